@@ -1,0 +1,1 @@
+//! Observes the cluster, asks the model what to do, and does it.

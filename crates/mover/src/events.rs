@@ -1,0 +1,117 @@
+//! What a controlling program says to a mover and hears from it, one JSON object a line.
+
+use serde::{Deserialize, Serialize};
+
+/// Asks a following sender for one pass. A line that is not a JSON object asks for the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Request {
+    /// Repeated in the pass's events. Asking again for an id that is queued or running adds no
+    /// pass, and asking for one that has ended repeats its last event.
+    pub id: Option<String>,
+    /// Also read the whole target back, past the page cache, and mend what differs.
+    pub read_back: bool,
+    /// The source must be quiet. Once the target is equal and on disk, the receiver stops for good.
+    pub seal: bool,
+    /// Bytes a second for this pass, in place of `--limit`. Zero means no limit.
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// The receiver accepts connections.
+    Listening { addr: String },
+    /// The first line that `attach` prints: the sender is there and takes requests.
+    Attached,
+    Progress(Progress),
+    PassDone(PassDone),
+    Error(Failure),
+    Measured(Measured),
+    /// An event from a newer mover.
+    #[serde(other)]
+    Unknown,
+}
+
+/// How far a pass has come. Totals grow while the source is still being walked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub id: Option<String>,
+    /// File data, less holes, that this pass has to look at.
+    pub bytes_total: u64,
+    /// The part of `bytes_total` that was sent or found equal.
+    pub bytes_done: u64,
+    pub files_total: u64,
+    pub files_done: u64,
+    /// Bytes put on the wire.
+    pub bytes_sent: u64,
+}
+
+/// A pass is verified and on disk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PassDone {
+    pub id: Option<String>,
+    /// Bytes put on the wire.
+    pub bytes_sent: u64,
+    /// File data written to the target, before compression.
+    pub bytes_changed: u64,
+    /// File data in the whole source, less holes.
+    pub bytes_total: u64,
+    /// Entries in the whole source, of any type.
+    pub files_total: u64,
+    pub files_changed: u64,
+    pub seconds: f64,
+    /// The part of `seconds` spent waiting on the rate limit.
+    pub throttled_seconds: f64,
+    pub read_back: bool,
+    /// The receiver has confirmed that it will never write again.
+    pub sealed: bool,
+    pub target_free_bytes: u64,
+    /// Absent where the file system does not count inodes.
+    pub target_free_inodes: Option<u64>,
+}
+
+/// A pass, or the program, failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    #[serde(default)]
+    pub id: Option<String>,
+    pub kind: FailureKind,
+    /// One line with the cause, and the path where there is one.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// No connection could be made.
+    Unreachable,
+    /// The peer went away or fell silent.
+    ConnectionLost,
+    DiskFull,
+    /// The source changed under a sealing pass.
+    SourceNotQuiet,
+    #[serde(other)]
+    Other,
+}
+
+/// The size of a folder, and the room on its file system.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Measured {
+    /// Bytes allocated on disk, with each inode counted once.
+    pub allocated_bytes: u64,
+    /// The sum of the files' lengths.
+    pub apparent_bytes: u64,
+    pub files: u64,
+    /// How long the walk took, which is the least that any pass takes.
+    pub walk_seconds: f64,
+    /// Bytes in files whose status changed in the last minute, which a last pass may have to read.
+    pub recently_changed_bytes: u64,
+    pub free_bytes: u64,
+    pub capacity_bytes: u64,
+    /// Absent where the file system does not count inodes.
+    pub free_inodes: Option<u64>,
+}

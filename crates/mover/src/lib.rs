@@ -1,0 +1,3 @@
+//! Makes one folder equal to another over TLS.
+
+pub mod events;

@@ -1,1 +1,41 @@
-fn main() {}
+//! Builds what the `drover` binary embeds, so that one `cargo build` leaves nothing to install beside it.
+
+#[cfg(feature = "panel")]
+#[path = "build/assets.rs"]
+mod assets;
+#[cfg(feature = "panel")]
+#[path = "build/browser.rs"]
+mod browser;
+#[path = "build/cargo.rs"]
+mod cargo;
+#[path = "build/mover.rs"]
+mod mover;
+#[cfg(feature = "panel")]
+#[path = "build/styles.rs"]
+mod styles;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    match build() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn build() -> anyhow::Result<()> {
+    let build = cargo::Build::from_env()?;
+    // First, so that a missing WebAssembly target is reported before any long compilation.
+    #[cfg(feature = "panel")]
+    {
+        let mut files = browser::bundle(&build)?;
+        files.push(styles::sheet(&build)?);
+        files.extend(assets::public(&build)?);
+        assets::embed(&build, &files)?;
+    }
+    println!("cargo::rustc-env=DROVER_MOVER_BINARY={}", mover::binary(&build)?.display());
+    Ok(())
+}

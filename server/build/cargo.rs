@@ -1,0 +1,67 @@
+//! The surrounding build, and a second cargo inside it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+pub struct Build {
+    pub workspace: PathBuf,
+    pub out: PathBuf,
+}
+
+impl Build {
+    pub fn from_env() -> Result<Self> {
+        let package = PathBuf::from(variable("CARGO_MANIFEST_DIR")?);
+        let workspace = package.parent().context("find the workspace above server/")?.to_owned();
+        Ok(Self { workspace, out: variable("OUT_DIR")?.into() })
+    }
+
+    /// Runs this script again when one of these workspace paths changes.
+    pub fn depends_on(&self, paths: &[&str]) {
+        for path in paths {
+            println!("cargo::rerun-if-changed={}", self.workspace.join(path).display());
+        }
+    }
+
+    /// The outer cargo holds the lock on its own folder. This one is shared by every profile and by clippy.
+    pub fn target_dir(&self, name: &str) -> PathBuf {
+        // OUT_DIR is <target>/<profile>/build/<package>/out.
+        let scripts = self.out.ancestors().find(|folder| folder.ends_with("build"));
+        let target = scripts.and_then(Path::parent).and_then(Path::parent);
+        target.unwrap_or(&self.out).join("embedded").join(name)
+    }
+
+    /// Runs cargo free of the outer build's flags, features and target.
+    pub fn cargo(&self, target_dir: &Path, rustflags: &str, args: &[&str]) -> Result<()> {
+        let mut cargo = Command::new(variable("CARGO")?);
+        for (name, _) in env::vars_os() {
+            if name.to_str().is_some_and(describes_outer_build) {
+                cargo.env_remove(name);
+            }
+        }
+        let status = cargo
+            .current_dir(&self.workspace)
+            .args(args)
+            .env("CARGO_TARGET_DIR", target_dir)
+            .env("CARGO_BUILD_BUILD_DIR", target_dir)
+            .env("CARGO_ENCODED_RUSTFLAGS", rustflags)
+            // Cargo reads this script's own output as instructions.
+            .stdout(std::io::stderr())
+            .status()
+            .context("start cargo")?;
+        ensure!(status.success(), "`cargo {}` failed", args.join(" "));
+        Ok(())
+    }
+}
+
+pub fn variable(name: &str) -> Result<String> {
+    env::var(name).with_context(|| format!("read {name}"))
+}
+
+fn describes_outer_build(name: &str) -> bool {
+    matches!(name, "RUSTFLAGS" | "RUSTC_WORKSPACE_WRAPPER" | "CARGO_BUILD_TARGET")
+        || name.starts_with("CARGO_CFG_")
+        || name.starts_with("CARGO_FEATURE_")
+}

@@ -15,6 +15,7 @@ use crate::pki::hex;
 const DEFAULT_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 #[derive(Default, clap::Args)]
+#[group(skip)]
 pub struct Image {
     /// What pods call it
     #[arg(value_name = "NAME:TAG", required = true)]

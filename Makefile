@@ -1,0 +1,71 @@
+# `make demo` to look at Drover, `make test` to check it, `make build` for the binaries.
+
+# scripts/setup puts a second Rust here when the one on PATH cannot build for the browser.
+ifeq ($(wildcard $(shell rustc --print target-libdir --target wasm32-unknown-unknown 2>/dev/null)),)
+export PATH := /var/cache/drover/rust/bin:$(PATH)
+endif
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+RELEASE := DROVER=$(TARGET)/release/drover DROVER_LAB=$(TARGET)/release/drover-lab
+
+# Always the whole workspace: a subset would resolve other features, and compile everything again.
+TEST := cargo test --workspace --locked
+SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
+	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
+CLUSTER_SUITES := lab lab_itself
+SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
+
+.NOTPARALLEL:
+.PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
+	test-build test-unit test-lab-itself test-lab test-browser bench soak
+
+# The server's build script makes the static mover.
+build: setup
+	cargo build --release --locked -p drover -p drover-lab
+	install $(or $(DROVER_MOVER_BINARY),$(TARGET)/embedded/mover/$$(rustc --print host-tuple)/release/drover-mover) \
+		$(TARGET)/release/drover-mover
+
+demo: build
+	$(RELEASE) scripts/in-lab scripts/demo
+
+setup:
+	scripts/setup
+
+test: lint test-unit test-lab-itself test-lab test-browser
+
+lint: lint-format lint-shell lint-typescript lint-rust
+
+lint-format: setup
+	cargo fmt --all --check
+
+lint-shell: setup
+	shellcheck $(SHELL_SCRIPTS)
+
+lint-typescript: setup
+	cd end2end && npm run lint && npm run typecheck
+
+lint-rust: setup
+	cargo clippy --workspace --locked --all-targets -- -D warnings
+	cargo clippy -p drover-app --locked --features hydrate --target wasm32-unknown-unknown -- -D warnings
+
+test-build: setup
+	$(TEST) --no-run
+
+test-unit: test-build
+	$(TEST) --lib --bins $(addprefix --test ,$(filter-out $(CLUSTER_SUITES),$(SUITES)))
+
+test-lab-itself: test-build
+	$(TEST) --test lab_itself
+
+# ONLY=text picks tests by name.
+test-lab: test-build
+	scripts/in-lab $(TEST) --test lab -- --test-threads=1 $(ONLY)
+
+test-browser: test-build
+	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)')
+
+bench: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench
+
+soak: test-build
+	scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored soak

@@ -21,7 +21,9 @@ pub struct Request {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// The receiver accepts connections.
-    Listening { addr: String },
+    Listening {
+        addr: String,
+    },
     /// The first line that `attach` prints: the sender is there and takes requests.
     Attached,
     Progress(Progress),
@@ -66,6 +68,10 @@ pub struct PassDone {
     /// The part of `seconds` spent waiting on the rate limit.
     pub throttled_seconds: f64,
     pub read_back: bool,
+    /// Differences that the read-back found on the target, and that were then mended.
+    pub mended: u64,
+    /// File data read from the source, because it had changed or nothing proved that it had not.
+    pub bytes_read: u64,
     /// The receiver has confirmed that it will never write again.
     pub sealed: bool,
     pub target_free_bytes: u64,
@@ -93,6 +99,8 @@ pub enum FailureKind {
     DiskFull,
     /// The source changed under a sealing pass.
     SourceNotQuiet,
+    /// The pass gave way to a sealing request. What it had copied stays copied.
+    Preempted,
     #[serde(other)]
     Other,
 }

@@ -1,0 +1,131 @@
+//! Takes requests from any thread, and runs their passes one at a time.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Condvar, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::events::{Event, Request};
+use crate::send::{Sender, Status};
+use crate::threads::lock;
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(250);
+/// A move that is held for weeks makes passes without end, so only so many are remembered.
+const REMEMBERED: usize = 4096;
+
+pub struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+    emit: Box<dyn Fn(&Event) + Send + Sync>,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: VecDeque<Request>,
+    running: Option<(Request, Arc<Status>)>,
+    ended: VecDeque<(String, Event)>,
+    last_failed: bool,
+    closed: bool,
+}
+
+impl Queue {
+    pub fn new(emit: impl Fn(&Event) + Send + Sync + 'static) -> Self {
+        Self { state: Mutex::default(), changed: Condvar::new(), emit: Box::new(emit) }
+    }
+
+    /// An object that is no request is refused, so that a misspelt `seal` is not taken for a plain pass.
+    pub fn submit_line(&self, line: &[u8]) {
+        let Ok(object @ Value::Object(_)) = serde_json::from_slice(line) else {
+            return self.submit(Request::default());
+        };
+        let id = object["id"].as_str().map(String::from);
+        match serde_json::from_value(object) {
+            Ok(request) => self.submit(request),
+            Err(cause) => {
+                lock(&self.state).last_failed = true;
+                (self.emit)(&Event::Error(
+                    Error::other(format!("cannot read the request: {cause}")).into_failure(id),
+                ));
+            }
+        }
+    }
+
+    pub fn submit(&self, request: Request) {
+        let mut state = lock(&self.state);
+        if let Some(id) = &request.id {
+            if let Some((_, last)) = state.ended.iter().find(|(ended, _)| ended == id) {
+                return (self.emit)(last);
+            }
+            let running = state.running.iter().map(|(running, _)| running);
+            if running.chain(&state.waiting).any(|known| known.id == request.id) {
+                return;
+            }
+        }
+        if request.seal {
+            if let Some((_, status)) = state.running.as_ref().filter(|(running, _)| !running.seal) {
+                status.preempt();
+            }
+            for overtaken in std::mem::take(&mut state.waiting) {
+                if overtaken.seal {
+                    state.waiting.push_back(overtaken);
+                } else {
+                    self.end(
+                        &mut state,
+                        overtaken.id.clone(),
+                        Event::Error(Error::preempted().into_failure(overtaken.id)),
+                    );
+                }
+            }
+        }
+        state.waiting.push_back(request);
+        self.changed.notify_one();
+    }
+
+    /// No more requests will come.
+    pub fn close(&self) {
+        lock(&self.state).closed = true;
+        self.changed.notify_one();
+    }
+
+    /// Returns once the queue is closed and empty, with whether the last pass succeeded.
+    pub fn run(&self, sender: &mut Sender) -> bool {
+        while let Some((request, status)) = self.next() {
+            let (stop, stopped) = mpsc::channel::<()>();
+            let progress = || (self.emit)(&Event::Progress(status.progress(request.id.clone())));
+            let result = thread::scope(|scope| {
+                scope.spawn(move || {
+                    while stopped.recv_timeout(PROGRESS_EVERY) == Err(mpsc::RecvTimeoutError::Timeout) {
+                        progress();
+                    }
+                });
+                let result = sender.pass(&request, &status);
+                drop(stop);
+                result
+            });
+            let mut state = lock(&self.state);
+            (state.running, state.last_failed) = (None, result.is_err());
+            let event = result
+                .map_or_else(|error| Event::Error(error.into_failure(request.id.clone())), Event::PassDone);
+            self.end(&mut state, request.id, event);
+        }
+        !lock(&self.state).last_failed
+    }
+
+    fn next(&self) -> Option<(Request, Arc<Status>)> {
+        let idle = |state: &mut State| state.waiting.is_empty() && !state.closed;
+        let mut state = self.changed.wait_while(lock(&self.state), idle).ok()?;
+        state.running = state.waiting.pop_front().map(|request| (request, Arc::default()));
+        state.running.clone()
+    }
+
+    fn end(&self, state: &mut State, id: Option<String>, event: Event) {
+        (self.emit)(&event);
+        state.ended.extend(id.map(|id| (id, event)));
+        if state.ended.len() > REMEMBERED {
+            state.ended.pop_front();
+        }
+    }
+}

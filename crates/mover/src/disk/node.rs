@@ -1,0 +1,176 @@
+//! One open inode of any type, and its metadata.
+
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+
+use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT, Uid, XattrFlags};
+use rustix::io::Errno;
+
+use super::{Kind, Stat};
+use crate::digest::{Digest, Hasher};
+use crate::error::{Context, Error, Result, quote};
+use crate::wire::{MAX_XATTR_BYTES, Meta, Special, Xattrs};
+
+/// These describe the host, not the data: each kernel sets its own, and refuses another's.
+const HOST_XATTRS: [&[u8]; 3] = [b"security.selinux", b"security.ima", b"security.evm"];
+/// The kernel's limit on one value, and on a list of names.
+const XATTR_MAX: usize = 64 << 10;
+
+pub struct Node {
+    pub fd: OwnedFd,
+    /// As it was when the node was opened.
+    pub stat: Stat,
+    /// Where a descriptor from `O_PATH` can be reached, as most calls do not accept one.
+    alias: Option<String>,
+}
+
+impl Node {
+    pub fn new(fd: OwnedFd) -> Result<Self, Errno> {
+        Ok(Self { stat: Stat::of(&fd)?, fd, alias: None })
+    }
+
+    /// Holds an inode without opening what it stands for, which is safe for a device, a FIFO or a link.
+    pub fn pin(dir: impl AsFd, name: &[u8]) -> Result<Self, Errno> {
+        let fd = fs::openat(dir, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { alias: Some(format!("/proc/self/fd/{}", fd.as_raw_fd())), ..Self::new(fd)? })
+    }
+
+    /// What a link, device, FIFO or socket is made from.
+    pub fn special(&self, path: &[u8]) -> Result<Special> {
+        let target = match self.stat.kind {
+            Kind::Symlink => fs::readlinkat(&self.fd, "", Vec::new()).on("read the link", path)?.into_bytes(),
+            _ => Vec::new(),
+        };
+        Ok(Special { kind: self.stat.kind, device: self.stat.device, target })
+    }
+
+    pub fn meta(&self, path: &[u8]) -> Result<Meta> {
+        let Stat { uid, gid, mode, mtime, .. } = self.stat;
+        let mut xattrs = Xattrs::default();
+        for name in self.xattr_names(path)? {
+            if let Some(value) = self.xattr(&name).on("read the attributes of", path)? {
+                xattrs.push(&name, &value);
+            }
+            if xattrs.len() > MAX_XATTR_BYTES {
+                return Err(Error::other(format!("{} has over 1 MiB of extended attributes", quote(path))));
+            }
+        }
+        Ok(Meta { uid, gid, mode, mtime, xattrs })
+    }
+
+    /// The digests of its metadata and, for a special file, of what it is made from.
+    pub fn digests(&self, hasher: &Hasher, path: &[u8]) -> Result<(Digest, Digest)> {
+        let special =
+            if self.stat.kind.is_special() { hasher.value(&self.special(path)?) } else { Digest::HOLE };
+        Ok((hasher.value(&self.meta(path)?), special))
+    }
+
+    /// The order matters: a new owner clears capabilities and setuid bits, and an ACL changes the mode.
+    pub fn set_meta(&self, meta: &Meta, path: &[u8]) -> Result<()> {
+        let Meta { uid, gid, mode, .. } = *meta;
+        if (self.stat.uid, self.stat.gid) != (uid, gid) {
+            fs::chownat(
+                &self.fd,
+                "",
+                Some(Uid::from_raw(uid)),
+                Some(Gid::from_raw(gid)),
+                AtFlags::EMPTY_PATH,
+            )
+            .doing(|| format!("change the owner of {} to {uid}:{gid} (chown)", quote(path)))?;
+        }
+        self.set_xattrs(&meta.xattrs, path)?;
+        self.set_mode(mode).on("set the mode of", path)?;
+        let times = Timestamps {
+            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+            last_modification: Timespec { tv_sec: meta.mtime.0, tv_nsec: meta.mtime.1.into() },
+        };
+        match &self.alias {
+            Some(alias) => fs::utimensat(CWD, alias, &times, AtFlags::empty()),
+            None => fs::futimens(&self.fd, &times),
+        }
+        .on("set the time of", path)?;
+
+        // Some file systems, and a setgid bit without the right to it, fail without saying so.
+        let now = Stat::of(&self.fd).on("examine", path)?;
+        if (now.uid, now.gid) != (uid, gid) || (now.mode != mode && now.kind != Kind::Symlink) {
+            return Err(Error::other(format!(
+                "the target keeps {} as {}:{} with mode {:o}, where the source has {uid}:{gid} and {mode:o}",
+                quote(path),
+                now.uid,
+                now.gid,
+                now.mode,
+            )));
+        }
+        Ok(())
+    }
+
+    pub fn set_mode(&self, mode: u32) -> Result<(), Errno> {
+        match &self.alias {
+            _ if self.stat.kind == Kind::Symlink => Ok(()),
+            Some(alias) => fs::chmod(alias, Mode::from_raw_mode(mode)),
+            None => fs::fchmod(&self.fd, Mode::from_raw_mode(mode)),
+        }
+    }
+
+    /// Also removes what the source lacks, such as an ACL inherited from the folder.
+    fn set_xattrs(&self, wanted: &Xattrs, path: &[u8]) -> Result<()> {
+        let action = |verb, name: &[u8]| format!("{verb} the attribute {} of {}", quote(name), quote(path));
+        for name in self.xattr_names(path)? {
+            if !wanted.iter().any(|(kept, _)| kept == name) {
+                match &self.alias {
+                    Some(alias) => fs::removexattr(alias, &name[..]),
+                    None => fs::fremovexattr(&self.fd, &name[..]),
+                }
+                .doing(|| action("remove", &name))?;
+            }
+        }
+        // Access ACLs sort before `user.*`, and may take away the right to set those.
+        let (acls, plain): (Vec<_>, Vec<_>) =
+            wanted.iter().partition(|(name, _)| name.starts_with(b"system."));
+        for (name, value) in plain.into_iter().chain(acls) {
+            match &self.alias {
+                Some(alias) => fs::setxattr(alias, name, value, XattrFlags::empty()),
+                None => fs::fsetxattr(&self.fd, name, value, XattrFlags::empty()),
+            }
+            .doing(|| action("set", name))?;
+        }
+        Ok(())
+    }
+
+    fn xattr_names(&self, path: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let list = sized(|buffer| match &self.alias {
+            Some(alias) => fs::listxattr(alias, buffer),
+            None => fs::flistxattr(&self.fd, buffer),
+        });
+        let list = match list {
+            Err(Errno::NOTSUP) => Vec::new(),
+            list => list.on("list the attributes of", path)?,
+        };
+        let mut names: Vec<_> = list
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty() && !HOST_XATTRS.contains(name))
+            .map(<[u8]>::to_vec)
+            .collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    fn xattr(&self, name: &[u8]) -> Result<Option<Vec<u8>>, Errno> {
+        let value = sized(|buffer| match &self.alias {
+            Some(alias) => fs::getxattr(alias, name, buffer),
+            None => fs::fgetxattr(&self.fd, name, buffer),
+        });
+        match value {
+            Err(Errno::NODATA) => Ok(None),
+            value => value.map(Some),
+        }
+    }
+}
+
+/// Tries a small buffer, and then the largest there can be, so a growing value cannot race the call.
+fn sized(read: impl Fn(&mut [u8]) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let attempt = |buffer: &mut [u8]| read(buffer).map(|len| buffer[..len].to_vec());
+    match attempt(&mut [0; 256]) {
+        Err(Errno::RANGE) => attempt(&mut vec![0; XATTR_MAX]),
+        other => other,
+    }
+}

@@ -1,0 +1,133 @@
+//! The `drover-mover` command.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use drover_mover::control::{self, print, report};
+use drover_mover::events::Event;
+use drover_mover::receive::Receiver;
+use drover_mover::send::{Sender, Settings};
+use drover_mover::{Key, Result, measure, prepare_process};
+
+/// Makes one folder equal to another over TLS. Prints events as JSON lines.
+#[derive(Parser)]
+#[command(name = "drover-mover", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a new key, for both ends of one move
+    Keygen,
+    /// Let senders with the key make this folder equal to theirs, until one seals it
+    Receive {
+        /// The target folder. Whatever the source lacks is removed from it
+        #[arg(long)]
+        dir: PathBuf,
+        /// Address and port; [::]:PORT means all addresses
+        #[arg(long, value_name = "ADDR")]
+        listen: String,
+        #[arg(long)]
+        key_file: PathBuf,
+        /// Lock the folder against other receivers, waiting up to 30 s for one to end
+        #[arg(long)]
+        exclusive: bool,
+    },
+    /// Make the receiver's folder equal to this one
+    Send {
+        /// The source folder, which is only read
+        #[arg(long)]
+        dir: PathBuf,
+        /// The receiver's address and port
+        #[arg(long, value_name = "ADDR")]
+        to: String,
+        #[arg(long)]
+        key_file: PathBuf,
+        /// Bytes a second on the wire, such as 64MiB; 0 means no limit
+        #[arg(long, value_parser = parse_rate, default_value = "0")]
+        limit: u64,
+        /// Make a pass for each line on stdin
+        #[arg(long)]
+        follow: bool,
+        /// Run as a daemon, and make the passes that `attach` asks for through this socket
+        #[arg(long, value_name = "SOCKET", conflicts_with = "follow")]
+        control: Option<PathBuf>,
+        /// Let an empty source empty the target, rather than take it for an unmounted disk
+        #[arg(long)]
+        allow_empty: bool,
+    },
+    /// Relay requests from stdin to a sending daemon, and its events to stdout
+    Attach {
+        #[arg(long)]
+        socket: PathBuf,
+    },
+    /// Print the size of a folder and the room on its file system
+    Measure {
+        #[arg(long)]
+        dir: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    prepare_process();
+    // One thread's panic must not leave the others waiting for it, while heartbeats go on.
+    let describe = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        describe(panic);
+        std::process::exit(101);
+    }));
+    match run(command) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            report(&Event::Error(error.into_failure(None)));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Returns false after a failure that has already been reported.
+fn run(command: Command) -> Result<bool> {
+    match command {
+        Command::Keygen => println!("{}", Key::generate()?),
+        Command::Receive { dir, listen, key_file, exclusive } => {
+            let receiver = Receiver::bind(&dir, &listen, &Key::read(&key_file)?, exclusive)?;
+            print(&Event::Listening { addr: receiver.address()?.to_string() });
+            receiver.serve(|error| print(&Event::Error(error.into_failure(None))));
+        }
+        Command::Send { dir, to, key_file, limit, follow, control, allow_empty } => {
+            let sender = Sender::new(Settings { dir, to, key: Key::read(&key_file)?, limit, allow_empty });
+            let Some(socket) = control else {
+                sender.check_source()?;
+                return Ok(if follow { control::follow(sender) } else { control::once(sender) });
+            };
+            control::serve(sender, &socket)?;
+        }
+        Command::Attach { socket } => control::attach(&socket)?,
+        Command::Measure { dir } => print(&Event::Measured(measure(&dir)?)),
+    }
+    Ok(true)
+}
+
+fn parse_rate(text: &str) -> Result<u64, String> {
+    let advice = || "give bytes a second, such as 500000, 10MB or 64MiB".to_string();
+    let text = text.strip_suffix("/s").unwrap_or(text);
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim().to_ascii_lowercase();
+    let factor: u64 = match unit.strip_suffix('b').unwrap_or(&unit) {
+        "" => 1,
+        "k" => 1_000,
+        "m" => 1_000_000,
+        "g" => 1_000_000_000,
+        "ki" => 1 << 10,
+        "mi" => 1 << 20,
+        "gi" => 1 << 30,
+        _ => return Err(advice()),
+    };
+    Ok((number.parse::<f64>().map_err(|_| advice())? * factor as f64).ceil() as u64)
+}

@@ -1,0 +1,205 @@
+//! Carries out the operations that change the target.
+
+use std::os::fd::{AsFd, BorrowedFd};
+
+use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::io::Errno;
+
+use super::Target;
+use super::file::OpenFile;
+use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, open_for_reading, split};
+use crate::error::{Context, Error, Result, quote};
+use crate::threads::lock;
+use crate::wire::{Meta, Op, Special};
+
+/// Until its metadata arrives, a new entry is the receiver's alone.
+const PRIVATE_FILE: Mode = Mode::RUSR.union(Mode::WUSR);
+const WRITE: OFlags = OFlags::RDWR.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+/// Lives for one frame.
+pub struct Applier<'a, 'f> {
+    target: &'a Target,
+    pub cursor: Cursor<'a>,
+    file: Option<OpenFile<'f>>,
+    /// The folder whose change the flusher last heard of.
+    noted_dir: Option<&'f [u8]>,
+    begun: bool,
+}
+
+impl<'a, 'f> Applier<'a, 'f> {
+    pub fn new(target: &'a Target) -> Self {
+        Self { target, cursor: Cursor::new(&target.root), file: None, noted_dir: None, begun: false }
+    }
+
+    pub fn apply(&mut self, op: Op<'f>, buffer: &mut SegmentBuffer) -> Result<()> {
+        self.begin()?;
+        match op {
+            Op::MakeDir { path } => {
+                let (dir, name) = self.parent_to_change(path.0)?;
+                fs::mkdirat(dir, name, Mode::RWXU).on("make the folder", path.0)
+            }
+            Op::MakeSpecial { path, special } => self.make_special(path.0, &special),
+            Op::Link { path, existing } => self.link(path.0, existing.0),
+            Op::Remove { path } => self.remove(path.0),
+            Op::SetMeta { path, meta } => self.set_meta(path.0, &meta),
+            Op::Open { path, create, size } => self.open(path.0, create, size),
+            Op::Write { offset, data } => self.file()?.write(offset, data),
+            Op::Punch { offset, len } => self.file()?.punch(offset, len),
+            Op::Verify { offset, digests } => {
+                let hasher = self.target.hasher;
+                self.file()?.verify(&hasher, offset, &digests, buffer)
+            }
+            Op::Finish { meta } => self.file()?.set_meta(&meta),
+            Op::Hello { .. } | Op::List | Op::Hash { .. } | Op::Commit { .. } | Op::Seal { .. } => {
+                unreachable!("the session answers these")
+            }
+        }
+    }
+
+    /// Hands the open file to the flusher. Whatever follows counts as a new change.
+    pub fn close(&mut self) -> Result<()> {
+        (self.begun, self.noted_dir) = (false, None);
+        self.close_file()
+    }
+
+    fn close_file(&mut self) -> Result<()> {
+        self.file.take().map_or(Ok(()), |file| file.close(&self.target.flusher))
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.begun, true) {
+            if self.target.shared.read().expect("a worker panicked").is_none() {
+                return Err(Error::protocol("a change before the folder was listed"));
+            }
+            *lock(&self.target.checkpoint) = None;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self) -> Result<&mut OpenFile<'f>> {
+        self.file.as_mut().ok_or_else(|| Error::protocol("file data without a file"))
+    }
+
+    fn parent_to_change(&mut self, path: &'f [u8]) -> Result<(BorrowedFd<'_>, &'f [u8])> {
+        let (dir, name) = parent(&mut self.cursor, path)?;
+        let dir_path = split(path).0;
+        if self.noted_dir.replace(dir_path) != Some(dir_path) {
+            let stat = Stat::of(dir).on("examine", dir_path)?;
+            // Only root can change a read-only folder as it is. Its mode is set again before the commit.
+            if stat.mode & 0o700 != 0o700 && !rustix::process::geteuid().is_root() {
+                fs::fchmod(dir, Mode::from_raw_mode(stat.mode | 0o700)).on("unlock", dir_path)?;
+            }
+            self.target.flusher.note(dir, stat.id, dir_path)?;
+        }
+        Ok((dir, name))
+    }
+
+    fn make_special(&mut self, path: &'f [u8], special: &Special) -> Result<()> {
+        let target = self.target;
+        let (dir, name) = self.parent_to_change(path)?;
+        let node = |kind| fs::mknodat(dir, name, kind, PRIVATE_FILE, special.device);
+        match special.kind {
+            Kind::Symlink => fs::symlinkat(&special.target[..], dir, name),
+            Kind::Fifo => node(FileType::Fifo),
+            Kind::Socket => node(FileType::Socket),
+            Kind::CharDevice => node(FileType::CharacterDevice),
+            Kind::BlockDevice => node(FileType::BlockDevice),
+            Kind::Dir | Kind::File => Err(Errno::INVAL),
+        }
+        .on("make the special file", path)?;
+        target.flusher.note_file_system(dir)
+    }
+
+    fn link(&mut self, path: &'f [u8], existing: &[u8]) -> Result<()> {
+        let target = self.target;
+        let mut other = Cursor::new(&target.root);
+        let (from_dir, from_name) = parent(&mut other, existing)?;
+        let stat = own(target, Stat::at(from_dir, from_name).on("examine", existing)?, existing)?;
+        let (dir, name) = self.parent_to_change(path)?;
+        fs::linkat(from_dir, from_name, dir, name, AtFlags::empty()).on("make the hard link", path)?;
+        if stat.kind.is_special() {
+            return target.flusher.note_file_system(dir);
+        }
+        let file = open_for_reading(dir, name, OFlags::empty()).on("open", path)?;
+        target.flusher.note(file.as_fd(), stat.id, path)
+    }
+
+    fn remove(&mut self, path: &'f [u8]) -> Result<()> {
+        self.close_file()?;
+        let target = self.target;
+        let (dir, name) = self.parent_to_change(path)?;
+        let stat = Stat::at(dir, name).on("remove", path)?;
+        let flags = if stat.kind == Kind::Dir { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        fs::unlinkat(dir, name, flags).on("remove", path)?;
+        if stat.kind == Kind::Dir || stat.links == 1 {
+            target.flusher.forget(stat.id);
+        }
+        Ok(())
+    }
+
+    fn set_meta(&mut self, path: &[u8], meta: &Meta) -> Result<()> {
+        let (dir, name) = parent(&mut self.cursor, path)?;
+        let stat = own(self.target, Stat::at(dir, name).on("examine", path)?, path)?;
+        if stat.kind.is_special() {
+            Node::pin(dir, name).on("open", path)?.set_meta(meta, path)?;
+            return self.target.flusher.note_file_system(dir);
+        }
+        let node = open_for_reading(dir, name, OFlags::empty()).and_then(Node::new).on("open", path)?;
+        if stat.mode & 0o200 == 0 && !rustix::process::geteuid().is_root() {
+            node.set_mode(stat.mode | 0o200).on("unlock", path)?;
+        }
+        node.set_meta(meta, path)?;
+        self.target.flusher.note(node.fd.as_fd(), stat.id, path)
+    }
+
+    fn open(&mut self, path: &'f [u8], create: bool, size: u64) -> Result<()> {
+        self.close_file()?;
+        let target = self.target;
+        let (dir, name) = if create { self.parent_to_change(path)? } else { parent(&mut self.cursor, path)? };
+        let created = match create {
+            true => fs::openat(dir, name, WRITE | OFlags::CREATE | OFlags::EXCL, PRIVATE_FILE),
+            false => Err(Errno::EXIST),
+        };
+        let fd = match created {
+            // Any of a large file's frames may be the first to arrive.
+            Err(Errno::EXIST) => {
+                let stat = own(target, regular(dir, name, path)?, path)?;
+                match fs::openat(dir, name, WRITE, Mode::empty()) {
+                    Err(Errno::ACCESS) => Node::pin(dir, name)
+                        .and_then(|node| node.set_mode(stat.mode | 0o600))
+                        .and_then(|()| fs::openat(dir, name, WRITE, Mode::empty())),
+                    opened => opened,
+                }
+            }
+            created => created,
+        };
+        let node = fd.and_then(Node::new).on("write", path)?;
+        self.file = Some(OpenFile::new(node, path, size)?);
+        Ok(())
+    }
+}
+
+pub fn parent<'c, 'p>(cursor: &'c mut Cursor, path: &'p [u8]) -> Result<(BorrowedFd<'c>, &'p [u8])> {
+    match cursor.parent(path) {
+        Err(Errno::NOTDIR | Errno::LOOP) => {
+            Err(Error::other(format!("the path {} leads through a symlink or a file", quote(path))))
+        }
+        found => found.on("reach", path),
+    }
+}
+
+/// Opening anything else for its data could reach a device.
+pub fn regular(dir: BorrowedFd, name: &[u8], path: &[u8]) -> Result<Stat> {
+    match Stat::at(dir, name).on("examine", path)? {
+        stat if stat.kind == Kind::File => Ok(stat),
+        _ => Err(Error::other(format!("{} is not a regular file on the target", quote(path)))),
+    }
+}
+
+fn own(target: &Target, stat: Stat, path: &[u8]) -> Result<Stat> {
+    let shared = target.shared.read().expect("a worker panicked");
+    if stat.links > 1 && shared.as_ref().is_some_and(|shared| shared.contains(&stat.id)) {
+        return Err(Error::other(format!("{} has a hard link outside the folder", quote(path))));
+    }
+    Ok(stat)
+}

@@ -1,0 +1,105 @@
+//! A regular file that is being changed in place.
+
+use std::ops::Range;
+
+use rustix::fs::{self, FallocateFlags};
+use rustix::io::{Errno, pwrite, retry_on_intr};
+
+use super::flush::Flusher;
+use crate::digest::{BLOCK, Digest, Hasher};
+use crate::disk::{Node, SegmentBuffer};
+use crate::error::{Context, Error, Result, quote};
+use crate::wire::Meta;
+
+pub struct OpenFile<'f> {
+    node: Node,
+    path: &'f [u8],
+    size: u64,
+    /// The length that it is known to have. Writes often make it `size` without a truncation.
+    len: u64,
+    written: Range<u64>,
+}
+
+impl<'f> OpenFile<'f> {
+    pub fn new(node: Node, path: &'f [u8], size: u64) -> Result<Self> {
+        if node.stat.size > size {
+            fs::ftruncate(&node.fd, size).on("shorten", path)?;
+        }
+        Ok(Self { len: node.stat.size.min(size), node, path, size, written: 0..0 })
+    }
+
+    pub fn set_meta(&mut self, meta: &Meta) -> Result<()> {
+        self.extend()?;
+        self.node.set_meta(meta, self.path)
+    }
+
+    pub fn close(mut self, flusher: &Flusher) -> Result<()> {
+        self.extend()?;
+        flusher.note_data(&self.node, self.written, self.path)
+    }
+
+    pub fn write(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {
+        let end = offset + data.len() as u64;
+        if end > self.size {
+            return Err(Error::protocol(format!("data past the end of {}", quote(self.path))));
+        }
+        self.written = if self.written.is_empty() {
+            offset..end
+        } else {
+            self.written.start.min(offset)..self.written.end.max(end)
+        };
+        if !data.is_empty() {
+            self.len = self.len.max(end);
+        }
+        while !data.is_empty() {
+            let len = retry_on_intr(|| pwrite(&self.node.fd, data, offset)).on("write", self.path)?;
+            (offset, data) = (offset + len as u64, &data[len..]);
+        }
+        Ok(())
+    }
+
+    pub fn punch(&mut self, offset: u64, len: u64) -> Result<()> {
+        match fs::fallocate(
+            &self.node.fd,
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            offset,
+            len,
+        ) {
+            Err(Errno::NOTSUP) => {
+                self.write(offset, &vec![0; len.min(self.size.saturating_sub(offset)) as usize])
+            }
+            punched => punched.on("make a hole in", self.path),
+        }
+    }
+
+    fn extend(&mut self) -> Result<()> {
+        if self.len < self.size {
+            fs::ftruncate(&self.node.fd, self.size).on("extend", self.path)?;
+            self.len = self.size;
+        }
+        Ok(())
+    }
+
+    /// Hashes what the file now holds, not what came over the wire.
+    pub fn verify(
+        &mut self,
+        hasher: &Hasher,
+        offset: u64,
+        digests: &[Digest],
+        buffer: &mut SegmentBuffer,
+    ) -> Result<()> {
+        self.extend()?;
+        let len = self.size.saturating_sub(offset).min((digests.len() * BLOCK) as u64) as usize;
+        let data = buffer.read_plain(&self.node.fd, offset, len).on("read back", self.path)?;
+        let equal = data.len() == len
+            && len.div_ceil(BLOCK) == digests.len()
+            && data.chunks(BLOCK).zip(digests).all(|(block, sent)| hasher.block(block, 0).reads_as(sent));
+        if equal {
+            return Ok(());
+        }
+        Err(Error::other(format!(
+            "{} does not read back as it was sent, near byte {offset}; check the target's disk and memory",
+            quote(self.path)
+        )))
+    }
+}

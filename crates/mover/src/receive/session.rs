@@ -1,0 +1,201 @@
+//! One sender's connection: frames in, to this thread or to a pool, and replies out.
+
+use std::net::Shutdown;
+use std::sync::{Condvar, Mutex, OnceLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{sync::Arc, thread};
+
+use super::apply::Applier;
+use super::{Target, inspect};
+use crate::disk::{SegmentBuffer, machine_id};
+use crate::error::{Error, Result};
+use crate::net::{Link, LinkReader};
+use crate::threads::{self, lock};
+use crate::wire::{Frame, Header, Inflater, Op, Reply, VERSION};
+
+/// Time for the sender to read the last reply. Closing on unread input would discard it.
+const FAREWELL: Duration = Duration::from_secs(2);
+const RATE_SAMPLE_BYTES: u64 = 4 << 20;
+const HASHES_PER_REPLY: usize = 64;
+
+pub enum Ending {
+    Closed,
+    Sealed,
+}
+
+struct Session<'a> {
+    target: &'a Target,
+    link: &'a Link,
+    close_port: &'a (dyn Fn() -> Result<()> + Sync),
+    failure: OnceLock<Error>,
+    /// Frames that no worker holds. Their fixed number bounds memory, and holds the sender back.
+    spare: Mutex<Vec<Frame>>,
+    returned: Condvar,
+    frames: usize,
+}
+
+struct Buffers {
+    inflater: Inflater,
+    segment: SegmentBuffer,
+}
+
+impl Buffers {
+    fn new() -> Self {
+        Self { inflater: Inflater::default(), segment: SegmentBuffer::new() }
+    }
+}
+
+/// Nothing more is written once this returns.
+pub fn serve(
+    target: &Target,
+    link: &Arc<Link>,
+    close_port: &(dyn Fn() -> Result<()> + Sync),
+) -> Result<Ending> {
+    let workers = threads::count();
+    let frames = workers + 2;
+    let spare = Mutex::new((0..frames).map(|_| Frame::default()).collect());
+    let session = Session {
+        target,
+        link,
+        close_port,
+        failure: OnceLock::new(),
+        spare,
+        returned: Condvar::new(),
+        frames,
+    };
+    let mut input = link.reader();
+    let (queue, queued) = mpsc::channel();
+    let queued = Mutex::new(queued);
+    let ending = thread::scope(|scope| {
+        for _ in 0..workers {
+            scope.spawn(|| session.work(&queued));
+        }
+        session.read(&mut input, queue).map_err(|error| session.fail(error))
+    });
+    if session.failure.get().is_some() {
+        let started = Instant::now();
+        let mut unwanted = vec![0; 64 << 10];
+        while started.elapsed() < FAREWELL
+            && std::io::Read::read(&mut input, &mut unwanted).is_ok_and(|len| len > 0)
+        {}
+    }
+    match (ending, session.failure.into_inner()) {
+        (Ok(Ending::Sealed), _) => Ok(Ending::Sealed),
+        (_, Some(error)) => Err(error),
+        _ => Ok(Ending::Closed),
+    }
+}
+
+impl Session<'_> {
+    fn read(&self, input: &mut LinkReader, queue: mpsc::Sender<Frame>) -> Result<Ending> {
+        let mut buffers = Buffers::new();
+        let (mut bytes, mut time) = (0, Duration::ZERO);
+        while let Some(header) = Header::read(input)? {
+            let mut frame = self.wait_for_spare(1)?.pop().expect("waited for one");
+            // A frame is complete before it is sent, so the time that it takes to arrive is the link's.
+            let started = Instant::now();
+            frame.fill(header, input)?;
+            (bytes, time) = (bytes + header.len as u64, time + started.elapsed());
+            if bytes >= RATE_SAMPLE_BYTES {
+                self.reply(&Reply::LinkRate((bytes as f64 / time.as_secs_f64()) as u64))?;
+                (bytes, time) = (0, Duration::ZERO);
+            }
+            if header.concurrent {
+                queue.send(frame).expect("the workers outlive the queue");
+                continue;
+            }
+            drop(self.wait_for_spare(self.frames - 1)?);
+            if let Some(ending) = self.run(&frame, &mut buffers)? {
+                return Ok(ending);
+            }
+            lock(&self.spare).push(frame);
+        }
+        Ok(Ending::Closed)
+    }
+
+    fn wait_for_spare(&self, count: usize) -> Result<std::sync::MutexGuard<'_, Vec<Frame>>> {
+        let spare = self.returned.wait_while(lock(&self.spare), |spare| spare.len() < count);
+        self.failure.get().cloned().map_or(Ok(spare.expect("a worker panicked")), Err)
+    }
+
+    fn work(&self, queued: &Mutex<mpsc::Receiver<Frame>>) {
+        let mut buffers = Buffers::new();
+        let next = || lock(queued).recv();
+        while let Ok(frame) = next() {
+            if self.failure.get().is_none()
+                && let Err(error) = self.run(&frame, &mut buffers)
+            {
+                self.fail(error);
+            }
+            lock(&self.spare).push(frame);
+            self.returned.notify_one();
+        }
+    }
+
+    fn run(&self, frame: &Frame, buffers: &mut Buffers) -> Result<Option<Ending>> {
+        let target = self.target;
+        let mut payload = frame.payload(&mut buffers.inflater)?;
+        let mut applier = Applier::new(target);
+        let mut hashes = Vec::new();
+        while !payload.is_empty() {
+            let op = Op::decode(&mut payload)?;
+            if frame.header.concurrent && !op.is_concurrent() {
+                return Err(Error::protocol("an operation that must run alone, in a concurrent frame"));
+            }
+            match op {
+                Op::Hello { version: VERSION } => self.reply(&Reply::Welcome {
+                    checkpoint: *lock(&target.checkpoint),
+                    machine: machine_id(),
+                    root: target.root.stat.id,
+                })?,
+                Op::Hello { version } => {
+                    return Err(Error::other(format!(
+                        "the sender speaks version {version} and the receiver {VERSION}; use one build for both"
+                    )));
+                }
+                Op::List => inspect::list(target, &|reply| self.reply(reply))?,
+                Op::Hash { path, tag, first_segment, uncached } => {
+                    let request = inspect::HashRequest { path: path.0, tag, first_segment, uncached };
+                    hashes.push(inspect::hash(target, &mut applier.cursor, &request, &mut buffers.segment)?);
+                }
+                Op::Commit { checkpoint } => {
+                    applier.close()?;
+                    target.flusher.flush()?;
+                    target.root.check_present(&target.path)?;
+                    *lock(&target.checkpoint) = Some(checkpoint);
+                    self.reply(&Reply::Committed(target.root.space()?))?;
+                }
+                Op::Seal { checkpoint } => {
+                    if *lock(&target.checkpoint) != Some(checkpoint) {
+                        return Err(Error::protocol("a seal that does not follow its commit"));
+                    }
+                    (self.close_port)()?;
+                    // The seal holds whether or not the sender hears of it.
+                    let _ = self.reply(&Reply::Sealed);
+                    return Ok(Some(Ending::Sealed));
+                }
+                change => applier.apply(change, &mut buffers.segment)?,
+            }
+            if hashes.len() >= HASHES_PER_REPLY || (payload.is_empty() && !hashes.is_empty()) {
+                self.reply(&Reply::Hashes(std::mem::take(&mut hashes)))?;
+            }
+        }
+        applier.close().map(|()| None)
+    }
+
+    fn reply(&self, reply: &Reply) -> Result<()> {
+        let payload = reply.encode();
+        self.link.send(Header { len: payload.len(), ..Header::default() }, &payload)
+    }
+
+    /// Tells the sender of the first failure, if it is still there to hear.
+    fn fail(&self, error: Error) {
+        if self.failure.set(error.clone()).is_ok() {
+            if error.kind == crate::events::FailureKind::ConnectionLost {
+                return self.link.shut_down(Shutdown::Both);
+            }
+            let _ = self.reply(&Reply::Failed { kind: error.kind, message: error.message });
+            self.link.shut_down(Shutdown::Write);
+        }
+    }
+}

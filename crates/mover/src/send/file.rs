@@ -1,0 +1,209 @@
+//! Reads one regular file, and sends the blocks in which the target differs.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+
+use super::Pass;
+use super::content::{self, Segments};
+use super::model::{FileRef, Id, Model};
+use super::peer::Batch;
+use crate::digest::{BLOCK, Digest, SEGMENT};
+use crate::disk::{
+    Cursor, Extents, Kind, Node, PageMap, SegmentBuffer, open_for_reading, page_runs, vanished,
+};
+use crate::error::{Context, Result};
+use crate::threads::lock;
+use crate::wire::{Meta, Op, RelPath};
+
+/// The kernel breaks a lease after 45 s, unless it is told otherwise.
+const LEASE_PATIENCE: Duration = Duration::from_secs(50);
+
+/// Any number of threads may take its segments.
+pub struct FileCopy {
+    id: Id,
+    path: Vec<u8>,
+    node: Node,
+    meta: Meta,
+    proven: bool,
+    create: bool,
+    /// The target's file is created, resized or written, after which its metadata must be set again.
+    touched: AtomicBool,
+    state: Mutex<State>,
+}
+
+struct State {
+    extents: Extents,
+    /// The target's digests, less those of the segments that threads hold.
+    digests: Segments,
+    next: u64,
+    finished: bool,
+    /// What progress has still to be told of. The estimate that it was given may be off.
+    uncounted: u64,
+}
+
+pub struct Segment {
+    index: u64,
+    map: PageMap,
+    old: Box<[Digest]>,
+}
+
+impl FileCopy {
+    /// `None` if the file is no longer there.
+    pub fn open(
+        pass: &Pass,
+        model: &Mutex<&mut Model>,
+        cursor: &mut Cursor,
+        file: &FileRef,
+    ) -> Result<Option<Self>> {
+        let (path, stamp) = {
+            let model = lock(model);
+            (model.path(file.dir, &file.name), model[file.id].stamp)
+        };
+        let opened = vanished(open_past_lease(cursor, &path)).on("read", &path)?;
+        let Some(node) = opened.filter(|node| node.stat.kind == Kind::File) else {
+            pass.status.files_done.add(1);
+            return Ok(None);
+        };
+        let proven = pass.prove(&node, stamp);
+        let meta = node.meta(&path)?;
+        let size = node.stat.size;
+
+        let copy = &mut lock(model)[file.id];
+        let mut digests = copy.content.take();
+        if size < copy.size {
+            content::truncate(&mut digests, size);
+        }
+        let uncounted = node.stat.data_bytes();
+        let state =
+            Mutex::new(State { extents: Extents::new(size), digests, next: 0, finished: false, uncounted });
+        let touched = AtomicBool::new(!copy.exists || size != copy.size);
+        Ok(Some(Self { id: file.id, path, node, meta, proven, create: !copy.exists, touched, state }))
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.node.stat.size <= SEGMENT as u64
+    }
+
+    /// The next segment that has data on either end.
+    pub fn next_segment(&self, pass: &Pass) -> Result<Option<Segment>> {
+        let state = &mut *lock(&self.state);
+        let in_source = state.extents.next_segment(&self.node.fd, state.next).on("read", &self.path)?;
+        let in_target = state.digests.range(state.next..).next().map(|(&index, _)| index);
+        let Some(index) = in_source.into_iter().chain(in_target).min() else {
+            state.finished = true;
+            return Ok(None);
+        };
+        let map = state.extents.page_map(&self.node.fd, index).on("read", &self.path)?;
+        state.next = index + 1;
+        let len = self.segment_len(index);
+        let bytes = page_runs(&map).map(|run| (run.end.min(len) - run.start) as u64).sum();
+        pass.status.bytes_read.add(bytes);
+        pass.status.bytes_done.add(state.uncounted.min(bytes));
+        state.uncounted = state.uncounted.saturating_sub(bytes);
+        Ok(Some(Segment { index, map, old: state.digests.remove(&index).unwrap_or_default() }))
+    }
+
+    /// Returns whether anything was added to the batch, which then has this file open.
+    pub fn copy(
+        &self,
+        pass: &Pass,
+        segment: Segment,
+        buffer: &mut SegmentBuffer,
+        batch: &mut Batch,
+    ) -> Result<bool> {
+        let Segment { index, map, old } = segment;
+        let new = buffer
+            .read(&self.node.fd, self.node.stat.size, index, &map, &pass.hasher)
+            .on("read", &self.path)?;
+        let (mut write, mut punch, mut verify) = (PageMap::default(), PageMap::default(), PageMap::default());
+        for (block, new) in new.iter().enumerate() {
+            let old = content::block(&old, block);
+            if old != *new {
+                (write[block], punch[block], verify[block]) = (new.pages, old.pages & !new.pages, 0xff);
+            }
+        }
+        let changed = verify != PageMap::default();
+        if changed {
+            self.touched.store(true, Relaxed);
+            let (start, len) = (index * SEGMENT as u64, self.segment_len(index));
+            batch.push(&self.open_op());
+            for run in page_runs(&punch) {
+                batch.push(&Op::Punch { offset: start + run.start as u64, len: run.len() as u64 });
+            }
+            for run in page_runs(&write) {
+                let data = &buffer.bytes()[run.start..run.end.min(len)];
+                pass.status.bytes_changed.add(data.len() as u64);
+                batch.push(&Op::Write { offset: start + run.start as u64, data });
+            }
+            for run in page_runs(&verify) {
+                let digests = new[run.start / BLOCK..run.end / BLOCK].to_vec();
+                batch.push(&Op::Verify { offset: start + run.start as u64, digests });
+            }
+        }
+        if new.iter().any(|digest| *digest != Digest::HOLE) {
+            lock(&self.state).digests.insert(index, new);
+        }
+        Ok(changed)
+    }
+
+    /// Records the result, also of a copy that was cut short. Returns what remains to be sent, which
+    /// must run after all of the file's segments.
+    pub fn close(self, pass: &Pass, model: &Mutex<&mut Model>) -> Option<Closing> {
+        let state = self.state.into_inner().expect("another thread panicked");
+        let (touched, meta) = (self.touched.into_inner(), pass.hasher.value(&self.meta));
+        if state.finished {
+            pass.status.files_done.add(1);
+            pass.status.bytes_done.add(state.uncounted);
+        }
+        let size = self.node.stat.size;
+        let copy = &mut lock(model)[self.id];
+        (copy.exists, copy.size, copy.content) = (true, size, state.digests.into());
+        copy.proven = self.proven && state.finished;
+        let changed = std::mem::replace(&mut copy.meta, meta) != meta || touched;
+        pass.status.files_changed.add(changed.into());
+        changed.then_some(Closing { path: self.path, create: self.create, size, meta: self.meta })
+    }
+
+    fn open_op(&self) -> Op<'_> {
+        Op::Open { path: RelPath(&self.path), create: self.create, size: self.node.stat.size }
+    }
+
+    fn segment_len(&self, index: u64) -> usize {
+        self.node.stat.size.saturating_sub(index * SEGMENT as u64).min(SEGMENT as u64) as usize
+    }
+}
+
+/// A file's length and metadata.
+pub struct Closing {
+    path: Vec<u8>,
+    create: bool,
+    size: u64,
+    meta: Meta,
+}
+
+impl Closing {
+    pub fn send(self, batch: &mut Batch, already_open: bool) -> Result<()> {
+        if !already_open {
+            batch.push(&Op::Open { path: RelPath(&self.path), create: self.create, size: self.size });
+        }
+        batch.add(&Op::Finish { meta: self.meta })
+    }
+}
+
+/// A file server may hold a lease on the file, which the first attempt asks it to give up.
+fn open_past_lease(cursor: &mut Cursor, path: &[u8]) -> Result<Node, Errno> {
+    let (dir, name) = cursor.parent(path)?;
+    let started = Instant::now();
+    loop {
+        match open_for_reading(dir, name, OFlags::empty()) {
+            Err(Errno::WOULDBLOCK) if started.elapsed() < LEASE_PATIENCE => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
+            opened => return Node::new(opened?),
+        }
+    }
+}

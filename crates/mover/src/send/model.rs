@@ -1,0 +1,199 @@
+//! What the target holds, as far as operations have been sent: its names and its inodes.
+//!
+//! Every operation is recorded here as it is queued, so a pass may stop between any two of them.
+
+use std::collections::HashMap;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use super::content::Content;
+use crate::digest::Digest;
+use crate::disk::{Kind, Stamp, join};
+
+pub type Id = u32;
+pub type Name = Arc<[u8]>;
+pub const TOP: Id = 0;
+
+/// One inode on the target.
+pub struct Replica {
+    pub kind: Kind,
+    /// False until the operation that creates it has been queued.
+    pub exists: bool,
+    /// It has a name outside the folder, so it can only be replaced.
+    pub shared: bool,
+    /// It equals the source's inode for as long as that has `stamp`.
+    pub proven: bool,
+    /// The source's inode when the walk last came by.
+    pub stamp: Stamp,
+    pub meta: Digest,
+    pub size: u64,
+    pub content: Content,
+    pub names: u32,
+    /// The last walk in which a source inode took it as its copy.
+    pub claimed: u32,
+}
+
+impl Replica {
+    pub fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            exists: false,
+            shared: false,
+            proven: false,
+            stamp: Stamp::default(),
+            meta: Digest::UNKNOWN,
+            size: 0,
+            content: Content::default(),
+            names: 0,
+            claimed: 0,
+        }
+    }
+
+    /// Writing to a file, or to a folder's list of names, changes its time and more.
+    pub fn disturb(&mut self) {
+        (self.proven, self.meta) = (false, Digest::UNKNOWN);
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub id: Id,
+    /// The last walk that found this name in the source.
+    pub seen: u32,
+}
+
+pub struct Dir {
+    parent: Id,
+    name: Name,
+    pub entries: HashMap<Name, Slot>,
+}
+
+/// A regular file, by one of its names.
+#[derive(Clone)]
+pub struct FileRef {
+    pub dir: Id,
+    pub id: Id,
+    pub name: Name,
+}
+
+pub struct Model {
+    replicas: Vec<Replica>,
+    free: Vec<Id>,
+    pub dirs: HashMap<Id, Dir>,
+    /// Counts walks.
+    pub walk: u32,
+}
+
+impl Model {
+    pub fn new() -> Self {
+        let top = Replica { exists: true, names: 1, ..Replica::new(Kind::Dir) };
+        let dir = Dir { parent: TOP, name: Name::default(), entries: HashMap::new() };
+        Self { replicas: vec![top], free: Vec::new(), dirs: HashMap::from([(TOP, dir)]), walk: 0 }
+    }
+
+    pub fn slot(&self, dir: Id, name: &[u8]) -> Option<Slot> {
+        self.dirs.get(&dir)?.entries.get(name).copied()
+    }
+
+    pub fn entries(&mut self, dir: Id) -> &mut HashMap<Name, Slot> {
+        &mut self.dirs.get_mut(&dir).expect("a folder's id").entries
+    }
+
+    /// Adds an inode with its first name.
+    pub fn create(&mut self, dir: Id, name: &Name, replica: Replica) -> Id {
+        let is_dir = replica.kind == Kind::Dir;
+        let id = match self.free.pop() {
+            Some(id) => {
+                self[id] = replica;
+                id
+            }
+            None => {
+                self.replicas.push(replica);
+                (self.replicas.len() - 1) as Id
+            }
+        };
+        if is_dir {
+            self.dirs.insert(id, Dir { parent: dir, name: name.clone(), entries: HashMap::new() });
+        }
+        self.link(dir, name, id);
+        id
+    }
+
+    pub fn link(&mut self, dir: Id, name: &Name, id: Id) {
+        let seen = self.walk;
+        self.entries(dir).insert(name.clone(), Slot { id, seen });
+        self[id].names += 1;
+    }
+
+    /// Removes a name and all below it, children first. `removed` gets each path that the target has.
+    pub fn remove<E>(
+        &mut self,
+        dir: Id,
+        name: Name,
+        mut removed: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self[dir].disturb();
+        let mut stack = vec![(dir, name)];
+        while let Some((dir, name)) = stack.last().cloned() {
+            let id = self.slot(dir, &name).expect("a name in the model").id;
+            if let Some(below) = self.dirs.get(&id).filter(|below| !below.entries.is_empty()) {
+                stack.extend(below.entries.keys().map(|child| (id, child.clone())));
+                continue;
+            }
+            stack.pop();
+            if self[id].exists {
+                removed(&self.path(dir, &name))?;
+            }
+            self.entries(dir).remove(&name);
+            self[id].names -= 1;
+            if self[id].names == 0 {
+                self[id] = Replica::new(Kind::File);
+                self.dirs.remove(&id);
+                self.free.push(id);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn dir_path(&self, mut dir: Id) -> Vec<u8> {
+        let mut names = Vec::new();
+        while dir != TOP {
+            let entry = &self.dirs[&dir];
+            names.push(&entry.name[..]);
+            dir = entry.parent;
+        }
+        names.reverse();
+        names.join(&b'/')
+    }
+
+    pub fn path(&self, dir: Id, name: &[u8]) -> Vec<u8> {
+        join(&self.dir_path(dir), name)
+    }
+
+    /// Every name, with its folder.
+    pub fn names(&self) -> impl Iterator<Item = (Id, &Name, Slot)> {
+        self.dirs.iter().flat_map(|(&id, dir)| dir.entries.iter().map(move |(name, &slot)| (id, name, slot)))
+    }
+
+    pub fn name_count(&self) -> usize {
+        self.dirs.values().map(|dir| dir.entries.len()).sum()
+    }
+
+    pub fn forget_proofs(&mut self) {
+        self.replicas.iter_mut().for_each(|replica| replica.proven = false);
+    }
+}
+
+impl Index<Id> for Model {
+    type Output = Replica;
+
+    fn index(&self, id: Id) -> &Replica {
+        &self.replicas[id as usize]
+    }
+}
+
+impl IndexMut<Id> for Model {
+    fn index_mut(&mut self, id: Id) -> &mut Replica {
+        &mut self.replicas[id as usize]
+    }
+}

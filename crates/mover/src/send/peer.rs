@@ -1,0 +1,139 @@
+//! The sender's view of the receiver: batches of operations out, replies in.
+
+use std::net::Shutdown;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::thread;
+
+use super::compress::Compressor;
+use crate::error::{Error, Result};
+use crate::events::FailureKind;
+use crate::net::{Link, LinkReader};
+use crate::threads::lock;
+use crate::wire::{Frame, Header, Inflater, Op, Reply};
+
+/// Large enough to compress well and to make a frame's own cost small.
+const BATCH_BYTES: usize = 512 << 10;
+
+pub struct Peer {
+    pub link: Arc<Link>,
+    replies: Mutex<mpsc::Receiver<Reply>>,
+    heard: Arc<Heard>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// Why the connection ended.
+    ending: OnceLock<Error>,
+    link_rate: AtomicU64,
+}
+
+impl Peer {
+    pub fn new(link: Arc<Link>) -> Self {
+        let (forward, replies) = mpsc::channel();
+        let heard = Arc::new(Heard::default());
+        let peer = Self { link: link.clone(), replies: Mutex::new(replies), heard: heard.clone() };
+        thread::spawn(move || {
+            let Err(ending) = listen(link.reader(), &forward, &heard);
+            heard.ending.get_or_init(|| ending);
+            link.shut_down(Shutdown::Both);
+        });
+        peer
+    }
+
+    /// Sends one operation, to run after all before it.
+    pub fn tell(&self, op: &Op) -> Result<()> {
+        let mut batch = Batch::ordered(self);
+        batch.push(op);
+        batch.send()
+    }
+
+    pub fn reply(&self) -> Result<Reply> {
+        lock(&self.replies).recv().map_err(|_| self.heard.ending.wait().clone())
+    }
+
+    /// Fails once the connection has ended.
+    pub fn check(&self) -> Result<()> {
+        self.heard.ending.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Bytes a second that can be sent, if that is known.
+    fn rate(&self) -> Option<u64> {
+        let measured = Some(self.heard.link_rate.load(Relaxed)).filter(|&rate| rate > 0);
+        measured.into_iter().chain(self.link.throttle.rate()).min()
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        self.link.shut_down(Shutdown::Both);
+    }
+}
+
+fn listen(
+    mut input: LinkReader,
+    forward: &mpsc::Sender<Reply>,
+    heard: &Heard,
+) -> Result<std::convert::Infallible> {
+    let closed = || Error::new(FailureKind::ConnectionLost, "the receiver closed the connection");
+    let (mut frame, mut inflater) = (Frame::default(), Inflater::default());
+    loop {
+        frame.fill(Header::read(&mut input)?.ok_or_else(closed)?, &mut input)?;
+        match Reply::decode(frame.payload(&mut inflater)?)? {
+            Reply::Failed { kind, message } => {
+                return Err(Error::new(kind, format!("on the target: {message}")));
+            }
+            Reply::LinkRate(rate) => heard.link_rate.store(rate, Relaxed),
+            reply => forward.send(reply).map_err(|_| closed())?,
+        }
+    }
+}
+
+pub fn unexpected() -> Error {
+    Error::protocol("a reply that was not asked for")
+}
+
+/// Operations on their way into one frame.
+pub struct Batch<'a> {
+    peer: &'a Peer,
+    concurrent: bool,
+    payload: Vec<u8>,
+    compressor: Compressor,
+}
+
+impl<'a> Batch<'a> {
+    pub fn ordered(peer: &'a Peer) -> Self {
+        Self { peer, concurrent: false, payload: Vec::new(), compressor: Compressor::default() }
+    }
+
+    pub fn concurrent(peer: &'a Peer) -> Self {
+        Self { concurrent: true, ..Self::ordered(peer) }
+    }
+
+    pub fn push(&mut self, op: &Op) {
+        op.encode(&mut self.payload);
+    }
+
+    /// For an operation that need not share a frame with the next.
+    pub fn add(&mut self, op: &Op) -> Result<()> {
+        self.push(op);
+        self.send_if_full()
+    }
+
+    pub fn send_if_full(&mut self) -> Result<()> {
+        if self.payload.len() >= BATCH_BYTES { self.send() } else { Ok(()) }
+    }
+
+    pub fn send(&mut self) -> Result<()> {
+        if self.payload.is_empty() {
+            return Ok(());
+        }
+        let packed = self.compressor.compress(&self.payload, self.peer.rate());
+        let payload = packed.unwrap_or(&self.payload);
+        let header = Header { len: payload.len(), compressed: packed.is_some(), concurrent: self.concurrent };
+        // A write fails because the connection has ended, and the reading side learns why.
+        self.peer.link.send(header, payload).map_err(|_| self.peer.heard.ending.wait().clone())?;
+        self.payload.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Learns what the target really holds: on first contact, and for a read-back.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Pass;
+use super::content::Content;
+use super::model::{FileRef, Id, Model, Name, Replica, TOP};
+use super::peer::unexpected;
+use crate::disk::{FileId, Kind};
+use crate::error::{Error, Result};
+use crate::wire::{Listed, Op, Reply};
+
+impl Pass<'_> {
+    /// Builds a model from the receiver's listing. Contents are hashed later, if they are kept.
+    pub fn list_target(&self) -> Result<Model> {
+        let mut model = Model::new();
+        let mut linked: HashMap<FileId, Id> = HashMap::new();
+        let shared = self.each_listed(|dir, entry| {
+            if entry.kind == Kind::Dir && self.target_root.is_some() && entry.id == self.root.stat.id {
+                return Err(Error::other("the source folder is the target folder, or lies inside it"));
+            }
+            let name = Name::from(&entry.name[..]);
+            if entry.name == b"." {
+                model[TOP].meta = entry.meta;
+                return Ok(TOP);
+            }
+            if let Some(&id) = linked.get(&entry.id) {
+                model.link(dir, &name, id);
+                return Ok(id);
+            }
+            let content = if entry.kind == Kind::File {
+                Content::Unknown(entry.data)
+            } else {
+                Content::Block(entry.special)
+            };
+            let replica = Replica {
+                exists: true,
+                meta: entry.meta,
+                size: entry.size,
+                content,
+                ..Replica::new(entry.kind)
+            };
+            let id = model.create(dir, &name, replica);
+            if entry.kind != Kind::Dir && entry.links > 1 {
+                linked.insert(entry.id, id);
+            }
+            Ok(id)
+        })?;
+        for &id in shared.iter().filter_map(|shared| linked.get(shared)) {
+            model[id].shared = true;
+        }
+        Ok(model)
+    }
+
+    /// Compares the whole target with the model, corrects the model, and counts the differences.
+    pub fn read_back(&self, model: &mut Model) -> Result<u64> {
+        let differences = self.compare_listing(model)?;
+        if differences.is_none() {
+            // Dropped first, so that there are never two.
+            *model = Model::new();
+            *model = self.list_target()?;
+        }
+        let mut seen = HashSet::new();
+        let files: Vec<_> = model
+            .names()
+            .filter(|(_, _, slot)| model[slot.id].kind == Kind::File && model[slot.id].exists)
+            .filter(|(_, _, slot)| model[slot.id].names == 1 || seen.insert(slot.id))
+            .map(|(dir, name, slot)| FileRef { dir, id: slot.id, name: name.clone() })
+            .collect();
+        let contents = self.hash_target(model, &files, true)?;
+        Ok(differences.map_or(1, |metadata| metadata + contents))
+    }
+
+    /// Counts differences in metadata, or gives `None` if names, types, lengths or links differ.
+    fn compare_listing(&self, model: &mut Model) -> Result<Option<u64>> {
+        let (mut differences, mut names, mut alike) = (0, 0, true);
+        let mut linked: HashMap<Id, FileId> = HashMap::new();
+        let shared = self.each_listed(|dir, entry| {
+            let found =
+                if entry.name == b"." { Some(TOP) } else { model.slot(dir, &entry.name).map(|slot| slot.id) };
+            let Some(id) = found.filter(|&id| model[id].exists && model[id].kind == entry.kind) else {
+                alike = false;
+                return Ok(TOP);
+            };
+            let replica = &mut model[id];
+            names += usize::from(id != TOP);
+            alike &= match entry.kind {
+                Kind::Dir => true,
+                Kind::File => replica.size == entry.size,
+                _ => matches!(replica.content, Content::Block(special) if special == entry.special),
+            };
+            if entry.kind != Kind::Dir && entry.links.max(replica.names.into()) > 1 {
+                alike &= entry.links == u64::from(replica.names)
+                    && *linked.entry(id).or_insert(entry.id) == entry.id;
+            }
+            if replica.meta != entry.meta {
+                replica.disturb();
+                differences += 1;
+            }
+            Ok(id)
+        })?;
+        let expected = model.names().filter(|(_, _, slot)| model[slot.id].exists).count();
+        Ok((alike && shared.is_empty() && names == expected).then_some(differences))
+    }
+
+    /// Gives `visit` each entry with its folder's id, and takes the entry's own. Returns the shared inodes.
+    fn each_listed(&self, mut visit: impl FnMut(Id, &Listed) -> Result<Id>) -> Result<Vec<FileId>> {
+        self.peer.tell(&Op::List)?;
+        let mut dirs = HashMap::from([(0, TOP)]);
+        let mut shared = Vec::new();
+        loop {
+            match self.peer.reply()? {
+                Reply::Listing { dir, entries } => {
+                    let dir = *dirs.get(&dir).ok_or_else(unexpected)?;
+                    for entry in entries {
+                        let id = visit(dir, &entry)?;
+                        if entry.kind == Kind::Dir {
+                            dirs.insert(entry.dir, id);
+                        }
+                    }
+                }
+                Reply::Shared(ids) => shared.extend(ids),
+                Reply::Listed => return Ok(shared),
+                _ => return Err(unexpected()),
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The two system calls that rustix does not wrap. This is the program's only `unsafe`.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Makes the process end on SIGTERM and SIGINT, which PID 1 does not do by default, and lets it open
+/// as many files as it may. Stopping at any instant is safe, since every pass can be resumed.
+pub fn prepare_process() {
+    extern "C" fn exit_now(signal: libc::c_int) {
+        // SAFETY: `_exit` is async-signal-safe and runs no destructors.
+        unsafe { libc::_exit(128 + signal) }
+    }
+    for signal in [libc::SIGTERM, libc::SIGINT] {
+        // SAFETY: the handler has the required signature and touches no state.
+        unsafe { libc::signal(signal, exit_now as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+    }
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // Whatever limit remains is the one that the flush plans with.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// Starts writing a range's dirty pages to disk. Only a hint: the flush that follows reports errors.
+pub(crate) fn start_write_back(file: impl AsFd, offset: u64, len: u64) {
+    let _ = sync_file_range(file, offset, len, libc::SYNC_FILE_RANGE_WRITE);
+}
+
+/// Returns once every page that was dirty has been written, and so write-protected in every mapping.
+pub(crate) fn finish_write_back(file: impl AsFd) -> io::Result<()> {
+    let flags =
+        libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
+    sync_file_range(file, 0, 0, flags)
+}
+
+fn sync_file_range(file: impl AsFd, offset: u64, len: u64, flags: libc::c_uint) -> io::Result<()> {
+    // SAFETY: the call takes no pointers, and the descriptor is borrowed for its duration.
+    match unsafe { libc::sync_file_range(file.as_fd().as_raw_fd(), offset as _, len as _, flags) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

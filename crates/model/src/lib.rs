@@ -1,1 +1,24 @@
-//! Plain types and pure decisions.
+//! Drover's plain types and pure decisions. Nothing here does I/O or reads a clock.
+
+pub mod cluster;
+pub mod drain;
+pub mod group;
+pub mod kept;
+pub mod lock;
+pub mod migration;
+pub mod names;
+pub mod plan;
+pub mod problem;
+pub mod step;
+pub mod subject;
+pub mod units;
+pub mod view;
+
+#[cfg(test)]
+mod fixtures;
+
+pub use cluster::{Cluster, Key};
+pub use jiff::Timestamp;
+pub use migration::{Migration, Phase};
+pub use problem::{Problem, Reason};
+pub use subject::{Kind, Subject};

@@ -1,0 +1,40 @@
+use super::{Meta, PodShape, Selector};
+
+/// A StatefulSet or a Deployment.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Controller {
+    pub meta: Meta,
+    pub replicas: u32,
+    pub template: PodShape,
+    /// Set for a StatefulSet.
+    pub first_ordinal: Option<u32>,
+    pub claim_templates: Vec<String>,
+    /// It creates a pod only when all those before it are ready.
+    pub ordered: bool,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Budget {
+    pub meta: Meta,
+    /// Without one it covers no pod.
+    pub selector: Option<Selector>,
+    pub disruptions_allowed: u32,
+}
+
+impl Controller {
+    /// The ordinal of the StatefulSet's pod with this name.
+    pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
+        self.first_ordinal?;
+        pod.strip_prefix(&self.meta.name)?.strip_prefix('-')?.parse().ok()
+    }
+
+    /// Whether it would replace its pod of this name.
+    pub fn wants(&self, pod: &str) -> bool {
+        let in_range = match (self.first_ordinal, self.ordinal_of(pod)) {
+            (Some(first), Some(ordinal)) => (first..first.saturating_add(self.replicas)).contains(&ordinal),
+            _ => self.replicas > 0,
+        };
+        in_range && !self.meta.is_deleting()
+    }
+}

@@ -1,0 +1,65 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Meta, Resources};
+use crate::names;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub meta: Meta,
+    pub ready: bool,
+    pub cordoned: bool,
+    pub taints: Vec<Taint>,
+    /// The pressure conditions that hold, such as `DiskPressure`.
+    pub pressures: Vec<String>,
+    pub addresses: Vec<String>,
+    pub architecture: String,
+    pub kubelet_version: String,
+    pub allocatable: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+/// The file system on which a node keeps its volumes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Disk {
+    pub capacity_bytes: u64,
+    pub free_bytes: u64,
+    /// Absent where the file system does not count inodes.
+    pub free_inodes: Option<u64>,
+    pub measured_at: Timestamp,
+}
+
+impl Node {
+    pub fn is_control_plane(&self) -> bool {
+        ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
+            .iter()
+            .any(|label| self.meta.labels.contains_key(*label))
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == names::QUARANTINE_TAINT)
+    }
+}
+
+impl Taint {
+    /// Whether it keeps off new pods that do not tolerate it.
+    pub fn repels(&self) -> bool {
+        self.effect != "PreferNoSchedule"
+    }
+}
+
+impl std::fmt::Display for Taint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{}", self.key, self.value, self.effect)
+    }
+}

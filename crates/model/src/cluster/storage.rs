@@ -1,0 +1,122 @@
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Meta, Node, NodeTerm, Operator};
+use crate::names;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    pub meta: Meta,
+    pub phase: ClaimPhase,
+    pub volume: Option<String>,
+    pub requested_bytes: u64,
+    /// A pod owns it, and takes it along when it is deleted.
+    pub owned_by_pod: bool,
+    /// Its manifest names the volume, so applying that again fails after a move.
+    pub volume_pinned_by_manifest: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ClaimPhase {
+    #[default]
+    Pending,
+    Bound,
+    Lost,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Volume {
+    pub meta: Meta,
+    pub phase: VolumePhase,
+    pub claim: Option<ClaimRef>,
+    /// The folder of a `local` or `hostPath` volume.
+    pub path: Option<String>,
+    pub affinity: Vec<NodeTerm>,
+    pub is_block: bool,
+    pub class: String,
+    pub reclaim_policy: String,
+    pub capacity_bytes: u64,
+    pub access_modes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum VolumePhase {
+    #[default]
+    Pending,
+    Available,
+    Bound,
+    Released,
+}
+
+/// Without a UID it reserves the volume for whichever claim has that name.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClaimRef {
+    pub namespace: String,
+    pub name: String,
+    pub uid: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Class {
+    pub meta: Meta,
+    pub provisioner: String,
+    pub is_default: bool,
+}
+
+/// What a walk of a volume found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Size {
+    /// Allocated on disk, so holes do not count.
+    pub bytes: u64,
+    pub files: u64,
+    pub walk_seconds: f64,
+    /// In files that changed in the last minute, which a last pass has to read again.
+    pub busy_bytes: u64,
+    pub measured_at: Timestamp,
+}
+
+impl Volume {
+    pub fn reaches(&self, node: &Node) -> bool {
+        NodeTerm::any_allows(&self.affinity, node)
+    }
+
+    /// The host name in an affinity of the form that local-path writes.
+    pub(super) fn named_host(&self) -> Option<&str> {
+        let [term] = &self.affinity[..] else { return None };
+        let host = term.labels.0.iter().find(|r| r.key == "kubernetes.io/hostname" && r.operator == Operator::In)?;
+        let [name] = &host.values[..] else { return None };
+        Some(name)
+    }
+
+    pub fn points_at(&self, namespace: &str, name: &str) -> bool {
+        self.claim.as_ref().is_some_and(|claim| claim.namespace == namespace && claim.name == name)
+    }
+
+    pub fn claim_uid(&self) -> Option<&str> {
+        self.claim.as_ref()?.uid.as_deref()
+    }
+
+    pub fn lock(&self) -> Option<&str> {
+        self.meta.annotation(names::LOCK)
+    }
+
+    /// Whether a provisioner made it, and so will delete its folder.
+    pub fn is_provisioned(&self) -> bool {
+        self.meta.annotations.contains_key("pv.kubernetes.io/provisioned-by")
+    }
+}
+
+impl Class {
+    pub fn can_provision(&self) -> bool {
+        self.provisioner != "kubernetes.io/no-provisioner"
+    }
+}
+
+/// Whether one folder is, or is inside, the other.
+pub fn paths_overlap(one: &str, other: &str) -> bool {
+    Path::new(one).starts_with(other) || Path::new(other).starts_with(one)
+}

@@ -1,0 +1,1 @@
+//! Small clusters for tests.

@@ -1,0 +1,111 @@
+//! The copies that moves leave behind, and when one may be deleted.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cluster, Key, Problem, Reason,
+    cluster::{Volume, paths_overlap},
+    names,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct KeptCopy {
+    /// The PersistentVolume, which identifies the copy.
+    pub volume: String,
+    pub claim: Key,
+    /// The move that left it, in the claim's namespace. It may have been deleted since.
+    pub migration: String,
+    pub node: String,
+    pub path: String,
+    pub bytes: Option<u64>,
+    pub kept_at: Option<Timestamp>,
+    /// It is the target of a move that did not finish.
+    pub incomplete: bool,
+    /// When it is deleted. A time in the past means that deleting is under way or waits for the node.
+    pub discard_at: Option<Timestamp>,
+    /// Why it cannot be discarded now.
+    pub in_use: Option<Problem>,
+}
+
+pub fn list(cluster: &Cluster) -> Vec<KeptCopy> {
+    cluster.volumes.all().filter_map(|volume| describe(cluster, volume)).collect()
+}
+
+/// The name of a claim that never exists. Reserving a kept volume for it keeps every real claim off.
+pub fn parking_name(volume: &str) -> String {
+    format!("kept-{}", names::shorten(volume, 240))
+}
+
+pub fn is_parked(volume: &Volume) -> bool {
+    volume.points_at(names::NAMESPACE, &parking_name(&volume.meta.name))
+}
+
+pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
+    let meta = &volume.meta;
+    meta.label(names::KEPT_LABEL).filter(|_| is_parked(volume))?;
+    let (namespace, claim) = meta.annotation(names::KEPT_CLAIM)?.split_once('/')?;
+    let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
+    let time = |key| meta.annotation(key)?.parse().ok();
+    Some(KeptCopy {
+        volume: meta.name.clone(),
+        claim: Key::new(namespace, claim),
+        migration: meta.annotation(names::KEPT_BY).unwrap_or_default().into(),
+        node: node.into(),
+        path: path.clone(),
+        bytes: meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok()),
+        kept_at: time(names::KEPT_AT),
+        incomplete: meta.annotation(names::KEPT_INCOMPLETE).is_some(),
+        discard_at: time(names::DISCARD_AT),
+        in_use: user_of(cluster, volume, node, path).map(|user| {
+            let message = format!("The kept copy {} is in use by {user}.", meta.name);
+            Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
+        }),
+    })
+}
+
+/// The newest kept copy of a claim on a node, unless it is being discarded.
+pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> Option<KeptCopy> {
+    let name = claim.to_string();
+    let of_claim = cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
+    of_claim
+        .filter_map(|volume| describe(cluster, volume))
+        .filter(|copy| copy.node == node && copy.discard_at.is_none_or(|time| time > now))
+        .max_by_key(|copy| copy.kept_at)
+}
+
+fn user_of(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {
+    let name = Some(&volume.meta.name);
+    let unfinished = cluster.migrations.all().filter(|m| m.is_active() || m.status.is_resumable());
+    for migration in unfinished {
+        let mut volumes = migration.status.volumes.iter();
+        if volumes.any(|v| Some(&v.source_volume) == name || v.seed_volume.as_ref() == name) {
+            return Some(format!("the unfinished migration {}", migration.meta.key()));
+        }
+    }
+    // A staging claim goes on naming the volume that was taken from it.
+    let mut claims = cluster.claims.all().filter(|claim| claim.meta.label(names::MIGRATION_LABEL).is_none());
+    if let Some(claim) = claims.find(|claim| claim.volume.as_ref() == name) {
+        return Some(format!("the claim {}", claim.meta.key()));
+    }
+    other_user_of_folder(cluster, volume, node, path)
+}
+
+/// Another volume or a pod that reaches the same files by path, past any fence.
+pub(crate) fn other_user_of_folder(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {
+    let shares_folder = |other: &&Volume| {
+        other.meta.name != volume.meta.name
+            && other.path.as_deref().is_some_and(|other| paths_overlap(other, path))
+            && cluster.home_of(other).is_none_or(|home| home == node)
+    };
+    if let Some(other) = cluster.volumes.all().find(shares_folder) {
+        return Some(format!("the volume {}, which has the same folder", other.meta.name));
+    }
+    // Pods that mount a parent, such as a backup agent's, are not this folder's writers.
+    let is_inside = |mounted: &String| std::path::Path::new(mounted).starts_with(path);
+    let mut pods = cluster.pods.all().filter(|pod| pod.is_on(node) && !pod.finished);
+    let pod = pods.find(|pod| pod.meta.label(names::TASK_LABEL).is_none() && pod.shape.host_paths.iter().any(is_inside))?;
+    Some(format!("the pod {}, which mounts its folder by path", pod.meta.key()))
+}

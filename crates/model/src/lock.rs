@@ -1,0 +1,36 @@
+//! One move at a time for a claim. The lock is an annotation on the volume, and never expires.
+
+use crate::{Cluster, Migration, Phase, Problem, Reason, group::Group, names};
+
+/// The move that has these claims, or has asked for them first.
+pub fn holder<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Migration> {
+    let locks: Vec<_> = group.claims.iter().filter_map(|claim| cluster.volume_of(claim)?.lock()).collect();
+    let in_namespace = || cluster.migrations.within(group.namespace);
+    let holds = |m: &&Migration| locks.contains(&m.meta.uid.as_str()) && (m.is_active() || m.status.is_resumable() || m.status.fenced);
+    let has_asked = |m: &&Migration| {
+        let names_a_claim = m.status.volumes.iter().any(|volume| group.has_claim(&volume.claim));
+        m.is_active() && (names_a_claim || m.status.volumes.is_empty() && group.is_named_by(&m.spec.workload))
+    };
+    in_namespace()
+        .find(holds)
+        .or_else(|| in_namespace().filter(has_asked).min_by_key(|m| (m.meta.creation_timestamp, &m.meta.name)))
+}
+
+pub fn refusal(holder: &Migration) -> Problem {
+    let (name, phase) = (&holder.meta.name, holder.status.phase);
+    let message = format!("The migration {name} to {} holds the lock, and is {phase:?}.", holder.spec.target_node);
+    let remedy = match phase {
+        Phase::Failed => format!("Retry it, or release the lock with `drover migrations cancel {name}`."),
+        Phase::Switching | Phase::Starting | Phase::Cancelled => "Wait until it has finished.".into(),
+        _ => format!("Wait for it, or end it with `drover migrations cancel {name}`."),
+    };
+    Problem::new(Reason::Locked, message, remedy)
+}
+
+/// The name for a group's next move. Two requests at once choose the same, so only one is created.
+pub fn next_name(cluster: &Cluster, group: &Group) -> String {
+    let prefix = format!("{}-move-", names::shorten(&group.claims[0].meta.name, 200));
+    let number = |m: &Migration| m.meta.name.strip_prefix(&prefix)?.parse::<u64>().ok();
+    let last = cluster.migrations.within(group.namespace).filter_map(number).max().unwrap_or(0);
+    format!("{prefix}{}", last.saturating_add(1))
+}

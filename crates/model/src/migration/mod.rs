@@ -1,0 +1,162 @@
+//! The `Migration` resource: what was asked for, and the durable record of what happened.
+
+mod conditions;
+mod progress;
+mod status;
+
+pub use conditions::Condition;
+pub use progress::{Pass, PassKind, Progress, Sample};
+use serde::{Deserialize, Serialize};
+pub use status::{
+    Cleanup, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop, VolumeMove, Writer,
+};
+
+use crate::{Problem, Reason, Subject, cluster::Meta};
+
+pub const DEFAULT_OUTAGE_BUDGET_SECONDS: f64 = 1.0;
+
+/// Serializes as the Kubernetes resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Migration {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: MigrationSpec,
+    #[serde(default)]
+    pub status: MigrationStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct MigrationSpec {
+    /// What to move, in this namespace. Every pod and node-local claim tied to it moves too.
+    pub workload: Subject,
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
+    pub target_node: String,
+    /// Keep the copy up to date in the phase Synced until `cutover` is set.
+    #[serde(default)]
+    pub hold: bool,
+    /// Stop and switch, even if held or if the last pass would exceed the budget.
+    #[serde(default)]
+    pub cutover: bool,
+    /// End the move and leave the workload on the source. It has no effect from Switching on.
+    #[serde(default)]
+    pub cancel: bool,
+    /// Raise it above `status.attempt` to retry a failed move.
+    #[serde(default = "first_attempt")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1_000_000)))]
+    pub attempt: u32,
+    /// Limits the copy while the workload runs. The last pass is never limited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 1024, max = 1_000_000_000_000_000u64)))]
+    pub bytes_per_second: Option<u64>,
+    /// How long the last pass may be expected to take. The default is 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 0, max = 1_000_000_000)))]
+    pub outage_budget_seconds: Option<f64>,
+    /// Discard the source's copy this long after success. By default it is kept until discarded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(range(min = 0, max = 1_000_000_000)))]
+    pub keep_source_seconds: Option<u64>,
+}
+
+fn first_attempt() -> u32 {
+    1
+}
+
+impl MigrationSpec {
+    pub fn new(workload: Subject, target_node: impl Into<String>) -> Self {
+        Self {
+            workload,
+            target_node: target_node.into(),
+            hold: false,
+            cutover: false,
+            cancel: false,
+            attempt: first_attempt(),
+            bytes_per_second: None,
+            outage_budget_seconds: None,
+            keep_source_seconds: None,
+        }
+    }
+
+    pub fn outage_budget(&self) -> f64 {
+        self.outage_budget_seconds.unwrap_or(DEFAULT_OUTAGE_BUDGET_SECONDS)
+    }
+}
+
+/// What an admin can tell an existing move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub enum Control {
+    Retry,
+    Cancel,
+    Cutover,
+}
+
+impl Migration {
+    pub fn is_cancel_requested(&self) -> bool {
+        self.spec.cancel || self.meta.is_deleting()
+    }
+
+    pub fn is_retry_requested(&self) -> bool {
+        self.status.phase == Phase::Failed
+            && self.spec.attempt > self.status.attempt
+            && self.allows(Control::Retry).is_ok()
+    }
+
+    /// Whether it runs or is about to.
+    pub fn is_active(&self) -> bool {
+        !self.status.phase.is_final() || self.is_retry_requested()
+    }
+
+    /// Whether it has ended and nothing is left for an engine to do.
+    pub fn is_settled(&self) -> bool {
+        let cancel_pending = self.is_cancel_requested() && self.status.is_resumable();
+        !self.is_active() && !cancel_pending && self.status.cleanup == Some(Cleanup::Done)
+    }
+
+    /// Whether the workload may be down because of it.
+    pub fn is_disrupting(&self) -> bool {
+        matches!(self.status.phase, Phase::Stopping | Phase::Finishing | Phase::Switching | Phase::Starting)
+    }
+
+    pub fn allows(&self, control: Control) -> Result<(), Problem> {
+        let (name, status) = (&self.meta.name, &self.status);
+        let refuse = |cause: &str, remedy: &str| {
+            Err(Problem::new(Reason::WrongPhase, format!("The migration {name} {cause}."), remedy))
+        };
+        let start_again = "Start a new move instead.";
+        match control {
+            Control::Retry if status.phase != Phase::Failed => {
+                refuse(&format!("is {:?}", status.phase), "Only a failed move can be retried.")
+            }
+            Control::Retry if status.abandoned => refuse("was overtaken by a change to its claim", start_again),
+            Control::Retry if status.true_copy == Side::Target && !self.meta.is_deleting() => Ok(()),
+            Control::Retry | Control::Cutover if self.is_cancel_requested() => refuse("was cancelled", start_again),
+            Control::Retry => Ok(()),
+            Control::Cancel if status.true_copy == Side::Target => {
+                refuse("has already switched to the target", "Move the workload back instead.")
+            }
+            Control::Cancel if status.abandoned => refuse("has ended and holds nothing", start_again),
+            Control::Cancel => Ok(()),
+            Control::Cutover if status.phase.is_final() || status.ending.is_some() => {
+                refuse(&format!("is {:?}", status.ending.unwrap_or(status.phase)), "Only a running move can cut over.")
+            }
+            Control::Cutover => Ok(()),
+        }
+    }
+
+    pub fn attempt_id(&self) -> String {
+        format!("{}-{}", self.short_uid(), self.status.attempt)
+    }
+
+    /// The part of its UID that sets its pods and claims apart.
+    pub fn short_uid(&self) -> &str {
+        self.meta.uid.get(..8).unwrap_or(&self.meta.uid)
+    }
+}

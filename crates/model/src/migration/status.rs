@@ -1,0 +1,256 @@
+//! The record of a move. Another engine must be able to go on from it alone.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Pass, Progress};
+use crate::{Problem, cluster::Owner, units};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Phase {
+    #[default]
+    Preparing,
+    Copying,
+    Synced,
+    Stopping,
+    Finishing,
+    Switching,
+    Starting,
+    Succeeded,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Side {
+    #[default]
+    Source,
+    Target,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Cleanup {
+    Pending,
+    Done,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct MigrationStatus {
+    pub phase: Phase,
+    /// What is happening now, as a sentence.
+    pub message: String,
+    /// Zero until an engine has seen the move.
+    pub attempt: u32,
+    pub source_node: String,
+    /// Which side holds the data that counts.
+    pub true_copy: Side,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<VolumeMove>,
+    /// The workload's images are on the target.
+    pub images_pulled: bool,
+    /// Of the pass that runs, or else of the last one.
+    pub progress: Progress,
+    /// This attempt's latest passes, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passes: Vec<Pass>,
+    /// The target has been read back in this attempt.
+    pub verified: bool,
+    /// Passes do not get short enough for the budget, so the move waits for `spec.cutover`.
+    pub outrun: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_outage_seconds: Option<f64>,
+    /// The pods to stop, listed once the fence held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writers: Option<Vec<Writer>>,
+    /// Set from the fence until the workload can run again on the source, or the switch is recorded.
+    pub fenced: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outage: Option<Outage>,
+    /// From the decision to stop until the workload was seen Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub downtime_seconds: Option<f64>,
+    /// The phase to be entered once the workload is back on the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub ending: Option<Phase>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Someone bound a claim to another volume during the switch, so the move cannot be resumed.
+    pub abandoned: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Problem>,
+    /// Set in a final phase: whether the movers are gone and the workload is unfenced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub cleanup: Option<Cleanup>,
+    /// This attempt's phases.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<PhaseChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+}
+
+/// One claim, and the two volumes between which it moves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeMove {
+    pub claim: String,
+    /// Of the claim as it was before the switch.
+    pub claim_uid: String,
+    pub source_volume: String,
+    pub source_path: String,
+    /// In Drover's namespace. The target volume is provisioned for it.
+    pub staging_claim: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_volume: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_volume_uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_path: Option<String>,
+    /// A kept copy on the target node, from which the new volume is filled first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seed_volume: Option<String>,
+    /// The data on the source, as last seen.
+    pub bytes: u64,
+    /// This attempt's movers. Only a pod recorded here is ever given the program.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub movers: Vec<Mover>,
+    /// The source volume's resourceVersion once fenced. An older view of it proves nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fenced_version: Option<String>,
+    /// The manifest, as JSON, of the claim that the switch creates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub new_claim: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Mover {
+    pub pod: String,
+    pub uid: String,
+}
+
+/// A pod that had one of the claims when the fence went up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct Writer {
+    pub pod: String,
+    pub uid: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    /// It was not already on its way out, so a replacement is expected.
+    pub was_live: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop: Option<Stop>,
+}
+
+/// The kubelet's report that a writer has stopped.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Stop {
+    pub seen_at: Timestamp,
+    /// It ended by SIGKILL, as after its grace period.
+    pub killed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Outage {
+    pub started_at: Timestamp,
+    /// When the workload was seen Ready again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<Timestamp>,
+    /// The steps that have ended. Once the outage has, they add up to it.
+    #[serde(default)]
+    pub steps: Vec<OutageStep>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct OutageStep {
+    pub name: String,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The phase in which it happened.
+    pub stage: Phase,
+    #[serde(flatten)]
+    pub problem: Problem,
+    /// The last lines that the movers logged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mover_log: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PhaseChange {
+    pub phase: Phase,
+    pub at: Timestamp,
+}
+
+impl Phase {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl MigrationStatus {
+    /// Whether it failed before the switch, and so keeps its lock and its copy for a retry.
+    pub fn is_resumable(&self) -> bool {
+        self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned
+    }
+
+    pub fn phase_began(&self) -> Option<Timestamp> {
+        self.timeline.last().map(|change| change.at)
+    }
+
+    pub fn writers(&self) -> &[Writer] {
+        self.writers.as_deref().unwrap_or_default()
+    }
+
+    pub fn claims(&self) -> Vec<String> {
+        self.volumes.iter().map(|volume| volume.claim.clone()).collect()
+    }
+
+    pub(crate) fn enter(&mut self, phase: Phase, now: Timestamp, message: impl Into<String>) {
+        self.phase = phase;
+        self.message = message.into();
+        self.timeline.push(PhaseChange { phase, at: now });
+        self.cleanup = phase.is_final().then_some(Cleanup::Pending);
+    }
+
+    /// Books the time since the last step ended under `name`.
+    pub(crate) fn end_outage_step(&mut self, name: &str, now: Timestamp) {
+        let Some(outage) = &mut self.outage else { return };
+        let booked: f64 = outage.steps.iter().map(|step| step.seconds).sum();
+        let seconds = whole_milliseconds((units::seconds_between(outage.started_at, now) - booked).max(0.0));
+        match outage.steps.last_mut().filter(|step| step.name == name) {
+            Some(step) => step.seconds = whole_milliseconds(step.seconds + seconds),
+            None => outage.steps.push(OutageStep { name: name.into(), seconds }),
+        }
+    }
+
+    pub(crate) fn end_outage(&mut self, last_step: &str, now: Timestamp) {
+        self.end_outage_step(last_step, now);
+        let Some(outage) = &mut self.outage else { return };
+        outage.ended_at = Some(now);
+        self.downtime_seconds = Some(whole_milliseconds(outage.steps.iter().map(|step| step.seconds).sum()));
+    }
+}
+
+fn whole_milliseconds(seconds: f64) -> f64 {
+    (seconds * 1000.0).round() / 1000.0
+}

@@ -1,0 +1,79 @@
+//! The names that Drover writes into a cluster. They are stored, so none may change.
+
+pub const GROUP: &str = "drover.internal";
+pub const API_VERSION: &str = "drover.internal/v1";
+pub const NAMESPACE: &str = "drover-system";
+
+pub const ROLE_LABEL: &str = "drover.node-restriction.kubernetes.io/role";
+pub const IDENTITY_LABEL: &str = "drover.node-restriction.kubernetes.io/identity";
+pub const APPROVED_LABEL: &str = "drover.node-restriction.kubernetes.io/approved";
+pub const QUARANTINE_TAINT: &str = "drover.internal/unapproved";
+/// On a node: when its drain was asked for. On a migration: the drain that it is part of.
+pub const DRAIN: &str = "drover.internal/drain";
+
+/// Keeps a migration until it has let go of everything, and a pod until its stop is recorded.
+pub const FINALIZER: &str = "drover.internal/migration";
+pub const REQUESTED_BY: &str = "drover.internal/requested-by";
+
+/// On everything that Drover makes for a move: the migration's UID.
+pub const MIGRATION_LABEL: &str = "drover.internal/migration-uid";
+/// On Drover's pods: what the pod is for.
+pub const TASK_LABEL: &str = "drover.internal/task";
+/// On a mover: which of the move's volumes it serves.
+pub const VOLUME_LABEL: &str = "drover.internal/volume";
+
+/// On a volume: the UID of the migration that holds it.
+pub const LOCK: &str = "drover.internal/lock";
+/// On a locked volume: the reclaim policy to restore.
+pub const RECLAIM_POLICY: &str = "drover.internal/reclaim-policy";
+/// On a volume: the attempt whose fence was lifted. Writing it makes a stalled engine's fence conflict.
+pub const UNFENCED: &str = "drover.internal/unfenced";
+/// A changing value that makes a controller look at an object now.
+pub const NUDGE: &str = "drover.internal/nudge";
+/// On a volume: its size when it was last copied.
+pub const SIZE_BYTES: &str = "drover.internal/size-bytes";
+
+/// Labels a volume that a move has left behind.
+pub const KEPT_LABEL: &str = "drover.internal/kept";
+/// On a kept volume: the claim that it served, as `NAMESPACE/NAME`.
+pub const KEPT_CLAIM: &str = "drover.internal/kept-claim";
+/// On a kept volume: the name of the migration that left it.
+pub const KEPT_BY: &str = "drover.internal/kept-by";
+pub const KEPT_AT: &str = "drover.internal/kept-at";
+/// On a kept volume that never was the true copy.
+pub const KEPT_INCOMPLETE: &str = "drover.internal/kept-incomplete";
+/// On a kept volume: the time from which it may be deleted.
+pub const DISCARD_AT: &str = "drover.internal/discard-at";
+
+/// Cuts a Kubernetes name to `limit` bytes, leaving one that can take a `-suffix`.
+pub fn shorten(name: &str, limit: usize) -> &str {
+    name[..name.floor_char_boundary(limit)].trim_end_matches(['-', '.'])
+}
+
+/// Whether `name` can name a namespaced object or a node.
+pub fn is_valid(name: &str) -> bool {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let valid_part = |part: &str| {
+        part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|c| plain(c) || c == '-')
+    };
+    name.len() <= 253 && name.split('.').all(valid_part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortened_name_stays_valid() {
+        assert_eq!(shorten("data.db-0", 5), "data");
+        assert_eq!(shorten("db", 5), "db");
+    }
+
+    #[test]
+    fn only_dns_names_are_valid() {
+        assert!(is_valid("db-0.eu"));
+        for name in ["", "Db", "-a", "a..b", "a/b", "../x", "a b", "a?watch=1"] {
+            assert!(!is_valid(name), "{name}");
+        }
+    }
+}

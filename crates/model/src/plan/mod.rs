@@ -1,0 +1,198 @@
+//! What a move would do and what stands in its way, worked out before anything changes.
+
+mod estimate;
+mod fit;
+mod target;
+mod workload;
+
+use std::collections::BTreeMap;
+
+pub use estimate::{Estimate, expected_outage};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+pub use target::{class_for, room_problem, storage_folder, unreachable};
+
+use crate::{
+    Cluster, Key, Problem, Subject,
+    cluster::{Disk, Size},
+    group::Group,
+    kept, lock,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub namespace: String,
+    pub workload: Subject,
+    pub source_node: String,
+    /// The pods that will be stopped. None means that there is no outage.
+    pub pods: Vec<String>,
+    pub volumes: Vec<PlannedVolume>,
+    /// Absent if a volume could not be measured.
+    pub estimate: Option<Estimate>,
+    /// The longest that the pods may take to stop, on top of the expected outage.
+    pub grace_seconds: u64,
+    /// What rules out every target.
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// The node that was asked for, or else all of them, best first.
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedVolume {
+    pub claim: String,
+    pub volume: String,
+    pub path: String,
+    pub size: Option<Size>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub node: String,
+    pub disk: Option<Disk>,
+    /// The share of its CPU or memory, whichever is less, that would stay unrequested.
+    pub headroom: f64,
+    /// It has a kept copy, so only changes cross the network.
+    pub seeded: bool,
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+/// What a plan is for.
+#[derive(Clone, Debug, Default)]
+pub struct Question<'a> {
+    pub target: Option<&'a str>,
+    pub bytes_per_second: Option<u64>,
+    /// The UID of the move that asks, whose own lock is no obstacle.
+    pub asked_by: Option<&'a str>,
+    /// The one architecture that movers can run on, unless an image supplies the program.
+    pub mover_architecture: Option<&'a str>,
+}
+
+/// What only asking the nodes and the API server can tell.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// By volume.
+    pub sizes: BTreeMap<String, Size>,
+    /// By node.
+    pub disks: BTreeMap<String, Disk>,
+    pub node_blockers: BTreeMap<String, Problem>,
+}
+
+impl Plan {
+    /// The best target that nothing rules out.
+    pub fn best_target(&self) -> Option<&Target> {
+        self.targets.first().filter(|target| target.blockers.is_empty() && self.blockers.is_empty())
+    }
+
+    /// What stands in the way of the first target.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Problem> {
+        self.targets.first().into_iter().flat_map(|target| &target.blockers).chain(&self.blockers)
+    }
+}
+
+/// Fails only if the target does not exist.
+pub fn plan(
+    cluster: &Cluster,
+    group: &Group,
+    question: &Question,
+    findings: &Findings,
+    now: Timestamp,
+) -> Result<Plan, Problem> {
+    let nodes = match question.target {
+        Some(name) => vec![cluster.node(name)?],
+        None => cluster.nodes.all().collect(),
+    };
+    let (source, volumes) = volumes_to_move(cluster, group, question.target, findings);
+    let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
+    let estimate = sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
+
+    let holder = lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
+    let mut blockers = Vec::from_iter(holder.map(lock::refusal));
+    // Another move's fence would show as a row of faults in the claims.
+    if holder.is_none() {
+        blockers.extend(workload::blockers(cluster, group, source, question));
+    }
+    blockers.extend(findings.blockers.iter().cloned());
+    let mut warnings = workload::warnings(cluster, group, source);
+    warnings.extend(findings.warnings.iter().cloned());
+
+    let occupants = fit::Occupants::new(cluster, group);
+    let mut targets: Vec<_> = nodes
+        .into_iter()
+        .filter(|node| question.target.is_some() || node.meta.name != source)
+        .map(|node| {
+            let name = &node.meta.name;
+            let disk = findings.disks.get(name).copied();
+            let mut blockers = target::blockers(cluster, group, &occupants, source, node, question);
+            blockers.extend(findings.node_blockers.get(name).cloned());
+            blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
+            let has_seed = |v: &PlannedVolume| kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some();
+            Target {
+                node: name.clone(),
+                disk,
+                headroom: occupants.headroom(group, node),
+                seeded: blockers.is_empty() && volumes.iter().any(has_seed),
+                warnings: target::warnings(cluster, source, node),
+                blockers,
+            }
+        })
+        .collect();
+    targets.sort_by(|a, b| {
+        let rank = |target: &Target| (target.blockers.len(), !target.seeded, target.disk.is_none());
+        rank(a).cmp(&rank(b)).then(score(cluster, b).total_cmp(&score(cluster, a)))
+    });
+
+    Ok(Plan {
+        namespace: group.namespace.into(),
+        workload: group.subject(),
+        source_node: source.into(),
+        pods: group.running().map(|pod| pod.meta.name.clone()).collect(),
+        grace_seconds: group.running().map(|pod| pod.shape.grace_seconds).max().unwrap_or(0),
+        volumes,
+        estimate,
+        blockers,
+        warnings,
+        targets,
+    })
+}
+
+/// The source node and its volumes. Any that are already on the target stay as they are.
+pub(crate) fn volumes_to_move<'a>(
+    cluster: &'a Cluster,
+    group: &Group<'a>,
+    target: Option<&str>,
+    findings: &Findings,
+) -> (&'a str, Vec<PlannedVolume>) {
+    let placed = || {
+        let volumes = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
+        volumes.filter_map(|(claim, volume)| Some((claim, volume, cluster.home_of(volume)?)))
+    };
+    let elsewhere = placed().map(|(_, _, node)| node).find(|node| Some(*node) != target);
+    let source = elsewhere.or(group.node(cluster)).unwrap_or_default();
+    let volumes = placed().filter(|(_, _, node)| *node == source).map(|(claim, volume, _)| PlannedVolume {
+        claim: claim.meta.name.clone(),
+        volume: volume.meta.name.clone(),
+        path: volume.path.clone().unwrap_or_default(),
+        size: findings.sizes.get(&volume.meta.name).copied(),
+    });
+    (source, volumes.collect())
+}
+
+/// Favours room to spare, and a worker over the control plane.
+fn score(cluster: &Cluster, target: &Target) -> f64 {
+    let free = target.disk.map_or(0.0, |disk| disk.free_bytes as f64 / disk.capacity_bytes.max(1) as f64);
+    let is_control_plane = cluster.nodes.named(&target.node).is_some_and(|node| node.is_control_plane());
+    free + target.headroom - if is_control_plane { 0.5 } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,205 @@
+//! Preparing: check, lock, provision the target, and start the movers.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{Action, Context, Flow, act, group_of, movers, vitals, wait};
+use crate::{
+    Key, Migration, Phase, Problem, Reason,
+    cluster::{ClaimPhase, Volume},
+    kept, lock,
+    migration::{MigrationStatus, VolumeMove},
+    names,
+    plan::{self, Findings},
+};
+
+const MOVES_PER_NODE: usize = 2;
+const PROVISIONING_SECONDS: f64 = 150.0;
+
+/// Keeps the volumes, and so what was copied, and forgets the rest.
+pub(super) fn begin_attempt(cx: &Context) -> Flow {
+    cx.record(|status| {
+        let fresh = |volume: &VolumeMove| VolumeMove { movers: vec![], fenced_version: None, ..volume.clone() };
+        *status = MigrationStatus {
+            attempt: status.attempt + 1,
+            source_node: status.source_node.clone(),
+            volumes: status.volumes.iter().map(fresh).collect(),
+            conditions: status.conditions.clone(),
+            ..MigrationStatus::default()
+        };
+        status.attempt = status.attempt.max(cx.migration.spec.attempt);
+        status.enter(Phase::Preparing, cx.now, "Checking the plan.");
+    })
+}
+
+pub(super) fn next(cx: &Context) -> Flow {
+    let Some(check) = &cx.observed.check else { return act(Action::Check { after_pass: 0 }) };
+    if let Some(blocker) = &check.blocker {
+        cx.fail(blocker.clone())?;
+    }
+    record_volumes(cx)?;
+    vitals::nodes(cx)?;
+    cx.status.volumes.iter().try_for_each(|volume| lock_source(cx, volume))?;
+    queue(cx)?;
+    movers::remove_earlier(cx)?;
+
+    let volumes = || cx.status.volumes.iter().enumerate();
+    volumes().try_for_each(|(index, volume)| create_staging_claim(cx, index, volume))?;
+    movers::create_on_source(cx)?;
+    movers::pull_images(cx)?;
+    volumes().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
+    movers::launch(cx)?;
+    let sizes = check_room(cx)?;
+    movers::await_images(cx)?;
+
+    cx.record(|status| {
+        status.volumes.iter_mut().zip(sizes).for_each(|(volume, bytes)| volume.bytes = bytes);
+        status.warnings.extend(check.warnings.iter().cloned());
+        status.progress.updated_at = cx.now;
+        status.enter(Phase::Copying, cx.now, "Copying while the workload runs.");
+    })
+}
+
+fn record_volumes(cx: &Context) -> Flow {
+    if !cx.status.volumes.is_empty() {
+        return Continue(());
+    }
+    let group = match group_of(cx.cluster, cx.migration) {
+        Ok(group) => group,
+        Err(problem) => return cx.fail(problem),
+    };
+    let (source, planned) = plan::volumes_to_move(cx.cluster, &group, Some(cx.target_node()), &Findings::default());
+    let volumes = planned.into_iter().enumerate().map(|(index, planned)| {
+        let claim = Key::new(cx.namespace(), &planned.claim);
+        // The provisioner puts this name into the folder's, which may have 255 bytes in all.
+        let readable = format!("{}-{}", claim.namespace, claim.name);
+        VolumeMove {
+            claim_uid: cx.cluster.claims.0.get(&claim).map(|claim| claim.meta.uid.clone()).unwrap_or_default(),
+            staging_claim: format!("{}-{}-{index}", names::shorten(&readable, 170), cx.migration.short_uid()),
+            seed_volume: kept::seed_for(cx.cluster, &claim, cx.target_node(), cx.now).map(|copy| copy.volume),
+            claim: planned.claim,
+            source_volume: planned.volume,
+            source_path: planned.path,
+            ..VolumeMove::default()
+        }
+    });
+    cx.record(|status| {
+        status.source_node = source.into();
+        status.volumes = volumes.collect();
+        status.message = "Making the new volume and starting the movers.".into();
+    })
+}
+
+fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
+    let claim = cx.claim(volume).filter(|claim| claim.volume.as_ref() == Some(&volume.source_volume));
+    let (Some(claim), Some(source)) = (claim, cx.source(volume)) else {
+        return cx.interfered(format!("The claim {} was deleted or given another volume", volume.claim));
+    };
+    if claim.meta.uid != volume.claim_uid {
+        let recreated = |each: &&mut VolumeMove| each.claim == volume.claim;
+        cx.record(|status| status.volumes.iter_mut().filter(recreated).for_each(|v| v.claim_uid = claim.meta.uid.clone()))?;
+    }
+    let Some(uid) = source.lock() else {
+        return act(Action::Lock { volume: source.meta.version(), reclaim_policy: source.reclaim_policy.clone() });
+    };
+    if cx.holds(source) {
+        return Continue(());
+    }
+    let holder = cx.cluster.migrations.all().find(|other| other.meta.uid == uid);
+    match holder.filter(|holder| holder.is_active() || holder.status.is_resumable()) {
+        Some(holder) => cx.fail(lock::refusal(holder)),
+        None => wait(),
+    }
+}
+
+/// Moves that share a node start in the order in which they were asked for.
+fn queue(cx: &Context) -> Flow {
+    let order = |m: &Migration| (m.meta.creation_timestamp, m.meta.key());
+    let is_ahead = |other: &&Migration| {
+        let nodes = [other.status.source_node.as_str(), &other.spec.target_node];
+        let is_busy = other.is_active() && other.status.phase != Phase::Synced;
+        is_busy && nodes.iter().any(|node| [cx.source_node(), cx.target_node()].contains(node)) && order(other) < order(cx.migration)
+    };
+    let ahead = cx.cluster.migrations.all().filter(is_ahead).count();
+    if ahead < MOVES_PER_NODE || movers::own_pods(cx).next().is_some() {
+        return Continue(());
+    }
+    cx.say(format!("Queued behind {ahead} other moves on the same nodes."))?;
+    wait()
+}
+
+fn create_staging_claim(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
+    if cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim).is_some() {
+        return Continue(());
+    }
+    let (Some(claim), Some(source)) = (cx.claim(volume), cx.source(volume)) else { return wait() };
+    let Some(class) = plan::class_for(cx.cluster, source) else {
+        return cx.interfered(format!("The storage class of the claim {} was deleted", volume.claim));
+    };
+    act(Action::CreateStagingClaim {
+        volume: index,
+        class: class.meta.name.clone(),
+        bytes: claim.requested_bytes.max(source.capacity_bytes),
+        volume_type: claim.meta.annotation("volumeType").map(Into::into),
+    })
+}
+
+fn adopt_target(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
+    let Some(staging) = cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim) else { return wait() };
+    if staging.phase == ClaimPhase::Lost && !staging.meta.is_deleting() {
+        act(Action::DeleteClaim(staging.meta.version()))?;
+    }
+    let bound = cx.cluster.volume_of(staging).filter(|found| found.claim_uid() == Some(&staging.meta.uid));
+    let Some(target) = bound.filter(|_| staging.phase == ClaimPhase::Bound && !staging.meta.is_deleting()) else {
+        return movers::await_object(cx, &staging.meta, PROVISIONING_SECONDS, |cause| {
+            let message = format!("No volume was provisioned on {}: {cause}", cx.target_node());
+            Problem::new(Reason::Provisioning, message, "Check the provisioner's log, then retry.")
+        });
+    };
+    if let Some(cause) = unfit_as_target(cx, target) {
+        let message = format!("The volume {} that the storage class gave {cause}.", target.meta.name);
+        cx.fail(Problem::new(Reason::Provisioning, message, "Cancel, and check the class's settings."))?;
+    }
+    if !cx.holds(target) {
+        let original = cx.source(volume).and_then(|source| source.meta.annotation(names::RECLAIM_POLICY));
+        act(Action::Lock { volume: target.meta.version(), reclaim_policy: original.unwrap_or("Retain").into() })?;
+    }
+    if volume.target_volume_uid.as_ref() == Some(&target.meta.uid) {
+        return Continue(());
+    }
+    cx.record(|status| {
+        let volume = &mut status.volumes[index];
+        volume.target_volume = Some(target.meta.name.clone());
+        volume.target_volume_uid = Some(target.meta.uid.clone());
+        volume.target_path = target.path.clone();
+    })
+}
+
+/// The receiver deletes what the source lacks, so the folder must be new and nobody else's.
+fn unfit_as_target(cx: &Context, target: &Volume) -> Option<String> {
+    let node = cx.target_node();
+    let Some(path) = target.path.as_ref().filter(|_| cx.cluster.home_of(target) == Some(node)) else {
+        return Some(format!("is not a local folder on {node}"));
+    };
+    if !target.is_provisioned() {
+        return Some("was not newly provisioned, and may hold other data".into());
+    }
+    kept::other_user_of_folder(cx.cluster, target, node, path).map(|user| format!("shares its files with {user}"))
+}
+
+/// Returns each source's size.
+fn check_room(cx: &Context) -> Flow<Vec<u64>> {
+    let mut rooms = Vec::new();
+    for volume in 0..cx.status.volumes.len() {
+        match cx.observed.rooms.get(&volume) {
+            Some(room) => rooms.push(*room),
+            None => act(Action::MeasureRoom { volume })?,
+        }
+    }
+    let measured = || rooms.iter().flatten();
+    let bytes = measured().map(|room| room.source_bytes.saturating_sub(room.target_bytes)).sum();
+    let files = measured().map(|room| room.source_files.saturating_sub(room.target_files)).sum();
+    if let Some(problem) = measured().find_map(|room| plan::room_problem(cx.target_node(), &room.disk, bytes, files)) {
+        cx.fail(problem)?;
+    }
+    Continue(rooms.iter().map(|room| room.map_or(0, |room| room.source_bytes)).collect())
+}

@@ -1,0 +1,119 @@
+//! Switching: bind each claim's name to its new volume.
+//!
+//! Every target is reserved and every source parked before any claim is deleted. Whoever creates
+//! the claim again, a StatefulSet or a GitOps tool, can then get nothing but the true copy.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{Action, Context, Flow, Parking, act, finish, stop, wait};
+use crate::{
+    Key, Phase, Problem, Reason,
+    cluster::{ClaimPhase, Volume, VolumePhase},
+    kept,
+    migration::{Side, VolumeMove},
+};
+
+pub(super) fn next(cx: &Context) -> Flow {
+    stop::await_fenced_view(cx)?;
+    let volumes = || cx.status.volumes.iter();
+    volumes().try_for_each(|volume| check_source_is_still_fenced(cx, volume))?;
+    volumes().try_for_each(|volume| reserve_target(cx, volume))?;
+    for volume in volumes() {
+        if let Some(source) = cx.source(volume).filter(|source| !kept::is_parked(source)) {
+            park(cx, volume, source, false)?;
+        }
+    }
+    // The binder must know of the reservation before it sees the new claim.
+    let is_unseen = |target: &Volume| target.claim_uid().is_none() && target.phase != VolumePhase::Available;
+    if volumes().filter_map(|volume| cx.target(volume)).any(is_unseen) {
+        wait()?;
+    }
+    stop::release_writers(cx)?;
+    finish::remove_latecomers(cx)?;
+    volumes().try_for_each(|volume| replace_claim(cx, volume))?;
+    volumes().try_for_each(|volume| await_binding(cx, volume))?;
+    cx.record(|status| {
+        status.end_outage_step("switch", cx.now);
+        status.enter(Phase::Starting, cx.now, format!("Waiting for the workload to be Ready on {}.", cx.target_node()));
+    })
+}
+
+/// If someone bound the source again before it was parked, the workload may have written to it.
+fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
+    let source = cx.source(volume).filter(|source| source.points_at(cx.namespace(), &volume.claim));
+    match source {
+        Some(source) if source.claim_uid().is_some() => {
+            abandon(cx, Side::Source, format!("The claim {} was bound to its old volume again", volume.claim))
+        }
+        Some(_) if cx.target(volume).is_none_or(|target| target.meta.is_deleting()) => {
+            abandon(cx, Side::Source, format!("The new volume for the claim {} was deleted", volume.claim))
+        }
+        _ => Continue(()),
+    }
+}
+
+fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
+    let remedy = "Both copies are kept. Check which volume the claim has, then start a new move.";
+    cx.record(|status| {
+        status.abandoned = true;
+        status.true_copy = true_copy;
+        status.fenced = true_copy == Side::Source;
+        cx.mark_failed(status, Problem::new(Reason::Interference, format!("{what} during the switch."), remedy));
+    })
+}
+
+fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
+    let Some(target) = cx.target(volume) else {
+        return abandon(cx, Side::Target, format!("The new volume for the claim {} was deleted", volume.claim));
+    };
+    // Released: it was bound to a claim that someone has deleted again.
+    if target.points_at(cx.namespace(), &volume.claim) && (target.phase != VolumePhase::Released || target.claim_uid().is_none()) {
+        return Continue(());
+    }
+    act(Action::Reserve {
+        volume: target.meta.version(),
+        claim: Key::new(cx.namespace(), &volume.claim),
+        like: Box::new(cx.source(volume).unwrap_or(target).clone()),
+        bytes: volume.bytes,
+    })
+}
+
+pub(super) fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
+    let claim = Key::new(cx.namespace(), &volume.claim);
+    act(Action::Park(Parking { volume: parked.meta.version(), claim, bytes: Some(volume.bytes), incomplete }))
+}
+
+fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {
+    let Some(claim) = cx.claim(volume) else {
+        let manifest = volume.new_claim.clone().unwrap_or_default();
+        return act(Action::CreateClaim { claim: Key::new(cx.namespace(), &volume.claim), manifest });
+    };
+    let is_old = claim.meta.uid == volume.claim_uid;
+    let names_another = claim.volume.is_some() && claim.volume != volume.target_volume;
+    if !is_old && names_another && claim.phase == ClaimPhase::Bound {
+        abandon(cx, Side::Target, format!("The claim {} was bound to a third volume", volume.claim))?;
+    }
+    if (is_old || names_another) && !claim.meta.is_deleting() {
+        act(Action::DeleteClaim(claim.meta.version()))?;
+    }
+    Continue(())
+}
+
+fn await_binding(cx: &Context, volume: &VolumeMove) -> Flow {
+    let Some(claim) = cx.claim(volume) else { return wait() };
+    if claim.meta.is_deleting() {
+        let patience = cx.deadline(cx.status.phase_began(), 5.0);
+        if cx.now < patience {
+            super::wait_until(patience)?;
+        }
+        let pods = cx.pods().filter(|pod| pod.node.is_some()).map(|pod| format!("the pod {}", pod.meta.name));
+        let holders: Vec<_> = pods.chain(claim.meta.finalizers.iter().map(|f| format!("the finalizer {f}"))).collect();
+        cx.say(format!("Waiting for the old claim {} to go. It is held by {}.", volume.claim, holders.join(" and ")))?;
+        wait()?;
+    }
+    if is_bound_to_target(cx, volume) { Continue(()) } else { cx.nudge(Action::NudgeClaim(claim.meta.version())) }
+}
+
+pub(super) fn is_bound_to_target(cx: &Context, volume: &VolumeMove) -> bool {
+    cx.claim(volume).is_some_and(|claim| claim.phase == ClaimPhase::Bound && claim.volume == volume.target_volume)
+}

@@ -1,0 +1,9 @@
+//! What the panel, the REST API and the command line show, derived from the cluster.
+
+mod migration;
+mod node;
+mod workload;
+
+pub use migration::{Actions, MigrationView, Note, migration, migrations};
+pub use node::{Approval, NodeView, Role, node, nodes};
+pub use workload::{ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads};

@@ -1,0 +1,136 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cluster, Phase, Subject,
+    cluster::{Claim, Pod},
+    group::{self, Group},
+    lock, names,
+};
+
+/// Pods and node-local claims that move together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadView {
+    pub namespace: String,
+    /// What to ask for to move it.
+    pub workload: Subject,
+    pub node: String,
+    pub state: WorkloadState,
+    pub pods: Vec<PodView>,
+    pub claims: Vec<ClaimView>,
+    /// The move that holds its lock.
+    pub migration: Option<MoveSummary>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum WorkloadState {
+    Running,
+    /// It has pods, and not all are Ready.
+    Starting,
+    Crashing,
+    /// It has no pod.
+    Stopped,
+    /// Its node is offline, so nothing is known about it.
+    Stranded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PodView {
+    pub name: String,
+    pub node: Option<String>,
+    pub ready: bool,
+    pub restarts: u32,
+    /// Why it is not Ready, if that is known.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimView {
+    pub name: String,
+    pub volume: String,
+    pub path: String,
+    pub requested_bytes: u64,
+    /// When it was last measured or moved.
+    pub used_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct MoveSummary {
+    pub name: String,
+    pub phase: Phase,
+    pub target_node: String,
+}
+
+pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
+    group::all(cluster).iter().map(|group| workload(cluster, group)).collect()
+}
+
+pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
+    let node = group.node(cluster).unwrap_or_default();
+    WorkloadView {
+        namespace: group.namespace.into(),
+        workload: group.subject(),
+        node: node.into(),
+        state: WorkloadState::of(cluster, node, &group.pods),
+        pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
+        claims: group.claims.iter().filter_map(|claim| ClaimView::of(cluster, claim)).collect(),
+        migration: lock::holder(cluster, group).map(|holder| MoveSummary {
+            name: holder.meta.name.clone(),
+            phase: holder.status.phase,
+            target_node: holder.spec.target_node.clone(),
+        }),
+    }
+}
+
+impl WorkloadState {
+    pub(super) fn of(cluster: &Cluster, node: &str, pods: &[&Pod]) -> Self {
+        let live = || pods.iter().filter(|pod| pod.is_live());
+        if !cluster.is_online(node) {
+            Self::Stranded
+        } else if live().next().is_none() {
+            Self::Stopped
+        } else if live().any(|pod| pod.crash().is_some()) {
+            Self::Crashing
+        } else if live().all(|pod| pod.ready) {
+            Self::Running
+        } else {
+            Self::Starting
+        }
+    }
+}
+
+impl PodView {
+    pub(super) fn of(pod: &Pod) -> Self {
+        let crash = pod.crash().map(|(name, code)| format!("The container {name} keeps exiting, last with code {code}."));
+        let stopping = pod.meta.is_deleting().then(|| "It is stopping.".to_owned());
+        Self {
+            name: pod.meta.name.clone(),
+            node: pod.node.clone(),
+            ready: pod.ready && pod.is_live(),
+            restarts: pod.containers.iter().map(|container| container.restarts).sum(),
+            trouble: stopping.or(crash).or(pod.image_error().map(Into::into)).or(pod.unschedulable.clone()).or(pod.message.clone()),
+        }
+    }
+}
+
+impl ClaimView {
+    fn of(cluster: &Cluster, claim: &Claim) -> Option<Self> {
+        let volume = cluster.volume_of(claim)?;
+        let when_moved = || volume.meta.annotation(names::SIZE_BYTES)?.parse().ok();
+        Some(Self {
+            name: claim.meta.name.clone(),
+            volume: volume.meta.name.clone(),
+            path: volume.path.clone()?,
+            requested_bytes: claim.requested_bytes,
+            used_bytes: cluster.sizes.get(&volume.meta.name).map(|size| size.bytes).or_else(when_moved),
+        })
+    }
+}

@@ -11,6 +11,7 @@ pub mod plan;
 pub mod problem;
 pub mod step;
 pub mod subject;
+pub mod tidy;
 pub mod units;
 pub mod view;
 
@@ -19,6 +20,6 @@ mod fixtures;
 
 pub use cluster::{Cluster, Key};
 pub use jiff::Timestamp;
-pub use migration::{Migration, Phase};
+pub use migration::{Migration, MoveRequest, Phase};
 pub use problem::{Problem, Reason};
 pub use subject::{Kind, Subject};

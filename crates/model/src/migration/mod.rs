@@ -2,10 +2,12 @@
 
 mod conditions;
 mod progress;
+mod request;
 mod status;
 
 pub use conditions::Condition;
 pub use progress::{Pass, PassKind, Progress, Sample};
+pub use request::MoveRequest;
 use serde::{Deserialize, Serialize};
 pub use status::{
     Cleanup, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop, VolumeMove, Writer,

@@ -38,12 +38,12 @@ pub enum Action {
 
     // Volumes
     /// Makes it `Retain`, and notes the policy to restore.
-    Lock { volume: Version, reclaim_policy: String },
+    Lock { volume: Version, holder: String, reclaim_policy: String },
     Unlock { volume: Version, reclaim_policy: Option<String> },
     /// Takes the UID out of its `claimRef`, so that the claim turns `Lost` and no pod can start on it.
     Fence(Version),
     /// Points it at its claim again. Without a UID, it is reserved for the claim's name.
-    Unfence { volume: Version, claim: Key, claim_uid: Option<String> },
+    Unfence { volume: Version, claim: Key, claim_uid: Option<String>, attempt: String },
     /// Reserves the target for the claim's name, and makes it look like the source.
     Reserve { volume: Version, claim: Key, like: Box<Volume>, bytes: u64 },
     Park(Parking),
@@ -76,7 +76,8 @@ pub enum Action {
 pub struct Parking {
     pub volume: Version,
     pub claim: Key,
-    pub bytes: Option<u64>,
+    pub migration: String,
+    pub bytes: u64,
     pub incomplete: bool,
 }
 

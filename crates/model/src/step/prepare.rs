@@ -99,7 +99,7 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
         cx.record(|status| status.volumes.iter_mut().filter(recreated).for_each(|v| v.claim_uid = claim.meta.uid.clone()))?;
     }
     let Some(uid) = source.lock() else {
-        return act(Action::Lock { volume: source.meta.version(), reclaim_policy: source.reclaim_policy.clone() });
+        return act(locking(cx, source, &source.reclaim_policy));
     };
     if cx.holds(source) {
         return Continue(());
@@ -109,6 +109,10 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
         Some(holder) => cx.fail(lock::refusal(holder)),
         None => wait(),
     }
+}
+
+fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Action {
+    Action::Lock { volume: volume.meta.version(), holder: cx.migration.meta.uid.clone(), reclaim_policy: reclaim_policy.into() }
 }
 
 /// Moves that share a node start in the order in which they were asked for.
@@ -161,7 +165,7 @@ fn adopt_target(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
     }
     if !cx.holds(target) {
         let original = cx.source(volume).and_then(|source| source.meta.annotation(names::RECLAIM_POLICY));
-        act(Action::Lock { volume: target.meta.version(), reclaim_policy: original.unwrap_or("Retain").into() })?;
+        act(locking(cx, target, original.unwrap_or("Retain")))?;
     }
     if volume.target_volume_uid.as_ref() == Some(&target.meta.uid) {
         return Continue(());

@@ -119,7 +119,7 @@ fn unfence(cx: &Context, volume: &VolumeMove) -> Flow {
     // A claim that is on its way out leaves the volume reserved for its successor.
     let claim = cx.claim(volume).filter(|claim| claim.volume.as_ref() == Some(&source.meta.name) && !claim.meta.is_deleting());
     let claim_uid = source.claim_uid().or(claim.map(|claim| claim.meta.uid.as_str())).map(Into::into);
-    act(Action::Unfence { volume: source.meta.version(), claim: Key::new(cx.namespace(), &volume.claim), claim_uid })
+    act(Action::Unfence { volume: source.meta.version(), claim: Key::new(cx.namespace(), &volume.claim), claim_uid, attempt: cx.migration.attempt_id() })
 }
 
 fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {

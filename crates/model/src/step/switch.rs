@@ -80,7 +80,7 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
 
 pub(super) fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
     let claim = Key::new(cx.namespace(), &volume.claim);
-    act(Action::Park(Parking { volume: parked.meta.version(), claim, bytes: Some(volume.bytes), incomplete }))
+    act(Action::Park(Parking { volume: parked.meta.version(), claim, migration: cx.migration.meta.name.clone(), bytes: volume.bytes, incomplete }))
 }
 
 fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {

@@ -1,0 +1,180 @@
+//! One in-memory picture of the cluster, fed by watches.
+
+pub(crate) mod facts;
+
+use std::{
+    collections::BTreeMap,
+    fmt::Debug,
+    sync::{Arc, Mutex, PoisonError, RwLock},
+    time::Duration,
+};
+
+use drover_model::{
+    Cluster, Key, Problem, Reason,
+    cluster::{Meta, Table},
+};
+use futures::StreamExt;
+use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, policy::v1 as policy, storage::v1 as storage};
+use kube::{Api, Client, Resource, runtime::watcher};
+use serde::de::DeserializeOwned;
+use tokio::{sync::watch, task::JoinSet};
+
+use crate::{Result, error, migrations::MigrationResource};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// A kind of object that the index holds, as slim facts.
+pub(crate) trait Indexed: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static {
+    type Fact: Send;
+
+    fn fact(&self) -> Self::Fact;
+    fn table(cluster: &mut Cluster) -> &mut Table<Self::Fact>;
+    fn meta_of(fact: &Self::Fact) -> &Meta;
+}
+
+pub(crate) struct Index {
+    cluster: RwLock<Cluster>,
+    /// By kind. A kind is absent until its first list has ended.
+    health: Mutex<BTreeMap<String, Result<()>>>,
+    changed: watch::Sender<()>,
+    /// Tells a watch on one of Drover's kinds that its definition now exists.
+    pub installed: tokio::sync::Notify,
+}
+
+impl Index {
+    pub async fn start(client: &Client) -> Result<(Arc<Self>, JoinSet<()>)> {
+        let index = Arc::new(Self {
+            cluster: RwLock::default(),
+            health: Mutex::default(),
+            changed: watch::Sender::new(()),
+            installed: tokio::sync::Notify::new(),
+        });
+        let mut watches = JoinSet::new();
+        watches.spawn(index.clone().follow::<core::Node>(client.clone()));
+        watches.spawn(index.clone().follow::<core::Pod>(client.clone()));
+        watches.spawn(index.clone().follow::<core::PersistentVolumeClaim>(client.clone()));
+        watches.spawn(index.clone().follow::<core::PersistentVolume>(client.clone()));
+        watches.spawn(index.clone().follow::<storage::StorageClass>(client.clone()));
+        watches.spawn(index.clone().follow::<policy::PodDisruptionBudget>(client.clone()));
+        watches.spawn(index.clone().follow::<apps::StatefulSet>(client.clone()));
+        watches.spawn(index.clone().follow::<apps::Deployment>(client.clone()));
+        watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
+
+        let mut changes = index.changes();
+        while index.health().len() < watches.len() {
+            let _ = changes.changed().await;
+        }
+        index.trouble().map_or(Ok((index, watches)), Err)
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
+        look(&self.cluster.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub fn write(&self, change: impl FnOnce(&mut Cluster)) {
+        change(&mut self.cluster.write().unwrap_or_else(PoisonError::into_inner));
+        self.changed.send_replace(());
+    }
+
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    pub fn trouble(&self) -> Option<Problem> {
+        self.health().values().find_map(|health| health.clone().err())
+    }
+
+    /// Takes in the reply to a write. It adds nothing, since the watch may have seen the object deleted since.
+    pub fn refresh<K: Indexed>(&self, object: &K) {
+        let fact = object.fact();
+        self.write(|cluster| {
+            let new = K::meta_of(&fact);
+            if let Some(held) = K::table(cluster).0.get_mut(&new.key()).filter(|held| is_newer(new, K::meta_of(held))) {
+                *held = fact;
+            }
+        });
+    }
+
+    fn health(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Result<()>>> {
+        self.health.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn report<K: Indexed>(&self, health: Result<()>) {
+        if self.health().insert(K::kind(&()).into(), health.clone()) != Some(health) {
+            self.changed.send_replace(());
+        }
+    }
+
+    /// Lists again after any error, since only a finished list shows that the watch is whole again.
+    async fn follow<K: Indexed>(self: Arc<Self>, client: Client) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let installed = self.installed.notified();
+            let (has_listed, error) = self.watch::<K>(client.clone()).await;
+            let what = format!("list {}", K::plural(&()));
+            match &error {
+                _ if has_listed => pause = FIRST_PAUSE,
+                Some(watcher::Error::InitialListFailed(cause)) => match error::describe(&what, cause) {
+                    problem if problem.reason == Reason::NotFound => {
+                        self.replace::<K>(BTreeMap::new());
+                        pause = LONGEST_PAUSE;
+                    }
+                    problem => self.report::<K>(Err(problem)),
+                },
+                _ => self.report::<K>(Err(error::failed(Reason::ApiError, &what, "the watch ended", "Try again."))),
+            }
+            tracing::debug!(kind = %K::kind(&()), ?error, "the watch ended");
+            let _ = tokio::time::timeout(pause, installed).await;
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
+        let mut events = watcher(Api::<K>::all(client), watcher::Config::default()).boxed();
+        let (mut listing, mut has_listed) = (BTreeMap::new(), false);
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(watcher::Event::Init) => listing.clear(),
+                Ok(watcher::Event::InitApply(object)) => drop(listing.insert(key_of(&object), object.fact())),
+                Ok(watcher::Event::InitDone) => {
+                    self.replace::<K>(std::mem::take(&mut listing));
+                    has_listed = true;
+                }
+                Ok(watcher::Event::Apply(object)) => {
+                    let fact = object.fact();
+                    self.write(|cluster| {
+                        let (table, key) = (&mut K::table(cluster).0, key_of(&object));
+                        if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact))) {
+                            table.insert(key, fact);
+                        }
+                    });
+                }
+                Ok(watcher::Event::Delete(object)) => self.write(|cluster| drop(K::table(cluster).0.remove(&key_of(&object)))),
+                Err(error) => return (has_listed, Some(error)),
+            }
+        }
+        (has_listed, None)
+    }
+
+    fn replace<K: Indexed>(&self, mut listed: BTreeMap<Key, K::Fact>) {
+        self.write(|cluster| {
+            for (key, held) in std::mem::take(&mut K::table(cluster).0) {
+                if let Some(fact) = listed.get_mut(&key).filter(|fact| is_newer(K::meta_of(&held), K::meta_of(fact))) {
+                    *fact = held;
+                }
+            }
+            K::table(cluster).0 = listed;
+        });
+        self.report::<K>(Ok(()));
+    }
+}
+
+fn is_newer(one: &Meta, other: &Meta) -> bool {
+    one.uid == other.uid && one.revision() > other.revision()
+}
+
+fn key_of(object: &impl Resource) -> Key {
+    let meta = object.meta();
+    Key::new(meta.namespace.clone().unwrap_or_default(), meta.name.clone().unwrap_or_default())
+}

@@ -1,0 +1,62 @@
+//! What Drover needs in a cluster, created on first use.
+
+use std::time::Duration;
+
+use drover_model::{Key, Reason, names};
+use k8s_openapi::{
+    api::core::v1::Namespace, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{
+    Api,
+    api::{Patch, PatchParams},
+    runtime::{conditions, wait::await_condition},
+};
+use serde_json::{Value, json};
+
+use crate::{Engine, Result, api, error, migrations};
+
+/// Every resource definition, as a manifest.
+pub fn definitions() -> Vec<Value> {
+    vec![migrations::definition()]
+}
+
+impl Engine {
+    /// Writes only what is missing or out of date, so it needs no rights where an installer has been.
+    pub(crate) async fn install(&self) -> Result<()> {
+        self.install_namespace().await?;
+        for definition in definitions() {
+            self.install_definition(&definition).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn install_namespace(&self) -> Result<()> {
+        match self.get::<Namespace>(&Key::new("", names::NAMESPACE)).await {
+            Err(problem) if problem.reason == Reason::NotFound => {}
+            found => return found.map(drop),
+        }
+        // Movers run as root and mount a host folder.
+        let labels = json!({ "pod-security.kubernetes.io/enforce": "privileged" });
+        self.create_if_absent::<Namespace>(&json!({ "metadata": { "name": names::NAMESPACE, "labels": labels } })).await
+    }
+
+    async fn install_definition(&self, definition: &Value) -> Result<()> {
+        let name = definition["metadata"]["name"].as_str().unwrap_or_default();
+        let definitions = Api::<CustomResourceDefinition>::all(self.client());
+        let what = format!("install the resource definition {name}");
+        let wanted = serde_json::from_value::<CustomResourceDefinition>(definition.clone()).ok();
+        let present = error::call(&what, definitions.get_opt(name)).await?;
+        if present.is_some_and(|present| wanted.is_some_and(|wanted| wanted.spec.versions == present.spec.versions)) {
+            self.0.index.installed.notify_waiters();
+            return Ok(());
+        }
+        let params = PatchParams::apply(api::FIELD_MANAGER).force();
+        error::call(&what, definitions.patch(name, &params, &Patch::Apply(definition))).await?;
+        let established = await_condition(definitions, name, conditions::is_crd_established());
+        if !matches!(tokio::time::timeout(Duration::from_secs(15), established).await, Ok(Ok(_))) {
+            return Err(error::failed(Reason::ApiError, &what, "the API server did not accept it in time", "Try again."));
+        }
+        self.0.index.installed.notify_waiters();
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Questions to a node's kubelet, through the API server's proxy.
+
+use std::time::Duration;
+
+use drover_model::{Key, Timestamp, cluster::Disk, step::KubeletReport, units};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Node;
+use serde_json::Value;
+
+use crate::{Engine, Result, api, error};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const DISK_FRESH_SECONDS: f64 = 60.0;
+
+impl Engine {
+    pub(crate) async fn ask_kubelet(&self, node: &str, path: &str) -> Result<Value> {
+        let request = async {
+            let request = api::requests::<Node>("").get_subresource(&format!("proxy/{path}"), node);
+            self.0.client.request(request.map_err(kube::Error::BuildRequest)?).await
+        };
+        let what = format!("ask the kubelet of {node}");
+        // Silence is the node's, not the API server's, so it must not pass for `ClusterUnreachable`.
+        let silent = || error::failed(drover_model::Reason::ApiError, &what, "it does not answer", "Check that the node is up.");
+        tokio::time::timeout(PATIENCE, error::call(&what, request)).await.unwrap_or_else(|_| Err(silent()))
+    }
+
+    /// The pods that have a process on the node, as its container runtime has them.
+    pub(crate) async fn running_pods(&self, node: &str) -> Result<KubeletReport> {
+        let list = self.ask_kubelet(node, "runningpods/").await?;
+        let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
+            let field = |name: &str| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
+            (field("uid"), Key::new(field("namespace"), field("name")))
+        });
+        Ok(KubeletReport { at: Timestamp::now(), running: pods.collect() })
+    }
+
+    /// Puts each online node's disk into the index, unless it was measured in the last minute.
+    /// This is the kubelet's own disk, which holds the volumes unless they were given another.
+    pub async fn refresh_disks(&self) {
+        let now = Timestamp::now();
+        let stale: Vec<String> = self.read(|cluster| {
+            let is_fresh = |disk: &Disk| units::seconds_between(disk.measured_at, now) < DISK_FRESH_SECONDS;
+            let online = cluster.nodes.all().filter(|node| node.ready).map(|node| node.meta.name.clone());
+            online.filter(|name| !cluster.disks.get(name).is_some_and(is_fresh)).collect()
+        });
+        let refresh = |node: String| async move {
+            let Ok(summary) = self.ask_kubelet(&node, "stats/summary").await else { return };
+            let figure = |name: &str| summary["node"]["fs"][name].as_u64();
+            if let (Some(capacity_bytes), Some(free_bytes)) = (figure("capacityBytes"), figure("availableBytes")) {
+                let disk = Disk { capacity_bytes, free_bytes, free_inodes: figure("inodesFree"), measured_at: now };
+                self.0.index.write(|cluster| _ = cluster.disks.insert(node, disk));
+            }
+        };
+        futures::stream::iter(stale).for_each_concurrent(16, refresh).await;
+    }
+}

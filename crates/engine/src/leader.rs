@@ -1,0 +1,104 @@
+//! What an engine does while it holds the Lease.
+
+use std::time::Duration;
+
+use tokio::{sync::watch, task::JoinHandle};
+
+use crate::{
+    Engine, Result, drain, kept,
+    lease::{Candidate, Term},
+    migrations,
+};
+
+/// Lets a burst of changes pass before a background duty looks again.
+const SETTLE: Duration = Duration::from_millis(200);
+
+/// An engine that acts whenever it holds the Lease. Dropping it is as abrupt as a crash, and as safe.
+pub struct Running {
+    closing: watch::Sender<bool>,
+    task: JoinHandle<()>,
+}
+
+/// An engine that holds the Lease, for as long as it does.
+#[derive(Clone)]
+pub(crate) struct Leader {
+    pub engine: Engine,
+    pub term: Term,
+    /// Once set, no workload is stopped, and duties end as soon as none is down.
+    pub closing: watch::Receiver<bool>,
+}
+
+impl Engine {
+    /// Installs what Drover needs, and competes for the Lease in the background.
+    pub async fn start(&self) -> Result<Running> {
+        self.install().await?;
+        let (closing, closed) = watch::channel(false);
+        Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed)) })
+    }
+}
+
+impl Running {
+    /// Sees any outage through to its end, then hands over the Lease. Other moves wait for the next engine.
+    pub async fn stop(mut self) {
+        self.closing.send_replace(true);
+        let _ = (&mut self.task).await;
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>) {
+    let candidate = Candidate::new(&engine);
+    loop {
+        let term = tokio::select! {
+            biased;
+            _ = closing.wait_for(|closing| *closing) => break,
+            term = candidate.acquire() => term,
+        };
+        tracing::debug!("this engine holds the Lease");
+        let leader = Leader { engine: engine.clone(), term: term.clone(), closing: closing.clone() };
+        tokio::select! {
+            () = candidate.renew(&term) => tracing::warn!("This engine lost the Lease, and waits to get it back."),
+            () = migrations::supervise(&leader) => break,
+            _ = background_duties(&leader) => {}
+        }
+    }
+    // If this fails, the Lease runs out by itself.
+    let _ = tokio::time::timeout(Duration::from_secs(2), candidate.release()).await;
+}
+
+/// None of these ever returns.
+async fn background_duties(leader: &Leader) {
+    tokio::join!(leader.repeat(kept::tidy), leader.repeat(drain::advance));
+}
+
+impl Leader {
+    pub fn may_act(&self) -> bool {
+        self.term.is_current() && self.engine.trouble().is_none()
+    }
+
+    /// Runs `duty` after every change in the cluster, and at least every few seconds for what falls due.
+    pub async fn repeat(&self, duty: impl AsyncFn(&Engine) -> Result<()>) {
+        let mut changes = self.engine.changes();
+        let mut last_problem = None;
+        loop {
+            if self.may_act() && !*self.closing.borrow() {
+                let problem = duty(&self.engine).await.err();
+                if let Some(problem) = problem.as_ref().filter(|problem| problem.reason != drover_model::Reason::Conflict) {
+                    if last_problem.as_ref() != Some(problem) {
+                        tracing::warn!("{problem}");
+                    }
+                    tokio::time::sleep(Duration::from_secs(2)).await;
+                }
+                last_problem = problem;
+            }
+            let _ = tokio::time::timeout(Duration::from_secs(5), changes.changed()).await;
+            tokio::time::sleep(SETTLE).await;
+            changes.mark_unchanged();
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The loop of one move: observe, decide, do.
+
+use std::{collections::HashMap, time::Duration};
+
+use drover_model::{
+    Key, Migration, Phase, Problem, Reason, Timestamp,
+    migration::MigrationStatus,
+    names,
+    step::{self, Action, Observed, Obstacle, Step},
+};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{MigrationResource, passes::Passes, perform::perform};
+use crate::{Result, api, index::Indexed, leader::Leader};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+/// The longest pause while a workload is down.
+const LONGEST_URGENT_PAUSE: Duration = Duration::from_millis(400);
+
+/// Keeps a driver running for every move that needs one. Returns once the leader is closing and all have ended.
+pub(crate) async fn supervise(leader: &Leader) {
+    let (mut changes, mut closing) = (leader.engine.changes(), leader.closing.clone());
+    let mut drivers = JoinSet::new();
+    let mut driven = HashMap::new();
+    loop {
+        if *closing.borrow_and_update() && drivers.is_empty() {
+            return;
+        }
+        let needs_driver = |m: &&Migration| !m.is_settled() || m.meta.is_deleting() && m.meta.has_finalizer(names::FINALIZER);
+        let wanted: Vec<_> = leader.engine.read(|cluster| {
+            cluster.migrations.all().filter(needs_driver).map(|m| (m.meta.key(), m.meta.uid.clone())).collect()
+        });
+        for (key, uid) in wanted.into_iter().filter(|_| !*closing.borrow()) {
+            if !driven.values().any(|other| *other == uid) {
+                driven.insert(drivers.spawn(Driver::new(leader.clone(), key, uid.clone()).run()).id(), uid);
+            }
+        }
+        tokio::select! {
+            _ = changes.changed() => {}
+            _ = closing.changed() => {}
+            Some(ended) = drivers.join_next_with_id() => {
+                driven.remove(&ended.as_ref().map_or_else(|panic| panic.id(), |(id, ())| *id));
+                // A driver that panics is started again, but not in a tight loop.
+                sleep(if ended.is_ok() { FIRST_PAUSE } else { LONGEST_PAUSE }).await;
+            }
+        }
+    }
+}
+
+struct Driver {
+    leader: Leader,
+    key: Key,
+    uid: String,
+    attempt: u32,
+    observed: Observed,
+    passes: Passes,
+    /// The action that was tried last, and how long to wait before it is tried again.
+    last: Option<(Action, Duration)>,
+    failing_since: Option<Instant>,
+    announcements: JoinSet<()>,
+}
+
+impl Driver {
+    fn new(leader: Leader, key: Key, uid: String) -> Self {
+        let (observed, passes) = (Observed::new(Timestamp::now()), Passes::default());
+        Self { leader, key, uid, attempt: 0, observed, passes, last: None, failing_since: None, announcements: JoinSet::new() }
+    }
+
+    async fn run(mut self) {
+        let mut changes = self.leader.engine.changes();
+        loop {
+            changes.mark_unchanged();
+            let Some((migration, step)) = self.decide() else { break };
+            let is_urgent = migration.is_disrupting() || migration.status.ending.is_some();
+            let is_stuck = matches!(step, Step::Wait(_)) && matches!(migration.status.phase, Phase::Starting);
+            if *self.leader.closing.borrow() && (!is_urgent || is_stuck) {
+                break;
+            }
+            let pause = match step {
+                _ if !self.leader.may_act() => {
+                    self.observed.since = Timestamp::now();
+                    Duration::from_millis(100)
+                }
+                Step::Done => break,
+                Step::Wait(until) => {
+                    self.overcame_obstacle();
+                    until.map_or(Duration::MAX, |until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+                }
+                Step::Record(status) => self.record(&migration, *status).await,
+                Step::Act(action) => self.act(&migration, action, is_urgent).await,
+            };
+            if !pause.is_zero() {
+                let woken = async {
+                    tokio::select! {
+                        _ = changes.changed() => {}
+                        () = self.passes.wake.notified() => {}
+                        _ = self.leader.closing.changed() => {}
+                    }
+                };
+                let _ = timeout(pause, woken).await;
+            }
+        }
+        self.announcements.join_all().await;
+    }
+
+    fn decide(&mut self) -> Option<(Migration, Step)> {
+        self.leader.engine.clone().read(|cluster| {
+            let migration = cluster.migrations.0.get(&self.key).filter(|found| found.meta.uid == self.uid)?;
+            let now = Timestamp::now();
+            if migration.status.attempt != self.attempt {
+                (self.attempt, self.observed, self.passes) = (migration.status.attempt, Observed::new(now), Passes::default());
+            }
+            self.observed.round = self.passes.round(migration);
+            Some((migration.clone(), step::decide(migration, cluster, &self.observed, now)))
+        })
+    }
+
+    /// Returns how long to wait for a change before deciding again.
+    async fn record(&mut self, migration: &Migration, status: MigrationStatus) -> Duration {
+        let (engine, from) = (&self.leader.engine, &migration.status);
+        let is_new_phase = (status.phase, status.attempt) != (from.phase, from.attempt);
+        let is_new_course = is_new_phase || status.ending != from.ending;
+        tracing::debug!(migration = %self.key, phase = ?status.phase, "before step: Record");
+        let body = serde_json::json!(Migration { status, ..migration.clone() }).to_string().into_bytes();
+        let requests = api::requests::<MigrationResource>(&self.key.namespace);
+        let request = requests.replace_subresource("status", &self.key.name, &api::post_params(false), body);
+        let recorded = match engine.send::<MigrationResource>(&format!("record the status of {}", self.key), request).await {
+            Ok(recorded) => recorded,
+            Err(problem) if matches!(problem.reason, Reason::Conflict | Reason::NotFound) => return LONGEST_URGENT_PAUSE,
+            Err(problem) => {
+                tracing::warn!("{problem}");
+                sleep(LONGEST_URGENT_PAUSE).await;
+                return Duration::ZERO;
+            }
+        };
+        engine.0.index.refresh(&recorded);
+        let recorded = recorded.fact();
+        tracing::debug!(migration = %self.key, phase = ?recorded.status.phase, "after step: Record");
+        if is_new_phase {
+            tracing::info!(migration = %self.key, phase = ?recorded.status.phase, "{}", recorded.status.message);
+            self.announcements.spawn(engine.clone().announce_phase(recorded));
+        }
+        if is_new_course {
+            self.last = None;
+            self.overcame_obstacle();
+        }
+        Duration::ZERO
+    }
+
+    async fn act(&mut self, migration: &Migration, action: Action, is_urgent: bool) -> Duration {
+        // The same action again means that it failed, or that the watch has yet to show its effect.
+        let mut next_pause = FIRST_PAUSE;
+        if let Some((_, pause)) = self.last.take().filter(|(last, _)| *last == action) {
+            if self.await_other_step(&action, pause).await {
+                return Duration::ZERO;
+            }
+            next_pause = (pause * 2).min(if is_urgent { LONGEST_URGENT_PAUSE } else { LONGEST_PAUSE });
+        }
+        let name = action_name(&action);
+        tracing::debug!(migration = %self.key, phase = ?migration.status.phase, "before step: {name}");
+        let Leader { engine, closing, .. } = &mut self.leader;
+        // Measuring and launching can take minutes, and need not finish.
+        let is_called_off = async {
+            let is_cancelled = |m: &Migration| m.is_cancel_requested() != migration.is_cancel_requested();
+            tokio::select! {
+                () = engine.wait_for(|cluster| cluster.migrations.0.get(&self.key).is_none_or(is_cancelled).then_some(())) => {}
+                _ = closing.wait_for(|closing| *closing) => {}
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = perform(engine, migration, &action, &mut self.observed, &mut self.passes) => outcome,
+            () = is_called_off, if migration.status.phase == Phase::Preparing && !is_urgent => return Duration::ZERO,
+        };
+        tracing::debug!(migration = %self.key, phase = ?migration.status.phase, ?outcome, "after step: {name}");
+        self.note_outcome(outcome);
+        self.last = Some((action, next_pause));
+        Duration::ZERO
+    }
+
+    /// Whether the next step stopped being `action` within `pause`.
+    async fn await_other_step(&mut self, action: &Action, pause: Duration) -> bool {
+        let (mut changes, deadline) = (self.leader.engine.changes(), Instant::now() + pause);
+        loop {
+            let is_same = matches!(self.decide(), Some((_, Step::Act(next))) if next == *action);
+            if !is_same || !self.leader.may_act() {
+                return true;
+            }
+            if Instant::now() >= deadline {
+                return false;
+            }
+            let _ = tokio::time::timeout_at(deadline, changes.changed()).await;
+        }
+    }
+
+    fn note_outcome(&mut self, outcome: Result<()>) {
+        let problem = match outcome {
+            Ok(()) => return self.overcame_obstacle(),
+            Err(problem) => problem,
+        };
+        let Some(patience) = patience_with(&problem) else {
+            if problem.reason == Reason::ClusterUnreachable {
+                self.observed.since = Timestamp::now();
+            }
+            return self.overcame_obstacle();
+        };
+        let is_lasting = self.failing_since.get_or_insert_with(Instant::now).elapsed() >= patience;
+        self.observed.obstacle = Some(Obstacle { problem, is_lasting });
+    }
+
+    fn overcame_obstacle(&mut self) {
+        (self.observed.obstacle, self.failing_since) = (None, None);
+    }
+}
+
+/// How long a step may go on failing like this before the move does. Absent if for ever.
+fn patience_with(problem: &Problem) -> Option<Duration> {
+    match problem.reason {
+        Reason::Conflict | Reason::ClusterUnreachable => None,
+        Reason::DisruptionBudget => Some(Duration::from_secs(2)),
+        // An API server that has just started refuses everyone for a moment.
+        Reason::Forbidden | Reason::AdmissionRefused | Reason::Quota => Some(Duration::from_secs(6)),
+        _ => Some(Duration::from_secs(20)),
+    }
+}
+
+fn action_name(action: &Action) -> String {
+    format!("{action:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+}

@@ -1,0 +1,116 @@
+//! Runs one pass on all of a move's volumes at once, and adds up what the movers say.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use drover_model::{
+    Migration, Problem, Reason,
+    migration::{Pass, PassKind, Progress},
+    problem::sentence,
+    step::{Round, RoundState, Task},
+};
+use drover_mover::events::{Failure, FailureKind, PassDone, Request};
+use tokio::sync::Notify;
+
+use super::link::{Link, Report};
+use crate::Engine;
+
+#[derive(Default)]
+pub(super) struct Passes {
+    /// By pod. They stay open between passes, so that the last one starts without delay.
+    links: BTreeMap<String, Link>,
+    /// The pass that was started last, and its senders by volume.
+    current: Option<(u32, PassKind, BTreeMap<usize, String>)>,
+    pub wake: Arc<Notify>,
+}
+
+impl Passes {
+    pub fn start(&mut self, engine: &Engine, migration: &Migration, number: u32, kind: PassKind) {
+        let task = if kind == PassKind::Seed { Task::Seed } else { Task::Send };
+        let volumes = migration.status.volumes.iter().enumerate();
+        let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
+        let senders: BTreeMap<_, _> = taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
+        let limit = migration.spec.bytes_per_second.filter(|_| matches!(kind, PassKind::Copy | PassKind::ReadBack));
+        let request = Request {
+            id: Some(format!("{kind:?}-{number}")),
+            read_back: kind == PassKind::ReadBack,
+            seal: kind == PassKind::Final,
+            limit: Some(limit.map_or(0, |limit| limit.div_ceil(senders.len().max(1) as u64))),
+        };
+        self.links.retain(|pod, _| senders.values().any(|sender| sender == pod));
+        for pod in senders.values() {
+            match self.links.get(pod) {
+                Some(link) => link.ask(request.clone()),
+                None => drop(self.links.insert(pod.clone(), Link::open(engine, pod, request.clone(), self.wake.clone()))),
+            }
+        }
+        self.current = Some((number, kind, senders));
+    }
+
+    pub fn round(&self, migration: &Migration) -> Option<Round> {
+        let (number, kind, senders) = self.current.as_ref()?;
+        let (mut counts, mut done, mut bytes_sent) = (Progress::default(), BTreeMap::new(), 0);
+        let round = |bytes_sent, state| Some(Round { number: *number, kind: *kind, bytes_sent, state });
+        for (volume, pod) in senders {
+            let (sent, bytes, files) = match self.links.get(pod)?.report() {
+                Report::Running(p) => (p.bytes_sent, (p.bytes_done, p.bytes_total), (p.files_done, p.files_total)),
+                Report::Done(pass) => {
+                    let figures = (pass.bytes_sent, (pass.bytes_total, pass.bytes_total), (pass.files_total, pass.files_total));
+                    done.insert(*volume, pass);
+                    figures
+                }
+                Report::Failed(failure) => return round(0, RoundState::Failed(explain(migration, &failure))),
+                Report::OutOfReach(problem) => {
+                    let message = format!("The sending mover on {} is out of reach. {}", migration.status.source_node, problem.message);
+                    return round(0, RoundState::Failed(Problem::new(Reason::SourceUnreachable, message, "Check that the node is up, then retry.")));
+                }
+            };
+            bytes_sent += sent;
+            (counts.bytes_done, counts.bytes_total) = (counts.bytes_done + bytes.0, counts.bytes_total + bytes.1);
+            (counts.files_done, counts.files_total) = (counts.files_done + files.0, counts.files_total + files.1);
+        }
+        round(bytes_sent, if done.len() < senders.len() { RoundState::Running(counts) } else { finished(*number, *kind, &done) })
+    }
+}
+
+fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> RoundState {
+    let total = |part: fn(&PassDone) -> u64| done.values().map(part).sum();
+    let longest = |part: fn(&PassDone) -> f64| (done.values().map(part).fold(0.0, f64::max) * 1000.0).ceil() / 1000.0;
+    let pass = Pass {
+        number,
+        kind,
+        seconds: longest(|pass| pass.seconds),
+        unlimited_seconds: longest(|pass| pass.seconds - pass.throttled_seconds),
+        bytes_sent: total(|pass| pass.bytes_sent),
+        bytes_changed: total(|pass| pass.bytes_changed),
+        files_changed: total(|pass| pass.files_changed),
+        bytes_total: total(|pass| pass.bytes_total),
+        files_total: total(|pass| pass.files_total),
+        ..Pass::default()
+    };
+    let bytes_by_volume = done.iter().map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
+    RoundState::Done { pass, bytes_by_volume, sealed: done.values().all(|pass| pass.sealed) }
+}
+
+fn explain(migration: &Migration, failure: &Failure) -> Problem {
+    let (source, target) = (&migration.status.source_node, &migration.spec.target_node);
+    let (reason, cause, remedy) = match failure.kind {
+        FailureKind::Unreachable => (
+            Reason::MoversCannotConnect,
+            format!("The mover on {source} cannot reach the one on {target}"),
+            "Check that both nodes are up and that their pods can talk, then retry.",
+        ),
+        FailureKind::ConnectionLost => (
+            Reason::MoversCannotConnect,
+            format!("The mover on {source} lost its connection to {target}"),
+            "Check that both nodes are up, then retry: the copy goes on from where it was.",
+        ),
+        FailureKind::DiskFull => (Reason::NoSpace, format!("The disk of {target} is full"), "Free some space there, then retry."),
+        FailureKind::SourceNotQuiet => (
+            Reason::Interference,
+            format!("Something on {source} still wrote to the volume after the workload had stopped"),
+            "Stop that program, then retry.",
+        ),
+        _ => (Reason::MoverFailed, "The copy failed".into(), "Mend that, then retry."),
+    };
+    Problem::new(reason, format!("{cause}: {}", sentence(&failure.message)), remedy)
+}

@@ -1,0 +1,83 @@
+//! Carries out one action of a move, and notes what it learns.
+
+use std::time::Duration;
+
+use drover_model::{
+    Key, Migration, Timestamp,
+    cluster::Disk,
+    step::{Action, Observed, Room, Task},
+};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::Api;
+
+use super::{claims, movers::Movers, passes::Passes, writes};
+use crate::{Engine, Result, error, index::Indexed};
+
+const WALK_LIMIT: Duration = Duration::from_secs(300);
+
+pub(super) async fn perform(
+    engine: &Engine,
+    migration: &Migration,
+    action: &Action,
+    observed: &mut Observed,
+    passes: &mut Passes,
+) -> Result<()> {
+    let movers = Movers { engine, migration };
+    let (namespace, source) = (&migration.meta.namespace, &migration.status.source_node);
+    match action {
+        Action::Check { after_pass } => observed.check = Some(engine.check(migration, *after_pass).await?),
+        Action::MeasureRoom { volume } => {
+            let room = measure_room(engine, migration, *volume).await?;
+            observed.rooms.insert(*volume, room);
+        }
+        Action::Explain { name, uid } => {
+            let warning = engine.latest_warning(uid).await?;
+            observed.explanations.insert(name.clone(), (Timestamp::now(), warning));
+        }
+        Action::ListWriters => {
+            // In this order, a pod that runs and has no object was deleted, and is not merely new.
+            let kubelet = engine.running_pods(source).await?;
+            let pods = Api::<Pod>::namespaced(engine.client(), namespace);
+            let listed = error::call("list the workload's pods", pods.list(&Default::default())).await?;
+            listed.iter().for_each(|pod| engine.0.index.refresh(pod));
+            observed.listed = Some((listed.iter().map(Indexed::fact).collect(), kubelet));
+        }
+        Action::AskKubelet => observed.kubelet = Some(engine.running_pods(source).await?),
+        Action::ReadClaims => {
+            let mut manifests = Vec::new();
+            for volume in &migration.status.volumes {
+                let claim = engine.get::<PersistentVolumeClaim>(&Key::new(namespace, &volume.claim)).await?;
+                manifests.push(claims::successor(&claim, volume.target_volume.as_deref().unwrap_or_default()).to_string());
+            }
+            observed.new_claims = Some(manifests);
+        }
+        Action::ReadMoverLog => observed.mover_log = Some(movers.log().await),
+        Action::CreateStagingClaim { volume, class, bytes, volume_type } => {
+            movers.create_staging_claim(*volume, class, *bytes, volume_type.as_deref()).await?;
+        }
+        Action::PullImages { pod, images, secrets } => movers.pull_images(pod, images, secrets).await?,
+        Action::CreateMover { volume, task, path } => movers.create(*volume, *task, path.as_deref()).await?,
+        Action::Launch { volume, task, uid } => movers.launch(*volume, *task, uid).await?,
+        Action::StartPass { number, kind } => passes.start(engine, migration, *number, *kind),
+        write => writes::write(engine, write).await?,
+    }
+    observed.did(action, Timestamp::now());
+    Ok(())
+}
+
+async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> Result<Option<Room>> {
+    let [sender, receiver] = [Task::Send, Task::Receive].map(|task| task.pod_name(migration, volume));
+    let (source, target) = tokio::try_join!(engine.measure(&sender, WALK_LIMIT), engine.measure(&receiver, WALK_LIMIT))?;
+    Ok(source.zip(target).map(|(source, target)| Room {
+        source_bytes: source.allocated_bytes,
+        source_files: source.files,
+        target_bytes: target.allocated_bytes,
+        target_files: target.files,
+        disk: Disk {
+            capacity_bytes: target.capacity_bytes,
+            free_bytes: target.free_bytes,
+            free_inodes: target.free_inodes,
+            measured_at: Timestamp::now(),
+        },
+    }))
+}

@@ -1,0 +1,77 @@
+//! The `Migration` resource as the API server knows it.
+
+use drover_model::{
+    Migration,
+    migration::{MigrationSpec, MigrationStatus},
+    names,
+};
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::index::facts::{self, indexed};
+
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "drover.internal", version = "v1", kind = "Migration", root = "MigrationResource", namespaced)]
+#[kube(status = "MigrationStatus", category = "drover", doc = "Moves a workload and its node-local volumes to another node.")]
+pub(crate) struct Spec {
+    #[serde(flatten)]
+    spec: MigrationSpec,
+}
+
+indexed!(MigrationResource => migrations: Migration = migration);
+
+fn migration(resource: &MigrationResource) -> Migration {
+    Migration {
+        api_version: names::API_VERSION.into(),
+        kind: "Migration".into(),
+        meta: facts::meta(&resource.metadata),
+        spec: resource.spec.spec.clone(),
+        status: resource.status.clone().unwrap_or_default(),
+    }
+}
+
+pub(crate) fn definition() -> Value {
+    let mut definition = json!(MigrationResource::crd());
+    let version = &mut definition["spec"]["versions"][0];
+    let column = |name, kind, path, priority: Option<u8>| json!({ "name": name, "type": kind, "jsonPath": path, "priority": priority });
+    version["additionalPrinterColumns"] = json!([
+        column("Workload", "string", ".spec.workload.name", None),
+        column("From", "string", ".status.sourceNode", None),
+        column("To", "string", ".spec.targetNode", None),
+        column("Phase", "string", ".status.phase", None),
+        column("True copy", "string", ".status.trueCopy", None),
+        column("Downtime", "number", ".status.downtimeSeconds", None),
+        column("Age", "date", ".metadata.creationTimestamp", None),
+        column("Message", "string", ".status.message", Some(1)),
+    ]);
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    let rule = |rule, message| json!({ "rule": rule, "message": message });
+    root["properties"]["spec"]["x-kubernetes-validations"] = json!([
+        rule("self.workload == oldSelf.workload", "the workload cannot be changed; create another Migration"),
+        rule("self.targetNode == oldSelf.targetNode", "the target cannot be changed; create another Migration"),
+        rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Migration"),
+    ]);
+    plain_formats(root);
+    definition
+}
+
+/// Rewrites Rust's number formats as those that Kubernetes knows, and drops defaults from the status,
+/// which the API server would otherwise fill in.
+fn plain_formats(root: &mut Value) {
+    fn visit(schema: &mut Value, keep_defaults: bool) {
+        let Value::Object(fields) = schema else { return };
+        if fields.get("type").is_some_and(|kind| kind == "integer") {
+            fields.insert("format".into(), json!("int64"));
+        }
+        if !keep_defaults {
+            fields.remove("default");
+        }
+        let properties = fields.get_mut("properties").and_then(Value::as_object_mut);
+        properties.into_iter().flat_map(|each| each.values_mut()).for_each(|each| visit(each, keep_defaults));
+        fields.get_mut("items").into_iter().for_each(|items| visit(items, keep_defaults));
+    }
+    visit(&mut root["properties"]["spec"], true);
+    visit(&mut root["properties"]["status"], false);
+}

@@ -1,0 +1,215 @@
+//! Gathers what a plan needs beyond the index: whether nodes answer, how big the data is, and the room for it.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, PoisonError},
+};
+
+use drover_model::{
+    Cluster, Migration, MoveRequest, Problem, Reason, Timestamp,
+    cluster::{Disk, Size},
+    group::{self, Group},
+    migration::Side,
+    plan::{self, Findings, Plan, Question},
+    step::{self, Check},
+    units,
+};
+use futures::future::join_all;
+
+use crate::{Engine, Result};
+
+/// Of a ranking, only so many of the best targets have their disks measured.
+const TARGETS_MEASURED: usize = 5;
+/// A confirming click need not wait for what the dialog has just measured.
+const REUSE_SECONDS: f64 = 60.0;
+
+/// Recent results of probes, by node and folder.
+#[derive(Default)]
+pub(crate) struct Measurements {
+    disks: Mutex<BTreeMap<(String, String), Disk>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    /// Starts no pod.
+    Ask,
+    MeasureIfStale,
+    Measure,
+}
+
+struct Survey<'a> {
+    engine: &'a Engine,
+    question: Question<'a>,
+    find: &'a (dyn for<'c> Fn(&'c Cluster) -> Result<Group<'c>> + Sync),
+}
+
+impl Engine {
+    /// What a move would do. It changes nothing but for short-lived pods in Drover's namespace.
+    pub async fn plan(&self, request: &MoveRequest) -> Result<Plan> {
+        self.plan_at(request, Depth::Measure).await
+    }
+
+    /// The first reason not to start the move. What the index alone shows is told at once.
+    pub(super) async fn refusal(&self, request: &MoveRequest) -> Result<Option<Problem>> {
+        let known = self.read(|cluster| {
+            let group = group::resolve(cluster, &request.namespace, &request.workload)?;
+            let question = self.question(request.target_node.as_deref(), None, None);
+            plan::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
+        })?;
+        if let Some(problem) = known.obstacles().next() {
+            return Ok(Some(problem.clone()));
+        }
+        let mut plan = self.plan_at(request, Depth::MeasureIfStale).await?;
+        if plan.obstacles().any(|problem| problem.reason == Reason::NoSpace) {
+            plan = self.plan(request).await?;
+        }
+        Ok(plan.obstacles().next().cloned())
+    }
+
+    /// The plan of a running move, made again.
+    pub(super) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
+        let question = self.question(Some(&migration.spec.target_node), None, Some(&migration.meta.uid));
+        let survey = Survey { engine: self, question, find: &|cluster| step::group_of(cluster, migration) };
+        let (blocker, warnings) = match survey.run(Depth::Ask).await {
+            Ok(plan) => {
+                let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
+                let has_changed = !migration.status.volumes.is_empty() && claims != migration.status.claims();
+                let message = format!("The workload's node-local claims are now {}.", claims.join(", "));
+                let changed = has_changed.then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
+                let target_warnings = plan.targets.iter().flat_map(|target| target.warnings.clone());
+                (plan.obstacles().next().cloned().or(changed), plan.warnings.iter().cloned().chain(target_warnings).collect())
+            }
+            Err(problem) if is_passing(&problem) => return Err(problem),
+            Err(problem) => (Some(problem), Vec::new()),
+        };
+        Ok(Check { after_pass, at: Timestamp::now(), blocker, warnings })
+    }
+
+    async fn plan_at(&self, request: &MoveRequest, depth: Depth) -> Result<Plan> {
+        let question = self.question(request.target_node.as_deref(), request.bytes_per_second, None);
+        Survey { engine: self, question, find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload) }.run(depth).await
+    }
+
+    fn question<'a>(&self, target: Option<&'a str>, bytes_per_second: Option<u64>, asked_by: Option<&'a str>) -> Question<'a> {
+        let mover_architecture = self.0.settings.mover_image.is_none().then(Self::own_architecture);
+        Question { target, bytes_per_second, asked_by, mover_architecture }
+    }
+}
+
+/// Whether it says nothing about the move, only about this moment.
+pub(super) fn is_passing(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::ClusterUnreachable | Reason::ApiError | Reason::Forbidden | Reason::Conflict)
+}
+
+impl Survey<'_> {
+    fn plan(&self, findings: &Findings) -> Result<Plan> {
+        self.engine.read(|cluster| plan::plan(cluster, &(self.find)(cluster)?, &self.question, findings, Timestamp::now()))
+    }
+
+    async fn run(&self, depth: Depth) -> Result<Plan> {
+        let outline = self.plan(&Findings::default())?;
+        if outline.blockers.iter().any(|blocker| matches!(blocker.reason, Reason::Locked | Reason::SourceUnreachable)) {
+            return Ok(outline);
+        }
+        if depth != Depth::Ask {
+            self.engine.install_namespace().await?;
+        }
+        let candidates = outline.targets.iter().filter(|target| target.blockers.is_empty()).take(TARGETS_MEASURED);
+        let (on_source, on_targets, in_namespace) = tokio::join!(
+            self.look_at_source(&outline, depth),
+            join_all(candidates.map(|target| self.look_at_target(&outline, &target.node, depth))),
+            self.engine.preflight(&outline),
+        );
+        let mut findings = in_namespace?;
+        findings.blockers.retain(|found| outline.blockers.iter().all(|known| known.reason != found.reason));
+        for mut more in on_targets.into_iter().chain([on_source]).collect::<Result<Vec<_>>>()? {
+            findings.blockers.append(&mut more.blockers);
+            findings.warnings.append(&mut more.warnings);
+            findings.sizes.append(&mut more.sizes);
+            findings.disks.append(&mut more.disks);
+            findings.node_blockers.append(&mut more.node_blockers);
+        }
+        self.engine.0.index.write(|cluster| {
+            cluster.sizes.extend(findings.sizes.clone());
+            cluster.disks.extend(findings.disks.clone());
+        });
+        self.plan(&findings)
+    }
+
+    /// A node that has just died is still Ready for most of a minute.
+    async fn silence_of(&self, side: Side, node: &str) -> Result<Option<Problem>> {
+        let mut answer = self.engine.running_pods(node).await;
+        if answer.as_ref().is_err_and(|problem| !problem.message.contains("does not answer")) {
+            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+            answer = self.engine.running_pods(node).await;
+        }
+        match answer {
+            Ok(_) => Ok(None),
+            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => Err(problem),
+            Err(_) => Ok(Some(plan::unreachable(side, node, "does not answer"))),
+        }
+    }
+
+    async fn look_at_source(&self, outline: &Plan, depth: Depth) -> Result<Findings> {
+        let node = &outline.source_node;
+        let mut findings = Findings { blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?), ..Findings::default() };
+        let is_measurable = outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
+        if depth == Depth::Ask || !findings.blockers.is_empty() || !is_measurable {
+            return Ok(findings);
+        }
+        let measure = |volume: &plan::PlannedVolume| {
+            let known = self.engine.read(|cluster| cluster.sizes.get(&volume.volume).copied());
+            let (known, path) = (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.path.clone());
+            async move { if known.is_some() { Ok(known) } else { self.engine.probe_size(node, &path).await } }
+        };
+        for (volume, size) in outline.volumes.iter().zip(join_all(outline.volumes.iter().map(measure)).await) {
+            match size {
+                Ok(Some(size)) => drop(findings.sizes.insert(volume.volume.clone(), size)),
+                Ok(None) => {
+                    let message = format!("The claim {} has too many files to measure in a moment.", volume.claim);
+                    findings.warnings.push(Problem::new(Reason::NoSpace, message, "The room for it is checked when the move starts."));
+                }
+                Err(problem) if problem.reason == Reason::NotFound => {
+                    let message = format!("The folder {} of the claim {} is missing on {node}.", volume.path, volume.claim);
+                    findings.blockers.push(Problem::new(Reason::NoLocalVolume, message, "Check that its disk is mounted."));
+                }
+                Err(problem) if is_passing(&problem) => return Err(problem),
+                Err(problem) => findings.blockers.push(problem),
+            }
+        }
+        Ok(findings)
+    }
+
+    async fn look_at_target(&self, outline: &Plan, node: &str, depth: Depth) -> Result<Findings> {
+        let mut findings = Findings::default();
+        let folder = self.engine.read(|cluster| {
+            plan::storage_folder(cluster, cluster.volumes.named(&outline.volumes.first()?.volume)?, node)
+        });
+        let outcome = match (self.silence_of(Side::Target, node).await?, folder) {
+            (Some(problem), _) => Err(problem),
+            (None, Some(folder)) if depth != Depth::Ask => self.disk(node, folder, depth).await,
+            (None, _) => return Ok(findings),
+        };
+        match outcome {
+            Ok(disk) => drop(findings.disks.insert(node.into(), disk)),
+            Err(problem) if is_passing(&problem) => return Err(problem),
+            Err(problem) => drop(findings.node_blockers.insert(node.into(), problem)),
+        }
+        Ok(findings)
+    }
+
+    async fn disk(&self, node: &str, folder: String, depth: Depth) -> Result<Disk> {
+        let disks = || self.engine.0.measurements.disks.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = (node.to_owned(), folder);
+        if let Some(disk) = disks().get(&key).filter(|disk| is_reusable(depth, disk.measured_at)) {
+            return Ok(*disk);
+        }
+        let disk = self.engine.probe_disk(node, &key.1).await?;
+        disks().insert(key, disk);
+        Ok(disk)
+    }
+}
+
+fn is_reusable(depth: Depth, measured_at: Timestamp) -> bool {
+    depth == Depth::MeasureIfStale && units::seconds_between(measured_at, Timestamp::now()) < REUSE_SECONDS
+}

@@ -1,0 +1,176 @@
+//! The actions that are one conditional write, and need nothing but what they carry.
+
+use drover_model::{
+    Key, Problem, Reason, Timestamp,
+    cluster::{Labels, Meta, Owner, Version, Volume},
+    kept, names,
+    step::{Action, Parking},
+};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
+use kube::{
+    api::{DeleteParams, Patch, PatchParams},
+    core::{ApiResource, GroupVersionKind},
+};
+use serde_json::{Value, json};
+
+use super::{MigrationResource, claims};
+use crate::{
+    Engine, Result,
+    api::{self, only_if_unchanged},
+    error,
+    index::Indexed,
+};
+
+pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
+    let patch_volume = async |volume: &Version, annotations: Value, spec: Value| {
+        let patch = json!({ "metadata": { "annotations": annotations }, "spec": spec });
+        engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
+    };
+    match action {
+        Action::HoldMigration(meta) => set_finalizer::<MigrationResource>(engine, meta, true).await,
+        Action::ReleaseMigration(meta) => set_finalizer::<MigrationResource>(engine, meta, false).await,
+        Action::HoldPod(meta) => set_finalizer::<Pod>(engine, meta, true).await,
+        Action::ReleasePod(meta) => set_finalizer::<Pod>(engine, meta, false).await,
+
+        Action::Lock { volume, holder, reclaim_policy } => {
+            let annotations = json!({ names::LOCK: holder, names::RECLAIM_POLICY: reclaim_policy });
+            patch_volume(volume, annotations, json!({ "persistentVolumeReclaimPolicy": "Retain" })).await
+        }
+        Action::Unlock { volume, reclaim_policy } => {
+            let spec = reclaim_policy.as_ref().map_or(json!({}), |policy| json!({ "persistentVolumeReclaimPolicy": policy }));
+            patch_volume(volume, unlocked(), spec).await
+        }
+        Action::Fence(volume) => patch_volume(volume, json!({}), json!({ "claimRef": { "uid": null } })).await,
+        Action::Unfence { volume, claim, claim_uid, attempt } => {
+            let metadata = json!({ "labels": { names::KEPT_LABEL: null }, "annotations": { names::UNFENCED: attempt } });
+            let patch = json!({ "metadata": metadata, "spec": { "claimRef": claim_ref(claim, claim_uid.as_deref()) } });
+            engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
+        }
+        Action::Reserve { volume, claim, like, bytes } => {
+            engine.patch::<PersistentVolume>(volume, reservation(claim, like, *bytes)).await.map(drop)
+        }
+        Action::Park(parking) => engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop),
+        Action::Abandon(volume) => patch_volume(volume, unlocked(), json!({ "persistentVolumeReclaimPolicy": "Delete" })).await,
+        Action::ScheduleDiscard { volume, at } => patch_volume(volume, json!({ names::DISCARD_AT: at }), json!({})).await,
+
+        Action::NudgeClaim(claim) => engine.patch_any_version::<PersistentVolumeClaim>(claim, nudge()).await.map(drop),
+        Action::DeleteClaim(claim) => engine.delete::<PersistentVolumeClaim>(claim, DeleteParams::default()).await,
+        Action::CreateClaim { claim, manifest } => {
+            engine.create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(parse_claim(claim, manifest)?)).await
+        }
+        Action::DressClaim { claim, manifest } => {
+            let patch = claims::dressing(parse_claim(&claim.key, manifest)?);
+            engine.patch_any_version::<PersistentVolumeClaim>(claim, patch).await.map(drop)
+        }
+
+        Action::Evict(pod) => evict(engine, pod, false).await,
+        Action::DeletePod(pod) => engine.delete::<Pod>(pod, DeleteParams::default()).await,
+        Action::RemoveStoppedPod(pod) => {
+            // A conflict means that a successor has its name.
+            error::unless(Reason::Conflict, engine.delete::<Pod>(pod, DeleteParams::default().grace_period(0)).await)
+        }
+        Action::ReplacePod(pod) => engine.delete::<Pod>(pod, only_if_unchanged(pod)).await,
+        Action::Bind { pod, node } => {
+            let metadata = json!({ "name": pod.key.name, "uid": pod.uid });
+            let binding = json!({ "apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": { "kind": "Node", "name": node } });
+            post_to_pod(engine, &format!("put the pod {} on {node}", pod.key), &pod.key, "binding", &binding).await
+        }
+        Action::NudgeController { namespace, owner } => nudge_controller(engine, namespace, owner).await,
+
+        Action::Check { .. }
+        | Action::MeasureRoom { .. }
+        | Action::Explain { .. }
+        | Action::ListWriters
+        | Action::AskKubelet
+        | Action::ReadClaims
+        | Action::ReadMoverLog
+        | Action::CreateStagingClaim { .. }
+        | Action::PullImages { .. }
+        | Action::CreateMover { .. }
+        | Action::Launch { .. }
+        | Action::StartPass { .. } => {
+            Err(Problem::new(Reason::Other, format!("{action:?} needs a running move."), "Report this as a fault in Drover."))
+        }
+    }
+}
+
+pub(super) async fn evict(engine: &Engine, pod: &Version, dry_run: bool) -> Result<()> {
+    let options = if dry_run { DeleteParams::default().dry_run() } else { only_if_unchanged(pod) };
+    let metadata = json!({ "namespace": pod.key.namespace, "name": pod.key.name });
+    let eviction = json!({ "apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options });
+    post_to_pod(engine, &format!("evict the pod {}", pod.key), &pod.key, "eviction", &eviction).await
+}
+
+async fn post_to_pod(engine: &Engine, what: &str, pod: &Key, subresource: &str, body: &Value) -> Result<()> {
+    let (requests, body) = (api::requests::<Pod>(&pod.namespace), body.to_string().into_bytes());
+    engine.send::<Value>(what, requests.create_subresource(subresource, &pod.name, &Default::default(), body)).await.map(drop)
+}
+
+async fn set_finalizer<K: Indexed>(engine: &Engine, object: &Meta, is_held: bool) -> Result<()> {
+    let others = object.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
+    let finalizers: Vec<_> = others.chain(is_held.then_some(names::FINALIZER)).collect();
+    engine.patch::<K>(&object.version(), json!({ "metadata": { "finalizers": finalizers } })).await.map(drop)
+}
+
+/// Only the controller's metadata changes, so its generation does not.
+async fn nudge_controller(engine: &Engine, namespace: &str, owner: &Owner) -> Result<()> {
+    let controllers = engine.dynamic(namespace, &ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &owner.kind)));
+    let what = format!("wake the {} {}", owner.kind, owner.name);
+    for patch in [nudge(), json!({ "metadata": { "annotations": { names::NUDGE: null } } })] {
+        let patched = error::call(&what, controllers.patch(&owner.name, &PatchParams::default(), &Patch::Merge(patch))).await;
+        error::unless(Reason::NotFound, patched)?;
+    }
+    Ok(())
+}
+
+fn nudge() -> Value {
+    json!({ "metadata": { "annotations": { names::NUDGE: Timestamp::now() } } })
+}
+
+fn unlocked() -> Value {
+    json!({ names::LOCK: null, names::RECLAIM_POLICY: null, names::UNFENCED: null })
+}
+
+fn claim_ref(claim: &Key, uid: Option<&str>) -> Value {
+    json!({ "namespace": claim.namespace, "name": claim.name, "uid": uid, "resourceVersion": null })
+}
+
+/// The record is trusted with the claim's content, but not with where it goes.
+fn parse_claim(key: &Key, manifest: &str) -> Result<Value> {
+    let parsed = serde_json::from_str::<Value>(manifest).ok();
+    let is_this_claim = |claim: &Value| claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name;
+    parsed.filter(is_this_claim).ok_or_else(|| {
+        Problem::new(Reason::Invalid, format!("The record of the claim {key} is damaged."), "Create the claim again by hand.")
+    })
+}
+
+fn reservation(claim: &Key, like: &Volume, bytes: u64) -> Value {
+    // What Kubernetes, the provisioner and Drover wrote is about the old folder and its node.
+    let users_own = |all: &Labels| {
+        let is_own = |key: &str| !["kubernetes.io/", "local.path.provisioner/", names::GROUP].iter().any(|part| key.contains(part));
+        let is_own = |key: &str| is_own(key) || key.starts_with("app.kubernetes.io/");
+        Value::from_iter(all.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.clone(), value.clone())))
+    };
+    let mut annotations = users_own(&like.meta.annotations);
+    annotations[names::SIZE_BYTES] = json!(bytes.to_string());
+    json!({
+        "metadata": { "labels": users_own(&like.meta.labels), "annotations": annotations },
+        "spec": { "claimRef": claim_ref(claim, None), "storageClassName": like.class, "accessModes": like.access_modes },
+    })
+}
+
+fn parked(parking: &Parking) -> Value {
+    let nobody = Key::new(names::NAMESPACE, kept::parking_name(&parking.volume.key.name));
+    let annotations = json!({
+        names::KEPT_CLAIM: parking.claim.to_string(),
+        names::KEPT_BY: parking.migration,
+        names::KEPT_AT: Timestamp::now(),
+        names::KEPT_INCOMPLETE: parking.incomplete.then_some("true"),
+        names::SIZE_BYTES: parking.bytes.to_string(),
+        names::DISCARD_AT: null,
+    });
+    json!({
+        "metadata": { "labels": { names::KEPT_LABEL: "true" }, "annotations": annotations },
+        "spec": { "claimRef": claim_ref(&nobody, None), "persistentVolumeReclaimPolicy": "Retain" },
+    })
+}

@@ -1,0 +1,108 @@
+//! The pods that Drover runs in its own namespace, and commands in them.
+
+mod exec;
+mod probe;
+mod program;
+
+use drover_model::names;
+pub(crate) use exec::{Session, not_started};
+pub(crate) use program::MOVER;
+use serde_json::{Value, json};
+
+use crate::{DEFAULT_MOVER_IMAGE, Engine};
+
+/// Where a helper pod sees its folder.
+pub(crate) const DATA: &str = "/data";
+
+/// The one folder that a pod is trusted with.
+pub(crate) enum Folder<'a> {
+    ReadOnly(&'a str),
+    /// Read-only, and made if it is missing.
+    StorageRoot(&'a str),
+    Writable(&'a str),
+    Claim(&'a str),
+}
+
+/// A pod with no service-account token that runs once, on a given node whatever its taints.
+pub(crate) struct HelperPod(Value);
+
+impl HelperPod {
+    /// It does nothing until it is given a script, or the mover and its arguments.
+    pub fn new(engine: &Engine, task: &str, node: &str) -> Self {
+        let container = json!({
+            "name": "main",
+            "image": engine.0.settings.mover_image.as_deref().unwrap_or(DEFAULT_MOVER_IMAGE),
+            "imagePullPolicy": "IfNotPresent",
+            "command": ["sh", "-c", program::AWAIT_LAUNCH],
+            "env": [{ "name": "POD_UID", "valueFrom": { "fieldRef": { "fieldPath": "metadata.uid" } } }],
+            "volumeMounts": [{ "name": "drover", "mountPath": program::HOME }],
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "securityContext": {
+                "runAsUser": 0,
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                // Where SELinux enforces, no other type may read another pod's files.
+                "seLinuxOptions": { "type": "spc_t" },
+            },
+        });
+        Self(json!({
+            "metadata": {
+                "namespace": names::NAMESPACE,
+                "generateName": format!("{task}-"),
+                "labels": { names::TASK_LABEL: task, "sidecar.istio.io/inject": "false" },
+                "annotations": { "linkerd.io/inject": "disabled" },
+            },
+            "spec": {
+                "nodeName": node,
+                "restartPolicy": "Never",
+                "automountServiceAccountToken": false,
+                "enableServiceLinks": false,
+                "terminationGracePeriodSeconds": 2,
+                "tolerations": [{ "operator": "Exists" }],
+                "containers": [container],
+                // In memory, so that the key is on no disk, and a full disk does not stop the mover.
+                "volumes": [{ "name": "drover", "emptyDir": { "medium": "Memory" } }],
+            },
+        }))
+    }
+
+    pub fn named(mut self, name: &str) -> Self {
+        self.0["metadata"]["generateName"] = Value::Null;
+        self.0["metadata"]["name"] = json!(name);
+        self
+    }
+
+    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["labels"][key] = json!(value);
+        self
+    }
+
+    pub fn running(mut self, script: &str) -> Self {
+        self.0["spec"]["containers"][0]["command"][2] = json!(script);
+        self
+    }
+
+    pub fn mounting(mut self, folder: Folder) -> Self {
+        let host = |path, kind| json!({ "name": "data", "hostPath": { "path": path, "type": kind } });
+        let (volume, read_only) = match folder {
+            Folder::ReadOnly(path) => (host(path, "Directory"), true),
+            Folder::StorageRoot(path) => (host(path, "DirectoryOrCreate"), true),
+            Folder::Writable(path) => (host(path, "DirectoryOrCreate"), false),
+            Folder::Claim(name) => (json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }), false),
+        };
+        let mount = json!({ "name": "data", "mountPath": DATA, "readOnly": read_only });
+        push(&mut self.0["spec"]["volumes"], volume);
+        push(&mut self.0["spec"]["containers"][0]["volumeMounts"], mount);
+        self
+    }
+
+    pub fn manifest(self) -> Value {
+        self.0
+    }
+}
+
+fn push(list: &mut Value, item: Value) {
+    if let Value::Array(items) = list {
+        items.push(item);
+    }
+}

@@ -1,0 +1,101 @@
+//! Short-lived pods that look at a node's disk and write nothing to it.
+
+use std::time::Duration;
+
+use drover_model::{
+    Reason, Timestamp,
+    cluster::{Disk, Pod, Size},
+    names,
+};
+use k8s_openapi::api::core::v1 as core;
+use kube::api::DeleteParams;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{DATA, Folder, HelperPod, not_started};
+use crate::{Engine, Result, index::Indexed};
+
+const START_LIMIT: Duration = Duration::from_secs(30);
+const WALK_LIMIT: Duration = Duration::from_secs(20);
+const EXPLAIN_EVERY: Duration = Duration::from_secs(2);
+/// Ends a probe whose engine has gone.
+const LIFETIME_SECONDS: u32 = 300;
+
+impl Engine {
+    /// Absent if the walk takes too long to wait for.
+    pub(crate) async fn probe_size(&self, node: &str, path: &str) -> Result<Option<Size>> {
+        let pod = HelperPod::new(self, "probe", node).mounting(Folder::ReadOnly(path));
+        let measure = |pod: Pod| async move {
+            self.install_mover(&pod).await?;
+            self.measure(&pod.meta.name, WALK_LIMIT).await
+        };
+        Ok(self.with_pod(pod, measure).await?.map(|measured| Size {
+            bytes: measured.allocated_bytes,
+            files: measured.files,
+            walk_seconds: measured.walk_seconds,
+            busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
+            measured_at: Timestamp::now(),
+        }))
+    }
+
+    pub(crate) async fn probe_disk(&self, node: &str, storage_folder: &str) -> Result<Disk> {
+        let pod = HelperPod::new(self, "probe", node).mounting(Folder::StorageRoot(storage_folder));
+        let script = format!("stat -f -c '%S %b %a %c %d' {DATA}");
+        let stat = |pod: Pod| async move { self.exec(&pod.meta.name, &script, &[], &[], WALK_LIMIT).await };
+        let printed = self.with_pod(pod, stat).await?;
+        let figures: Vec<u64> = printed.split_whitespace().filter_map(|figure| figure.parse().ok()).collect();
+        let [block, blocks, free_blocks, inodes, free_inodes] = figures[..] else {
+            return Err(not_started(node, &format!("stat printed {printed:?}")));
+        };
+        Ok(Disk {
+            capacity_bytes: block * blocks,
+            free_bytes: block * free_blocks,
+            free_inodes: (inodes > 0).then_some(free_inodes),
+            measured_at: Timestamp::now(),
+        })
+    }
+
+    /// Starts the pod, does `work` once it runs, and removes it. The pod must write to nothing that matters.
+    pub(crate) async fn with_pod<T, F: Future<Output = Result<T>>>(&self, pod: HelperPod, work: impl FnOnce(Pod) -> F) -> Result<T> {
+        let mut manifest = pod.manifest();
+        manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);
+        let began = Instant::now();
+        let created = loop {
+            match self.create::<core::Pod>(&manifest).await {
+                // A new namespace gets its service account a moment later.
+                Err(problem) if problem.message.contains("serviceaccount") && began.elapsed() < START_LIMIT => {
+                    sleep(Duration::from_millis(100)).await;
+                }
+                created => break created?.fact(),
+            }
+        };
+        let outcome = async { work(self.await_running(&created).await?).await }.await;
+        let _ = self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
+        outcome
+    }
+
+    async fn await_running(&self, created: &Pod) -> Result<Pod> {
+        let (name, node) = (&created.meta.name, created.node.as_deref().unwrap_or_default());
+        let began = Instant::now();
+        loop {
+            let started = self.wait_for(|cluster| {
+                let pod = cluster.pods.get(names::NAMESPACE, name)?;
+                let ended = pod.finished.then(|| pod.message.as_deref().unwrap_or("it ended at once"));
+                let failure = pod.image_error().or(ended).map(|cause| Err(not_started(node, cause)));
+                failure.or_else(|| (pod.is_running() && pod.ip.is_some()).then(|| Ok(pod.clone())))
+            });
+            if let Ok(outcome) = timeout(EXPLAIN_EVERY, started).await {
+                return outcome;
+            }
+            match self.latest_warning(&created.meta.uid).await? {
+                Some(warning) if warning.contains("hostPath type check failed") => {
+                    return Err(drover_model::Problem { reason: Reason::NotFound, ..not_started(node, &warning) });
+                }
+                warning if began.elapsed() > START_LIMIT => {
+                    return Err(not_started(node, warning.as_deref().unwrap_or("it is still pending")));
+                }
+                _ => {}
+            }
+        }
+    }
+}

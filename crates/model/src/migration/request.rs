@@ -1,0 +1,57 @@
+use serde::{Deserialize, Serialize};
+
+use super::MigrationSpec;
+use crate::{Problem, Reason, Subject};
+
+/// Asks for a move, or for its plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MoveRequest {
+    pub namespace: String,
+    pub workload: Subject,
+    /// Without one, a plan ranks all nodes, and a move is refused.
+    #[serde(default)]
+    pub target_node: Option<String>,
+    #[serde(default)]
+    pub hold: bool,
+    #[serde(default)]
+    pub bytes_per_second: Option<u64>,
+    #[serde(default)]
+    pub outage_budget_seconds: Option<f64>,
+    #[serde(default)]
+    pub keep_source_seconds: Option<u64>,
+}
+
+impl MoveRequest {
+    pub fn new(namespace: impl Into<String>, workload: Subject, target_node: Option<String>) -> Self {
+        Self {
+            namespace: namespace.into(),
+            workload,
+            target_node,
+            hold: false,
+            bytes_per_second: None,
+            outage_budget_seconds: None,
+            keep_source_seconds: None,
+        }
+    }
+
+    pub fn spec(&self) -> Result<MigrationSpec, Problem> {
+        let invalid = |message: &str, remedy: &str| Err(Problem::new(Reason::Invalid, message, remedy));
+        let Some(target) = &self.target_node else { return invalid("No target node was named.", "Choose one.") };
+        if self.bytes_per_second.is_some_and(|rate| !(1024..=1_000_000_000_000_000).contains(&rate)) {
+            return invalid("The rate limit is out of range.", "Give at least 1 KiB a second, or none.");
+        }
+        let durations = [self.outage_budget_seconds, self.keep_source_seconds.map(|seconds| seconds as f64)];
+        if durations.into_iter().flatten().any(|seconds| !(0.0..=1e9).contains(&seconds)) {
+            return invalid("A duration is out of range.", "Give between 0 and 1,000,000,000 seconds.");
+        }
+        Ok(MigrationSpec {
+            hold: self.hold,
+            bytes_per_second: self.bytes_per_second,
+            outage_budget_seconds: self.outage_budget_seconds,
+            keep_source_seconds: self.keep_source_seconds,
+            ..MigrationSpec::new(self.workload.clone(), target)
+        })
+    }
+}

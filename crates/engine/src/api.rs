@@ -32,7 +32,8 @@ impl Engine {
         what: &str,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<T> {
-        error::call(what, async { self.0.client.request(request.map_err(kube::Error::BuildRequest)?).await }).await
+        error::call(what, async { self.0.client.request(request.map_err(kube::Error::BuildRequest)?).await })
+            .await
     }
 
     /// Reads past the index.
@@ -42,18 +43,29 @@ impl Engine {
     }
 
     /// Fails with [`Reason::Conflict`] if it exists.
-    pub(crate) async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, manifest: &Value) -> Result<K> {
+    pub(crate) async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+        manifest: &Value,
+    ) -> Result<K> {
         self.post(manifest, false).await
     }
 
-    pub(crate) async fn create_if_absent<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, manifest: &Value) -> Result<()> {
+    pub(crate) async fn create_if_absent<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+        manifest: &Value,
+    ) -> Result<()> {
         error::unless(Reason::Conflict, self.create::<K>(manifest).await)
     }
 
-    pub(crate) async fn post<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, manifest: &Value, dry_run: bool) -> Result<K> {
+    pub(crate) async fn post<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+        manifest: &Value,
+        dry_run: bool,
+    ) -> Result<K> {
         let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default();
         let key = Key::new(field("namespace"), [field("name"), field("generateName")].concat());
-        let request = requests::<K>(&key.namespace).create(&post_params(dry_run), manifest.to_string().into_bytes());
+        let request =
+            requests::<K>(&key.namespace).create(&post_params(dry_run), manifest.to_string().into_bytes());
         self.send(&format!("create {}", object::<K>(&key)), request).await
     }
 
@@ -64,10 +76,15 @@ impl Engine {
     }
 
     /// A merge patch that applies only to this object, whatever has changed in it.
-    pub(crate) async fn patch_any_version<K: Indexed>(&self, version: &Version, mut patch: Value) -> Result<K> {
+    pub(crate) async fn patch_any_version<K: Indexed>(
+        &self,
+        version: &Version,
+        mut patch: Value,
+    ) -> Result<K> {
         patch["metadata"]["uid"] = json!(version.uid);
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
-        let request = requests::<K>(&version.key.namespace).patch(&version.key.name, &params, &Patch::Merge(patch));
+        let request =
+            requests::<K>(&version.key.namespace).patch(&version.key.name, &params, &Patch::Merge(patch));
         let patched = self.send(&format!("change {}", object::<K>(&version.key)), request).await?;
         self.0.index.refresh(&patched);
         Ok(patched)

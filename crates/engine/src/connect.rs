@@ -48,7 +48,9 @@ impl Connection {
         let paths = self.paths();
         let mut present = paths.iter().filter(|path| path.exists()).peekable();
         if present.peek().is_none() {
-            if self.is_implicit() && let Ok(config) = Config::incluster() {
+            if self.is_implicit()
+                && let Ok(config) = Config::incluster()
+            {
                 return Ok((config, Some("This cluster".into())));
             }
             let tried: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
@@ -57,11 +59,14 @@ impl Connection {
         }
         let mut merged = Kubeconfig::default();
         for path in present.take(if self.is_implicit() { 1 } else { usize::MAX }) {
-            merged = Kubeconfig::read_from(path).and_then(|next| merged.merge(next)).map_err(|cause| unusable(&cause))?;
+            merged = Kubeconfig::read_from(path)
+                .and_then(|next| merged.merge(next))
+                .map_err(|cause| unusable(&cause))?;
         }
         let name = self.context.clone().or_else(|| merged.current_context.clone());
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = Config::from_custom_kubeconfig(merged, &options).await.map_err(|cause| unusable(&cause))?;
+        let config =
+            Config::from_custom_kubeconfig(merged, &options).await.map_err(|cause| unusable(&cause))?;
         Ok((config, name))
     }
 
@@ -84,6 +89,7 @@ impl Connection {
 fn unusable(cause: &dyn std::error::Error) -> Problem {
     // A parser's message may go on to quote the file, which holds credentials.
     let cause = cause.to_string();
-    let message = format!("The kubeconfig cannot be used: {}", sentence(cause.lines().next().unwrap_or_default()));
+    let message =
+        format!("The kubeconfig cannot be used: {}", sentence(cause.lines().next().unwrap_or_default()));
     Problem::new(Reason::Invalid, message, "Check it with `kubectl config view`.")
 }

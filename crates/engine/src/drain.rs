@@ -19,9 +19,14 @@ impl Engine {
 
     /// Cordons the node and starts moving its stateful workloads. Asking again gives cancelled moves another turn.
     pub async fn drain(&self, node: &str, by: &str) -> Result<Drain> {
-        let (version, is_online) = self.read(|cluster| cluster.node(node).map(|node| (node.meta.version(), node.ready)))?;
+        let (version, is_online) =
+            self.read(|cluster| cluster.node(node).map(|node| (node.meta.version(), node.ready)))?;
         if !is_online {
-            return Err(drover_model::plan::unreachable(drover_model::migration::Side::Source, node, "is offline"));
+            return Err(drover_model::plan::unreachable(
+                drover_model::migration::Side::Source,
+                node,
+                "is offline",
+            ));
         }
         self.install().await?;
         let annotations = json!({ names::DRAIN: Timestamp::now(), names::REQUESTED_BY: by });
@@ -46,8 +51,9 @@ fn ending() -> Value {
 }
 
 pub(crate) async fn advance(engine: &Engine) -> Result<()> {
-    let draining: Vec<Node> =
-        engine.read(|cluster| cluster.nodes.all().filter(|node| drain::started_at(node).is_some()).cloned().collect());
+    let draining: Vec<Node> = engine.read(|cluster| {
+        cluster.nodes.all().filter(|node| drain::started_at(node).is_some()).cloned().collect()
+    });
     let mut outcome = Ok(());
     for node in draining {
         outcome = outcome.and(advance_node(engine, &node).await);
@@ -67,12 +73,16 @@ async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
     };
     let mut request = MoveRequest::new(&item.namespace, item.workload.clone(), None);
     let plan = engine.plan(&request).await?;
-    let is_unchanged = engine.read(|cluster| cluster.node(&node.meta.name).is_ok_and(|now| drain::mark(now) == drain::mark(node)));
+    let is_unchanged = engine
+        .read(|cluster| cluster.node(&node.meta.name).is_ok_and(|now| drain::mark(now) == drain::mark(node)));
     if !is_unchanged || plan.blockers.iter().any(|blocker| blocker.reason == Reason::DisruptionBudget) {
         return Ok(());
     }
     // If even the best target is ruled out, the move fails before it changes anything, and its record says why.
     request.target_node = plan.targets.first().map(|target| target.node.clone());
     let by = node.meta.annotation(names::REQUESTED_BY).unwrap_or_default();
-    engine.create_migration(&request, json!({ names::REQUESTED_BY: by, names::DRAIN: drain::mark(node) })).await.map(drop)
+    engine
+        .create_migration(&request, json!({ names::REQUESTED_BY: by, names::DRAIN: drain::mark(node) }))
+        .await
+        .map(drop)
 }

@@ -13,7 +13,11 @@ pub async fn call<T>(what: &str, request: impl Future<Output = kube::Result<T>>)
     within(REQUEST_TIMEOUT, what, request).await
 }
 
-pub async fn within<T>(limit: Duration, what: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+pub async fn within<T>(
+    limit: Duration,
+    what: &str,
+    request: impl Future<Output = kube::Result<T>>,
+) -> Result<T> {
     match tokio::time::timeout(limit, request).await {
         Ok(result) => result.map_err(|error| describe(what, &error)),
         Err(_) => Err(unreachable(what, &format!("no answer in {} s", limit.as_secs()))),
@@ -32,10 +36,14 @@ pub fn describe(what: &str, error: &kube::Error) -> Problem {
     let (reason, remedy) = match status.code {
         401 => (Reason::Forbidden, "Renew the credentials in the kubeconfig."),
         403 if text.contains("exceeded quota") => (Reason::Quota, "Raise the quota, or free some of it."),
-        403 if text.contains(" cannot ") && text.contains("User ") => (Reason::Forbidden, "Give Drover's user that right."),
+        403 if text.contains(" cannot ") && text.contains("User ") => {
+            (Reason::Forbidden, "Give Drover's user that right.")
+        }
         404 => (Reason::NotFound, "Check that it still exists."),
         409 => (Reason::Conflict, "It has just changed; look again, and repeat."),
-        429 if text.contains("disruption budget") => (Reason::DisruptionBudget, "Wait until the budget allows it, or relax it."),
+        429 if text.contains("disruption budget") => {
+            (Reason::DisruptionBudget, "Wait until the budget allows it, or relax it.")
+        }
         400 | 403 | 422 => (Reason::AdmissionRefused, "Change the rule or the object that it names."),
         _ => (Reason::ApiError, "Try again; if it lasts, check the API server."),
     };
@@ -52,7 +60,12 @@ pub fn failed(reason: Reason, what: &str, cause: &str, remedy: &str) -> Problem 
 }
 
 fn unreachable(what: &str, cause: &str) -> Problem {
-    failed(Reason::ClusterUnreachable, what, cause, "Check that the cluster is up, and that the kubeconfig names the right one.")
+    failed(
+        Reason::ClusterUnreachable,
+        what,
+        cause,
+        "Check that the cluster is up, and that the kubeconfig names the right one.",
+    )
 }
 
 pub fn root_cause(error: &dyn Error) -> String {

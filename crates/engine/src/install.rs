@@ -37,7 +37,10 @@ impl Engine {
         }
         // Movers run as root and mount a host folder.
         let labels = json!({ "pod-security.kubernetes.io/enforce": "privileged" });
-        self.create_if_absent::<Namespace>(&json!({ "metadata": { "name": names::NAMESPACE, "labels": labels } })).await
+        self.create_if_absent::<Namespace>(
+            &json!({ "metadata": { "name": names::NAMESPACE, "labels": labels } }),
+        )
+        .await
     }
 
     async fn install_definition(&self, definition: &Value) -> Result<()> {
@@ -46,7 +49,9 @@ impl Engine {
         let what = format!("install the resource definition {name}");
         let wanted = serde_json::from_value::<CustomResourceDefinition>(definition.clone()).ok();
         let present = error::call(&what, definitions.get_opt(name)).await?;
-        if present.is_some_and(|present| wanted.is_some_and(|wanted| wanted.spec.versions == present.spec.versions)) {
+        if present
+            .is_some_and(|present| wanted.is_some_and(|wanted| wanted.spec.versions == present.spec.versions))
+        {
             self.0.index.installed.notify_waiters();
             return Ok(());
         }
@@ -54,7 +59,12 @@ impl Engine {
         error::call(&what, definitions.patch(name, &params, &Patch::Apply(definition))).await?;
         let established = await_condition(definitions, name, conditions::is_crd_established());
         if !matches!(tokio::time::timeout(Duration::from_secs(15), established).await, Ok(Ok(_))) {
-            return Err(error::failed(Reason::ApiError, &what, "the API server did not accept it in time", "Try again."));
+            return Err(error::failed(
+                Reason::ApiError,
+                &what,
+                "the API server did not accept it in time",
+                "Try again.",
+            ));
         }
         self.0.index.installed.notify_waiters();
         Ok(())

@@ -37,17 +37,23 @@ impl Engine {
         // A moment ago, so that it is due even on an engine whose clock is behind.
         let due = drover_model::units::after(now, -600.0);
         let annotations = json!({ names::DISCARD_AT: due, names::REQUESTED_BY: by });
-        self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } })).await?;
+        self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } }))
+            .await?;
         Ok(KeptCopy { discard_at: Some(due), ..copy })
     }
 
     /// Discards every copy that one move has left.
     pub async fn discard_source(&self, migration: &Key, by: &str) -> Result<Vec<KeptCopy>> {
-        let view = self.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
+        let view =
+            self.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
         if view.kept.is_empty() {
             let phase = view.migration.status.phase;
             let message = format!("The migration {} is {phase:?} and has no kept copy.", migration.name);
-            return Err(Problem::new(Reason::WrongPhase, message, "List the kept copies with `drover copies list`."));
+            return Err(Problem::new(
+                Reason::WrongPhase,
+                message,
+                "List the kept copies with `drover copies list`.",
+            ));
         }
         if let Some(problem) = view.kept.iter().find_map(|copy| copy.in_use.clone()) {
             return Err(problem);
@@ -77,7 +83,11 @@ async fn knows_all_migrations(engine: &Engine) -> Result<bool> {
     let listed = error::call("list migrations", migrations.list_metadata(&Default::default())).await?;
     Ok(engine.read(|cluster| {
         listed.iter().map(|each| crate::index::facts::meta(&each.metadata)).all(|meta| {
-            cluster.migrations.0.get(&meta.key()).is_some_and(|known| known.meta.revision() >= meta.revision())
+            cluster
+                .migrations
+                .0
+                .get(&meta.key())
+                .is_some_and(|known| known.meta.revision() >= meta.revision())
         })
     }))
 }
@@ -87,17 +97,23 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
         Chore::Orphan(action) => migrations::write(engine, &action).await,
         // A volume is reclaimed once it points at a claim's UID and no such claim exists.
         Chore::Reclaim(volume) => {
-            let spec = json!({ "persistentVolumeReclaimPolicy": "Delete", "claimRef": { "uid": volume.uid } });
+            let spec =
+                json!({ "persistentVolumeReclaimPolicy": "Delete", "claimRef": { "uid": volume.uid } });
             engine.patch::<PersistentVolume>(&volume, json!({ "spec": spec })).await.map(drop)
         }
         Chore::Wipe { pod, node, path } => {
             // The folder itself stays: someone made it by hand, and it may be a mount point.
             let script = "find /data -xdev -mindepth 1 -delete";
-            let pod = HelperPod::new(engine, tidy::WIPE_TASK, &node).named(&pod).mounting(Folder::Writable(&path));
+            let pod =
+                HelperPod::new(engine, tidy::WIPE_TASK, &node).named(&pod).mounting(Folder::Writable(&path));
             engine.create_if_absent::<Pod>(&pod.running(script).manifest()).await
         }
-        Chore::DeleteVolume(volume) => engine.delete::<PersistentVolume>(&volume, only_if_unchanged(&volume)).await,
+        Chore::DeleteVolume(volume) => {
+            engine.delete::<PersistentVolume>(&volume, only_if_unchanged(&volume)).await
+        }
         Chore::DeletePod(pod) => engine.delete::<Pod>(&pod, DeleteParams::default()).await,
-        Chore::Forget(record) => engine.delete::<MigrationResource>(&record, only_if_unchanged(&record)).await,
+        Chore::Forget(record) => {
+            engine.delete::<MigrationResource>(&record, only_if_unchanged(&record)).await
+        }
     }
 }

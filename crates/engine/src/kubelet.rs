@@ -20,7 +20,14 @@ impl Engine {
         };
         let what = format!("ask the kubelet of {node}");
         // Silence is the node's, not the API server's, so it must not pass for `ClusterUnreachable`.
-        let silent = || error::failed(drover_model::Reason::ApiError, &what, "it does not answer", "Check that the node is up.");
+        let silent = || {
+            error::failed(
+                drover_model::Reason::ApiError,
+                &what,
+                "it does not answer",
+                "Check that the node is up.",
+            )
+        };
         tokio::time::timeout(PATIENCE, error::call(&what, request)).await.unwrap_or_else(|_| Err(silent()))
     }
 
@@ -46,8 +53,11 @@ impl Engine {
         let refresh = |node: String| async move {
             let Ok(summary) = self.ask_kubelet(&node, "stats/summary").await else { return };
             let figure = |name: &str| summary["node"]["fs"][name].as_u64();
-            if let (Some(capacity_bytes), Some(free_bytes)) = (figure("capacityBytes"), figure("availableBytes")) {
-                let disk = Disk { capacity_bytes, free_bytes, free_inodes: figure("inodesFree"), measured_at: now };
+            if let (Some(capacity_bytes), Some(free_bytes)) =
+                (figure("capacityBytes"), figure("availableBytes"))
+            {
+                let disk =
+                    Disk { capacity_bytes, free_bytes, free_inodes: figure("inodesFree"), measured_at: now };
                 self.0.index.write(|cluster| _ = cluster.disks.insert(node, disk));
             }
         };

@@ -88,7 +88,9 @@ impl Leader {
         loop {
             if self.may_act() && !*self.closing.borrow() {
                 let problem = duty(&self.engine).await.err();
-                if let Some(problem) = problem.as_ref().filter(|problem| problem.reason != drover_model::Reason::Conflict) {
+                if let Some(problem) =
+                    problem.as_ref().filter(|problem| problem.reason != drover_model::Reason::Conflict)
+                {
                     if last_problem.as_ref() != Some(problem) {
                         tracing::warn!("{problem}");
                     }

@@ -58,14 +58,24 @@ pub(crate) struct Candidate {
 impl Candidate {
     pub fn new(engine: &Engine) -> Self {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let identity = format!("{}_{}_{:x}", names::shorten(host.trim(), 40), std::process::id(), Timestamp::now().as_nanosecond());
+        let identity = format!(
+            "{}_{}_{:x}",
+            names::shorten(host.trim(), 40),
+            std::process::id(),
+            Timestamp::now().as_nanosecond()
+        );
         let listener = UnixListener::bind(socket_path(&identity)).ok();
         let machine = listener.as_ref().and(machine());
         let mut socket = JoinSet::new();
         if let Some(listener) = listener {
             socket.spawn(keep_callers(listener));
         }
-        Self { leases: Api::namespaced(engine.client(), names::NAMESPACE), identity, machine, _socket: socket }
+        Self {
+            leases: Api::namespaced(engine.client(), names::NAMESPACE),
+            identity,
+            machine,
+            _socket: socket,
+        }
     }
 
     pub async fn acquire(&self) -> Term {
@@ -172,14 +182,16 @@ fn holder(lease: &Lease) -> Option<&String> {
 
 async fn is_held(lease: &Lease) -> bool {
     let renewed = lease.spec.as_ref().and_then(|spec| spec.renew_time.as_ref());
-    let is_recent = renewed.is_some_and(|time| units::seconds_between(time.0, Timestamp::now()) < LONG_GONE_SECONDS);
+    let is_recent =
+        renewed.is_some_and(|time| units::seconds_between(time.0, Timestamp::now()) < LONG_GONE_SECONDS);
     let is_dead = matches!(call_holder(lease).await, Some(Err(error)) if error.kind() == std::io::ErrorKind::ConnectionRefused);
     holder(lease).is_some() && is_recent && !is_dead
 }
 
 /// Absent if the holder is on another machine.
 async fn call_holder(lease: &Lease) -> Option<std::io::Result<UnixStream>> {
-    let holder = holder(lease).filter(|_| machine().is_some_and(|own| lease.annotations().get(MACHINE) == Some(&own)))?;
+    let holder = holder(lease)
+        .filter(|_| machine().is_some_and(|own| lease.annotations().get(MACHINE) == Some(&own)))?;
     Some(UnixStream::connect(socket_path(holder)).await)
 }
 

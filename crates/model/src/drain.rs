@@ -110,16 +110,26 @@ fn item(cluster: &Cluster, node: &Node, group: &Group, now: Timestamp) -> DrainI
     };
     // A move that failed or was cancelled is not started again behind the admin's back.
     let was_tried = |m: &&Migration| {
-        let is_ours = m.status.volumes.iter().any(|v| group.has_claim(&v.claim)) || group.is_named_by(&m.spec.workload);
+        let is_ours =
+            m.status.volumes.iter().any(|v| group.has_claim(&v.claim)) || group.is_named_by(&m.spec.workload);
         is_ours && belongs_to(m, node) && m.status.phase != Phase::Succeeded
     };
-    if let Some(migration) = lock::holder(cluster, group).or_else(|| cluster.migrations.within(group.namespace).find(was_tried)) {
+    if let Some(migration) =
+        lock::holder(cluster, group).or_else(|| cluster.migrations.within(group.namespace).find(was_tried))
+    {
         let target = Some(&migration.spec.target_node);
         if migration.is_active() {
             return item(DrainState::Moving, target, Some(migration), None);
         }
-        let cancelled = || Problem::new(Reason::WrongPhase, "Its move was cancelled.", "Move it yourself, or start the drain again.");
-        let problem = migration.status.failure.as_ref().map_or_else(cancelled, |failure| failure.problem.clone());
+        let cancelled = || {
+            Problem::new(
+                Reason::WrongPhase,
+                "Its move was cancelled.",
+                "Move it yourself, or start the drain again.",
+            )
+        };
+        let problem =
+            migration.status.failure.as_ref().map_or_else(cancelled, |failure| failure.problem.clone());
         return item(DrainState::Blocked, target, Some(migration), Some(problem));
     }
     let plan = match plan::plan(cluster, group, &Question::default(), &Findings::default(), now) {

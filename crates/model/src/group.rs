@@ -34,7 +34,8 @@ impl Slot<'_> {
     }
 
     fn claims(&self) -> Vec<String> {
-        let own = self.controller.claim_templates.iter().filter_map(|t| Some(format!("{t}-{}", self.pod_name()?)));
+        let own =
+            self.controller.claim_templates.iter().filter_map(|t| Some(format!("{t}-{}", self.pod_name()?)));
         own.chain(self.controller.template.claims.iter().cloned()).collect()
     }
 }
@@ -91,17 +92,21 @@ impl<'a> Group<'a> {
 
 /// Every group in a namespace.
 pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
-    let is_local = |claim: &&Claim| cluster.volume_of(claim).is_some_and(|volume| cluster.home_of(volume).is_some());
+    let is_local =
+        |claim: &&Claim| cluster.volume_of(claim).is_some_and(|volume| cluster.home_of(volume).is_some());
     let claims: Vec<&Claim> = cluster.claims.within(namespace).filter(is_local).collect();
     let mut sets = Sets::new(&claims);
     let pods: Vec<_> =
         cluster.pods.within(namespace).filter_map(|pod| Some((sets.join(&pod.shape.claims)?, pod))).collect();
-    let slots: Vec<_> =
-        slots(cluster, namespace, &sets).into_iter().filter_map(|slot| Some((sets.join(&slot.claims())?, slot))).collect();
+    let slots: Vec<_> = slots(cluster, namespace, &sets)
+        .into_iter()
+        .filter_map(|slot| Some((sets.join(&slot.claims())?, slot)))
+        .collect();
 
     let mut groups = BTreeMap::new();
     for (index, claim) in claims.iter().enumerate() {
-        let empty = || Group { namespace: &claim.meta.namespace, claims: vec![], pods: vec![], slots: vec![] };
+        let empty =
+            || Group { namespace: &claim.meta.namespace, claims: vec![], pods: vec![], slots: vec![] };
         groups.entry(sets.root(index)).or_insert_with(empty).claims.push(*claim);
     }
     for (index, pod) in pods {
@@ -115,22 +120,33 @@ pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
 
 /// Every group outside Drover's own namespace.
 pub fn all(cluster: &Cluster) -> Vec<Group<'_>> {
-    let namespaces: BTreeSet<&str> = cluster.claims.all().map(|claim| claim.meta.namespace.as_str()).collect();
-    namespaces.into_iter().filter(|name| *name != crate::names::NAMESPACE).flat_map(|name| groups(cluster, name)).collect()
+    let namespaces: BTreeSet<&str> =
+        cluster.claims.all().map(|claim| claim.meta.namespace.as_str()).collect();
+    namespaces
+        .into_iter()
+        .filter(|name| *name != crate::names::NAMESPACE)
+        .flat_map(|name| groups(cluster, name))
+        .collect()
 }
 
 /// The one group that a user means.
 pub fn resolve<'a>(cluster: &'a Cluster, namespace: &str, subject: &Subject) -> Result<Group<'a>, Problem> {
-    let mut named: Vec<_> = groups(cluster, namespace).into_iter().filter(|g| g.is_named_by(subject)).collect();
+    let mut named: Vec<_> =
+        groups(cluster, namespace).into_iter().filter(|g| g.is_named_by(subject)).collect();
     // Claims left by a scale-down do not make the StatefulSet's one pod ambiguous.
-    let is_wanted = |group: &Group| group.slots.iter().any(|s| s.controller.wants(&s.pod_name().unwrap_or_default()));
+    let is_wanted =
+        |group: &Group| group.slots.iter().any(|s| s.controller.wants(&s.pod_name().unwrap_or_default()));
     if named.iter().any(is_wanted) {
         named.retain(is_wanted);
     }
     if named.len() > 1 {
         let choices: Vec<_> = named.iter().take(5).flat_map(|g| g.slots.first()?.pod_name()).collect();
         let message = format!("{subject} has {} pods, each with its own data.", named.len());
-        return Err(Problem::new(Reason::Ambiguous, message, format!("Name one: pod/{}.", choices.join(", pod/"))));
+        return Err(Problem::new(
+            Reason::Ambiguous,
+            message,
+            format!("Name one: pod/{}.", choices.join(", pod/")),
+        ));
     }
     named.pop().ok_or_else(|| why_not_movable(cluster, namespace, subject))
 }
@@ -149,18 +165,32 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
     };
     let Some(claims) = claims else {
         let message = format!("There is no {subject} in the namespace {namespace:?}.");
-        return Problem::new(Reason::NotFound, message, "Check the name and the namespace with `drover workloads -A`.");
+        return Problem::new(
+            Reason::NotFound,
+            message,
+            "Check the name and the namespace with `drover workloads -A`.",
+        );
     };
     let volume_of = |name: &String| cluster.volume_of(cluster.claims.get(namespace, name)?);
     if let Some(unbound) = claims.iter().find(|name| volume_of(name).is_none()) {
         let message = format!("The claim {unbound} is not bound to a volume, so it has no data to move.");
-        return Problem::new(Reason::Unbound, message, "Wait until it is bound, or let its pod start on the node you want.");
+        return Problem::new(
+            Reason::Unbound,
+            message,
+            "Wait until it is bound, or let its pod start on the node you want.",
+        );
     }
     let message = match claims.first() {
-        Some(claim) => format!("The claim {claim} is not node-local: its volume is shared, or tied to no one node."),
+        Some(claim) => {
+            format!("The claim {claim} is not node-local: its volume is shared, or tied to no one node.")
+        }
         None => format!("{subject} has no volume claim."),
     };
-    Problem::new(Reason::NoLocalVolume, message, "There is nothing to copy: evict the pod, and it can start on another node.")
+    Problem::new(
+        Reason::NoLocalVolume,
+        message,
+        "There is nothing to copy: evict the pod, and it can start on another node.",
+    )
 }
 
 fn slots<'a>(cluster: &'a Cluster, namespace: &str, sets: &Sets) -> Vec<Slot<'a>> {
@@ -170,12 +200,15 @@ fn slots<'a>(cluster: &'a Cluster, namespace: &str, sets: &Sets) -> Vec<Slot<'a>
         let mut ordinals = BTreeSet::new();
         for template in &controller.claim_templates {
             let prefix = format!("{template}-{}-", controller.meta.name);
-            let suffixes = sets.index.range(prefix.as_str()..).map_while(|(name, _)| name.strip_prefix(&prefix));
+            let suffixes =
+                sets.index.range(prefix.as_str()..).map_while(|(name, _)| name.strip_prefix(&prefix));
             ordinals.extend(suffixes.filter_map(|suffix| suffix.parse::<u32>().ok()));
         }
         match ordinals.is_empty() {
             true => slots.push(Slot { controller, ordinal: controller.first_ordinal }),
-            false => slots.extend(ordinals.into_iter().map(|ordinal| Slot { controller, ordinal: Some(ordinal) })),
+            false => {
+                slots.extend(ordinals.into_iter().map(|ordinal| Slot { controller, ordinal: Some(ordinal) }))
+            }
         }
     }
     slots
@@ -189,7 +222,8 @@ struct Sets<'a> {
 
 impl<'a> Sets<'a> {
     fn new(claims: &[&'a Claim]) -> Self {
-        let index = claims.iter().enumerate().map(|(index, claim)| (claim.meta.name.as_str(), index)).collect();
+        let index =
+            claims.iter().enumerate().map(|(index, claim)| (claim.meta.name.as_str(), index)).collect();
         Self { index, parent: (0..claims.len()).collect() }
     }
 
@@ -202,7 +236,8 @@ impl<'a> Sets<'a> {
 
     /// Joins those of `names` that are known, and returns one of them.
     fn join(&mut self, names: &[String]) -> Option<usize> {
-        let roots: Vec<_> = names.iter().filter_map(|name| Some(self.root(*self.index.get(name.as_str())?))).collect();
+        let roots: Vec<_> =
+            names.iter().filter_map(|name| Some(self.root(*self.index.get(name.as_str())?))).collect();
         let lowest = *roots.iter().min()?;
         roots.into_iter().for_each(|root| self.parent[root] = lowest);
         Some(lowest)

@@ -69,7 +69,8 @@ pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
 /// The newest kept copy of a claim on a node, unless it is being discarded.
 pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> Option<KeptCopy> {
     let name = claim.to_string();
-    let of_claim = cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
+    let of_claim =
+        cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
     of_claim
         .filter_map(|volume| describe(cluster, volume))
         .filter(|copy| copy.node == node && copy.discard_at.is_none_or(|time| time > now))
@@ -94,7 +95,12 @@ fn user_of(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option
 }
 
 /// Another volume or a pod that reaches the same files by path, past any fence.
-pub(crate) fn other_user_of_folder(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {
+pub(crate) fn other_user_of_folder(
+    cluster: &Cluster,
+    volume: &Volume,
+    node: &str,
+    path: &str,
+) -> Option<String> {
     let shares_folder = |other: &&Volume| {
         other.meta.name != volume.meta.name
             && other.path.as_deref().is_some_and(|other| paths_overlap(other, path))
@@ -106,6 +112,8 @@ pub(crate) fn other_user_of_folder(cluster: &Cluster, volume: &Volume, node: &st
     // Pods that mount a parent, such as a backup agent's, are not this folder's writers.
     let is_inside = |mounted: &String| std::path::Path::new(mounted).starts_with(path);
     let mut pods = cluster.pods.all().filter(|pod| pod.is_on(node) && !pod.finished);
-    let pod = pods.find(|pod| pod.meta.label(names::TASK_LABEL).is_none() && pod.shape.host_paths.iter().any(is_inside))?;
+    let pod = pods.find(|pod| {
+        pod.meta.label(names::TASK_LABEL).is_none() && pod.shape.host_paths.iter().any(is_inside)
+    })?;
     Some(format!("the pod {}, which mounts its folder by path", pod.meta.key()))
 }

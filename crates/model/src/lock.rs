@@ -6,19 +6,22 @@ use crate::{Cluster, Migration, Phase, Problem, Reason, group::Group, names};
 pub fn holder<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Migration> {
     let locks: Vec<_> = group.claims.iter().filter_map(|claim| cluster.volume_of(claim)?.lock()).collect();
     let in_namespace = || cluster.migrations.within(group.namespace);
-    let holds = |m: &&Migration| locks.contains(&m.meta.uid.as_str()) && (m.is_active() || m.status.is_resumable() || m.status.fenced);
+    let holds = |m: &&Migration| {
+        locks.contains(&m.meta.uid.as_str()) && (m.is_active() || m.status.is_resumable() || m.status.fenced)
+    };
     let has_asked = |m: &&Migration| {
         let names_a_claim = m.status.volumes.iter().any(|volume| group.has_claim(&volume.claim));
         m.is_active() && (names_a_claim || m.status.volumes.is_empty() && group.is_named_by(&m.spec.workload))
     };
-    in_namespace()
-        .find(holds)
-        .or_else(|| in_namespace().filter(has_asked).min_by_key(|m| (m.meta.creation_timestamp, &m.meta.name)))
+    in_namespace().find(holds).or_else(|| {
+        in_namespace().filter(has_asked).min_by_key(|m| (m.meta.creation_timestamp, &m.meta.name))
+    })
 }
 
 pub fn refusal(holder: &Migration) -> Problem {
     let (name, phase) = (&holder.meta.name, holder.status.phase);
-    let message = format!("The migration {name} to {} holds the lock, and is {phase:?}.", holder.spec.target_node);
+    let message =
+        format!("The migration {name} to {} holds the lock, and is {phase:?}.", holder.spec.target_node);
     let remedy = match phase {
         Phase::Failed => format!("Retry it, or release the lock with `drover migrations cancel {name}`."),
         Phase::Switching | Phase::Starting | Phase::Cancelled => "Wait until it has finished.".into(),

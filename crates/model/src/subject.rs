@@ -66,8 +66,10 @@ impl FromStr for Subject {
     type Err = Problem;
 
     fn from_str(text: &str) -> Result<Self, Problem> {
-        let invalid = |message| Problem::new(Reason::Invalid, message, "Write KIND/NAME, as in statefulset/db.");
-        let (kind, name) = text.trim().split_once('/').ok_or_else(|| invalid(format!("{text:?} has no kind.")))?;
+        let invalid =
+            |message| Problem::new(Reason::Invalid, message, "Write KIND/NAME, as in statefulset/db.");
+        let (kind, name) =
+            text.trim().split_once('/').ok_or_else(|| invalid(format!("{text:?} has no kind.")))?;
         let kind = kind.parse()?;
         if !names::is_valid(name) {
             return Err(invalid(format!("{name:?} is not a Kubernetes name.")));
@@ -88,14 +90,17 @@ mod tests {
 
     #[test]
     fn kinds_are_read_as_kubectl_reads_them() {
-        for text in ["sts/db", "StatefulSet/db", "STATEFULSETS/db", "statefulset.apps/db", "statefulsets.v1.apps/db"] {
+        for text in
+            ["sts/db", "StatefulSet/db", "STATEFULSETS/db", "statefulset.apps/db", "statefulsets.v1.apps/db"]
+        {
             assert_eq!(text.parse(), Ok(Subject::new(Kind::StatefulSet, "db")), "{text}");
         }
     }
 
     #[test]
     fn bad_subjects_say_what_is_wrong() {
-        for (text, cause) in [("db", "has no kind"), ("svc/db", "\"svc\""), ("sts/", "not a Kubernetes name")] {
+        for (text, cause) in [("db", "has no kind"), ("svc/db", "\"svc\""), ("sts/", "not a Kubernetes name")]
+        {
             assert!(text.parse::<Subject>().unwrap_err().message.contains(cause), "{text}");
         }
     }

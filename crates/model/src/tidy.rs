@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Cluster, Migration,
-    cluster::{ContainerState, Volume, Version},
+    cluster::{ContainerState, Version, Volume},
     kept, names,
     step::{self, Action},
     units,
@@ -26,7 +26,11 @@ pub enum Chore {
     /// Lets the provisioner delete the volume and its folder.
     Reclaim(Version),
     /// Empties the folder of a volume that no provisioner made.
-    Wipe { pod: String, node: String, path: String },
+    Wipe {
+        pod: String,
+        node: String,
+        path: String,
+    },
     DeleteVolume(Version),
     DeletePod(Version),
     Forget(Version),
@@ -54,15 +58,30 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
 fn orphans(cluster: &Cluster) -> Vec<Action> {
     let known: BTreeSet<_> = cluster.migrations.all().map(|migration| migration.meta.uid.as_str()).collect();
     let is_unknown = |uid: Option<&str>| uid.is_some_and(|uid| !known.contains(uid));
-    let is_orphan = |meta: &crate::cluster::Meta| is_unknown(meta.label(names::MIGRATION_LABEL)) && !meta.is_deleting();
-    let stopping = cluster.migrations.all().filter(|migration| migration.status.fenced || migration.is_disrupting());
-    let writers: BTreeSet<_> = stopping.flat_map(|migration| migration.status.writers()).map(|w| &w.uid).collect();
-    let holders: BTreeSet<_> = cluster.migrations.all().filter(|m| !m.is_settled() || m.status.is_resumable()).map(|m| m.meta.uid.as_str()).collect();
+    let is_orphan =
+        |meta: &crate::cluster::Meta| is_unknown(meta.label(names::MIGRATION_LABEL)) && !meta.is_deleting();
+    let stopping =
+        cluster.migrations.all().filter(|migration| migration.status.fenced || migration.is_disrupting());
+    let writers: BTreeSet<_> =
+        stopping.flat_map(|migration| migration.status.writers()).map(|w| &w.uid).collect();
+    let holders: BTreeSet<_> = cluster
+        .migrations
+        .all()
+        .filter(|m| !m.is_settled() || m.status.is_resumable())
+        .map(|m| m.meta.uid.as_str())
+        .collect();
 
-    let locks = cluster.volumes.all().filter(|volume| volume.lock().is_some_and(|uid| !holders.contains(uid))).map(step::unlocking);
+    let locks = cluster
+        .volumes
+        .all()
+        .filter(|volume| volume.lock().is_some_and(|uid| !holders.contains(uid)))
+        .map(step::unlocking);
     let pods = cluster.pods.within(names::NAMESPACE).filter(|pod| is_orphan(&pod.meta));
     let claims = cluster.claims.within(names::NAMESPACE).filter(|claim| is_orphan(&claim.meta));
-    let held = cluster.pods.all().filter(|pod| pod.meta.has_finalizer(names::FINALIZER) && !writers.contains(&pod.meta.uid));
+    let held = cluster
+        .pods
+        .all()
+        .filter(|pod| pod.meta.has_finalizer(names::FINALIZER) && !writers.contains(&pod.meta.uid));
     locks
         .chain(pods.map(|pod| Action::DeletePod(pod.meta.version())))
         .chain(claims.map(|claim| Action::DeleteClaim(claim.meta.version())))
@@ -104,6 +123,8 @@ fn surplus_records(cluster: &Cluster) -> impl Iterator<Item = &Migration> {
     let is_kept = |name: &String| cluster.volumes.named(name).is_some_and(kept::is_parked);
     finished.into_iter().skip(RECORDS_KEPT).filter(move |migration| {
         let mut volumes = migration.status.volumes.iter();
-        !volumes.any(|volume| is_kept(&volume.source_volume) || volume.target_volume.as_ref().is_some_and(is_kept))
+        !volumes.any(|volume| {
+            is_kept(&volume.source_volume) || volume.target_volume.as_ref().is_some_and(is_kept)
+        })
     })
 }

@@ -53,7 +53,8 @@ pub fn quantity(text: &str) -> Option<f64> {
         return plain.is_finite().then_some(plain);
     }
     let (number, suffix) = split_number(text)?;
-    let power = |letter: &str| ["k", "M", "G", "T", "P", "E"].iter().position(|l| l.eq_ignore_ascii_case(letter));
+    let power =
+        |letter: &str| ["k", "M", "G", "T", "P", "E"].iter().position(|l| l.eq_ignore_ascii_case(letter));
     let factor = match suffix {
         "n" => 1e-9,
         "u" => 1e-6,
@@ -91,7 +92,11 @@ pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
         Some(number * factor).filter(|seconds| *seconds <= 1e9)
     };
     read().ok_or_else(|| {
-        Problem::new(Reason::Invalid, format!("{text:?} is not a duration."), "Write it as in 500ms, 2s, 10m or 7d.")
+        Problem::new(
+            Reason::Invalid,
+            format!("{text:?} is not a duration."),
+            "Write it as in 500ms, 2s, 10m or 7d.",
+        )
     })
 }
 
@@ -106,8 +111,14 @@ mod tests {
 
     #[test]
     fn figures_read_well() {
-        assert_eq!([bytes(0), bytes(1536), bytes((1 << 30) - 1), bytes(300 << 20)], ["0 B", "1.5 KiB", "1.0 GiB", "300 MiB"]);
-        assert_eq!([duration(0.0), duration(1.41), duration(1.4), duration(125.0)], ["0.0 s", "1.5 s", "1.4 s", "2 min 5 s"]);
+        assert_eq!(
+            [bytes(0), bytes(1536), bytes((1 << 30) - 1), bytes(300 << 20)],
+            ["0 B", "1.5 KiB", "1.0 GiB", "300 MiB"]
+        );
+        assert_eq!(
+            [duration(0.0), duration(1.41), duration(1.4), duration(125.0)],
+            ["0.0 s", "1.5 s", "1.4 s", "2 min 5 s"]
+        );
         assert_eq!(count(1_002_003), "1,002,003");
     }
 

@@ -25,7 +25,9 @@ const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// A kind of object that the index holds, as slim facts.
-pub(crate) trait Indexed: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static {
+pub(crate) trait Indexed:
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
+{
     type Fact: Send;
 
     fn fact(&self) -> Self::Fact;
@@ -90,7 +92,9 @@ impl Index {
         let fact = object.fact();
         self.write(|cluster| {
             let new = K::meta_of(&fact);
-            if let Some(held) = K::table(cluster).0.get_mut(&new.key()).filter(|held| is_newer(new, K::meta_of(held))) {
+            if let Some(held) =
+                K::table(cluster).0.get_mut(&new.key()).filter(|held| is_newer(new, K::meta_of(held)))
+            {
                 *held = fact;
             }
         });
@@ -122,7 +126,12 @@ impl Index {
                     }
                     problem => self.report::<K>(Err(problem)),
                 },
-                _ => self.report::<K>(Err(error::failed(Reason::ApiError, &what, "the watch ended", "Try again."))),
+                _ => self.report::<K>(Err(error::failed(
+                    Reason::ApiError,
+                    &what,
+                    "the watch ended",
+                    "Try again.",
+                ))),
             }
             tracing::debug!(kind = %K::kind(&()), ?error, "the watch ended");
             let _ = tokio::time::timeout(pause, installed).await;
@@ -145,12 +154,15 @@ impl Index {
                     let fact = object.fact();
                     self.write(|cluster| {
                         let (table, key) = (&mut K::table(cluster).0, key_of(&object));
-                        if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact))) {
+                        if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact)))
+                        {
                             table.insert(key, fact);
                         }
                     });
                 }
-                Ok(watcher::Event::Delete(object)) => self.write(|cluster| drop(K::table(cluster).0.remove(&key_of(&object)))),
+                Ok(watcher::Event::Delete(object)) => {
+                    self.write(|cluster| drop(K::table(cluster).0.remove(&key_of(&object))))
+                }
                 Err(error) => return (has_listed, Some(error)),
             }
         }
@@ -160,7 +172,9 @@ impl Index {
     fn replace<K: Indexed>(&self, mut listed: BTreeMap<Key, K::Fact>) {
         self.write(|cluster| {
             for (key, held) in std::mem::take(&mut K::table(cluster).0) {
-                if let Some(fact) = listed.get_mut(&key).filter(|fact| is_newer(K::meta_of(&held), K::meta_of(fact))) {
+                if let Some(fact) =
+                    listed.get_mut(&key).filter(|fact| is_newer(K::meta_of(&held), K::meta_of(fact)))
+                {
                     *fact = held;
                 }
             }

@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 /// The same claim on another volume, without what the binder and the scheduler wrote about the old one.
 pub(super) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     let is_about_binding = |key: &str| {
-        let prefixes = ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
+        let prefixes =
+            ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
         key == names::NUDGE || prefixes.iter().any(|prefix| key.starts_with(prefix))
     };
     let mut annotations = claim.annotations().clone();
     annotations.retain(|key, _| !is_about_binding(key));
-    let appliers: Vec<_> = claim.managed_fields().iter().filter(|entry| entry.operation.as_deref() == Some("Apply")).collect();
+    let appliers: Vec<_> =
+        claim.managed_fields().iter().filter(|entry| entry.operation.as_deref() == Some("Apply")).collect();
     let mut manifest = json!({
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
@@ -67,6 +69,9 @@ mod tests {
         let new = successor(&claim.unwrap(), "new");
         assert_eq!(new["spec"], json!({ "volumeName": "new", "accessModes": ["ReadWriteOncePod"] }));
         assert_eq!(new["metadata"]["annotations"], json!({ "note": "mine" }));
-        assert_eq!((&new["metadata"]["labels"]["app"], &new["metadata"]["uid"]), (&json!("db"), &Value::Null));
+        assert_eq!(
+            (&new["metadata"]["labels"]["app"], &new["metadata"]["uid"]),
+            (&json!("db"), &Value::Null)
+        );
     }
 }

@@ -30,9 +30,16 @@ pub(crate) async fn supervise(leader: &Leader) {
         if *closing.borrow_and_update() && drivers.is_empty() {
             return;
         }
-        let needs_driver = |m: &&Migration| !m.is_settled() || m.meta.is_deleting() && m.meta.has_finalizer(names::FINALIZER);
+        let needs_driver = |m: &&Migration| {
+            !m.is_settled() || m.meta.is_deleting() && m.meta.has_finalizer(names::FINALIZER)
+        };
         let wanted: Vec<_> = leader.engine.read(|cluster| {
-            cluster.migrations.all().filter(needs_driver).map(|m| (m.meta.key(), m.meta.uid.clone())).collect()
+            cluster
+                .migrations
+                .all()
+                .filter(needs_driver)
+                .map(|m| (m.meta.key(), m.meta.uid.clone()))
+                .collect()
         });
         for (key, uid) in wanted.into_iter().filter(|_| !*closing.borrow()) {
             if !driven.values().any(|other| *other == uid) {
@@ -67,7 +74,17 @@ struct Driver {
 impl Driver {
     fn new(leader: Leader, key: Key, uid: String) -> Self {
         let (observed, passes) = (Observed::new(Timestamp::now()), Passes::default());
-        Self { leader, key, uid, attempt: 0, observed, passes, last: None, failing_since: None, announcements: JoinSet::new() }
+        Self {
+            leader,
+            key,
+            uid,
+            attempt: 0,
+            observed,
+            passes,
+            last: None,
+            failing_since: None,
+            announcements: JoinSet::new(),
+        }
     }
 
     async fn run(mut self) {
@@ -88,7 +105,9 @@ impl Driver {
                 Step::Done => break,
                 Step::Wait(until) => {
                     self.overcame_obstacle();
-                    until.map_or(Duration::MAX, |until| until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+                    until.map_or(Duration::MAX, |until| {
+                        until.duration_since(Timestamp::now()).try_into().unwrap_or_default()
+                    })
                 }
                 Step::Record(status) => self.record(&migration, *status).await,
                 Step::Act(action) => self.act(&migration, action, is_urgent).await,
@@ -112,7 +131,8 @@ impl Driver {
             let migration = cluster.migrations.0.get(&self.key).filter(|found| found.meta.uid == self.uid)?;
             let now = Timestamp::now();
             if migration.status.attempt != self.attempt {
-                (self.attempt, self.observed, self.passes) = (migration.status.attempt, Observed::new(now), Passes::default());
+                (self.attempt, self.observed, self.passes) =
+                    (migration.status.attempt, Observed::new(now), Passes::default());
             }
             self.observed.round = self.passes.round(migration);
             Some((migration.clone(), step::decide(migration, cluster, &self.observed, now)))
@@ -128,9 +148,14 @@ impl Driver {
         let body = serde_json::json!(Migration { status, ..migration.clone() }).to_string().into_bytes();
         let requests = api::requests::<MigrationResource>(&self.key.namespace);
         let request = requests.replace_subresource("status", &self.key.name, &api::post_params(false), body);
-        let recorded = match engine.send::<MigrationResource>(&format!("record the status of {}", self.key), request).await {
+        let recorded = match engine
+            .send::<MigrationResource>(&format!("record the status of {}", self.key), request)
+            .await
+        {
             Ok(recorded) => recorded,
-            Err(problem) if matches!(problem.reason, Reason::Conflict | Reason::NotFound) => return LONGEST_URGENT_PAUSE,
+            Err(problem) if matches!(problem.reason, Reason::Conflict | Reason::NotFound) => {
+                return LONGEST_URGENT_PAUSE;
+            }
             Err(problem) => {
                 tracing::warn!("{problem}");
                 sleep(LONGEST_URGENT_PAUSE).await;

@@ -21,7 +21,8 @@ impl Engine {
     pub async fn notes(&self, key: &Key) -> Result<Vec<Note>> {
         let (migration, pods) = self.read(|cluster| {
             let migration = cluster.migration(key)?;
-            let pods: BTreeSet<_> = step::pods_of(cluster, migration).map(|pod| pod.meta.name.clone()).collect();
+            let pods: BTreeSet<_> =
+                step::pods_of(cluster, migration).map(|pod| pod.meta.name.clone()).collect();
             Ok::<_, drover_model::Problem>((migration.clone(), pods))
         })?;
         let own = format!("involvedObject.uid={}", migration.meta.uid);
@@ -33,7 +34,9 @@ impl Engine {
         let name = |event: &Event| event.involved_object.name.clone().unwrap_or_default();
         let beside = beside.into_iter().filter(|event| pods.contains(&name(event)));
         // The pod that pulls images is meant to fail.
-        let helpers = helpers.into_iter().filter(|e| name(e).contains(migration.short_uid()) && !name(e).starts_with("pull-"));
+        let helpers = helpers
+            .into_iter()
+            .filter(|e| name(e).contains(migration.short_uid()) && !name(e).starts_with("pull-"));
         let mut notes: Vec<_> = own.into_iter().chain(beside).chain(helpers).map(note).collect();
         notes.retain(|note| note.at >= migration.meta.creation_timestamp);
         notes.sort_by_key(|note| std::cmp::Reverse(note.at));
@@ -43,17 +46,30 @@ impl Engine {
 
     /// About an object in Drover's namespace.
     pub(crate) async fn latest_warning(&self, uid: &str) -> Result<Option<String>> {
-        let warnings = self.events(names::NAMESPACE, &format!("type=Warning,involvedObject.uid={uid}")).await?;
+        let warnings =
+            self.events(names::NAMESPACE, &format!("type=Warning,involvedObject.uid={uid}")).await?;
         Ok(warnings.into_iter().map(note).max_by_key(|note| note.at).map(|note| note.message))
     }
 
     pub(super) async fn announce_phase(self, migration: Migration) {
         let status = &migration.status;
-        self.announce(&migration, &format!("{:?}", status.phase), status.message.clone(), status.phase == Phase::Failed).await;
+        self.announce(
+            &migration,
+            &format!("{:?}", status.phase),
+            status.message.clone(),
+            status.phase == Phase::Failed,
+        )
+        .await;
     }
 
     /// The record is the status, so an Event that is lost costs nothing.
-    pub(super) async fn announce(&self, migration: &Migration, reason: &str, mut text: String, is_warning: bool) {
+    pub(super) async fn announce(
+        &self,
+        migration: &Migration,
+        reason: &str,
+        mut text: String,
+        is_warning: bool,
+    ) {
         let about = ObjectReference {
             api_version: Some(migration.api_version.clone()),
             kind: Some(migration.kind.clone()),
@@ -64,9 +80,17 @@ impl Engine {
         };
         text.truncate(text.floor_char_boundary(NOTE_BYTES));
         let type_ = if is_warning { EventType::Warning } else { EventType::Normal };
-        let event = events::Event { type_, reason: reason.into(), note: Some(text), action: "Move".into(), secondary: None };
+        let event = events::Event {
+            type_,
+            reason: reason.into(),
+            note: Some(text),
+            action: "Move".into(),
+            secondary: None,
+        };
         let recorder = Recorder::new(self.client(), "drover".into());
-        if let Err(problem) = error::within(Duration::from_secs(3), "publish an Event", recorder.publish(&event, &about)).await {
+        if let Err(problem) =
+            error::within(Duration::from_secs(3), "publish an Event", recorder.publish(&event, &about)).await
+        {
             tracing::debug!("{problem}");
         }
     }
@@ -78,7 +102,11 @@ impl Engine {
 }
 
 fn note(event: Event) -> Note {
-    let times = [event.event_time.map(|t| t.0), event.last_timestamp.map(|t| t.0), event.metadata.creation_timestamp.map(|t| t.0)];
+    let times = [
+        event.event_time.map(|t| t.0),
+        event.last_timestamp.map(|t| t.0),
+        event.metadata.creation_timestamp.map(|t| t.0),
+    ];
     let about = event.involved_object;
     Note {
         at: times.into_iter().flatten().max().unwrap_or_default(),

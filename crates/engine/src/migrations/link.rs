@@ -51,7 +51,14 @@ impl Link {
     pub fn open(engine: &Engine, pod: &str, first: Request, wake: Arc<Notify>) -> Self {
         let (request, requests) = watch::channel(first);
         let (reports, report) = watch::channel((None, Report::Running(Progress::default())));
-        let line = Line { engine: engine.clone(), pod: pod.into(), request: requests, report: reports, wake, last_heard: Instant::now() };
+        let line = Line {
+            engine: engine.clone(),
+            pod: pod.into(),
+            request: requests,
+            report: reports,
+            wake,
+            last_heard: Instant::now(),
+        };
         let mut task = JoinSet::new();
         task.spawn(line.keep_up());
         Self { request, report, _task: task }

@@ -32,9 +32,16 @@ pub(super) struct Movers<'a> {
 }
 
 impl Movers<'_> {
-    pub async fn create_staging_claim(&self, volume: usize, class: &str, bytes: u64, volume_type: Option<&str>) -> Result<()> {
+    pub async fn create_staging_claim(
+        &self,
+        volume: usize,
+        class: &str,
+        bytes: u64,
+        volume_type: Option<&str>,
+    ) -> Result<()> {
         // Naming the node makes the provisioner act without a pod or the scheduler.
-        let mut annotations = json!({ "volume.kubernetes.io/selected-node": self.migration.spec.target_node });
+        let mut annotations =
+            json!({ "volume.kubernetes.io/selected-node": self.migration.spec.target_node });
         if let Some(volume_type) = volume_type {
             annotations["volumeType"] = json!(volume_type);
         }
@@ -57,7 +64,10 @@ impl Movers<'_> {
         if task == Task::Receive {
             self.engine.create_if_absent::<NetworkPolicy>(&self.network_policy(volume)?).await?;
         }
-        let pod = self.pod(task, node).named(&task.pod_name(self.migration, volume)).labelled(names::VOLUME_LABEL, &volume.to_string());
+        let pod = self
+            .pod(task, node)
+            .named(&task.pod_name(self.migration, volume))
+            .labelled(names::VOLUME_LABEL, &volume.to_string());
         self.engine.create_if_absent::<core::Pod>(&pod.mounting(folder).manifest()).await
     }
 
@@ -92,9 +102,14 @@ impl Movers<'_> {
             let arguments = format!("receive --exclusive --listen [::]:{PORT}");
             (format!("{MOVER} keygen"), String::new(), arguments)
         } else {
-            let key = self.engine.exec(&receiver.meta.name, &format!("cat {KEY_FILE}"), &[], &[], COMMAND_LIMIT).await?;
-            let address: IpAddr = receiver.ip.and_then(|ip| ip.parse().ok()).ok_or_else(|| gone("The receiver's address"))?;
-            let arguments = format!("send --control {CONTROL_SOCKET} --to {}", SocketAddr::new(address, PORT));
+            let key = self
+                .engine
+                .exec(&receiver.meta.name, &format!("cat {KEY_FILE}"), &[], &[], COMMAND_LIMIT)
+                .await?;
+            let address: IpAddr =
+                receiver.ip.and_then(|ip| ip.parse().ok()).ok_or_else(|| gone("The receiver's address"))?;
+            let arguments =
+                format!("send --control {CONTROL_SOCKET} --to {}", SocketAddr::new(address, PORT));
             (format!("head -c {}", key.len()), key, arguments)
         };
         // A link never replaces a file, so a second launch changes nothing.
@@ -105,17 +120,23 @@ impl Movers<'_> {
             rm key.$$ arguments.$$"#
         );
         let arguments = format!("{arguments} --dir {DATA} --key-file {KEY_FILE}");
-        self.engine.exec(&pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT).await.map(drop)
+        self.engine
+            .exec(&pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT)
+            .await
+            .map(drop)
     }
 
     /// The end of each mover's log, as far as its node answers promptly.
     pub async fn log(&self) -> Vec<String> {
         let pods = Api::<core::Pod>::namespaced(self.engine.client(), names::NAMESPACE);
-        let params = LogParams { tail_lines: Some(LOG_LINES), limit_bytes: Some(8192), ..LogParams::default() };
+        let params =
+            LogParams { tail_lines: Some(LOG_LINES), limit_bytes: Some(8192), ..LogParams::default() };
         let read = |name: &String| {
             let (name, pods, params) = (name.clone(), &pods, &params);
             async move {
-                let log = error::within(Duration::from_secs(1), "read a log", pods.logs(&name, params)).await.unwrap_or_default();
+                let log = error::within(Duration::from_secs(1), "read a log", pods.logs(&name, params))
+                    .await
+                    .unwrap_or_default();
                 log.lines().map(|line| format!("{name}: {line}")).collect::<Vec<_>>()
             }
         };
@@ -124,21 +145,27 @@ impl Movers<'_> {
     }
 
     fn pod(&self, task: Task, node: &str) -> HelperPod {
-        HelperPod::new(self.engine, task.word(), node).labelled(names::MIGRATION_LABEL, &self.migration.meta.uid)
+        HelperPod::new(self.engine, task.word(), node)
+            .labelled(names::MIGRATION_LABEL, &self.migration.meta.uid)
     }
 
     fn find(&self, task: Task, volume: usize) -> Result<Pod> {
         let name = task.pod_name(self.migration, volume);
-        self.engine.read(|cluster| cluster.pods.get(names::NAMESPACE, &name).cloned()).ok_or_else(|| gone(&name))
+        self.engine
+            .read(|cluster| cluster.pods.get(names::NAMESPACE, &name).cloned())
+            .ok_or_else(|| gone(&name))
     }
 
     /// Metadata for an object that Kubernetes removes along with the staging claim.
     fn owned_by_staging_claim(&self, volume: usize, name: &str) -> Result<Value> {
         let claim = &self.migration.status.volumes[volume].staging_claim;
-        let uid = self.engine.read(|cluster| Some(cluster.claims.get(names::NAMESPACE, claim)?.meta.uid.clone()));
+        let uid =
+            self.engine.read(|cluster| Some(cluster.claims.get(names::NAMESPACE, claim)?.meta.uid.clone()));
         let owner = json!({ "apiVersion": "v1", "kind": "PersistentVolumeClaim", "name": claim, "uid": uid.ok_or_else(|| gone(claim))? });
         let labels = json!({ names::MIGRATION_LABEL: self.migration.meta.uid });
-        Ok(json!({ "namespace": names::NAMESPACE, "name": name, "labels": labels, "ownerReferences": [owner] }))
+        Ok(
+            json!({ "namespace": names::NAMESPACE, "name": name, "labels": labels, "ownerReferences": [owner] }),
+        )
     }
 
     fn network_policy(&self, volume: usize) -> Result<Value> {

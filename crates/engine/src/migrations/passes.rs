@@ -28,8 +28,10 @@ impl Passes {
         let task = if kind == PassKind::Seed { Task::Seed } else { Task::Send };
         let volumes = migration.status.volumes.iter().enumerate();
         let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
-        let senders: BTreeMap<_, _> = taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
-        let limit = migration.spec.bytes_per_second.filter(|_| matches!(kind, PassKind::Copy | PassKind::ReadBack));
+        let senders: BTreeMap<_, _> =
+            taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
+        let limit =
+            migration.spec.bytes_per_second.filter(|_| matches!(kind, PassKind::Copy | PassKind::ReadBack));
         let request = Request {
             id: Some(format!("{kind:?}-{number}")),
             read_back: kind == PassKind::ReadBack,
@@ -40,7 +42,10 @@ impl Passes {
         for pod in senders.values() {
             match self.links.get(pod) {
                 Some(link) => link.ask(request.clone()),
-                None => drop(self.links.insert(pod.clone(), Link::open(engine, pod, request.clone(), self.wake.clone()))),
+                None => drop(
+                    self.links
+                        .insert(pod.clone(), Link::open(engine, pod, request.clone(), self.wake.clone())),
+                ),
             }
         }
         self.current = Some((number, kind, senders));
@@ -52,29 +57,55 @@ impl Passes {
         let round = |bytes_sent, state| Some(Round { number: *number, kind: *kind, bytes_sent, state });
         for (volume, pod) in senders {
             let (sent, bytes, files) = match self.links.get(pod)?.report() {
-                Report::Running(p) => (p.bytes_sent, (p.bytes_done, p.bytes_total), (p.files_done, p.files_total)),
+                Report::Running(p) => {
+                    (p.bytes_sent, (p.bytes_done, p.bytes_total), (p.files_done, p.files_total))
+                }
                 Report::Done(pass) => {
-                    let figures = (pass.bytes_sent, (pass.bytes_total, pass.bytes_total), (pass.files_total, pass.files_total));
+                    let figures = (
+                        pass.bytes_sent,
+                        (pass.bytes_total, pass.bytes_total),
+                        (pass.files_total, pass.files_total),
+                    );
                     done.insert(*volume, pass);
                     figures
                 }
                 Report::Failed(failure) => return round(0, RoundState::Failed(explain(migration, &failure))),
                 Report::OutOfReach(problem) => {
-                    let message = format!("The sending mover on {} is out of reach. {}", migration.status.source_node, problem.message);
-                    return round(0, RoundState::Failed(Problem::new(Reason::SourceUnreachable, message, "Check that the node is up, then retry.")));
+                    let message = format!(
+                        "The sending mover on {} is out of reach. {}",
+                        migration.status.source_node, problem.message
+                    );
+                    return round(
+                        0,
+                        RoundState::Failed(Problem::new(
+                            Reason::SourceUnreachable,
+                            message,
+                            "Check that the node is up, then retry.",
+                        )),
+                    );
                 }
             };
             bytes_sent += sent;
-            (counts.bytes_done, counts.bytes_total) = (counts.bytes_done + bytes.0, counts.bytes_total + bytes.1);
-            (counts.files_done, counts.files_total) = (counts.files_done + files.0, counts.files_total + files.1);
+            (counts.bytes_done, counts.bytes_total) =
+                (counts.bytes_done + bytes.0, counts.bytes_total + bytes.1);
+            (counts.files_done, counts.files_total) =
+                (counts.files_done + files.0, counts.files_total + files.1);
         }
-        round(bytes_sent, if done.len() < senders.len() { RoundState::Running(counts) } else { finished(*number, *kind, &done) })
+        round(
+            bytes_sent,
+            if done.len() < senders.len() {
+                RoundState::Running(counts)
+            } else {
+                finished(*number, *kind, &done)
+            },
+        )
     }
 }
 
 fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> RoundState {
     let total = |part: fn(&PassDone) -> u64| done.values().map(part).sum();
-    let longest = |part: fn(&PassDone) -> f64| (done.values().map(part).fold(0.0, f64::max) * 1000.0).ceil() / 1000.0;
+    let longest =
+        |part: fn(&PassDone) -> f64| (done.values().map(part).fold(0.0, f64::max) * 1000.0).ceil() / 1000.0;
     let pass = Pass {
         number,
         kind,
@@ -104,7 +135,9 @@ fn explain(migration: &Migration, failure: &Failure) -> Problem {
             format!("The mover on {source} lost its connection to {target}"),
             "Check that both nodes are up, then retry: the copy goes on from where it was.",
         ),
-        FailureKind::DiskFull => (Reason::NoSpace, format!("The disk of {target} is full"), "Free some space there, then retry."),
+        FailureKind::DiskFull => {
+            (Reason::NoSpace, format!("The disk of {target} is full"), "Free some space there, then retry.")
+        }
         FailureKind::SourceNotQuiet => (
             Reason::Interference,
             format!("Something on {source} still wrote to the volume after the workload had stopped"),

@@ -47,7 +47,10 @@ pub(super) async fn perform(
             let mut manifests = Vec::new();
             for volume in &migration.status.volumes {
                 let claim = engine.get::<PersistentVolumeClaim>(&Key::new(namespace, &volume.claim)).await?;
-                manifests.push(claims::successor(&claim, volume.target_volume.as_deref().unwrap_or_default()).to_string());
+                manifests.push(
+                    claims::successor(&claim, volume.target_volume.as_deref().unwrap_or_default())
+                        .to_string(),
+                );
             }
             observed.new_claims = Some(manifests);
         }
@@ -67,7 +70,8 @@ pub(super) async fn perform(
 
 async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> Result<Option<Room>> {
     let [sender, receiver] = [Task::Send, Task::Receive].map(|task| task.pod_name(migration, volume));
-    let (source, target) = tokio::try_join!(engine.measure(&sender, WALK_LIMIT), engine.measure(&receiver, WALK_LIMIT))?;
+    let (source, target) =
+        tokio::try_join!(engine.measure(&sender, WALK_LIMIT), engine.measure(&receiver, WALK_LIMIT))?;
     Ok(source.zip(target).map(|(source, target)| Room {
         source_bytes: source.allocated_bytes,
         source_files: source.files,

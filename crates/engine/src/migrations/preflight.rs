@@ -14,8 +14,13 @@ use super::{claims, writes};
 use crate::{Engine, Result, error, index::Indexed};
 
 /// Refusals of a pod that would be the same for its controller as for Drover.
-const REFUSED_TO_ANYONE: [&str; 5] =
-    ["violates PodSecurity", "failed calling webhook", "error looking up service account", "PriorityClass", "must specify"];
+const REFUSED_TO_ANYONE: [&str; 5] = [
+    "violates PodSecurity",
+    "failed calling webhook",
+    "error looking up service account",
+    "PriorityClass",
+    "must specify",
+];
 
 impl Engine {
     pub(super) async fn preflight(&self, plan: &Plan) -> Result<Findings> {
@@ -26,12 +31,16 @@ impl Engine {
             self.check_quotas(&plan.namespace),
         );
         let mut findings = Findings::default();
-        for outcome in claims.into_iter().map(|outcome| outcome.map(|()| None)).chain(pods).chain([quota.map(|()| None)]) {
+        for outcome in
+            claims.into_iter().map(|outcome| outcome.map(|()| None)).chain(pods).chain([quota.map(|()| None)])
+        {
             match outcome {
                 Ok(warning) => findings.warnings.extend(warning),
                 // It has just gone, which the index is about to show.
                 Err(problem) if matches!(problem.reason, Reason::NotFound | Reason::Conflict) => {}
-                Err(problem) if problem.message.contains("webhook") => findings.blockers.push(as_forecast(problem)),
+                Err(problem) if problem.message.contains("webhook") => {
+                    findings.blockers.push(as_forecast(problem))
+                }
                 Err(problem) if super::survey::is_passing(&problem) => return Err(problem),
                 Err(problem) => findings.blockers.push(as_forecast(problem)),
             }
@@ -42,7 +51,8 @@ impl Engine {
     async fn try_replacing_claim(&self, key: Key) -> Result<()> {
         let claim = self.get::<PersistentVolumeClaim>(&key).await?;
         let facts = claim.fact();
-        self.delete::<PersistentVolumeClaim>(&facts.meta.version(), DeleteParams::default().dry_run()).await?;
+        self.delete::<PersistentVolumeClaim>(&facts.meta.version(), DeleteParams::default().dry_run())
+            .await?;
         let successor = claims::successor(&claim, facts.volume.as_deref().unwrap_or_default());
         passed_admission(self.post::<PersistentVolumeClaim>(&claims::for_creation(successor), true).await)
     }
@@ -55,13 +65,21 @@ impl Engine {
             (spec.node_name, spec.ephemeral_containers, spec.priority) = (None, None, None);
         }
         let metadata = json!({ "namespace": key.namespace, "name": key.name, "labels": pod.labels(), "annotations": pod.annotations() });
-        match passed_admission(self.post::<Pod>(&json!({ "metadata": metadata, "spec": pod.spec }), true).await) {
-            Err(problem) if REFUSED_TO_ANYONE.iter().any(|text| problem.message.contains(text)) => Err(problem),
+        match passed_admission(
+            self.post::<Pod>(&json!({ "metadata": metadata, "spec": pod.spec }), true).await,
+        ) {
+            Err(problem) if REFUSED_TO_ANYONE.iter().any(|text| problem.message.contains(text)) => {
+                Err(problem)
+            }
             // An injector may add a second sidecar to this copy, which it would not to a new pod.
-            Err(problem) if problem.reason == Reason::AdmissionRefused && !problem.message.contains("Duplicate") => Ok(Some(Problem {
-                message: format!("The workload's next pod may be refused. {}", problem.message),
-                ..problem
-            })),
+            Err(problem)
+                if problem.reason == Reason::AdmissionRefused && !problem.message.contains("Duplicate") =>
+            {
+                Ok(Some(Problem {
+                    message: format!("The workload's next pod may be refused. {}", problem.message),
+                    ..problem
+                }))
+            }
             _ => Ok(None),
         }
     }
@@ -76,7 +94,9 @@ impl Engine {
                 let Some(used) = used.and_then(|used| used.get(resource)) else { continue };
                 if units::quantity(&used.0) > units::quantity(&hard.0) {
                     let (name, used, hard) = (quota.name_any(), &used.0, &hard.0);
-                    let message = format!("The quota {name} allows {hard} of {resource} and {used} is in use, so the pod or claim could not be made again.");
+                    let message = format!(
+                        "The quota {name} allows {hard} of {resource} and {used} is in use, so the pod or claim could not be made again."
+                    );
                     return Err(Problem::new(Reason::Quota, message, "Raise the quota, or free some of it."));
                 }
             }
@@ -91,7 +111,9 @@ fn passed_admission<T>(outcome: Result<T>) -> Result<()> {
 }
 
 fn counts_pods_or_claims(resource: &str) -> bool {
-    ["cpu", "memory", "pods", "persistentvolumeclaims", "storage"].iter().any(|ending| resource.ends_with(ending))
+    ["cpu", "memory", "pods", "persistentvolumeclaims", "storage"]
+        .iter()
+        .any(|ending| resource.ends_with(ending))
         || resource.starts_with("requests.")
 }
 

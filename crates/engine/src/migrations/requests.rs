@@ -36,7 +36,11 @@ impl Engine {
                 created => return created,
             }
         }
-        Err(Problem::new(Reason::Conflict, "Other requests for the same claim keep getting in the way.", "Try again."))
+        Err(Problem::new(
+            Reason::Conflict,
+            "Other requests for the same claim keep getting in the way.",
+            "Try again.",
+        ))
     }
 
     /// Starts a new move to where a finished one came from. The kept copy seeds it, and stays as it is.
@@ -44,12 +48,22 @@ impl Engine {
         let request = self.read(|cluster| {
             let migration = cluster.migration(key)?;
             if !view::migration(cluster, migration).actions.move_back {
-                let message = format!("The migration {} is not the finished move that put its workload where it is.", key.name);
-                return Err(Problem::new(Reason::WrongPhase, message, "Move the workload with `drover migrate`."));
+                let message = format!(
+                    "The migration {} is not the finished move that put its workload where it is.",
+                    key.name
+                );
+                return Err(Problem::new(
+                    Reason::WrongPhase,
+                    message,
+                    "Move the workload with `drover migrate`.",
+                ));
             }
             let workload = step::group_of(cluster, migration)?.subject();
             let target = Some(migration.status.source_node.clone());
-            Ok(MoveRequest { bytes_per_second: migration.spec.bytes_per_second, ..MoveRequest::new(&key.namespace, workload, target) })
+            Ok(MoveRequest {
+                bytes_per_second: migration.spec.bytes_per_second,
+                ..MoveRequest::new(&key.namespace, workload, target)
+            })
         })?;
         self.migrate(&request, by).await
     }
@@ -58,14 +72,22 @@ impl Engine {
         self.control_with(key, control, json!({}), by).await
     }
 
-    async fn control_with(&self, key: &Key, control: Control, mut spec: Value, by: &str) -> Result<Migration> {
+    async fn control_with(
+        &self,
+        key: &Key,
+        control: Control,
+        mut spec: Value,
+        by: &str,
+    ) -> Result<Migration> {
         let mut migration = self.read(|cluster| cluster.migration(key).cloned())?;
         let mut tries = 1..TRIES;
         loop {
             migration.allows(control)?;
             match control {
                 // A cutover was for the attempt that failed, at a time that someone chose.
-                Control::Retry => (spec["attempt"], spec["cutover"]) = (json!(migration.status.attempt + 1), json!(false)),
+                Control::Retry => {
+                    (spec["attempt"], spec["cutover"]) = (json!(migration.status.attempt + 1), json!(false))
+                }
                 Control::Cancel => spec["cancel"] = json!(true),
                 Control::Cutover => spec["cutover"] = json!(true),
             }
@@ -73,7 +95,13 @@ impl Engine {
                 Err(problem) if problem.reason == Reason::Conflict && tries.next().is_some() => {}
                 Err(problem) => return Err(problem),
                 Ok(patched) => {
-                    self.announce(&migration, &format!("{control:?}Requested"), format!("{control:?} requested by {by}."), false).await;
+                    self.announce(
+                        &migration,
+                        &format!("{control:?}Requested"),
+                        format!("{control:?} requested by {by}."),
+                        false,
+                    )
+                    .await;
                     return Ok(patched.fact());
                 }
             }
@@ -87,7 +115,11 @@ impl Engine {
             // In mid-switch the claim is gone for a moment, and a Deployment's pod for good.
             Err(problem) => {
                 let mut moves = cluster.migrations.within(&request.namespace);
-                moves.find(|m| m.spec.workload == request.workload && m.is_disrupting()).cloned().map(Some).ok_or(problem)
+                moves
+                    .find(|m| m.spec.workload == request.workload && m.is_disrupting())
+                    .cloned()
+                    .map(Some)
+                    .ok_or(problem)
             }
         })
     }
@@ -109,7 +141,11 @@ impl Engine {
     }
 
     /// Creates the record without checking the plan, and returns once the index has it.
-    pub(crate) async fn create_migration(&self, request: &MoveRequest, annotations: Value) -> Result<Migration> {
+    pub(crate) async fn create_migration(
+        &self,
+        request: &MoveRequest,
+        annotations: Value,
+    ) -> Result<Migration> {
         let spec = request.spec()?;
         let name = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
@@ -123,7 +159,8 @@ impl Engine {
         let manifest = json!({ "apiVersion": names::API_VERSION, "kind": "Migration", "metadata": metadata, "spec": spec });
         let created = self.create::<MigrationResource>(&manifest).await;
         if created.as_ref().err().is_none_or(|problem| problem.reason == Reason::Conflict) {
-            let indexed = self.wait_for(|cluster| cluster.migrations.get(&request.namespace, &name).map(drop));
+            let indexed =
+                self.wait_for(|cluster| cluster.migrations.get(&request.namespace, &name).map(drop));
             let _ = tokio::time::timeout(INDEX_PATIENCE, indexed).await;
         }
         Ok(created?.fact())

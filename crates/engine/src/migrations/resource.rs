@@ -14,7 +14,11 @@ use crate::index::facts::{self, indexed};
 
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "drover.internal", version = "v1", kind = "Migration", root = "MigrationResource", namespaced)]
-#[kube(status = "MigrationStatus", category = "drover", doc = "Moves a workload and its node-local volumes to another node.")]
+#[kube(
+    status = "MigrationStatus",
+    category = "drover",
+    doc = "Moves a workload and its node-local volumes to another node."
+)]
 pub(crate) struct Spec {
     #[serde(flatten)]
     spec: MigrationSpec,
@@ -50,7 +54,10 @@ pub(crate) fn definition() -> Value {
     let rule = |rule, message| json!({ "rule": rule, "message": message });
     root["properties"]["spec"]["x-kubernetes-validations"] = json!([
         rule("self.workload == oldSelf.workload", "the workload cannot be changed; create another Migration"),
-        rule("self.targetNode == oldSelf.targetNode", "the target cannot be changed; create another Migration"),
+        rule(
+            "self.targetNode == oldSelf.targetNode",
+            "the target cannot be changed; create another Migration"
+        ),
         rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Migration"),
     ]);
     plain_formats(root);

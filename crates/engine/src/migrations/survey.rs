@@ -75,9 +75,13 @@ impl Engine {
                 let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
                 let has_changed = !migration.status.volumes.is_empty() && claims != migration.status.claims();
                 let message = format!("The workload's node-local claims are now {}.", claims.join(", "));
-                let changed = has_changed.then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
+                let changed = has_changed
+                    .then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
                 let target_warnings = plan.targets.iter().flat_map(|target| target.warnings.clone());
-                (plan.obstacles().next().cloned().or(changed), plan.warnings.iter().cloned().chain(target_warnings).collect())
+                (
+                    plan.obstacles().next().cloned().or(changed),
+                    plan.warnings.iter().cloned().chain(target_warnings).collect(),
+                )
             }
             Err(problem) if is_passing(&problem) => return Err(problem),
             Err(problem) => (Some(problem), Vec::new()),
@@ -87,10 +91,21 @@ impl Engine {
 
     async fn plan_at(&self, request: &MoveRequest, depth: Depth) -> Result<Plan> {
         let question = self.question(request.target_node.as_deref(), request.bytes_per_second, None);
-        Survey { engine: self, question, find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload) }.run(depth).await
+        Survey {
+            engine: self,
+            question,
+            find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload),
+        }
+        .run(depth)
+        .await
     }
 
-    fn question<'a>(&self, target: Option<&'a str>, bytes_per_second: Option<u64>, asked_by: Option<&'a str>) -> Question<'a> {
+    fn question<'a>(
+        &self,
+        target: Option<&'a str>,
+        bytes_per_second: Option<u64>,
+        asked_by: Option<&'a str>,
+    ) -> Question<'a> {
         let mover_architecture = self.0.settings.mover_image.is_none().then(Self::own_architecture);
         Question { target, bytes_per_second, asked_by, mover_architecture }
     }
@@ -98,23 +113,33 @@ impl Engine {
 
 /// Whether it says nothing about the move, only about this moment.
 pub(super) fn is_passing(problem: &Problem) -> bool {
-    matches!(problem.reason, Reason::ClusterUnreachable | Reason::ApiError | Reason::Forbidden | Reason::Conflict)
+    matches!(
+        problem.reason,
+        Reason::ClusterUnreachable | Reason::ApiError | Reason::Forbidden | Reason::Conflict
+    )
 }
 
 impl Survey<'_> {
     fn plan(&self, findings: &Findings) -> Result<Plan> {
-        self.engine.read(|cluster| plan::plan(cluster, &(self.find)(cluster)?, &self.question, findings, Timestamp::now()))
+        self.engine.read(|cluster| {
+            plan::plan(cluster, &(self.find)(cluster)?, &self.question, findings, Timestamp::now())
+        })
     }
 
     async fn run(&self, depth: Depth) -> Result<Plan> {
         let outline = self.plan(&Findings::default())?;
-        if outline.blockers.iter().any(|blocker| matches!(blocker.reason, Reason::Locked | Reason::SourceUnreachable)) {
+        if outline
+            .blockers
+            .iter()
+            .any(|blocker| matches!(blocker.reason, Reason::Locked | Reason::SourceUnreachable))
+        {
             return Ok(outline);
         }
         if depth != Depth::Ask {
             self.engine.install_namespace().await?;
         }
-        let candidates = outline.targets.iter().filter(|target| target.blockers.is_empty()).take(TARGETS_MEASURED);
+        let candidates =
+            outline.targets.iter().filter(|target| target.blockers.is_empty()).take(TARGETS_MEASURED);
         let (on_source, on_targets, in_namespace) = tokio::join!(
             self.look_at_source(&outline, depth),
             join_all(candidates.map(|target| self.look_at_target(&outline, &target.node, depth))),
@@ -145,33 +170,53 @@ impl Survey<'_> {
         }
         match answer {
             Ok(_) => Ok(None),
-            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => Err(problem),
+            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => {
+                Err(problem)
+            }
             Err(_) => Ok(Some(plan::unreachable(side, node, "does not answer"))),
         }
     }
 
     async fn look_at_source(&self, outline: &Plan, depth: Depth) -> Result<Findings> {
         let node = &outline.source_node;
-        let mut findings = Findings { blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?), ..Findings::default() };
-        let is_measurable = outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
+        let mut findings = Findings {
+            blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?),
+            ..Findings::default()
+        };
+        let is_measurable =
+            outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
         if depth == Depth::Ask || !findings.blockers.is_empty() || !is_measurable {
             return Ok(findings);
         }
         let measure = |volume: &plan::PlannedVolume| {
             let known = self.engine.read(|cluster| cluster.sizes.get(&volume.volume).copied());
-            let (known, path) = (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.path.clone());
+            let (known, path) =
+                (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.path.clone());
             async move { if known.is_some() { Ok(known) } else { self.engine.probe_size(node, &path).await } }
         };
-        for (volume, size) in outline.volumes.iter().zip(join_all(outline.volumes.iter().map(measure)).await) {
+        for (volume, size) in outline.volumes.iter().zip(join_all(outline.volumes.iter().map(measure)).await)
+        {
             match size {
                 Ok(Some(size)) => drop(findings.sizes.insert(volume.volume.clone(), size)),
                 Ok(None) => {
-                    let message = format!("The claim {} has too many files to measure in a moment.", volume.claim);
-                    findings.warnings.push(Problem::new(Reason::NoSpace, message, "The room for it is checked when the move starts."));
+                    let message =
+                        format!("The claim {} has too many files to measure in a moment.", volume.claim);
+                    findings.warnings.push(Problem::new(
+                        Reason::NoSpace,
+                        message,
+                        "The room for it is checked when the move starts.",
+                    ));
                 }
                 Err(problem) if problem.reason == Reason::NotFound => {
-                    let message = format!("The folder {} of the claim {} is missing on {node}.", volume.path, volume.claim);
-                    findings.blockers.push(Problem::new(Reason::NoLocalVolume, message, "Check that its disk is mounted."));
+                    let message = format!(
+                        "The folder {} of the claim {} is missing on {node}.",
+                        volume.path, volume.claim
+                    );
+                    findings.blockers.push(Problem::new(
+                        Reason::NoLocalVolume,
+                        message,
+                        "Check that its disk is mounted.",
+                    ));
                 }
                 Err(problem) if is_passing(&problem) => return Err(problem),
                 Err(problem) => findings.blockers.push(problem),

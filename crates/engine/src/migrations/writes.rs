@@ -37,26 +37,45 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
             patch_volume(volume, annotations, json!({ "persistentVolumeReclaimPolicy": "Retain" })).await
         }
         Action::Unlock { volume, reclaim_policy } => {
-            let spec = reclaim_policy.as_ref().map_or(json!({}), |policy| json!({ "persistentVolumeReclaimPolicy": policy }));
+            let spec = reclaim_policy
+                .as_ref()
+                .map_or(json!({}), |policy| json!({ "persistentVolumeReclaimPolicy": policy }));
             patch_volume(volume, unlocked(), spec).await
         }
-        Action::Fence(volume) => patch_volume(volume, json!({}), json!({ "claimRef": { "uid": null } })).await,
+        Action::Fence(volume) => {
+            patch_volume(volume, json!({}), json!({ "claimRef": { "uid": null } })).await
+        }
         Action::Unfence { volume, claim, claim_uid, attempt } => {
-            let metadata = json!({ "labels": { names::KEPT_LABEL: null }, "annotations": { names::UNFENCED: attempt } });
+            let metadata =
+                json!({ "labels": { names::KEPT_LABEL: null }, "annotations": { names::UNFENCED: attempt } });
             let patch = json!({ "metadata": metadata, "spec": { "claimRef": claim_ref(claim, claim_uid.as_deref()) } });
             engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
         Action::Reserve { volume, claim, like, bytes } => {
             engine.patch::<PersistentVolume>(volume, reservation(claim, like, *bytes)).await.map(drop)
         }
-        Action::Park(parking) => engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop),
-        Action::Abandon(volume) => patch_volume(volume, unlocked(), json!({ "persistentVolumeReclaimPolicy": "Delete" })).await,
-        Action::ScheduleDiscard { volume, at } => patch_volume(volume, json!({ names::DISCARD_AT: at }), json!({})).await,
+        Action::Park(parking) => {
+            engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop)
+        }
+        Action::Abandon(volume) => {
+            patch_volume(volume, unlocked(), json!({ "persistentVolumeReclaimPolicy": "Delete" })).await
+        }
+        Action::ScheduleDiscard { volume, at } => {
+            patch_volume(volume, json!({ names::DISCARD_AT: at }), json!({})).await
+        }
 
-        Action::NudgeClaim(claim) => engine.patch_any_version::<PersistentVolumeClaim>(claim, nudge()).await.map(drop),
-        Action::DeleteClaim(claim) => engine.delete::<PersistentVolumeClaim>(claim, DeleteParams::default()).await,
+        Action::NudgeClaim(claim) => {
+            engine.patch_any_version::<PersistentVolumeClaim>(claim, nudge()).await.map(drop)
+        }
+        Action::DeleteClaim(claim) => {
+            engine.delete::<PersistentVolumeClaim>(claim, DeleteParams::default()).await
+        }
         Action::CreateClaim { claim, manifest } => {
-            engine.create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(parse_claim(claim, manifest)?)).await
+            engine
+                .create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(parse_claim(
+                    claim, manifest,
+                )?))
+                .await
         }
         Action::DressClaim { claim, manifest } => {
             let patch = claims::dressing(parse_claim(&claim.key, manifest)?);
@@ -67,13 +86,17 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         Action::DeletePod(pod) => engine.delete::<Pod>(pod, DeleteParams::default()).await,
         Action::RemoveStoppedPod(pod) => {
             // A conflict means that a successor has its name.
-            error::unless(Reason::Conflict, engine.delete::<Pod>(pod, DeleteParams::default().grace_period(0)).await)
+            error::unless(
+                Reason::Conflict,
+                engine.delete::<Pod>(pod, DeleteParams::default().grace_period(0)).await,
+            )
         }
         Action::ReplacePod(pod) => engine.delete::<Pod>(pod, only_if_unchanged(pod)).await,
         Action::Bind { pod, node } => {
             let metadata = json!({ "name": pod.key.name, "uid": pod.uid });
             let binding = json!({ "apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": { "kind": "Node", "name": node } });
-            post_to_pod(engine, &format!("put the pod {} on {node}", pod.key), &pod.key, "binding", &binding).await
+            post_to_pod(engine, &format!("put the pod {} on {node}", pod.key), &pod.key, "binding", &binding)
+                .await
         }
         Action::NudgeController { namespace, owner } => nudge_controller(engine, namespace, owner).await,
 
@@ -88,9 +111,11 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         | Action::PullImages { .. }
         | Action::CreateMover { .. }
         | Action::Launch { .. }
-        | Action::StartPass { .. } => {
-            Err(Problem::new(Reason::Other, format!("{action:?} needs a running move."), "Report this as a fault in Drover."))
-        }
+        | Action::StartPass { .. } => Err(Problem::new(
+            Reason::Other,
+            format!("{action:?} needs a running move."),
+            "Report this as a fault in Drover.",
+        )),
     }
 }
 
@@ -103,7 +128,10 @@ pub(super) async fn evict(engine: &Engine, pod: &Version, dry_run: bool) -> Resu
 
 async fn post_to_pod(engine: &Engine, what: &str, pod: &Key, subresource: &str, body: &Value) -> Result<()> {
     let (requests, body) = (api::requests::<Pod>(&pod.namespace), body.to_string().into_bytes());
-    engine.send::<Value>(what, requests.create_subresource(subresource, &pod.name, &Default::default(), body)).await.map(drop)
+    engine
+        .send::<Value>(what, requests.create_subresource(subresource, &pod.name, &Default::default(), body))
+        .await
+        .map(drop)
 }
 
 async fn set_finalizer<K: Indexed>(engine: &Engine, object: &Meta, is_held: bool) -> Result<()> {
@@ -114,10 +142,13 @@ async fn set_finalizer<K: Indexed>(engine: &Engine, object: &Meta, is_held: bool
 
 /// Only the controller's metadata changes, so its generation does not.
 async fn nudge_controller(engine: &Engine, namespace: &str, owner: &Owner) -> Result<()> {
-    let controllers = engine.dynamic(namespace, &ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &owner.kind)));
+    let controllers =
+        engine.dynamic(namespace, &ApiResource::from_gvk(&GroupVersionKind::gvk("apps", "v1", &owner.kind)));
     let what = format!("wake the {} {}", owner.kind, owner.name);
     for patch in [nudge(), json!({ "metadata": { "annotations": { names::NUDGE: null } } })] {
-        let patched = error::call(&what, controllers.patch(&owner.name, &PatchParams::default(), &Patch::Merge(patch))).await;
+        let patched =
+            error::call(&what, controllers.patch(&owner.name, &PatchParams::default(), &Patch::Merge(patch)))
+                .await;
         error::unless(Reason::NotFound, patched)?;
     }
     Ok(())
@@ -138,18 +169,28 @@ fn claim_ref(claim: &Key, uid: Option<&str>) -> Value {
 /// The record is trusted with the claim's content, but not with where it goes.
 fn parse_claim(key: &Key, manifest: &str) -> Result<Value> {
     let parsed = serde_json::from_str::<Value>(manifest).ok();
-    let is_this_claim = |claim: &Value| claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name;
+    let is_this_claim = |claim: &Value| {
+        claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name
+    };
     parsed.filter(is_this_claim).ok_or_else(|| {
-        Problem::new(Reason::Invalid, format!("The record of the claim {key} is damaged."), "Create the claim again by hand.")
+        Problem::new(
+            Reason::Invalid,
+            format!("The record of the claim {key} is damaged."),
+            "Create the claim again by hand.",
+        )
     })
 }
 
 fn reservation(claim: &Key, like: &Volume, bytes: u64) -> Value {
     // What Kubernetes, the provisioner and Drover wrote is about the old folder and its node.
     let users_own = |all: &Labels| {
-        let is_own = |key: &str| !["kubernetes.io/", "local.path.provisioner/", names::GROUP].iter().any(|part| key.contains(part));
+        let is_own = |key: &str| {
+            !["kubernetes.io/", "local.path.provisioner/", names::GROUP].iter().any(|part| key.contains(part))
+        };
         let is_own = |key: &str| is_own(key) || key.starts_with("app.kubernetes.io/");
-        Value::from_iter(all.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.clone(), value.clone())))
+        Value::from_iter(
+            all.iter().filter(|(key, _)| is_own(key)).map(|(key, value)| (key.clone(), value.clone())),
+        )
     };
     let mut annotations = users_own(&like.meta.annotations);
     annotations[names::SIZE_BYTES] = json!(bytes.to_string());

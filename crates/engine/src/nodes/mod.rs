@@ -30,13 +30,19 @@ impl Engine {
         let node = object.fact();
         if node.meta.uid != uid {
             let message = format!("{name} has been removed and has joined again since it was shown.");
-            return Err(Problem::new(Reason::Interference, message, "Look at the new node before approving it."));
+            return Err(Problem::new(
+                Reason::Interference,
+                message,
+                "Look at the new node before approving it.",
+            ));
         }
         let mut taints = object.spec.and_then(|spec| spec.taints).unwrap_or_default();
         taints.retain(|taint| taint.key != names::QUARANTINE_TAINT);
         let role = if node.is_control_plane() { "control-plane" } else { "worker" };
-        let labels = json!({ names::ROLE_LABEL: role, names::IDENTITY_LABEL: name, names::APPROVED_LABEL: "true" });
-        let annotations = json!({ "drover.internal/approved-by": by, "drover.internal/approved-at": Timestamp::now() });
+        let labels =
+            json!({ names::ROLE_LABEL: role, names::IDENTITY_LABEL: name, names::APPROVED_LABEL: "true" });
+        let annotations =
+            json!({ "drover.internal/approved-by": by, "drover.internal/approved-at": Timestamp::now() });
         let patch = json!({ "metadata": { "labels": labels, "annotations": annotations }, "spec": { "taints": taints } });
         let approved = self.patch::<Node>(&node.meta.version(), patch).await?.fact();
         Ok(self.read(|cluster| view::node(cluster, &approved)))

@@ -28,10 +28,13 @@ impl Engine {
         let pods = Api::<Pod>::namespaced(self.client(), names::NAMESPACE);
         let script = format!("exec 2>&1\n{script}");
         let command = ["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied());
-        let params = AttachParams::default().container("main").stdin(true).stderr(false).max_stdin_buf_size(1 << 18);
+        let params =
+            AttachParams::default().container("main").stdin(true).stderr(false).max_stdin_buf_size(1 << 18);
         let what = format!("run a command in the pod {pod}");
         let connecting = error::call(&what, pods.exec(pod, command.collect::<Vec<_>>(), &params));
-        let mut process = tokio::time::timeout(CONNECT, connecting).await.map_err(|_| broken(pod, "its node does not answer"))??;
+        let mut process = tokio::time::timeout(CONNECT, connecting)
+            .await
+            .map_err(|_| broken(pod, "its node does not answer"))??;
         let (Some(input), Some(output)) = (process.stdin(), process.stdout()) else {
             return Err(broken(pod, "it has no input or output"));
         };
@@ -41,8 +44,16 @@ impl Engine {
     /// Runs a shell script to its end and returns what it printed. Text from outside goes in `arguments`.
     ///
     /// The script must read exactly `input`, since older API servers cannot signal its end.
-    pub(crate) async fn exec(&self, pod: &str, script: &str, arguments: &[&str], input: &[u8], limit: Duration) -> Result<String> {
-        let Session { input: mut stdin, output, mut process } = self.open_session(pod, script, arguments).await?;
+    pub(crate) async fn exec(
+        &self,
+        pod: &str,
+        script: &str,
+        arguments: &[&str],
+        input: &[u8],
+        limit: Duration,
+    ) -> Result<String> {
+        let Session { input: mut stdin, output, mut process } =
+            self.open_session(pod, script, arguments).await?;
         let run = async {
             let (mut printed, mut output) = (Vec::new(), output.take(MAX_OUTPUT));
             // A script that ends early leaves its input unread, so only its output is waited for.
@@ -65,7 +76,9 @@ impl Engine {
                 None => Err(broken(pod, "the connection broke")),
             }
         };
-        tokio::time::timeout(limit, run).await.unwrap_or_else(|_| Err(broken(pod, &format!("it took over {} s", limit.as_secs()))))
+        tokio::time::timeout(limit, run)
+            .await
+            .unwrap_or_else(|_| Err(broken(pod, &format!("it took over {} s", limit.as_secs()))))
     }
 }
 

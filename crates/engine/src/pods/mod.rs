@@ -88,7 +88,9 @@ impl HelperPod {
             Folder::ReadOnly(path) => (host(path, "Directory"), true),
             Folder::StorageRoot(path) => (host(path, "DirectoryOrCreate"), true),
             Folder::Writable(path) => (host(path, "DirectoryOrCreate"), false),
-            Folder::Claim(name) => (json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }), false),
+            Folder::Claim(name) => {
+                (json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }), false)
+            }
         };
         let mount = json!({ "name": "data", "mountPath": DATA, "readOnly": read_only });
         push(&mut self.0["spec"]["volumes"], volume);

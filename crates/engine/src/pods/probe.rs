@@ -56,21 +56,28 @@ impl Engine {
     }
 
     /// Starts the pod, does `work` once it runs, and removes it. The pod must write to nothing that matters.
-    pub(crate) async fn with_pod<T, F: Future<Output = Result<T>>>(&self, pod: HelperPod, work: impl FnOnce(Pod) -> F) -> Result<T> {
+    pub(crate) async fn with_pod<T, F: Future<Output = Result<T>>>(
+        &self,
+        pod: HelperPod,
+        work: impl FnOnce(Pod) -> F,
+    ) -> Result<T> {
         let mut manifest = pod.manifest();
         manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);
         let began = Instant::now();
         let created = loop {
             match self.create::<core::Pod>(&manifest).await {
                 // A new namespace gets its service account a moment later.
-                Err(problem) if problem.message.contains("serviceaccount") && began.elapsed() < START_LIMIT => {
+                Err(problem)
+                    if problem.message.contains("serviceaccount") && began.elapsed() < START_LIMIT =>
+                {
                     sleep(Duration::from_millis(100)).await;
                 }
                 created => break created?.fact(),
             }
         };
         let outcome = async { work(self.await_running(&created).await?).await }.await;
-        let _ = self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
+        let _ =
+            self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
         outcome
     }
 
@@ -89,7 +96,10 @@ impl Engine {
             }
             match self.latest_warning(&created.meta.uid).await? {
                 Some(warning) if warning.contains("hostPath type check failed") => {
-                    return Err(drover_model::Problem { reason: Reason::NotFound, ..not_started(node, &warning) });
+                    return Err(drover_model::Problem {
+                        reason: Reason::NotFound,
+                        ..not_started(node, &warning)
+                    });
                 }
                 warning if began.elapsed() > START_LIMIT => {
                     return Err(not_started(node, warning.as_deref().unwrap_or("it is still pending")));

@@ -44,7 +44,9 @@ impl Engine {
     /// Acts only on this very pod, and changes nothing if the program is there.
     pub(crate) async fn install_mover(&self, pod: &Pod) -> Result<()> {
         let node = pod.node.as_deref().unwrap_or_default();
-        let fits = self.read(|cluster| cluster.nodes.named(node).is_none_or(|n| n.architecture == Self::own_architecture()));
+        let fits = self.read(|cluster| {
+            cluster.nodes.named(node).is_none_or(|n| n.architecture == Self::own_architecture())
+        });
         let program = if fits { self.0.settings.mover_binary } else { &[] };
         let arguments = [pod.meta.uid.as_str(), &program.len().to_string()];
         self.exec(&pod.meta.name, INSTALL, &arguments, program, INSTALL_LIMIT).await.map(drop)
@@ -53,7 +55,8 @@ impl Engine {
     /// Walks the folder of a pod that has the mover. Absent if that takes longer than `limit`.
     pub(crate) async fn measure(&self, pod: &str, limit: Duration) -> Result<Option<Measured>> {
         let script = format!("exec {MOVER} measure --dir {DATA}");
-        let Ok(printed) = tokio::time::timeout(limit, self.exec(pod, &script, &[], &[], limit * 2)).await else {
+        let Ok(printed) = tokio::time::timeout(limit, self.exec(pod, &script, &[], &[], limit * 2)).await
+        else {
             return Ok(None);
         };
         let measured = printed?.lines().find_map(|line| match serde_json::from_str(line) {
@@ -61,6 +64,8 @@ impl Engine {
             _ => None,
         });
         let message = format!("The mover in the pod {pod} reported no size.");
-        measured.map(Some).ok_or_else(|| Problem::new(Reason::MoverFailed, message, "Check that --mover-image has this version."))
+        measured.map(Some).ok_or_else(|| {
+            Problem::new(Reason::MoverFailed, message, "Check that --mover-image has this version.")
+        })
     }
 }

@@ -11,7 +11,9 @@ use std::{collections::BTreeMap, fmt};
 pub use controller::{Budget, Controller};
 use jiff::Timestamp;
 pub use node::{Disk, Node, Taint};
-pub use pod::{Container, ContainerState, HostPort, Image, Owner, Pod, PodShape, PodTerm, Spread, Toleration};
+pub use pod::{
+    Container, ContainerState, HostPort, Image, Owner, Pod, PodShape, PodTerm, Spread, Toleration,
+};
 pub use selector::{NodeTerm, Operator, Requirement, Selector};
 use serde::{Deserialize, Serialize};
 pub use storage::{Claim, ClaimPhase, ClaimRef, Class, Size, Volume, VolumePhase, paths_overlap};
@@ -38,7 +40,11 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.namespace.is_empty() { f.write_str(&self.name) } else { write!(f, "{}/{}", self.namespace, self.name) }
+        if self.namespace.is_empty() {
+            f.write_str(&self.name)
+        } else {
+            write!(f, "{}/{}", self.namespace, self.name)
+        }
     }
 }
 
@@ -126,7 +132,9 @@ impl<T> Table<T> {
     }
 
     pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        self.0.range(Key::new(namespace, "")..Key::new(format!("{namespace}\0"), "")).map(|(_, object)| object)
+        self.0
+            .range(Key::new(namespace, "")..Key::new(format!("{namespace}\0"), ""))
+            .map(|(_, object)| object)
     }
 }
 
@@ -159,7 +167,8 @@ impl Cluster {
 
     pub fn migration(&self, key: &Key) -> Result<&Migration, Problem> {
         self.migrations.0.get(key).ok_or_else(|| {
-            let message = format!("There is no migration named {:?} in the namespace {:?}.", key.name, key.namespace);
+            let message =
+                format!("There is no migration named {:?} in the namespace {:?}.", key.name, key.namespace);
             Problem::new(Reason::NotFound, message, "List them with `drover migrations list -A`.")
         })
     }
@@ -176,7 +185,8 @@ impl Cluster {
     pub fn home_of<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
         volume.path.as_ref()?;
         let named = volume.named_host();
-        if let Some(node) = named.and_then(|name| self.nodes.named(name)).filter(|node| volume.reaches(node)) {
+        if let Some(node) = named.and_then(|name| self.nodes.named(name)).filter(|node| volume.reaches(node))
+        {
             return Some(&node.meta.name);
         }
         let mut reached = self.nodes.all().filter(|node| !volume.affinity.is_empty() && volume.reaches(node));

@@ -149,9 +149,12 @@ impl Pod {
 
     /// Why one of its images cannot be had.
     pub fn image_error(&self) -> Option<&str> {
-        const REASONS: [&str; 4] = ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
+        const REASONS: [&str; 4] =
+            ["ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"];
         self.containers.iter().find_map(|container| match &container.state {
-            ContainerState::Waiting { reason, message } if REASONS.contains(&reason.as_str()) => Some(&**message),
+            ContainerState::Waiting { reason, message } if REASONS.contains(&reason.as_str()) => {
+                Some(&**message)
+            }
             _ => None,
         })
     }
@@ -160,7 +163,9 @@ impl Pod {
     pub fn crash(&self) -> Option<(&str, i32)> {
         self.containers.iter().find_map(|container| {
             let code = match &container.state {
-                ContainerState::Waiting { reason, .. } if reason == "CrashLoopBackOff" => container.last_exit_code,
+                ContainerState::Waiting { reason, .. } if reason == "CrashLoopBackOff" => {
+                    container.last_exit_code
+                }
                 ContainerState::Terminated { exit_code, .. } if container.restarts > 0 && *exit_code != 0 => {
                     Some(*exit_code)
                 }

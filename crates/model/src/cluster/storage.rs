@@ -87,7 +87,8 @@ impl Volume {
     /// The host name in an affinity of the form that local-path writes.
     pub(super) fn named_host(&self) -> Option<&str> {
         let [term] = &self.affinity[..] else { return None };
-        let host = term.labels.0.iter().find(|r| r.key == "kubernetes.io/hostname" && r.operator == Operator::In)?;
+        let host =
+            term.labels.0.iter().find(|r| r.key == "kubernetes.io/hostname" && r.operator == Operator::In)?;
         let [name] = &host.values[..] else { return None };
         Some(name)
     }

@@ -18,9 +18,14 @@ pub struct Condition {
 
 impl MigrationStatus {
     pub(crate) fn refresh_conditions(&mut self, now: Timestamp) {
-        let failure = self.failure.as_ref().filter(|_| self.phase == Phase::Failed).map(|failure| &failure.problem);
+        let failure =
+            self.failure.as_ref().filter(|_| self.phase == Phase::Failed).map(|failure| &failure.problem);
         let states = [
-            ("Synced", self.timeline.iter().any(|c| matches!(c.phase, Phase::Synced | Phase::Stopping)), None),
+            (
+                "Synced",
+                self.timeline.iter().any(|c| matches!(c.phase, Phase::Synced | Phase::Stopping)),
+                None,
+            ),
             ("Switched", self.true_copy == Side::Target, None),
             ("Succeeded", self.phase == Phase::Succeeded, None),
             ("Failed", self.phase == Phase::Failed, failure),

@@ -10,7 +10,8 @@ pub use progress::{Pass, PassKind, Progress, Sample};
 pub use request::MoveRequest;
 use serde::{Deserialize, Serialize};
 pub use status::{
-    Cleanup, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop, VolumeMove, Writer,
+    Cleanup, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop, VolumeMove,
+    Writer,
 };
 
 use crate::{Problem, Reason, Subject, cluster::Meta};
@@ -137,18 +138,23 @@ impl Migration {
             Control::Retry if status.phase != Phase::Failed => {
                 refuse(&format!("is {:?}", status.phase), "Only a failed move can be retried.")
             }
-            Control::Retry if status.abandoned => refuse("was overtaken by a change to its claim", start_again),
+            Control::Retry if status.abandoned => {
+                refuse("was overtaken by a change to its claim", start_again)
+            }
             Control::Retry if status.true_copy == Side::Target && !self.meta.is_deleting() => Ok(()),
-            Control::Retry | Control::Cutover if self.is_cancel_requested() => refuse("was cancelled", start_again),
+            Control::Retry | Control::Cutover if self.is_cancel_requested() => {
+                refuse("was cancelled", start_again)
+            }
             Control::Retry => Ok(()),
             Control::Cancel if status.true_copy == Side::Target => {
                 refuse("has already switched to the target", "Move the workload back instead.")
             }
             Control::Cancel if status.abandoned => refuse("has ended and holds nothing", start_again),
             Control::Cancel => Ok(()),
-            Control::Cutover if status.phase.is_final() || status.ending.is_some() => {
-                refuse(&format!("is {:?}", status.ending.unwrap_or(status.phase)), "Only a running move can cut over.")
-            }
+            Control::Cutover if status.phase.is_final() || status.ending.is_some() => refuse(
+                &format!("is {:?}", status.ending.unwrap_or(status.phase)),
+                "Only a running move can cut over.",
+            ),
             Control::Cutover => Ok(()),
         }
     }

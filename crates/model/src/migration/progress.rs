@@ -95,7 +95,8 @@ impl Progress {
         let span = |i: &usize| samples[i + 1].seconds - samples[i - 1].seconds;
         if let Some(closest) = (1..samples.len() - 2).min_by(|a, b| span(a).total_cmp(&span(b))) {
             let merged = samples.remove(closest);
-            samples[closest].bytes_per_second = samples[closest].bytes_per_second.midpoint(merged.bytes_per_second);
+            samples[closest].bytes_per_second =
+                samples[closest].bytes_per_second.midpoint(merged.bytes_per_second);
         }
     }
 }
@@ -109,7 +110,10 @@ mod tests {
         let mut progress = Progress::default();
         (0..5000).for_each(|second| progress.sample(f64::from(second), 7));
         let samples = &progress.throughput;
-        assert_eq!((samples.len(), samples[0].seconds, samples[MAX_SAMPLES - 1].seconds), (MAX_SAMPLES, 0.0, 4999.0));
+        assert_eq!(
+            (samples.len(), samples[0].seconds, samples[MAX_SAMPLES - 1].seconds),
+            (MAX_SAMPLES, 0.0, 4999.0)
+        );
         assert!(samples.windows(2).all(|pair| pair[1].seconds - pair[0].seconds < 150.0));
     }
 }

@@ -38,7 +38,9 @@ impl MoveRequest {
 
     pub fn spec(&self) -> Result<MigrationSpec, Problem> {
         let invalid = |message: &str, remedy: &str| Err(Problem::new(Reason::Invalid, message, remedy));
-        let Some(target) = &self.target_node else { return invalid("No target node was named.", "Choose one.") };
+        let Some(target) = &self.target_node else {
+            return invalid("No target node was named.", "Choose one.");
+        };
         if self.bytes_per_second.is_some_and(|rate| !(1024..=1_000_000_000_000_000).contains(&rate)) {
             return invalid("The rate limit is out of range.", "Give at least 1 KiB a second, or none.");
         }

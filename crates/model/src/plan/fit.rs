@@ -20,19 +20,22 @@ pub(super) struct Occupants<'a> {
 impl<'a> Occupants<'a> {
     pub fn new(cluster: &'a Cluster, group: &Group) -> Self {
         let stays = |pod: &&Pod| {
-            let moves = pod.meta.namespace == group.namespace && group.pods.iter().any(|p| p.meta.uid == pod.meta.uid);
+            let moves = pod.meta.namespace == group.namespace
+                && group.pods.iter().any(|p| p.meta.uid == pod.meta.uid);
             !pod.finished && !moves && pod.meta.label(names::TASK_LABEL).is_none()
         };
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
         for pod in cluster.pods.all().filter(stays) {
             by_node.entry(pod.node.as_deref().unwrap_or_default()).or_default().push(pod);
         }
-        let repelling = by_node.values().flatten().copied().filter(|pod| !pod.shape.anti_affinity.is_empty()).collect();
+        let repelling =
+            by_node.values().flatten().copied().filter(|pod| !pod.shape.anti_affinity.is_empty()).collect();
         Self { cluster, by_node, repelling }
     }
 
     pub fn problems(&self, group: &Group, node: &Node) -> Vec<Problem> {
-        let checks = [Self::selector_problem, Self::port_problem, Self::affinity_problem, Self::spread_problem];
+        let checks =
+            [Self::selector_problem, Self::port_problem, Self::affinity_problem, Self::spread_problem];
         let first_failing = |check: fn(&Self, &Group, &PodShape, &Node) -> Option<Problem>| {
             group.shapes().find_map(|shape| check(self, group, shape, node))
         };
@@ -58,14 +61,18 @@ impl<'a> Occupants<'a> {
     }
 
     fn resource_problem(&self, group: &Group, node: &Node) -> Option<Problem> {
-        let is_short = |(name, needed): &(String, f64)| *needed > 0.0 && *needed > self.unrequested(node, name) + 1e-6;
+        let is_short =
+            |(name, needed): &(String, f64)| *needed > 0.0 && *needed > self.unrequested(node, name) + 1e-6;
         let (name, needed) = requests(group).into_iter().find(is_short)?;
         let show = |amount: f64| match name.as_str() {
             "memory" | "ephemeral-storage" => units::bytes(amount as u64),
             _ => ((amount.max(0.0) * 1000.0).round() / 1000.0).to_string(),
         };
         let (left, needed) = (show(self.unrequested(node, &name)), show(needed));
-        let message = format!("{} has {left} of {name} unrequested, and the workload requests {needed}.", node.meta.name);
+        let message = format!(
+            "{} has {left} of {name} unrequested, and the workload requests {needed}.",
+            node.meta.name
+        );
         Some(Problem::new(Reason::Resources, message, "Lower the request, or make room on the node."))
     }
 
@@ -73,30 +80,46 @@ impl<'a> Occupants<'a> {
         let name = &node.meta.name;
         if let Some(pinned) = shape.pinned_to.as_ref().filter(|pinned| *pinned != name) {
             let message = format!("The pod template is pinned to {pinned} by its nodeName.");
-            return Some(Problem::new(Reason::Pinned, message, "Remove nodeName: the volume keeps the pod on its node."));
+            return Some(Problem::new(
+                Reason::Pinned,
+                message,
+                "Remove nodeName: the volume keeps the pod on its node.",
+            ));
         }
         let unmet = shape.node_selector.0.iter().find(|r| node.meta.labels.get(&r.key) != r.values.first());
         let (reason, cause) = match unmet {
             Some(unmet) => {
-                let reason = if unmet.key == "kubernetes.io/hostname" { Reason::Pinned } else { Reason::Affinity };
+                let reason =
+                    if unmet.key == "kubernetes.io/hostname" { Reason::Pinned } else { Reason::Affinity };
                 (reason, format!("the node selector {}={}", unmet.key, unmet.values.join(",")))
             }
-            None if !NodeTerm::any_allows(&shape.node_affinity, node) => (Reason::Affinity, "the required node affinity".into()),
+            None if !NodeTerm::any_allows(&shape.node_affinity, node) => {
+                (Reason::Affinity, "the required node affinity".into())
+            }
             None => {
                 let staying = shape.claims.iter().filter(|claim| !group.has_claim(claim));
-                let mut volumes = staying.filter_map(|c| self.cluster.volume_of(self.cluster.claims.get(group.namespace, c)?));
+                let mut volumes = staying
+                    .filter_map(|c| self.cluster.volume_of(self.cluster.claims.get(group.namespace, c)?));
                 let volume = volumes.find(|volume| !volume.reaches(node))?;
                 (Reason::Affinity, format!("the node affinity of the volume {}", volume.meta.name))
             }
         };
-        Some(Problem::new(reason, format!("{name} does not match {cause}."), "Change that, or choose a node that matches."))
+        Some(Problem::new(
+            reason,
+            format!("{name} does not match {cause}."),
+            "Change that, or choose a node that matches.",
+        ))
     }
 
     fn port_problem(&self, _: &Group, shape: &PodShape, node: &Node) -> Option<Problem> {
         shape.host_ports.iter().find_map(|port| {
-            let user = self.on(node).iter().find(|pod| pod.shape.host_ports.iter().any(|p| p.clashes_with(port)))?;
+            let user =
+                self.on(node).iter().find(|pod| pod.shape.host_ports.iter().any(|p| p.clashes_with(port)))?;
             let (number, protocol, node) = (port.port, &port.protocol, &node.meta.name);
-            let message = format!("The host port {number}/{protocol} on {node} is taken by the pod {}.", user.meta.key());
+            let message = format!(
+                "The host port {number}/{protocol} on {node} is taken by the pod {}.",
+                user.meta.key()
+            );
             Some(Problem::new(Reason::HostPort, message, "Move that pod, or choose another node."))
         })
     }
@@ -109,18 +132,35 @@ impl<'a> Occupants<'a> {
     fn affinity_problem(&self, group: &Group, shape: &PodShape, node: &Node) -> Option<Problem> {
         let name = &node.meta.name;
         let neighbour = |term: &PodTerm| {
-            let mut matching = self.by_node.values().flatten().filter(|pod| term.matches(&pod.meta.namespace, &pod.meta.labels));
+            let mut matching = self
+                .by_node
+                .values()
+                .flatten()
+                .filter(|pod| term.matches(&pod.meta.namespace, &pod.meta.labels));
             matching.find(|pod| self.shares_domain(pod, node, &term.topology_key))
         };
         let repels_us = |pod: &&&Pod| {
             let mut terms = pod.shape.anti_affinity.iter();
-            terms.any(|term| term.matches(group.namespace, &shape.labels) && self.shares_domain(pod, node, &term.topology_key))
+            terms.any(|term| {
+                term.matches(group.namespace, &shape.labels)
+                    && self.shares_domain(pod, node, &term.topology_key)
+            })
         };
-        if let Some(pod) = shape.anti_affinity.iter().find_map(neighbour).or_else(|| self.repelling.iter().find(repels_us)) {
-            let message = format!("A required anti-affinity keeps the workload off {name}, because of the pod {}.", pod.meta.key());
-            return Some(Problem::new(Reason::Affinity, message, "Move that pod first, or choose another node."));
+        if let Some(pod) =
+            shape.anti_affinity.iter().find_map(neighbour).or_else(|| self.repelling.iter().find(repels_us))
+        {
+            let message = format!(
+                "A required anti-affinity keeps the workload off {name}, because of the pod {}.",
+                pod.meta.key()
+            );
+            return Some(Problem::new(
+                Reason::Affinity,
+                message,
+                "Move that pod first, or choose another node.",
+            ));
         }
-        let moves_along = |term: &PodTerm| group.shapes().any(|shape| term.matches(group.namespace, &shape.labels));
+        let moves_along =
+            |term: &PodTerm| group.shapes().any(|shape| term.matches(group.namespace, &shape.labels));
         shape.affinity.iter().find(|term| neighbour(term).is_none() && !moves_along(term))?;
         let message = format!("The workload has a required affinity to pods that are not on or near {name}.");
         Some(Problem::new(Reason::Affinity, message, "Move those pods first, or choose another node."))
@@ -129,8 +169,12 @@ impl<'a> Occupants<'a> {
     fn spread_problem(&self, group: &Group, shape: &PodShape, node: &Node) -> Option<Problem> {
         let is_broken = |spread: &&Spread| {
             let Some(domain) = node.meta.label(&spread.topology_key) else { return true };
-            let counted = |pod: &&&Pod| pod.meta.namespace == group.namespace && spread.selector.matches(&pod.meta.labels);
-            let eligible = |n: &&Node| shape.node_selector.matches(&n.meta.labels) && NodeTerm::any_allows(&shape.node_affinity, n);
+            let counted = |pod: &&&Pod| {
+                pod.meta.namespace == group.namespace && spread.selector.matches(&pod.meta.labels)
+            };
+            let eligible = |n: &&Node| {
+                shape.node_selector.matches(&n.meta.labels) && NodeTerm::any_allows(&shape.node_affinity, n)
+            };
             let mut counts = BTreeMap::from([(domain, 0)]);
             for other in self.cluster.nodes.all().filter(eligible) {
                 if let Some(domain) = other.meta.label(&spread.topology_key) {
@@ -141,15 +185,23 @@ impl<'a> Occupants<'a> {
             with_us - counts.values().min().unwrap_or(&0) > spread.max_skew
         };
         let spread = shape.spread.iter().find(is_broken)?;
-        let message = format!("On {}, the workload would break its spread constraint over {}.", node.meta.name, spread.topology_key);
+        let message = format!(
+            "On {}, the workload would break its spread constraint over {}.",
+            node.meta.name, spread.topology_key
+        );
         Some(Problem::new(Reason::Affinity, message, "Choose a node with fewer of its pods."))
     }
 }
 
-pub(super) fn taint_problems<'t>(group: &Group, node: &Node, taints: impl Iterator<Item = &'t Taint>) -> Vec<Problem> {
+pub(super) fn taint_problems<'t>(
+    group: &Group,
+    node: &Node,
+    taints: impl Iterator<Item = &'t Taint>,
+) -> Vec<Problem> {
     let untolerated = taints.filter(|taint| group.shapes().any(|shape| !shape.tolerates(taint)));
     let problem = |taint| {
-        let message = format!("{} has the taint {taint}, which the workload does not tolerate.", node.meta.name);
+        let message =
+            format!("{} has the taint {taint}, which the workload does not tolerate.", node.meta.name);
         Problem::new(Reason::Taint, message, "Remove the taint, or add a toleration to the workload.")
     };
     untolerated.map(problem).collect()

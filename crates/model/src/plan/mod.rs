@@ -113,9 +113,11 @@ pub fn plan(
     };
     let (source, volumes) = volumes_to_move(cluster, group, question.target, findings);
     let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
-    let estimate = sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
+    let estimate =
+        sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
 
-    let holder = lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
+    let holder =
+        lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
     let mut blockers = Vec::from_iter(holder.map(lock::refusal));
     // Another move's fence would show as a row of faults in the claims.
     if holder.is_none() {
@@ -134,8 +136,11 @@ pub fn plan(
             let disk = findings.disks.get(name).copied();
             let mut blockers = target::blockers(cluster, group, &occupants, source, node, question);
             blockers.extend(findings.node_blockers.get(name).cloned());
-            blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
-            let has_seed = |v: &PlannedVolume| kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some();
+            blockers
+                .extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
+            let has_seed = |v: &PlannedVolume| {
+                kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some()
+            };
             Target {
                 node: name.clone(),
                 disk,

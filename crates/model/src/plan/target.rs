@@ -24,7 +24,11 @@ pub(super) fn blockers(
 ) -> Vec<Problem> {
     let name = &node.meta.name;
     if name == source {
-        return vec![Problem::new(Reason::SameNode, format!("The workload is already on {name}."), "Choose another node.")];
+        return vec![Problem::new(
+            Reason::SameNode,
+            format!("The workload is already on {name}."),
+            "Choose another node.",
+        )];
     }
     if !node.ready {
         return vec![unreachable(Side::Target, name, "is offline")];
@@ -39,7 +43,8 @@ pub(super) fn blockers(
         found.push(Problem::new(Reason::Cordoned, format!("{name} is cordoned."), remedy));
     }
     let already_told = [crate::names::QUARANTINE_TAINT, "node.kubernetes.io/unschedulable"];
-    let taints = node.taints.iter().filter(|taint| taint.repels() && !already_told.contains(&taint.key.as_str()));
+    let taints =
+        node.taints.iter().filter(|taint| taint.repels() && !already_told.contains(&taint.key.as_str()));
     found.extend(fit::taint_problems(group, node, taints));
     found.extend(provisioner_problem(cluster, group, node));
     found.extend(architecture_problem(node, question));
@@ -50,15 +55,24 @@ pub(super) fn blockers(
 pub(super) fn warnings(cluster: &Cluster, source: &str, node: &Node) -> Vec<Problem> {
     let differing = cluster.nodes.named(source).filter(|source| source.architecture != node.architecture);
     Vec::from_iter(differing.map(|source| {
-        let message = format!("{} is {}, and the data was written on {}.", node.meta.name, node.architecture, source.architecture);
-        Problem::new(Reason::Architecture, message, "Check that the workload's files are portable between the two.")
+        let message = format!(
+            "{} is {}, and the data was written on {}.",
+            node.meta.name, node.architecture, source.architecture
+        );
+        Problem::new(
+            Reason::Architecture,
+            message,
+            "Check that the workload's files are portable between the two.",
+        )
     }))
 }
 
 /// `cause` completes a sentence about the node, as in "is offline".
 pub fn unreachable(side: Side, node: &str, cause: &str) -> Problem {
     let (reason, role, remedy) = match side {
-        Side::Source => (Reason::SourceUnreachable, "source", "Start it again: its disk has the only true copy."),
+        Side::Source => {
+            (Reason::SourceUnreachable, "source", "Start it again: its disk has the only true copy.")
+        }
         Side::Target => (Reason::TargetUnreachable, "target", "Start it again, or choose another node."),
     };
     Problem::new(reason, format!("The {role} node {node} is unreachable: it {cause}."), remedy)
@@ -66,8 +80,15 @@ pub fn unreachable(side: Side, node: &str, cause: &str) -> Problem {
 
 pub(super) fn architecture_problem(node: &Node, question: &Question) -> Option<Problem> {
     let own = question.mover_architecture.filter(|own| *own != node.architecture)?;
-    let message = format!("{} is {}, and this Drover carries a mover for {own} only.", node.meta.name, node.architecture);
-    Some(Problem::new(Reason::Architecture, message, "Set --mover-image to an image with drover-mover for that architecture."))
+    let message = format!(
+        "{} is {}, and this Drover carries a mover for {own} only.",
+        node.meta.name, node.architecture
+    );
+    Some(Problem::new(
+        Reason::Architecture,
+        message,
+        "Set --mover-image to an image with drover-mover for that architecture.",
+    ))
 }
 
 /// local-path-provisioner's helper pod tolerates nothing but disk pressure.
@@ -75,8 +96,15 @@ fn provisioner_problem(cluster: &Cluster, group: &Group, node: &Node) -> Option<
     let taint = node.taints.iter().find(|taint| taint.effect == "NoExecute")?;
     let mut classes = group.claims.iter().filter_map(|claim| class_for(cluster, cluster.volume_of(claim)?));
     classes.find(|class| class.provisioner == "rancher.io/local-path")?;
-    let message = format!("The taint {taint} on {} keeps the provisioner's helper pod from making a volume.", node.meta.name);
-    Some(Problem::new(Reason::Provisioning, message, "Change its effect from NoExecute to NoSchedule for the move."))
+    let message = format!(
+        "The taint {taint} on {} keeps the provisioner's helper pod from making a volume.",
+        node.meta.name
+    );
+    Some(Problem::new(
+        Reason::Provisioning,
+        message,
+        "Change its effect from NoExecute to NoSchedule for the move.",
+    ))
 }
 
 pub fn room_problem(node: &str, disk: &Disk, bytes: u64, files: u64) -> Option<Problem> {
@@ -99,7 +127,9 @@ pub fn class_for<'a>(cluster: &'a Cluster, volume: &Volume) -> Option<&'a Class>
 /// The folder in which a node would get the new volume, judging by others of its class.
 pub fn storage_folder(cluster: &Cluster, source: &Volume, node: &str) -> Option<String> {
     let class = &class_for(cluster, source)?.meta.name;
-    let siblings = || cluster.volumes.all().filter(|volume| volume.class == *class && volume.is_provisioned());
-    let sibling = siblings().find(|volume| cluster.home_of(volume) == Some(node)).or_else(|| siblings().next())?;
+    let siblings =
+        || cluster.volumes.all().filter(|volume| volume.class == *class && volume.is_provisioned());
+    let sibling =
+        siblings().find(|volume| cluster.home_of(volume) == Some(node)).or_else(|| siblings().next())?;
     Some(Path::new(sibling.path.as_ref()?).parent()?.to_str()?.into())
 }

@@ -13,13 +13,19 @@ use crate::{
 pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question: &Question) -> Vec<Problem> {
     let mut found = Vec::new();
     if group.namespace == names::NAMESPACE {
-        found.push(Problem::new(Reason::Invalid, "These are Drover's own claims.", "Name the workload itself."));
+        found.push(Problem::new(
+            Reason::Invalid,
+            "These are Drover's own claims.",
+            "Name the workload itself.",
+        ));
     }
     match cluster.nodes.named(source).filter(|node| node.ready) {
         Some(node) => found.extend(target::architecture_problem(node, question)),
         None => found.push(target::unreachable(Side::Source, source, "is offline")),
     }
-    found.extend(group.claims.iter().filter_map(|claim| claim_problem(cluster, claim, source, question.target)));
+    found.extend(
+        group.claims.iter().filter_map(|claim| claim_problem(cluster, claim, source, question.target)),
+    );
     found.extend(group.pods.iter().filter_map(|pod| pod_problem(cluster, pod)));
     found.extend(budget_problem(cluster, group));
     found
@@ -28,20 +34,35 @@ pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question:
 pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Problem> {
     let mut found = Vec::new();
     for claim in group.claims.iter().filter(|claim| claim.volume_pinned_by_manifest) {
-        let message = format!("The manifest of the claim {} names its volume, so applying it will fail after the move.", claim.meta.name);
-        found.push(Problem::new(Reason::Pinned, message, "Set volumeName there to the new volume afterwards."));
+        let message = format!(
+            "The manifest of the claim {} names its volume, so applying it will fail after the move.",
+            claim.meta.name
+        );
+        found.push(Problem::new(
+            Reason::Pinned,
+            message,
+            "Set volumeName there to the new volume afterwards.",
+        ));
     }
     for pod in group.running().filter(|pod| !pod.ready) {
         let message = format!("The pod {} is not Ready now.", pod.meta.name);
-        found.push(Problem::new(Reason::WorkloadNotReady, message, "The move succeeds only if it is Ready on the target."));
+        found.push(Problem::new(
+            Reason::WorkloadNotReady,
+            message,
+            "The move succeeds only if it is Ready on the target.",
+        ));
     }
     // A failed move binds its pods past a cordon or a NoSchedule taint, but the kubelet checks the rest.
     if let Some(node) = cluster.nodes.named(source).filter(|node| node.ready && group.running().count() > 0) {
         let occupants = fit::Occupants::new(cluster, group);
         let evicting = node.taints.iter().filter(|taint| taint.effect == "NoExecute");
-        let obstacles = fit::taint_problems(group, node, evicting).into_iter().chain(occupants.problems(group, node));
+        let obstacles =
+            fit::taint_problems(group, node, evicting).into_iter().chain(occupants.problems(group, node));
         found.extend(obstacles.map(|problem| Problem {
-            message: format!("If the move fails, the workload may not start again on {source}. {}", problem.message),
+            message: format!(
+                "If the move fails, the workload may not start again on {source}. {}",
+                problem.message
+            ),
             ..problem
         }));
     }
@@ -52,76 +73,128 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
     let name = &claim.meta.name;
     let volume = cluster.volume_of(claim)?;
     let (node, path) = (cluster.home_of(volume)?, volume.path.as_deref()?);
-    let problem = |reason, cause: &str, remedy: &str| Some(Problem::new(reason, format!("The claim {name} {cause}."), remedy));
+    let problem = |reason, cause: &str, remedy: &str| {
+        Some(Problem::new(reason, format!("The claim {name} {cause}."), remedy))
+    };
 
     if volume.is_block {
-        return problem(Reason::BlockVolume, "is a raw block volume", "Drover copies files; copy the device by other means.");
+        return problem(
+            Reason::BlockVolume,
+            "is a raw block volume",
+            "Drover copies files; copy the device by other means.",
+        );
     }
     if claim.phase != ClaimPhase::Bound || volume.claim_uid() != Some(&claim.meta.uid) {
-        return problem(Reason::Unbound, "is not bound to its volume", "See why with `kubectl describe pvc`.");
+        return problem(
+            Reason::Unbound,
+            "is not bound to its volume",
+            "See why with `kubectl describe pvc`.",
+        );
     }
     if node != source && Some(node) != target {
         let cause = format!("is on {node}, while others of the same workload are on {source}");
         return problem(Reason::Affinity, &cause, "Move the workload to one of those two nodes first.");
     }
     if claim.meta.is_deleting() || volume.meta.is_deleting() {
-        return problem(Reason::ClaimHeld, "or its volume is being deleted", "Copy its data out before its pod stops.");
+        return problem(
+            Reason::ClaimHeld,
+            "or its volume is being deleted",
+            "Copy its data out before its pod stops.",
+        );
     }
     if claim.owned_by_pod {
-        return problem(Reason::NotRecreated, "belongs to its pod, and is deleted with it", "Give the workload a claim of its own.");
+        return problem(
+            Reason::NotRecreated,
+            "belongs to its pod, and is deleted with it",
+            "Give the workload a claim of its own.",
+        );
     }
     if let Some(finalizer) = claim.meta.finalizers.iter().find(|f| *f != "kubernetes.io/pvc-protection") {
         let cause = format!("has the finalizer {finalizer}, which would keep it from being replaced");
         return problem(Reason::ClaimHeld, &cause, "Have the program that set it let go first.");
     }
     let is_stray = |other: &&crate::cluster::Volume| {
-        other.meta.name != volume.meta.name && other.points_at(&claim.meta.namespace, name) && other.claim_uid().is_none()
+        other.meta.name != volume.meta.name
+            && other.points_at(&claim.meta.namespace, name)
+            && other.claim_uid().is_none()
     };
     if let Some(stray) = cluster.volumes.all().find(is_stray) {
-        let cause = format!("could be captured by the volume {}, which is reserved for its name", stray.meta.name);
+        let cause =
+            format!("could be captured by the volume {}, which is reserved for its name", stray.meta.name);
         return problem(Reason::ClaimHeld, &cause, "Delete that volume, or change its claimRef.");
     }
     if let Some(user) = kept::other_user_of_folder(cluster, volume, node, path) {
         let cause = format!("shares its files with {user}");
-        return problem(Reason::SharedFolder, &cause, "Remove that first, since Drover cannot stop its writes.");
+        return problem(
+            Reason::SharedFolder,
+            &cause,
+            "Remove that first, since Drover cannot stop its writes.",
+        );
     }
     if target::class_for(cluster, volume).is_none() {
         let cause = "has no storage class that can provision a volume, and there is no default class";
-        return problem(Reason::Provisioning, cause, "Install local-path-provisioner and make its class the default.");
+        return problem(
+            Reason::Provisioning,
+            cause,
+            "Install local-path-provisioner and make its class the default.",
+        );
     }
     None
 }
 
 fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
     let name = &pod.meta.name;
-    let problem = |reason, cause: &str, remedy: &str| Some(Problem::new(reason, format!("The pod {name} {cause}."), remedy));
+    let problem = |reason, cause: &str, remedy: &str| {
+        Some(Problem::new(reason, format!("The pod {name} {cause}."), remedy))
+    };
     if pod.node.is_none() && pod.shape.pinned_to.is_none() {
         return None;
     }
-    if let Some(finalizer) = pod.meta.finalizers.iter().find(|f| *f != names::FINALIZER && !f.starts_with("batch.")) {
+    if let Some(finalizer) =
+        pod.meta.finalizers.iter().find(|f| *f != names::FINALIZER && !f.starts_with("batch."))
+    {
         let cause = format!("has the finalizer {finalizer}, and would hold the claim after it has stopped");
-        return problem(Reason::ClaimHeld, &cause, "Stop the workload through its own controller, then move it.");
+        return problem(
+            Reason::ClaimHeld,
+            &cause,
+            "Stop the workload through its own controller, then move it.",
+        );
     }
     if pod.meta.is_deleting() {
         return None;
     }
     if pod.finished {
         let remedy = format!("Delete it with `kubectl delete pod -n {} {name}`.", pod.meta.namespace);
-        return problem(Reason::ClaimHeld, "has finished, but still keeps the claim from being replaced", &remedy);
+        return problem(
+            Reason::ClaimHeld,
+            "has finished, but still keeps the claim from being replaced",
+            &remedy,
+        );
     }
     let Some(owner) = &pod.owner else {
         let remedy = "Put it under a StatefulSet or a Deployment, or delete it and move pvc/NAME.";
         return problem(Reason::NotRecreated, "has no controller, so nothing would recreate it", remedy);
     };
     match owner.kind.as_str() {
-        "Job" => return problem(Reason::NotRecreated, "belongs to a Job, which a stop could fail", "Let it finish, and delete it."),
-        "DaemonSet" | "Node" => return problem(Reason::Pinned, "belongs to its node", "Stop it for good, then move pvc/NAME."),
+        "Job" => {
+            return problem(
+                Reason::NotRecreated,
+                "belongs to a Job, which a stop could fail",
+                "Let it finish, and delete it.",
+            );
+        }
+        "DaemonSet" | "Node" => {
+            return problem(Reason::Pinned, "belongs to its node", "Stop it for good, then move pvc/NAME.");
+        }
         _ => {}
     }
     let controller = cluster.controller_of(&pod.meta.namespace, owner)?;
     let earlier = controller.first_ordinal.filter(|_| controller.ordered)?..controller.ordinal_of(name)?;
-    let is_ready = |name: &String| cluster.pods.get(&pod.meta.namespace, name).is_some_and(|pod| pod.ready && pod.is_live());
-    let unready = earlier.map(|ordinal| format!("{}-{ordinal}", controller.meta.name)).find(|name| !is_ready(name))?;
+    let is_ready = |name: &String| {
+        cluster.pods.get(&pod.meta.namespace, name).is_some_and(|pod| pod.ready && pod.is_live())
+    };
+    let unready =
+        earlier.map(|ordinal| format!("{}-{ordinal}", controller.meta.name)).find(|name| !is_ready(name))?;
     let cause = format!("would not be recreated while {unready}, which comes before it, is not Ready");
     problem(Reason::NotRecreated, &cause, "Get that pod Ready first.")
 }
@@ -131,7 +204,9 @@ fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
         let selector = budget.selector.as_ref()?;
         let needed = group.running().filter(|pod| pod.ready && selector.matches(&pod.meta.labels)).count();
         let (name, allowed) = (&budget.meta.name, budget.disruptions_allowed);
-        let message = format!("The disruption budget {name} allows {allowed} pods to stop now, and the move stops {needed}.");
+        let message = format!(
+            "The disruption budget {name} allows {allowed} pods to stop now, and the move stops {needed}."
+        );
         let remedy = "Wait until its other pods are Ready, or relax the budget.";
         (needed > allowed as usize).then(|| Problem::new(Reason::DisruptionBudget, message, remedy))
     })

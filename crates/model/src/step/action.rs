@@ -18,10 +18,17 @@ pub enum Action {
 
     // Looking, into `Observed`
     /// Makes the plan again, with what only the API server and the kubelets can tell.
-    Check { after_pass: u32 },
-    MeasureRoom { volume: usize },
+    Check {
+        after_pass: u32,
+    },
+    MeasureRoom {
+        volume: usize,
+    },
     /// Fetches the latest warning about an object in Drover's namespace.
-    Explain { name: String, uid: String },
+    Explain {
+        name: String,
+        uid: String,
+    },
     /// Lists the namespace's pods, past any cache, and what the source's kubelet runs.
     ListWriters,
     AskKubelet,
@@ -29,34 +36,80 @@ pub enum Action {
     ReadMoverLog,
 
     // Drover's own objects. `volume` is an index into the status.
-    CreateStagingClaim { volume: usize, class: String, bytes: u64, volume_type: Option<String> },
-    PullImages { pod: String, images: Vec<Image>, secrets: Vec<String> },
+    CreateStagingClaim {
+        volume: usize,
+        class: String,
+        bytes: u64,
+        volume_type: Option<String>,
+    },
+    PullImages {
+        pod: String,
+        images: Vec<Image>,
+        secrets: Vec<String>,
+    },
     /// A sender or a seeder is given a folder by `path`; a receiver mounts the staging claim.
-    CreateMover { volume: usize, task: Task, path: Option<String> },
-    Launch { volume: usize, task: Task, uid: String },
-    StartPass { number: u32, kind: PassKind },
+    CreateMover {
+        volume: usize,
+        task: Task,
+        path: Option<String>,
+    },
+    Launch {
+        volume: usize,
+        task: Task,
+        uid: String,
+    },
+    StartPass {
+        number: u32,
+        kind: PassKind,
+    },
 
     // Volumes
     /// Makes it `Retain`, and notes the policy to restore.
-    Lock { volume: Version, holder: String, reclaim_policy: String },
-    Unlock { volume: Version, reclaim_policy: Option<String> },
+    Lock {
+        volume: Version,
+        holder: String,
+        reclaim_policy: String,
+    },
+    Unlock {
+        volume: Version,
+        reclaim_policy: Option<String>,
+    },
     /// Takes the UID out of its `claimRef`, so that the claim turns `Lost` and no pod can start on it.
     Fence(Version),
     /// Points it at its claim again. Without a UID, it is reserved for the claim's name.
-    Unfence { volume: Version, claim: Key, claim_uid: Option<String>, attempt: String },
+    Unfence {
+        volume: Version,
+        claim: Key,
+        claim_uid: Option<String>,
+        attempt: String,
+    },
     /// Reserves the target for the claim's name, and makes it look like the source.
-    Reserve { volume: Version, claim: Key, like: Box<Volume>, bytes: u64 },
+    Reserve {
+        volume: Version,
+        claim: Key,
+        like: Box<Volume>,
+        bytes: u64,
+    },
     Park(Parking),
     /// Lets the provisioner delete a target that never was the true copy.
     Abandon(Version),
-    ScheduleDiscard { volume: Version, at: Timestamp },
+    ScheduleDiscard {
+        volume: Version,
+        at: Timestamp,
+    },
 
     // Claims
     NudgeClaim(Version),
     DeleteClaim(Version),
-    CreateClaim { claim: Key, manifest: String },
+    CreateClaim {
+        claim: Key,
+        manifest: String,
+    },
     /// Gives the new claim the old one's labels, annotations and owners, whoever created it.
-    DressClaim { claim: Version, manifest: String },
+    DressClaim {
+        claim: Version,
+        manifest: String,
+    },
 
     // Pods
     Evict(Version),
@@ -67,8 +120,14 @@ pub enum Action {
     /// Deletes an unscheduled pod, since its replacement skips the scheduler's back-off.
     ReplacePod(Version),
     /// Does the scheduler's job where a cordon keeps it from doing so.
-    Bind { pod: Version, node: String },
-    NudgeController { namespace: String, owner: Owner },
+    Bind {
+        pod: Version,
+        node: String,
+    },
+    NudgeController {
+        namespace: String,
+        owner: Owner,
+    },
 }
 
 /// Sets a volume aside as a kept copy.

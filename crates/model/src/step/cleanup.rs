@@ -50,7 +50,11 @@ fn retry(cx: &Context) -> Flow {
     cx.record(|status| {
         status.attempt = cx.migration.spec.attempt;
         status.failure = None;
-        status.enter(Phase::Starting, cx.now, format!("Waiting for the workload to be Ready on {}.", cx.target_node()));
+        status.enter(
+            Phase::Starting,
+            cx.now,
+            format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
+        );
     })
 }
 
@@ -73,8 +77,12 @@ pub(super) fn remove_helpers(cx: &Context) -> Flow {
 fn release_volumes(cx: &Context) -> Flow {
     for volume in &cx.status.volumes {
         // Still staged, so it never was the true copy.
-        let is_staged = |found: &&Volume| found.points_at(names::NAMESPACE, &volume.staging_claim) && found.is_provisioned();
-        for staged in cx.cluster.volumes.all().filter(is_staged).filter(|staged| staged.reclaim_policy != "Delete") {
+        let is_staged = |found: &&Volume| {
+            found.points_at(names::NAMESPACE, &volume.staging_claim) && found.is_provisioned()
+        };
+        for staged in
+            cx.cluster.volumes.all().filter(is_staged).filter(|staged| staged.reclaim_policy != "Delete")
+        {
             let source_is_safe = cx.cluster.is_online(cx.source_node()) && cx.source(volume).is_some();
             if source_is_safe {
                 act(Action::Abandon(staged.meta.version()))?;
@@ -83,9 +91,14 @@ fn release_volumes(cx: &Context) -> Flow {
             switch::park(cx, volume, staged, true)?;
         }
         let keep = cx.migration.spec.keep_source_seconds.filter(|_| cx.status.phase == Phase::Succeeded);
-        let source = cx.source(volume).filter(|s| kept::is_parked(s) && s.meta.annotation(names::DISCARD_AT).is_none());
+        let source = cx
+            .source(volume)
+            .filter(|s| kept::is_parked(s) && s.meta.annotation(names::DISCARD_AT).is_none());
         if let (Some(seconds), Some(source)) = (keep, source) {
-            act(Action::ScheduleDiscard { volume: source.meta.version(), at: units::after(cx.now, seconds as f64) })?;
+            act(Action::ScheduleDiscard {
+                volume: source.meta.version(),
+                at: units::after(cx.now, seconds as f64),
+            })?;
         }
     }
     unlock(cx)

@@ -3,7 +3,10 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{
- Action, Context, Flow, Task, act, movers, passes::{book, follow, next_number}, vitals, wait_until};
+    Action, Context, Flow, Task, act, movers,
+    passes::{book, follow, next_number},
+    vitals, wait_until,
+};
 use crate::{
     Phase,
     migration::{Outage, Pass, PassKind},
@@ -61,7 +64,9 @@ fn synced_message(cx: &Context, last: &Pass) -> String {
         return format!("Synced, and waiting to be told to cut over. Expect an outage of about {outage}.");
     }
     let (took, budget) = (units::duration(last.unlimited_seconds), units::duration(budget));
-    format!("Writes outrun the copy: a pass takes {took}, and the budget is {budget}. Cut over to accept an outage of about {outage}.")
+    format!(
+        "Writes outrun the copy: a pass takes {took}, and the budget is {budget}. Cut over to accept an outage of about {outage}."
+    )
 }
 
 /// Whether the last three passes were no clear gain on those before, since the read-back.
@@ -69,7 +74,8 @@ fn has_stopped_improving(passes: &[Pass]) -> bool {
     let since_read_back = passes.iter().rev().take_while(|pass| pass.kind == PassKind::Copy);
     let newest_first: Vec<f64> = since_read_back.map(|pass| pass.unlimited_seconds).collect();
     let best = |times: &[f64]| times.iter().copied().fold(f64::INFINITY, f64::min);
-    let stalled = newest_first.split_at_checked(3).is_some_and(|(recent, earlier)| best(recent) > 0.9 * best(earlier));
+    let stalled =
+        newest_first.split_at_checked(3).is_some_and(|(recent, earlier)| best(recent) > 0.9 * best(earlier));
     stalled || newest_first.len() >= MAX_TRIES
 }
 
@@ -93,7 +99,12 @@ fn pass(cx: &Context, kind: PassKind) -> Flow {
         Ok(done) => done,
         Err(problem) if kind == PassKind::Seed => cx.record(|status| {
             movers::drop_seeds(status, &problem.message);
-            status.passes.push(Pass { number: next_number(status), kind, ended_at: cx.now, ..Pass::default() });
+            status.passes.push(Pass {
+                number: next_number(status),
+                kind,
+                ended_at: cx.now,
+                ..Pass::default()
+            });
         })?,
         Err(problem) => cx.fail(problem)?,
     };
@@ -102,7 +113,8 @@ fn pass(cx: &Context, kind: PassKind) -> Flow {
             PassKind::Seed => status.volumes.iter_mut().for_each(|volume| volume.seed_volume = None),
             PassKind::ReadBack => status.verified = true,
             _ if status.verified => {
-                status.expected_outage_seconds = Some(plan::expected_outage(pass.unlimited_seconds, is_running(cx)));
+                status.expected_outage_seconds =
+                    Some(plan::expected_outage(pass.unlimited_seconds, is_running(cx)));
             }
             _ => {}
         }

@@ -27,7 +27,11 @@ pub(super) fn next(cx: &Context) -> Flow {
         Ok((pass, true)) => pass,
         Ok((_, false)) => {
             let message = "The receiving mover did not confirm that it is sealed.";
-            cx.fail(Problem::new(Reason::MoverFailed, message, "Check that --mover-image has this version, then retry."))?
+            cx.fail(Problem::new(
+                Reason::MoverFailed,
+                message,
+                "Check that --mover-image has this version, then retry.",
+            ))?
         }
         Err(problem) => cx.fail(problem)?,
     };

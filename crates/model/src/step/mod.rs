@@ -94,7 +94,8 @@ fn next(cx: &Context) -> Flow {
 
 /// The group that a move is about. Once its claims are recorded they name it, since pods come and go.
 pub fn group_of<'a>(cluster: &'a Cluster, migration: &Migration) -> Result<Group<'a>, Problem> {
-    let by_claim = migration.status.volumes.first().map(|v| Subject::new(Kind::PersistentVolumeClaim, &v.claim));
+    let by_claim =
+        migration.status.volumes.first().map(|v| Subject::new(Kind::PersistentVolumeClaim, &v.claim));
     group::resolve(cluster, &migration.meta.namespace, by_claim.as_ref().unwrap_or(&migration.spec.workload))
 }
 
@@ -169,7 +170,9 @@ impl<'a> Context<'a> {
     /// Records the message unless it is there. An obstacle's message stays until that is overcome.
     fn say(&self, message: String) -> Flow {
         let obstacle = self.observed.obstacle.as_ref().filter(|obstacle| obstacle.is_lasting);
-        if self.status.message == message || obstacle.is_some_and(|o| !message.starts_with(&o.problem.message)) {
+        if self.status.message == message
+            || obstacle.is_some_and(|o| !message.starts_with(&o.problem.message))
+        {
             return Continue(());
         }
         self.record(|status| status.message = message)

@@ -20,7 +20,10 @@ const EXPLAIN_SECONDS: f64 = 3.0;
 
 pub(super) fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let uid = cx.migration.meta.uid.as_str();
-    cx.cluster.pods.within(names::NAMESPACE).filter(move |pod| pod.meta.label(names::MIGRATION_LABEL) == Some(uid))
+    cx.cluster
+        .pods
+        .within(names::NAMESPACE)
+        .filter(move |pod| pod.meta.label(names::MIGRATION_LABEL) == Some(uid))
 }
 
 fn find<'a>(cx: &Context<'a>, task: Task, volume: usize) -> Option<&'a Pod> {
@@ -100,7 +103,11 @@ pub(super) fn launch(cx: &Context) -> Flow {
 pub(super) fn drop_seeds(status: &mut MigrationStatus, cause: &str) {
     status.volumes.iter_mut().for_each(|volume| volume.seed_volume = None);
     let message = format!("The kept copy could not be used as a seed. {cause}");
-    status.warnings.push(Problem::new(Reason::MoverFailed, message, "Nothing needs doing: the source is copied in full."));
+    status.warnings.push(Problem::new(
+        Reason::MoverFailed,
+        message,
+        "Nothing needs doing: the source is copied in full.",
+    ));
 }
 
 fn started<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
@@ -115,17 +122,24 @@ fn started<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, P
 
 fn cannot_start(pod: &Pod, cause: String) -> Problem {
     let message = format!("The mover on {} did not start: {cause}", pod.node.as_deref().unwrap_or_default());
-    Problem::new(Reason::MoverFailed, message, "Mend that, then retry. If its image cannot be pulled, set --mover-image.")
+    Problem::new(
+        Reason::MoverFailed,
+        message,
+        "Mend that, then retry. If its image cannot be pulled, set --mover-image.",
+    )
 }
 
 /// The recorded mover, unless it has ended or been replaced.
 pub(super) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
-    let is_recorded = |pod: &&Pod| cx.status.volumes[volume].movers.iter().any(|mover| mover.uid == pod.meta.uid);
+    let is_recorded =
+        |pod: &&Pod| cx.status.volumes[volume].movers.iter().any(|mover| mover.uid == pod.meta.uid);
     let ending = match find(cx, task, volume).filter(is_recorded).filter(|pod| !pod.meta.is_deleting()) {
         None => "was deleted.".into(),
         Some(pod) => match (&pod.message, pod.containers.first().map(|container| &container.state)) {
             (Some(message), _) if pod.finished => format!("was ended: {}", sentence(message)),
-            (_, Some(ContainerState::Terminated { exit_code, .. })) => format!("exited with code {exit_code}."),
+            (_, Some(ContainerState::Terminated { exit_code, .. })) => {
+                format!("exited with code {exit_code}.")
+            }
             _ if pod.finished => "has ended.".into(),
             _ => return Ok(pod),
         },
@@ -140,18 +154,31 @@ pub(super) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&
 }
 
 /// Waits for a pod or a claim, shows what its Events say, and gives up after `seconds`.
-pub(super) fn await_object(cx: &Context, object: &Meta, seconds: f64, problem: impl Fn(String) -> Problem) -> Flow {
+pub(super) fn await_object(
+    cx: &Context,
+    object: &Meta,
+    seconds: f64,
+    problem: impl Fn(String) -> Problem,
+) -> Flow {
     let began = cx.status.phase_began().max(Some(object.creation_timestamp));
     let explained = cx.observed.explanations.get(&object.name);
     let cause = explained.and_then(|(_, warning)| warning.as_deref()).map(sentence);
     if cx.now >= cx.deadline(began, seconds) {
-        cx.fail(problem(cause.clone().unwrap_or_else(|| format!("it was still pending after {}.", units::duration(seconds)))))?;
+        cx.fail(problem(
+            cause
+                .clone()
+                .unwrap_or_else(|| format!("it was still pending after {}.", units::duration(seconds))),
+        ))?;
     }
     if let Some(cause) = cause {
         cx.say(format!("Still waiting. {}", problem(cause).message))?;
     }
     let due = cx.deadline(explained.map(|(at, _)| *at).or(began), EXPLAIN_SECONDS);
-    if cx.now < due { wait_until(due) } else { act(Action::Explain { name: object.name.clone(), uid: object.uid.clone() }) }
+    if cx.now < due {
+        wait_until(due)
+    } else {
+        act(Action::Explain { name: object.name.clone(), uid: object.uid.clone() })
+    }
 }
 
 /// Starts a pod with the workload's images and a command that does not exist, so none of their code runs.
@@ -170,7 +197,11 @@ pub(super) fn pull_images(cx: &Context) -> Flow {
 pub(super) fn await_images(cx: &Context) -> Flow {
     let Some(pod) = find(cx, Task::Pull, 0) else { return Continue(()) };
     if cx.status.images_pulled {
-        return if pod.meta.is_deleting() { Continue(()) } else { act(Action::DeletePod(pod.meta.version())) };
+        return if pod.meta.is_deleting() {
+            Continue(())
+        } else {
+            act(Action::DeletePod(pod.meta.version()))
+        };
     }
     let problem = |cause| {
         let message = format!("The workload's images cannot be pulled on {}: {cause}", cx.target_node());
@@ -181,7 +212,9 @@ pub(super) fn await_images(cx: &Context) -> Flow {
     }
     let is_past_pull = |state: &ContainerState| match state {
         ContainerState::Unreported => false,
-        ContainerState::Waiting { reason, .. } => reason.starts_with("CreateContainer") || reason == "RunContainerError",
+        ContainerState::Waiting { reason, .. } => {
+            reason.starts_with("CreateContainer") || reason == "RunContainerError"
+        }
         ContainerState::Running | ContainerState::Terminated { .. } => true,
     };
     if pod.containers.iter().all(|container| is_past_pull(&container.state)) {
@@ -189,5 +222,9 @@ pub(super) fn await_images(cx: &Context) -> Flow {
     }
     cx.say(format!("Pulling the workload's images on {}.", cx.target_node()))?;
     let deadline = cx.deadline(Some(pod.meta.creation_timestamp), PULL_SECONDS);
-    if cx.now < deadline { wait_until(deadline) } else { cx.fail(problem("it took over half an hour.".into())) }
+    if cx.now < deadline {
+        wait_until(deadline)
+    } else {
+        cx.fail(problem("it took over half an hour.".into()))
+    }
 }

@@ -86,7 +86,11 @@ pub struct Round {
 pub enum RoundState {
     /// Only the counts of bytes and files are filled in.
     Running(Progress),
-    Done { pass: Pass, bytes_by_volume: BTreeMap<usize, u64>, sealed: bool },
+    Done {
+        pass: Pass,
+        bytes_by_volume: BTreeMap<usize, u64>,
+        sealed: bool,
+    },
     Failed(Problem),
 }
 

@@ -32,7 +32,8 @@ pub(super) fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), 
         RoundState::Running(counts) => counts,
     };
     let shown = &cx.status.progress;
-    let due = units::after(shown.updated_at.max(cx.status.phase_began().unwrap_or_default()), PROGRESS_SECONDS);
+    let due =
+        units::after(shown.updated_at.max(cx.status.phase_began().unwrap_or_default()), PROGRESS_SECONDS);
     if cx.now < due {
         wait_until(due)?;
     }
@@ -50,11 +51,19 @@ pub(super) fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), 
 /// Adds a finished pass to the record.
 pub(super) fn book(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
     let (bytes_total, files_total) = (pass.bytes_total, pass.files_total);
-    let counts = Progress { bytes_done: bytes_total, bytes_total, files_done: files_total, files_total, ..Progress::default() };
+    let counts = Progress {
+        bytes_done: bytes_total,
+        bytes_total,
+        files_done: files_total,
+        files_total,
+        ..Progress::default()
+    };
     advance(cx, status, pass.number, pass.kind, &counts);
     status.progress.seconds_left = None;
     status.progress.bytes_sent += if pass.kind == PassKind::Seed { 0 } else { pass.bytes_sent };
-    if let Some(RoundState::Done { bytes_by_volume, .. }) = cx.observed.round.as_ref().map(|round| &round.state) {
+    if let Some(RoundState::Done { bytes_by_volume, .. }) =
+        cx.observed.round.as_ref().map(|round| &round.state)
+    {
         bytes_by_volume.iter().for_each(|(index, bytes)| status.volumes[*index].bytes = *bytes);
     }
     status.passes.push(Pass { ended_at: cx.now, ..pass });
@@ -76,12 +85,15 @@ fn advance(cx: &Context, status: &mut MigrationStatus, number: u32, kind: PassKi
     shown.sample(units::seconds_between(began, cx.now), rate);
 
     // The sender's total grows while it walks; the first pass has a better one from Preparing.
-    let is_walking = number == 1 && counts.files_done < counts.files_total && counts.bytes_total * 2 < known_bytes;
+    let is_walking =
+        number == 1 && counts.files_done < counts.files_total && counts.bytes_total * 2 < known_bytes;
     let bytes_total = if is_walking { known_bytes } else { counts.bytes_total };
     let gained = counts.bytes_done.saturating_sub(if is_same_pass { shown.bytes_done } else { 0 });
-    let left = (gained > 0).then(|| bytes_total.saturating_sub(counts.bytes_done) as f64 * elapsed / gained as f64);
+    let left =
+        (gained > 0).then(|| bytes_total.saturating_sub(counts.bytes_done) as f64 * elapsed / gained as f64);
     let expected = shown.seconds_left.filter(|_| is_same_pass).map(|before| (before - elapsed).max(0.0));
-    shown.seconds_left = left.map(|left| (expected.map_or(left, |e| 0.7 * e + 0.3 * left) * 10.0).round() / 10.0).or(expected);
+    shown.seconds_left =
+        left.map(|left| (expected.map_or(left, |e| 0.7 * e + 0.3 * left) * 10.0).round() / 10.0).or(expected);
 
     (shown.pass, shown.kind, shown.updated_at, shown.pass_bytes_sent) = (number, kind, cx.now, traffic);
     (shown.bytes_done, shown.bytes_total) = (counts.bytes_done, bytes_total);

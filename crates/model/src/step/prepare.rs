@@ -18,7 +18,8 @@ const PROVISIONING_SECONDS: f64 = 150.0;
 /// Keeps the volumes, and so what was copied, and forgets the rest.
 pub(super) fn begin_attempt(cx: &Context) -> Flow {
     cx.record(|status| {
-        let fresh = |volume: &VolumeMove| VolumeMove { movers: vec![], fenced_version: None, ..volume.clone() };
+        let fresh =
+            |volume: &VolumeMove| VolumeMove { movers: vec![], fenced_version: None, ..volume.clone() };
         *status = MigrationStatus {
             attempt: status.attempt + 1,
             source_node: status.source_node.clone(),
@@ -67,13 +68,20 @@ fn record_volumes(cx: &Context) -> Flow {
         Ok(group) => group,
         Err(problem) => return cx.fail(problem),
     };
-    let (source, planned) = plan::volumes_to_move(cx.cluster, &group, Some(cx.target_node()), &Findings::default());
+    let (source, planned) =
+        plan::volumes_to_move(cx.cluster, &group, Some(cx.target_node()), &Findings::default());
     let volumes = planned.into_iter().enumerate().map(|(index, planned)| {
         let claim = Key::new(cx.namespace(), &planned.claim);
         // The provisioner puts this name into the folder's, which may have 255 bytes in all.
         let readable = format!("{}-{}", claim.namespace, claim.name);
         VolumeMove {
-            claim_uid: cx.cluster.claims.0.get(&claim).map(|claim| claim.meta.uid.clone()).unwrap_or_default(),
+            claim_uid: cx
+                .cluster
+                .claims
+                .0
+                .get(&claim)
+                .map(|claim| claim.meta.uid.clone())
+                .unwrap_or_default(),
             staging_claim: format!("{}-{}-{index}", names::shorten(&readable, 170), cx.migration.short_uid()),
             seed_volume: kept::seed_for(cx.cluster, &claim, cx.target_node(), cx.now).map(|copy| copy.volume),
             claim: planned.claim,
@@ -96,7 +104,9 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
     };
     if claim.meta.uid != volume.claim_uid {
         let recreated = |each: &&mut VolumeMove| each.claim == volume.claim;
-        cx.record(|status| status.volumes.iter_mut().filter(recreated).for_each(|v| v.claim_uid = claim.meta.uid.clone()))?;
+        cx.record(|status| {
+            status.volumes.iter_mut().filter(recreated).for_each(|v| v.claim_uid = claim.meta.uid.clone())
+        })?;
     }
     let Some(uid) = source.lock() else {
         return act(locking(cx, source, &source.reclaim_policy));
@@ -112,7 +122,11 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
 }
 
 fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Action {
-    Action::Lock { volume: volume.meta.version(), holder: cx.migration.meta.uid.clone(), reclaim_policy: reclaim_policy.into() }
+    Action::Lock {
+        volume: volume.meta.version(),
+        holder: cx.migration.meta.uid.clone(),
+        reclaim_policy: reclaim_policy.into(),
+    }
 }
 
 /// Moves that share a node start in the order in which they were asked for.
@@ -121,7 +135,9 @@ fn queue(cx: &Context) -> Flow {
     let is_ahead = |other: &&Migration| {
         let nodes = [other.status.source_node.as_str(), &other.spec.target_node];
         let is_busy = other.is_active() && other.status.phase != Phase::Synced;
-        is_busy && nodes.iter().any(|node| [cx.source_node(), cx.target_node()].contains(node)) && order(other) < order(cx.migration)
+        is_busy
+            && nodes.iter().any(|node| [cx.source_node(), cx.target_node()].contains(node))
+            && order(other) < order(cx.migration)
     };
     let ahead = cx.cluster.migrations.all().filter(is_ahead).count();
     if ahead < MOVES_PER_NODE || movers::own_pods(cx).next().is_some() {
@@ -153,7 +169,8 @@ fn adopt_target(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
         act(Action::DeleteClaim(staging.meta.version()))?;
     }
     let bound = cx.cluster.volume_of(staging).filter(|found| found.claim_uid() == Some(&staging.meta.uid));
-    let Some(target) = bound.filter(|_| staging.phase == ClaimPhase::Bound && !staging.meta.is_deleting()) else {
+    let Some(target) = bound.filter(|_| staging.phase == ClaimPhase::Bound && !staging.meta.is_deleting())
+    else {
         return movers::await_object(cx, &staging.meta, PROVISIONING_SECONDS, |cause| {
             let message = format!("No volume was provisioned on {}: {cause}", cx.target_node());
             Problem::new(Reason::Provisioning, message, "Check the provisioner's log, then retry.")
@@ -187,7 +204,8 @@ fn unfit_as_target(cx: &Context, target: &Volume) -> Option<String> {
     if !target.is_provisioned() {
         return Some("was not newly provisioned, and may hold other data".into());
     }
-    kept::other_user_of_folder(cx.cluster, target, node, path).map(|user| format!("shares its files with {user}"))
+    kept::other_user_of_folder(cx.cluster, target, node, path)
+        .map(|user| format!("shares its files with {user}"))
 }
 
 /// Returns each source's size.
@@ -202,7 +220,9 @@ fn check_room(cx: &Context) -> Flow<Vec<u64>> {
     let measured = || rooms.iter().flatten();
     let bytes = measured().map(|room| room.source_bytes.saturating_sub(room.target_bytes)).sum();
     let files = measured().map(|room| room.source_files.saturating_sub(room.target_files)).sum();
-    if let Some(problem) = measured().find_map(|room| plan::room_problem(cx.target_node(), &room.disk, bytes, files)) {
+    if let Some(problem) =
+        measured().find_map(|room| plan::room_problem(cx.target_node(), &room.disk, bytes, files))
+    {
         cx.fail(problem)?;
     }
     Continue(rooms.iter().map(|room| room.map_or(0, |room| room.source_bytes)).collect())

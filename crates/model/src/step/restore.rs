@@ -17,7 +17,9 @@ const RETURN_SECONDS: f64 = 60.0;
 pub(super) fn turn_back(status: &mut MigrationStatus, ending: Phase) {
     status.ending = Some(ending);
     status.message = match (&status.failure, status.fenced) {
-        (Some(failure), true) => format!("{} Putting the workload back on {}.", failure.problem.message, status.source_node),
+        (Some(failure), true) => {
+            format!("{} Putting the workload back on {}.", failure.problem.message, status.source_node)
+        }
         (Some(failure), false) => failure.problem.message.clone(),
         (None, true) => format!("Cancelling, and putting the workload back on {}.", status.source_node),
         (None, false) => "Cancelling.".into(),
@@ -51,7 +53,10 @@ pub(super) fn final_message(status: &MigrationStatus) -> String {
         None => format!("Cancelled. The data is on {}, as before.", status.source_node),
     };
     match status.fenced {
-        true => format!("{outcome} The claim stays fenced until {} reports its pods stopped, or is removed.", status.source_node),
+        true => format!(
+            "{outcome} The claim stays fenced until {} reports its pods stopped, or is removed.",
+            status.source_node
+        ),
         false => outcome,
     }
 }
@@ -117,14 +122,23 @@ fn unfence(cx: &Context, volume: &VolumeMove) -> Flow {
         return Continue(());
     }
     // A claim that is on its way out leaves the volume reserved for its successor.
-    let claim = cx.claim(volume).filter(|claim| claim.volume.as_ref() == Some(&source.meta.name) && !claim.meta.is_deleting());
+    let claim = cx
+        .claim(volume)
+        .filter(|claim| claim.volume.as_ref() == Some(&source.meta.name) && !claim.meta.is_deleting());
     let claim_uid = source.claim_uid().or(claim.map(|claim| claim.meta.uid.as_str())).map(Into::into);
-    act(Action::Unfence { volume: source.meta.version(), claim: Key::new(cx.namespace(), &volume.claim), claim_uid, attempt: cx.migration.attempt_id() })
+    act(Action::Unfence {
+        volume: source.meta.version(),
+        claim: Key::new(cx.namespace(), &volume.claim),
+        claim_uid,
+        attempt: cx.migration.attempt_id(),
+    })
 }
 
 fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {
     match cx.claim(volume).zip(cx.source(volume)) {
-        Some((claim, source)) if claim.phase != ClaimPhase::Bound && source.claim_uid() == Some(&claim.meta.uid) => {
+        Some((claim, source))
+            if claim.phase != ClaimPhase::Bound && source.claim_uid() == Some(&claim.meta.uid) =>
+        {
             cx.nudge(Action::NudgeClaim(claim.meta.version()))
         }
         _ => Continue(()),

@@ -24,7 +24,9 @@ pub(super) fn next(cx: &Context) -> Flow {
     let (node, began) = (cx.target_node(), cx.status.phase_began());
     if let Some(volume) = cx.status.volumes.iter().find(|volume| !switch::is_bound_to_target(cx, volume)) {
         // An engine that has just taken over may not have seen the new claim yet.
-        if cx.claim(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid) || cx.now < cx.deadline(None, 2.0) {
+        if cx.claim(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid)
+            || cx.now < cx.deadline(None, 2.0)
+        {
             wait_until(units::after(cx.now, 1.0))?;
         }
         cx.interfered(format!("The claim {} was deleted or given another volume", volume.claim))?;
@@ -38,7 +40,8 @@ pub(super) fn next(cx: &Context) -> Flow {
             })?;
         }
         finish::remove_latecomers(cx)?;
-        let deadline = cx.deadline(began, if on(cx, node).next().is_some() { READY_SECONDS } else { SCHEDULE_SECONDS });
+        let deadline =
+            cx.deadline(began, if on(cx, node).next().is_some() { READY_SECONDS } else { SCHEDULE_SECONDS });
         if let Some(problem) = trouble(cx, cx.now >= deadline) {
             dress_claims(cx)?;
             cx.fail(problem)?;
@@ -52,7 +55,9 @@ pub(super) fn next(cx: &Context) -> Flow {
     }
     dress_claims(cx)?;
     cleanup::remove_helpers(cx)?;
-    if let Some(settled) = ended_at.map(|at| units::after(at, SETTLE_SECONDS)).filter(|settled| cx.now < *settled) {
+    if let Some(settled) =
+        ended_at.map(|at| units::after(at, SETTLE_SECONDS)).filter(|settled| cx.now < *settled)
+    {
         wait_until(settled)?;
     }
     cleanup::unlock(cx)?;
@@ -82,19 +87,31 @@ fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
     let node = cx.target_node();
     if !cx.cluster.is_online(node) {
         let problem = plan::unreachable(Side::Target, node, "went offline after the switch");
-        return Some(Problem { remedy: "Start it again, then retry: its disk has the true copy.".into(), ..problem });
+        return Some(Problem {
+            remedy: "Start it again, then retry: its disk has the true copy.".into(),
+            ..problem
+        });
     }
     let known = on(cx, node).find_map(|pod| {
-        let crash = pod.crash().map(|(name, code)| format!("the container {name} keeps exiting, last with code {code}."));
+        let crash = pod
+            .crash()
+            .map(|(name, code)| format!("the container {name} keeps exiting, last with code {code}."));
         crash.or_else(|| pod.image_error().map(sentence))
     });
     let overdue = || match cx.pods().find(|pod| pod.is_live() && !pod.ready) {
-        Some(pod) => pod.unschedulable.as_deref().map_or_else(|| format!("the pod {} is still not Ready.", pod.meta.name), sentence),
+        Some(pod) => pod
+            .unschedulable
+            .as_deref()
+            .map_or_else(|| format!("the pod {} is still not Ready.", pod.meta.name), sentence),
         None => "its controller has not created a new pod.".into(),
     };
     let cause = known.or_else(|| is_overdue.then(overdue))?;
     let remedy = "Its data is whole there. Mend the workload and retry, or move it back.";
-    Some(Problem::new(Reason::WorkloadNotReady, format!("The workload does not run on {node}: {cause}"), remedy))
+    Some(Problem::new(
+        Reason::WorkloadNotReady,
+        format!("The workload does not run on {node}: {cause}"),
+        remedy,
+    ))
 }
 
 /// The stopped pods that their controllers still want.
@@ -137,23 +154,29 @@ pub(super) fn hurry<'a>(cx: &Context<'a>, node: &'a str, since: Option<Timestamp
         let due = cx.deadline(since, seconds);
         if cx.now < due { Flow::Break(Step::Wait(Some(due))) } else { Continue(()) }
     };
-    let is_replacement = |pod: &&Pod| pod.node.is_none() && pod.is_live() && expected(cx).any(|w| w.owner == pod.owner);
+    let is_replacement =
+        |pod: &&Pod| pod.node.is_none() && pod.is_live() && expected(cx).any(|w| w.owner == pod.owner);
     let Some(pod) = cx.pods().find(is_replacement) else {
         let is_known = |owner: &&crate::cluster::Owner| owner.api_version == "apps/v1";
         let lacks_pod = |writer: &&Writer| !on(cx, node).any(|pod| pod.owner == writer.owner);
         let writer = expected(cx).find(lacks_pod).or(expected(cx).next());
-        let Some(owner) = writer.and_then(|writer| writer.owner.as_ref()).filter(is_known) else { return Continue(()) };
+        let Some(owner) = writer.and_then(|writer| writer.owner.as_ref()).filter(is_known) else {
+            return Continue(());
+        };
         after(0.2)?;
         return cx.nudge(Action::NudgeController { namespace: cx.namespace().into(), owner: owner.clone() });
     };
     let is_shut = cx.cluster.nodes.named(node).filter(|node| node.ready).is_some_and(|node| {
-        node.cordoned || node.taints.iter().any(|taint| taint.effect == "NoSchedule" && !pod.shape.tolerates(taint))
+        node.cordoned
+            || node.taints.iter().any(|taint| taint.effect == "NoSchedule" && !pod.shape.tolerates(taint))
     });
     if is_shut {
         act(Action::Bind { pod: pod.meta.version(), node: node.into() })?;
     }
     let replace = Action::ReplacePod(pod.meta.version());
-    if pod.unschedulable.is_none() || cx.observed.nudge_count(&replace) >= REPLACEMENTS_PER_POD * expected_count(cx) as u32 {
+    if pod.unschedulable.is_none()
+        || cx.observed.nudge_count(&replace) >= REPLACEMENTS_PER_POD * expected_count(cx) as u32
+    {
         return Continue(());
     }
     after(0.05)?;

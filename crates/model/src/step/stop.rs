@@ -22,7 +22,8 @@ pub(super) fn next(cx: &Context) -> Flow {
         list_writers(cx)?;
     }
     fence_holds(cx)?;
-    let to_evict = || cx.status.writers().iter().filter_map(|w| pod_of(cx, w)).filter(|pod| !pod.meta.is_deleting());
+    let to_evict =
+        || cx.status.writers().iter().filter_map(|w| pod_of(cx, w)).filter(|pod| !pod.meta.is_deleting());
     if let Some(pod) = to_evict().find(|pod| !pod.meta.has_finalizer(names::FINALIZER)) {
         act(Action::HoldPod(pod.meta.clone()))?;
     }
@@ -42,12 +43,18 @@ fn raise_fence(cx: &Context) -> Flow {
     if let Some((_, source)) = sides().find(|(_, source)| source.claim_uid().is_some()) {
         act(Action::Fence(source.meta.version()))?;
     }
-    let unsettled = sides().find(|(claim, source)| claim.phase != ClaimPhase::Lost || source.phase != VolumePhase::Available);
+    let unsettled = sides()
+        .find(|(claim, source)| claim.phase != ClaimPhase::Lost || source.phase != VolumePhase::Available);
     let Some((claim, source)) = unsettled else { return Continue(()) };
     let deadline = cx.deadline(cx.status.phase_began(), FENCE_SECONDS);
     if cx.now >= deadline {
-        let message = format!("The claim {} could not be fenced: Kubernetes did not mark it Lost.", claim.meta.name);
-        cx.fail(Problem::new(Reason::ApiError, message, "Check that the controller manager runs, then retry."))?;
+        let message =
+            format!("The claim {} could not be fenced: Kubernetes did not mark it Lost.", claim.meta.name);
+        cx.fail(Problem::new(
+            Reason::ApiError,
+            message,
+            "Check that the controller manager runs, then retry.",
+        ))?;
     }
     match source.phase {
         VolumePhase::Available => cx.nudge(Action::NudgeClaim(claim.meta.version())),
@@ -60,10 +67,13 @@ fn list_writers(cx: &Context) -> Flow {
     let Some((pods, kubelet)) = &cx.observed.listed else { return act(Action::ListWriters) };
     // A static pod runs under another UID than its mirror has.
     let is_mirror = |pod: &Pod| pod.owner.as_ref().is_some_and(|owner| owner.kind == "Node");
-    let has_object = |uid: &String, name: &String| pods.iter().any(|p| p.meta.uid == *uid || is_mirror(p) && p.meta.name == *name);
+    let has_object = |uid: &String, name: &String| {
+        pods.iter().any(|p| p.meta.uid == *uid || is_mirror(p) && p.meta.name == *name)
+    };
     let mut running = kubelet.running.iter().filter(|(_, key)| key.namespace == cx.namespace());
     if let Some((_, ghost)) = running.find(|(uid, key)| !has_object(uid, &key.name)) {
-        let message = format!("The pod {} was force-deleted, but still runs on {}.", ghost.name, cx.source_node());
+        let message =
+            format!("The pod {} was force-deleted, but still runs on {}.", ghost.name, cx.source_node());
         if cx.now >= cx.deadline(cx.status.phase_began(), GHOST_SECONDS) {
             cx.fail(Problem::new(Reason::Interference, &message, "Retry once it has ended."))?;
         }
@@ -100,7 +110,12 @@ fn list_writers(cx: &Context) -> Flow {
 /// Waits out a view of the source from before the fence, and fails if the fence was lifted since.
 pub(super) fn fence_holds(cx: &Context) -> Flow {
     await_fenced_view(cx)?;
-    match cx.status.volumes.iter().find(|volume| cx.source(volume).is_some_and(|source| source.claim_uid().is_some())) {
+    match cx
+        .status
+        .volumes
+        .iter()
+        .find(|volume| cx.source(volume).is_some_and(|source| source.claim_uid().is_some()))
+    {
         Some(volume) => cx.interfered(format!("The fence on the claim {} was lifted", volume.claim)),
         None => Continue(()),
     }

@@ -34,7 +34,11 @@ pub(super) fn next(cx: &Context) -> Flow {
     volumes().try_for_each(|volume| await_binding(cx, volume))?;
     cx.record(|status| {
         status.end_outage_step("switch", cx.now);
-        status.enter(Phase::Starting, cx.now, format!("Waiting for the workload to be Ready on {}.", cx.target_node()));
+        status.enter(
+            Phase::Starting,
+            cx.now,
+            format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
+        );
     })
 }
 
@@ -58,16 +62,25 @@ fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
         status.abandoned = true;
         status.true_copy = true_copy;
         status.fenced = true_copy == Side::Source;
-        cx.mark_failed(status, Problem::new(Reason::Interference, format!("{what} during the switch."), remedy));
+        cx.mark_failed(
+            status,
+            Problem::new(Reason::Interference, format!("{what} during the switch."), remedy),
+        );
     })
 }
 
 fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     let Some(target) = cx.target(volume) else {
-        return abandon(cx, Side::Target, format!("The new volume for the claim {} was deleted", volume.claim));
+        return abandon(
+            cx,
+            Side::Target,
+            format!("The new volume for the claim {} was deleted", volume.claim),
+        );
     };
     // Released: it was bound to a claim that someone has deleted again.
-    if target.points_at(cx.namespace(), &volume.claim) && (target.phase != VolumePhase::Released || target.claim_uid().is_none()) {
+    if target.points_at(cx.namespace(), &volume.claim)
+        && (target.phase != VolumePhase::Released || target.claim_uid().is_none())
+    {
         return Continue(());
     }
     act(Action::Reserve {
@@ -80,7 +93,13 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
 
 pub(super) fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
     let claim = Key::new(cx.namespace(), &volume.claim);
-    act(Action::Park(Parking { volume: parked.meta.version(), claim, migration: cx.migration.meta.name.clone(), bytes: volume.bytes, incomplete }))
+    act(Action::Park(Parking {
+        volume: parked.meta.version(),
+        claim,
+        migration: cx.migration.meta.name.clone(),
+        bytes: volume.bytes,
+        incomplete,
+    }))
 }
 
 fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {
@@ -107,13 +126,23 @@ fn await_binding(cx: &Context, volume: &VolumeMove) -> Flow {
             super::wait_until(patience)?;
         }
         let pods = cx.pods().filter(|pod| pod.node.is_some()).map(|pod| format!("the pod {}", pod.meta.name));
-        let holders: Vec<_> = pods.chain(claim.meta.finalizers.iter().map(|f| format!("the finalizer {f}"))).collect();
-        cx.say(format!("Waiting for the old claim {} to go. It is held by {}.", volume.claim, holders.join(" and ")))?;
+        let holders: Vec<_> =
+            pods.chain(claim.meta.finalizers.iter().map(|f| format!("the finalizer {f}"))).collect();
+        cx.say(format!(
+            "Waiting for the old claim {} to go. It is held by {}.",
+            volume.claim,
+            holders.join(" and ")
+        ))?;
         wait()?;
     }
-    if is_bound_to_target(cx, volume) { Continue(()) } else { cx.nudge(Action::NudgeClaim(claim.meta.version())) }
+    if is_bound_to_target(cx, volume) {
+        Continue(())
+    } else {
+        cx.nudge(Action::NudgeClaim(claim.meta.version()))
+    }
 }
 
 pub(super) fn is_bound_to_target(cx: &Context, volume: &VolumeMove) -> bool {
-    cx.claim(volume).is_some_and(|claim| claim.phase == ClaimPhase::Bound && claim.volume == volume.target_volume)
+    cx.claim(volume)
+        .is_some_and(|claim| claim.phase == ClaimPhase::Bound && claim.volume == volume.target_volume)
 }

@@ -17,16 +17,24 @@ pub(super) fn nodes(cx: &Context) -> Flow {
 /// The claims are the same objects, and both volumes are still this move's.
 pub(super) fn storage(cx: &Context) -> Flow {
     for volume in &cx.status.volumes {
-        if !cx.claim(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid && !claim.meta.is_deleting()) {
+        if !cx
+            .claim(volume)
+            .is_some_and(|claim| claim.meta.uid == volume.claim_uid && !claim.meta.is_deleting())
+        {
             cx.interfered(format!("The claim {} was deleted or replaced", volume.claim))?;
         }
         let is_ours = |found: &&crate::cluster::Volume| {
             cx.holds(found) && found.reclaim_policy == "Retain" && !found.meta.is_deleting()
         };
-        if !cx.source(volume).filter(is_ours).is_some_and(|source| source.points_at(cx.namespace(), &volume.claim)) {
+        if !cx
+            .source(volume)
+            .filter(is_ours)
+            .is_some_and(|source| source.points_at(cx.namespace(), &volume.claim))
+        {
             cx.interfered(format!("The source volume {} was changed", volume.source_volume))?;
         }
-        let target = cx.target(volume).filter(is_ours).filter(|t| cx.cluster.home_of(t) == Some(cx.target_node()));
+        let target =
+            cx.target(volume).filter(is_ours).filter(|t| cx.cluster.home_of(t) == Some(cx.target_node()));
         if !target.is_some_and(|target| target.points_at(names::NAMESPACE, &volume.staging_claim)) {
             cx.interfered(format!("The new volume for the claim {} was changed", volume.claim))?;
         }
@@ -35,7 +43,8 @@ pub(super) fn storage(cx: &Context) -> Flow {
 }
 
 pub(super) fn movers(cx: &Context, tasks: &[Task]) -> Flow {
-    let mut all = (0..cx.status.volumes.len()).flat_map(|volume| tasks.iter().map(move |task| (volume, *task)));
+    let mut all =
+        (0..cx.status.volumes.len()).flat_map(|volume| tasks.iter().map(move |task| (volume, *task)));
     match all.find_map(|(volume, task)| movers::alive(cx, volume, task).err()) {
         Some(problem) => cx.fail(problem),
         None => Continue(()),

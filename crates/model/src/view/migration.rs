@@ -54,29 +54,36 @@ pub struct Note {
 /// Newest first.
 pub fn migrations(cluster: &Cluster) -> Vec<MigrationView> {
     let mut all: Vec<_> = cluster.migrations.all().collect();
-    all.sort_by_key(|m| std::cmp::Reverse((m.meta.creation_timestamp, m.status.timeline.first().map(|c| c.at))));
+    all.sort_by_key(|m| {
+        std::cmp::Reverse((m.meta.creation_timestamp, m.status.timeline.first().map(|c| c.at)))
+    });
     all.into_iter().map(|each| migration(cluster, each)).collect()
 }
 
 pub fn migration(cluster: &Cluster, migration: &Migration) -> MigrationView {
     let (status, namespace) = (&migration.status, &migration.meta.namespace);
-    let in_use = status.volumes.first().and_then(|v| cluster.volume_of(cluster.claims.get(namespace, &v.claim)?));
+    let in_use =
+        status.volumes.first().and_then(|v| cluster.volume_of(cluster.claims.get(namespace, &v.claim)?));
     let data_node = match (status.phase.is_final(), status.true_copy) {
         (true, _) => in_use.and_then(|volume| cluster.home_of(volume)),
         (false, Side::Source) => Some(status.source_node.as_str()).filter(|node| !node.is_empty()),
         (false, Side::Target) => Some(migration.spec.target_node.as_str()),
     };
     let pods: Vec<_> = step::pods_of(cluster, migration).collect();
-    let volumes = status.volumes.iter().flat_map(|v| [Some(&v.source_volume), v.target_volume.as_ref()]).flatten();
+    let volumes =
+        status.volumes.iter().flat_map(|v| [Some(&v.source_volume), v.target_volume.as_ref()]).flatten();
     let kept: Vec<_> = volumes
         .filter_map(|name| kept::describe(cluster, cluster.volumes.named(name)?))
         .filter(|copy| copy.migration == migration.meta.name)
         .collect();
 
-    let is_current = in_use.is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));
+    let is_current =
+        in_use.is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));
     let has_switched = status.phase.is_final() && status.true_copy == Side::Target && is_current;
-    let has_failed = status.phase == Phase::Failed && !migration.is_active() && (status.is_resumable() || has_switched);
-    let awaits_word = status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
+    let has_failed =
+        status.phase == Phase::Failed && !migration.is_active() && (status.is_resumable() || has_switched);
+    let awaits_word =
+        status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
     let allows = |control| migration.allows(control).is_ok();
     MigrationView {
         data_node: data_node.map(Into::into),

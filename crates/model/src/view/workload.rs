@@ -109,14 +109,20 @@ impl WorkloadState {
 
 impl PodView {
     pub(super) fn of(pod: &Pod) -> Self {
-        let crash = pod.crash().map(|(name, code)| format!("The container {name} keeps exiting, last with code {code}."));
+        let crash = pod
+            .crash()
+            .map(|(name, code)| format!("The container {name} keeps exiting, last with code {code}."));
         let stopping = pod.meta.is_deleting().then(|| "It is stopping.".to_owned());
         Self {
             name: pod.meta.name.clone(),
             node: pod.node.clone(),
             ready: pod.ready && pod.is_live(),
             restarts: pod.containers.iter().map(|container| container.restarts).sum(),
-            trouble: stopping.or(crash).or(pod.image_error().map(Into::into)).or(pod.unschedulable.clone()).or(pod.message.clone()),
+            trouble: stopping
+                .or(crash)
+                .or(pod.image_error().map(Into::into))
+                .or(pod.unschedulable.clone())
+                .or(pod.message.clone()),
         }
     }
 }

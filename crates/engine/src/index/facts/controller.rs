@@ -17,7 +17,8 @@ indexed!(PodDisruptionBudget => budgets: Budget = budget);
 fn controller(object: &ObjectMeta, replicas: Option<i32>, template: &PodTemplateSpec) -> Controller {
     let meta = meta_without_annotations(object);
     let labels = template.metadata.as_ref().and_then(|metadata| metadata.labels.clone()).unwrap_or_default();
-    let template = template.spec.as_ref().map(|spec| pod::shape(&meta.namespace, labels, spec)).unwrap_or_default();
+    let template =
+        template.spec.as_ref().map(|spec| pod::shape(&meta.namespace, labels, spec)).unwrap_or_default();
     Controller { meta, replicas: count(replicas.unwrap_or(1)), template, ..Controller::default() }
 }
 

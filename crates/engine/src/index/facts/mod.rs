@@ -72,7 +72,11 @@ fn each<T>(optional: &Option<Vec<T>>) -> std::slice::Iter<'_, T> {
 }
 
 fn resources(amounts: Option<&BTreeMap<String, Quantity>>) -> Resources {
-    amounts.into_iter().flatten().filter_map(|(name, amount)| Some((name.clone(), units::quantity(&amount.0)?))).collect()
+    amounts
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, amount)| Some((name.clone(), units::quantity(&amount.0)?)))
+        .collect()
 }
 
 fn requirement(key: &str, operator: &str, values: &Option<Vec<String>>) -> Requirement {
@@ -101,11 +105,19 @@ fn node_terms(selector: Option<&NodeSelector>) -> Vec<NodeTerm> {
         each(list).map(|each| requirement(&each.key, &each.operator, &each.values)).collect()
     };
     let terms = selector.into_iter().flat_map(|selector| &selector.node_selector_terms);
-    terms.map(|term| NodeTerm { labels: Selector(requirements(&term.match_expressions)), fields: requirements(&term.match_fields) }).collect()
+    terms
+        .map(|term| NodeTerm {
+            labels: Selector(requirements(&term.match_expressions)),
+            fields: requirements(&term.match_fields),
+        })
+        .collect()
 }
 
 /// Whether a manager for which `is_author` holds has set this field of the spec.
 fn is_spec_field_set_by(object: &ObjectMeta, field: &str, is_author: impl Fn(&str) -> bool) -> bool {
-    let mut entries = each(&object.managed_fields).filter(|entry| is_author(entry.operation.as_deref().unwrap_or_default()));
-    entries.any(|entry| entry.fields_v1.as_ref().is_some_and(|fields| !fields.0["f:spec"][format!("f:{field}")].is_null()))
+    let mut entries = each(&object.managed_fields)
+        .filter(|entry| is_author(entry.operation.as_deref().unwrap_or_default()));
+    entries.any(|entry| {
+        entry.fields_v1.as_ref().is_some_and(|fields| !fields.0["f:spec"][format!("f:{field}")].is_null())
+    })
 }

@@ -7,17 +7,28 @@ indexed!(core::Node => nodes: Node = node);
 
 fn node(node: &core::Node) -> Node {
     let (spec, status) = (node.spec.as_ref(), node.status.as_ref());
-    let holding = || status.into_iter().flat_map(|status| each(&status.conditions)).filter(|c| c.status == "True");
+    let holding =
+        || status.into_iter().flat_map(|status| each(&status.conditions)).filter(|c| c.status == "True");
     let addresses = status.into_iter().flat_map(|status| each(&status.addresses));
     let info = status.and_then(|status| status.node_info.as_ref());
-    let taint = |taint: &core::Taint| Taint { key: taint.key.clone(), value: text(&taint.value), effect: taint.effect.clone() };
+    let taint = |taint: &core::Taint| Taint {
+        key: taint.key.clone(),
+        value: text(&taint.value),
+        effect: taint.effect.clone(),
+    };
     Node {
         meta: meta(&node.metadata),
         ready: holding().any(|condition| condition.type_ == "Ready"),
         cordoned: spec.and_then(|spec| spec.unschedulable).unwrap_or(false),
         taints: spec.into_iter().flat_map(|spec| each(&spec.taints)).map(taint).collect(),
-        pressures: holding().map(|condition| condition.type_.clone()).filter(|name| name.ends_with("Pressure")).collect(),
-        addresses: addresses.filter(|address| address.type_.ends_with("IP")).map(|a| a.address.clone()).collect(),
+        pressures: holding()
+            .map(|condition| condition.type_.clone())
+            .filter(|name| name.ends_with("Pressure"))
+            .collect(),
+        addresses: addresses
+            .filter(|address| address.type_.ends_with("IP"))
+            .map(|a| a.address.clone())
+            .collect(),
         architecture: info.map(|info| info.architecture.clone()).unwrap_or_default(),
         kubelet_version: info.map(|info| info.kubelet_version.clone()).unwrap_or_default(),
         allocatable: resources(status.and_then(|status| status.allocatable.as_ref())),

@@ -1,11 +1,12 @@
 use drover_model::cluster::{
-    Container, ContainerState, HostPort, Image, Labels, Owner, Pod, PodShape, PodTerm, Resources, Selector, Spread,
-    Toleration,
+    Container, ContainerState, HostPort, Image, Labels, Owner, Pod, PodShape, PodTerm, Resources, Selector,
+    Spread, Toleration,
 };
 use k8s_openapi::api::core::v1 as core;
 
 use super::{
-    each, equalities, indexed, is_spec_field_set_by, meta_without_annotations, node_terms, resources, selector, text,
+    each, equalities, indexed, is_spec_field_set_by, meta_without_annotations, node_terms, resources,
+    selector, text,
 };
 
 indexed!(core::Pod => pods: Pod = pod);
@@ -23,15 +24,21 @@ fn pod(pod: &core::Pod) -> Pod {
     let ephemeral = each(&spec.volumes).filter(|volume| volume.ephemeral.is_some());
     shape.claims.extend(ephemeral.map(|volume| format!("{}-{}", meta.name, volume.name)));
 
-    let reports = [&status.container_statuses, &status.init_container_statuses, &status.ephemeral_container_statuses];
+    let reports =
+        [&status.container_statuses, &status.init_container_statuses, &status.ephemeral_container_statuses];
     let names = containers(spec).map(|c| &c.name).chain(each(&spec.ephemeral_containers).map(|c| &c.name));
     let report_on = |name: &String| reports.into_iter().flat_map(each).find(|report| report.name == *name);
     Pod {
-        owner: owner.map(|o| Owner { api_version: o.api_version.clone(), kind: o.kind.clone(), name: o.name.clone() }),
+        owner: owner.map(|o| Owner {
+            api_version: o.api_version.clone(),
+            kind: o.kind.clone(),
+            name: o.name.clone(),
+        }),
         node: spec.node_name.clone().filter(|name| !name.is_empty()),
         ip: status.pod_ip.clone().filter(|ip| !ip.is_empty()),
         finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
-        ended_by_control_plane: condition("DisruptionTarget").is_some_and(|c| c.reason.as_deref() == Some("DeletionByPodGC")),
+        ended_by_control_plane: condition("DisruptionTarget")
+            .is_some_and(|c| c.reason.as_deref() == Some("DeletionByPodGC")),
         ready: condition("Ready").is_some_and(|condition| condition.status == "True"),
         containers: names.map(|name| container(name, report_on(name))).collect(),
         unschedulable: condition("PodScheduled").filter(|c| c.status == "False").map(|c| text(&c.message)),
@@ -53,7 +60,8 @@ fn container(name: &str, report: Option<&core::ContainerStatus>) -> Container {
         }
         _ => ContainerState::Unreported,
     };
-    let last_exit_code = report.last_state.as_ref().and_then(|last| Some(last.terminated.as_ref()?.exit_code));
+    let last_exit_code =
+        report.last_state.as_ref().and_then(|last| Some(last.terminated.as_ref()?.exit_code));
     Container { name: name.into(), state, restarts: report.restart_count.unsigned_abs(), last_exit_code }
 }
 
@@ -63,26 +71,44 @@ fn containers(spec: &core::PodSpec) -> impl Iterator<Item = &core::Container> {
 
 pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> PodShape {
     let affinity = spec.affinity.clone().unwrap_or_default();
-    let terms = |terms: Option<Vec<core::PodAffinityTerm>>| each(&terms).filter_map(|t| pod_term(namespace, t)).collect();
-    let node_affinity = affinity.node_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution);
+    let terms = |terms: Option<Vec<core::PodAffinityTerm>>| {
+        each(&terms).filter_map(|t| pod_term(namespace, t)).collect()
+    };
+    let node_affinity =
+        affinity.node_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution);
     let is_written = |volume: &&core::Volume| {
         let mut mounts = containers(spec).flat_map(|container| each(&container.volume_mounts));
         mounts.any(|mount| mount.name == volume.name && mount.read_only != Some(true))
     };
-    let enforced = each(&spec.topology_spread_constraints).filter(|spread| spread.when_unsatisfiable == "DoNotSchedule");
+    let enforced =
+        each(&spec.topology_spread_constraints).filter(|spread| spread.when_unsatisfiable == "DoNotSchedule");
     PodShape {
         labels,
-        claims: each(&spec.volumes).filter_map(|v| Some(v.persistent_volume_claim.as_ref()?.claim_name.clone())).collect(),
-        host_paths: each(&spec.volumes).filter(is_written).filter_map(|v| Some(v.host_path.as_ref()?.path.clone())).collect(),
-        images: containers(spec).map(|c| Image { name: text(&c.image), pull_policy: text(&c.image_pull_policy) }).collect(),
+        claims: each(&spec.volumes)
+            .filter_map(|v| Some(v.persistent_volume_claim.as_ref()?.claim_name.clone()))
+            .collect(),
+        host_paths: each(&spec.volumes)
+            .filter(is_written)
+            .filter_map(|v| Some(v.host_path.as_ref()?.path.clone()))
+            .collect(),
+        images: containers(spec)
+            .map(|c| Image { name: text(&c.image), pull_policy: text(&c.image_pull_policy) })
+            .collect(),
         pull_secrets: each(&spec.image_pull_secrets).map(|secret| secret.name.clone()).collect(),
         requests: requests(spec),
-        host_ports: containers(spec).flat_map(|c| each(&c.ports)).filter_map(|port| host_port(spec, port)).collect(),
+        host_ports: containers(spec)
+            .flat_map(|c| each(&c.ports))
+            .filter_map(|port| host_port(spec, port))
+            .collect(),
         pinned_to: spec.node_name.clone().filter(|name| !name.is_empty()),
         node_selector: Selector(equalities(&spec.node_selector).collect()),
         node_affinity: node_terms(node_affinity.as_ref()),
-        affinity: terms(affinity.pod_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution)),
-        anti_affinity: terms(affinity.pod_anti_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution)),
+        affinity: terms(
+            affinity.pod_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution),
+        ),
+        anti_affinity: terms(
+            affinity.pod_anti_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution),
+        ),
         spread: enforced.filter_map(spread).collect(),
         tolerations: each(&spec.tolerations).map(toleration).collect(),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30).unsigned_abs(),
@@ -122,7 +148,10 @@ fn requests(spec: &core::PodSpec) -> Resources {
 }
 
 fn host_port(spec: &core::PodSpec, port: &core::ContainerPort) -> Option<HostPort> {
-    let number = port.host_port.filter(|number| *number != 0).or((spec.host_network == Some(true)).then_some(port.container_port))?;
+    let number = port
+        .host_port
+        .filter(|number| *number != 0)
+        .or((spec.host_network == Some(true)).then_some(port.container_port))?;
     Some(HostPort {
         port: number.try_into().ok()?,
         protocol: port.protocol.clone().unwrap_or_else(|| "TCP".into()),
@@ -134,7 +163,10 @@ fn pod_term(namespace: &str, term: &core::PodAffinityTerm) -> Option<PodTerm> {
     let listed = term.namespaces.clone().filter(|listed| !listed.is_empty());
     Some(PodTerm {
         selector: selector(term.label_selector.as_ref()?),
-        namespaces: term.namespace_selector.is_none().then(|| listed.unwrap_or_else(|| vec![namespace.into()])),
+        namespaces: term
+            .namespace_selector
+            .is_none()
+            .then(|| listed.unwrap_or_else(|| vec![namespace.into()])),
         topology_key: term.topology_key.clone(),
     })
 }

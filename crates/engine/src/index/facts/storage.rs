@@ -49,7 +49,9 @@ fn volume(volume: &PersistentVolume) -> Volume {
         is_block: spec.volume_mode.as_deref() == Some("Block"),
         class: text(&spec.storage_class_name),
         reclaim_policy: spec.persistent_volume_reclaim_policy.unwrap_or_else(|| "Retain".into()),
-        capacity_bytes: resources(spec.capacity.as_ref()).get("storage").map_or(0, |bytes| bytes.ceil() as u64),
+        capacity_bytes: resources(spec.capacity.as_ref())
+            .get("storage")
+            .map_or(0, |bytes| bytes.ceil() as u64),
         access_modes: spec.access_modes.unwrap_or_default(),
     }
 }

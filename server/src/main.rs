@@ -1,1 +1,16 @@
-fn main() {}
+//! The `drover` binary.
+
+mod cli;
+
+use std::process::ExitCode;
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match cli::run().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => {
+            cli::output::note(format_args!("error: {problem}"));
+            ExitCode::FAILURE
+        }
+    }
+}

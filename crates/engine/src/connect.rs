@@ -3,12 +3,13 @@
 use std::{path::PathBuf, time::Duration};
 
 use drover_model::{Problem, Reason, problem::sentence};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use crate::{Result, error};
+use crate::{Engine, Result, error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 const K3S_KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
@@ -28,8 +29,6 @@ pub(crate) struct Connected {
 
 impl Connection {
     pub(crate) async fn open(&self) -> Result<Connected> {
-        // Fails only if a provider is installed already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let (mut config, name) = self.config().await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         // A refused eviction is an answer, and the callers have their own back-off.
@@ -83,6 +82,14 @@ impl Connection {
             Some(path) => vec![path.clone()],
             None => std::env::split_paths(&std::env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
         }
+    }
+}
+
+impl Engine {
+    /// Who the cluster takes this process for, to be recorded with what it asks for.
+    pub async fn user(&self) -> String {
+        let review = self.create::<SelfSubjectReview>(&serde_json::json!({})).await.ok();
+        review.and_then(|review| review.status?.user_info?.username).unwrap_or_else(|| "unknown".into())
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod api;
 mod connect;
+mod doctor;
 mod drain;
 mod error;
 mod index;
@@ -20,6 +21,7 @@ mod pods;
 use std::sync::Arc;
 
 pub use connect::Connection;
+pub use doctor::Finding;
 use drover_model::{Cluster, Problem};
 pub use install::definitions;
 pub use leader::Running;

@@ -1,0 +1,21 @@
+//! The log, on stderr.
+
+use tracing_subscriber::EnvFilter;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// A command that ends shows its own progress, so it logs only what is wrong.
+pub fn start(format: Format, is_server: bool) {
+    let default = if is_server { "off,drover=info" } else { "off,drover=warn" };
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
+    let log =
+        tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    match format {
+        Format::Text => log.with_ansi(console::colors_enabled_stderr()).init(),
+        Format::Json => log.json().flatten_event(true).init(),
+    }
+}

@@ -1,0 +1,106 @@
+//! `drover migrations`
+
+use drover_engine::Result;
+use drover_model::{Cluster, Migration, migration::Control, units, view};
+
+use super::{
+    copies, follow,
+    output::{Table, age, or_dash},
+    record,
+    session::{Scope, Session},
+};
+
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  drover migrations list -A --watch
+  drover migrations retry data-db-0-move-1 --wait")]
+pub enum Command {
+    /// List moves, newest first
+    #[command(alias = "ls")]
+    List(Scope),
+    /// Show one move: where the data is, its progress and its outage
+    #[command(alias = "get")]
+    Show { name: String },
+    /// Try a failed move again, from what it had copied
+    Retry(Which),
+    /// End a move that has not switched, and leave the workload on its source
+    Cancel(Which),
+    /// Stop and switch a move that is held, or whose writes outrun the copy
+    Cutover(Which),
+    /// Start a new move, with all writes since, to where a finished one came from
+    MoveBack(Which),
+    /// Delete, for good, the copy that a move has left on its source
+    DiscardSource(Which),
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    name: String,
+    /// Wait for the outcome, and run the engine if no other does
+    #[arg(long)]
+    wait: bool,
+}
+
+pub async fn run(session: &Session, command: Command) -> Result<()> {
+    let engine = &session.engine;
+    match command {
+        Command::List(scope) => list(session, &scope).await,
+        Command::Show { name } => {
+            let view = engine.read(|cluster| {
+                cluster.migration(&session.key(&name)).map(|m| view::migration(cluster, m))
+            })?;
+            session.show(&view.migration, |_| record::print(&view));
+            Ok(())
+        }
+        Command::Retry(which) => control(session, which, Control::Retry).await,
+        Command::Cancel(which) => control(session, which, Control::Cancel).await,
+        Command::Cutover(which) => control(session, which, Control::Cutover).await,
+        Command::MoveBack(Which { name, wait }) => {
+            follow::report(session, engine.move_back(&session.key(&name), &engine.user().await).await?, wait)
+                .await
+        }
+        Command::DiscardSource(Which { name, wait }) => {
+            let copies = engine.discard_source(&session.key(&name), &engine.user().await).await?;
+            copies::report_discard(session, copies, wait).await
+        }
+    }
+}
+
+async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
+    let engine = &session.engine;
+    let migration = engine.control(&session.key(&which.name), control, &engine.user().await).await?;
+    // A cancel takes seconds, and a workload may be down until some engine carries it out.
+    let wait = which.wait || control == Control::Cancel && !engine.has_leader().await?;
+    follow::report(session, migration, wait).await
+}
+
+async fn list(session: &Session, scope: &Scope) -> Result<()> {
+    let find = |cluster: &Cluster| {
+        let all = view::migrations(cluster).into_iter().map(|view| view.migration);
+        all.filter(|migration| session.covers(scope, &migration.meta.namespace)).collect()
+    };
+    let table = |migrations: &[Migration]| {
+        let mut table =
+            Table::new(&["NAMESPACE", "NAME", "WORKLOAD", "FROM", "TO", "PHASE", "COPIED", "OUTAGE", "AGE"]);
+        for Migration { meta, spec, status, .. } in migrations {
+            let progress = Some(&status.progress).filter(|progress| progress.pass > 0);
+            table.row(&[
+                &meta.namespace,
+                &meta.name,
+                &spec.workload,
+                &or_dash(Some(&status.source_node).filter(|node| !node.is_empty())),
+                &spec.target_node,
+                &format!("{:?}", status.phase),
+                &or_dash(
+                    progress.map(|p| {
+                        format!("{} of {}", units::bytes(p.bytes_done), units::bytes(p.bytes_total))
+                    }),
+                ),
+                &or_dash(status.downtime_seconds.map(units::duration)),
+                &age(meta.creation_timestamp),
+            ]);
+        }
+        table.without_first_column_unless(scope.all_namespaces)
+    };
+    session.list(&scope.watch, &session.none_found(scope, "migrations"), find, table).await
+}

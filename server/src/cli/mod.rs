@@ -1,0 +1,151 @@
+//! The command line. It follows kubectl: results go to stdout, and everything else to stderr.
+
+mod copies;
+mod doctor;
+mod drain;
+mod follow;
+mod logs;
+mod migrate;
+mod migrations;
+mod nodes;
+pub mod output;
+mod plan;
+mod record;
+mod serve;
+mod session;
+mod workloads;
+
+use std::path::{Path, PathBuf};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use drover_engine::{Connection, Engine, Result, Settings};
+use drover_model::{Problem, Reason, names};
+use output::Format;
+use session::Session;
+
+static MOVER: &[u8] = include_bytes!(env!("DROVER_MOVER_BINARY"));
+
+const EXAMPLES: &str = "Examples:
+  drover serve                                  Open the panel
+  drover workloads -A                           See what is tied to a node
+  drover migrate sts/db --dry-run               Rank the targets
+  drover migrate sts/db --to worker-2 --wait    Move it";
+
+/// Admits workers to a k3s cluster and moves stateful workloads between them.
+#[derive(Parser)]
+#[command(name = "drover", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten, next_help_heading = "Global options")]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+struct Global {
+    /// The kubeconfig to use, in place of KUBECONFIG
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The namespace, in place of the context's
+    #[arg(short, long, global = true, value_name = "NAME", value_parser = parse_name)]
+    namespace: Option<String>,
+    /// Print the result for a program to read
+    #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true)]
+    output: Option<Format>,
+    /// The image for Drover's own pods, in place of busybox
+    #[arg(long, global = true, value_name = "IMAGE", env = "DROVER_MOVER_IMAGE")]
+    mover_image: Option<String>,
+    /// How to write the log, whose level RUST_LOG sets
+    #[arg(long, global = true, value_name = "FORMAT", env = "DROVER_LOG_FORMAT", default_value = "text")]
+    log_format: logs::Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the engine and the panel
+    Serve(serve::Args),
+    /// Move a workload and its data to another node
+    Migrate(migrate::Args),
+    /// List and steer moves
+    #[command(subcommand, alias = "migration")]
+    Migrations(migrations::Command),
+    /// List the workloads that have node-local volumes
+    #[command(alias = "workload")]
+    Workloads(workloads::Args),
+    /// List and discard the copies that moves have left behind
+    #[command(subcommand)]
+    Copies(copies::Command),
+    /// List, admit and drain nodes
+    #[command(subcommand, alias = "node")]
+    Nodes(nodes::Command),
+    /// Check rights, versions, the storage class and the mover's image
+    Doctor,
+    /// Print the resource definitions, which Drover otherwise installs on first use
+    Definitions,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(drover completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+pub async fn run() -> Result<()> {
+    let matches = Cli::command().bin_name(invoked_as()).get_matches();
+    let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
+    logs::start(global.log_format, matches!(command, Command::Serve(_)));
+    match command {
+        Command::Serve(args) => serve::run(global.connect().await?, args).await,
+        Command::Migrate(args) => migrate::run(&global.open().await?, args).await,
+        Command::Migrations(command) => migrations::run(&global.open().await?, command).await,
+        Command::Workloads(args) => workloads::run(&global.open().await?, args).await,
+        Command::Copies(command) => copies::run(&global.open().await?, command).await,
+        Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
+        Command::Doctor => doctor::run(&global.open().await?).await,
+        Command::Definitions => {
+            global.output.unwrap_or(Format::Yaml).print(&output::list(&drover_engine::definitions()));
+            Ok(())
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "drover", &mut script);
+            output::print(String::from_utf8_lossy(&script));
+            Ok(())
+        }
+    }
+}
+
+impl Global {
+    async fn connect(&self) -> Result<Engine> {
+        let connection = Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
+        Engine::connect(&connection, Settings { mover_binary: MOVER, mover_image: self.mover_image.clone() })
+            .await
+    }
+
+    async fn open(self) -> Result<Session> {
+        let engine = self.connect().await?;
+        let namespace = self.namespace.unwrap_or_else(|| engine.default_namespace().into());
+        Ok(Session { engine, namespace, format: self.output })
+    }
+}
+
+fn invoked_as() -> &'static str {
+    let program = std::env::args_os().next().unwrap_or_default();
+    if Path::new(&program).ends_with("kubectl-drover") { "kubectl drover" } else { "drover" }
+}
+
+fn parse_name(text: &str) -> Result<String> {
+    let invalid =
+        || Problem::new(Reason::Invalid, "It is not a Kubernetes name.", "Use a-z, 0-9 and hyphens.");
+    names::is_valid(text).then(|| text.to_owned()).ok_or_else(invalid)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_commands_are_well_formed() {
+        Cli::command().debug_assert();
+    }
+}

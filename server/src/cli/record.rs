@@ -1,0 +1,58 @@
+//! One move's record, as text.
+
+use drover_model::{Migration, Phase, units, view::MigrationView};
+
+use super::{
+    follow,
+    output::{self, Table, or_dash},
+};
+
+pub fn print(view: &MigrationView) {
+    let Migration { meta, spec, status, .. } = &view.migration;
+    let mut facts = Table::default();
+    facts.row(&[&"Name:", &meta.key()]);
+    let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
+    facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]);
+    facts.row(&[&"Phase:", &format!("{:?}, attempt {}", status.phase, status.attempt.max(1))]);
+    facts.row(&[
+        &"Status:",
+        &if status.attempt == 0 { "No engine has seen it yet." } else { &status.message },
+    ]);
+    facts.row(&[&"Data is on:", &or_dash(view.data_node.as_ref())]);
+    facts.row(&[&"Workload is:", &or_dash(view.workload_state.map(|state| format!("{state:?}")))]);
+    if status.progress.pass > 0 {
+        facts.row(&[&"Progress:", &follow::describe(&status.progress)]);
+    }
+    if let Some((seconds, outage)) = status.downtime_seconds.zip(status.outage.as_ref()) {
+        let steps: Vec<_> =
+            outage.steps.iter().map(|step| format!("{} {:.2} s", step.name, step.seconds)).collect();
+        facts.row(&[&"Outage:", &format!("{} ({})", units::duration(seconds), steps.join(", "))]);
+    }
+    for copy in &view.kept {
+        facts.row(&[&"Kept copy:", &format!("{} on {}, in {}", copy.volume, copy.node, copy.path)]);
+    }
+    if status.cleanup.is_some() && !view.migration.is_settled() {
+        facts.row(&[&"Cleanup:", &"pending"]);
+    }
+    status.warnings.iter().for_each(|warning| facts.row(&[&"Warning:", warning]));
+    if let Some(failure) = status.failure.as_ref().filter(|_| status.phase == Phase::Failed) {
+        facts.row(&[&"Failed in:", &format!("{:?} ({:?})", failure.stage, failure.problem.reason)]);
+        facts.row(&[&"Remedy:", &failure.problem.remedy]);
+        failure.mover_log.iter().for_each(|line| facts.row(&[&"Mover log:", line]));
+    }
+    let actions = view.actions;
+    let offered = [
+        (actions.retry, "retry"),
+        (actions.cutover, "cutover"),
+        (actions.cancel, "cancel"),
+        (actions.move_back, "move-back"),
+        (actions.discard_source, "discard-source"),
+    ];
+    for (_, verb) in offered.into_iter().filter(|(is_offered, _)| *is_offered) {
+        facts.row(&[
+            &"You can run:",
+            &format!("drover migrations {verb} -n {} {}", meta.namespace, meta.name),
+        ]);
+    }
+    output::print(facts);
+}

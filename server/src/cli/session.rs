@@ -1,0 +1,137 @@
+//! What every command that reaches the cluster has at hand.
+
+use std::time::Duration;
+
+use drover_engine::{Engine, Result};
+use drover_model::{Cluster, Key, Problem, Reason};
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::output::{self, Format, Table};
+
+const WATCH_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Session {
+    pub engine: Engine,
+    pub namespace: String,
+    /// Absent for text.
+    pub format: Option<Format>,
+}
+
+#[derive(clap::Args)]
+pub struct Watch {
+    /// Print the list again whenever it changes
+    #[arg(short, long)]
+    pub watch: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// List across all namespaces
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    #[command(flatten)]
+    pub watch: Watch,
+}
+
+impl Session {
+    pub fn key(&self, name: &str) -> Key {
+        Key::new(&self.namespace, name)
+    }
+
+    pub fn covers(&self, scope: &Scope, namespace: &str) -> bool {
+        scope.all_namespaces || namespace == self.namespace
+    }
+
+    /// What to say when a list of `things` is empty.
+    pub fn none_found(&self, scope: &Scope, things: &str) -> String {
+        match scope.all_namespaces {
+            true => format!("There are no {things}."),
+            false => {
+                format!("There are no {things} in the namespace {}. Add -A to look in all.", self.namespace)
+            }
+        }
+    }
+
+    /// Prints a result in the format that was asked for, or else as `text` does.
+    pub fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T)) {
+        match self.format {
+            Some(format) => format.print(value),
+            None => text(value),
+        }
+    }
+
+    pub async fn list<T: Serialize + PartialEq>(
+        &self,
+        watch: &Watch,
+        when_empty: &str,
+        find: impl Fn(&Cluster) -> Vec<T>,
+        table: impl Fn(&[T]) -> Table,
+    ) -> Result<()> {
+        let mut shown = None;
+        loop {
+            let items =
+                self.engine.wait_for(|cluster| Some(find(cluster)).filter(|now| Some(now) != shown.as_ref()));
+            let items = items.await;
+            let is_read = match self.format {
+                Some(format) => output::print(format.render(&output::list(&items))),
+                None if items.is_empty() => {
+                    output::note(when_empty);
+                    true
+                }
+                None => output::print(format_args!(
+                    "{}{}",
+                    if shown.is_some() { "\n" } else { "" },
+                    table(&items)
+                )),
+            };
+            if !watch.watch || !is_read {
+                return Ok(());
+            }
+            shown = Some(items);
+            tokio::time::sleep(WATCH_PAUSE).await;
+        }
+    }
+
+    /// Awaits `work`, and meanwhile runs the engine whenever no other holds the Lease.
+    pub async fn with_engine<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let interruption = termination();
+        let running = self.engine.start().await?;
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            () = interruption => {
+                if self.engine.read(|cluster| cluster.migrations.all().any(|each| each.is_disrupting())) {
+                    output::note("Finishing the cutover first. Interrupt again to leave the workload down.");
+                }
+                let remedy = "What was asked for stands, and goes on under `drover serve` or the next --wait.";
+                Err(Problem::new(Reason::Other, "Interrupted.", remedy))
+            }
+        };
+        tokio::select! {
+            () = running.stop() => {}
+            () = termination() => {}
+        }
+        outcome
+    }
+
+    /// For a wish that is only written down.
+    pub async fn warn_if_no_engine(&self) {
+        if matches!(self.engine.has_leader().await, Ok(false)) {
+            output::note(
+                "No engine is running, so nothing happens yet. Run `drover serve`, or repeat with --wait.",
+            );
+        }
+    }
+}
+
+/// Resolves at the first SIGINT or SIGTERM after this call.
+pub fn termination() -> impl Future<Output = ()> {
+    let signals = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
+    async move {
+        let [Ok(mut interrupt), Ok(mut terminate)] = signals else { return std::future::pending().await };
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}

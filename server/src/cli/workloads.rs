@@ -1,0 +1,49 @@
+//! `drover workloads`
+
+use drover_engine::Result;
+use drover_model::{
+    Cluster, units,
+    view::{self, WorkloadView},
+};
+
+use super::{
+    output::{Table, or_dash},
+    session::{Scope, Session},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// So that it reads like the other lists.
+    #[arg(hide = true, value_parser = ["list", "ls"])]
+    verb: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+}
+
+pub async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
+    let find = |cluster: &Cluster| {
+        view::workloads(cluster).into_iter().filter(|each| session.covers(&scope, &each.namespace)).collect()
+    };
+    let table = |workloads: &[WorkloadView]| {
+        let mut table =
+            Table::new(&["NAMESPACE", "WORKLOAD", "NODE", "STATE", "CLAIMS", "REQUESTED", "MIGRATION"]);
+        for each in workloads {
+            let claims: Vec<_> = each.claims.iter().map(|claim| claim.name.as_str()).collect();
+            table.row(&[
+                &each.namespace,
+                &each.workload,
+                &each.node,
+                &format!("{:?}", each.state),
+                &claims.join(","),
+                &units::bytes(each.claims.iter().map(|claim| claim.requested_bytes).sum()),
+                &or_dash(
+                    each.migration.as_ref().map(|moving| format!("{} ({:?})", moving.name, moving.phase)),
+                ),
+            ]);
+        }
+        table.without_first_column_unless(scope.all_namespaces)
+    };
+    session
+        .list(&scope.watch, &session.none_found(&scope, "workloads with node-local volumes"), find, table)
+        .await
+}

@@ -1,6 +1,8 @@
 //! The `drover` binary.
 
 mod cli;
+#[cfg(feature = "panel")]
+mod http;
 
 use std::process::ExitCode;
 

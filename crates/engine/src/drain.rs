@@ -32,6 +32,7 @@ impl Engine {
         let annotations = json!({ names::DRAIN: Timestamp::now(), names::REQUESTED_BY: by });
         let patch = json!({ "metadata": { "annotations": annotations }, "spec": { "unschedulable": true } });
         self.patch_any_version::<core::Node>(&version, patch).await?;
+        self.record(by, "", format!("Started to drain {node}.")).await;
         self.drain_plan(node)
     }
 

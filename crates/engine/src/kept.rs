@@ -39,6 +39,12 @@ impl Engine {
         let annotations = json!({ names::DISCARD_AT: due, names::REQUESTED_BY: by });
         self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } }))
             .await?;
+        self.record(
+            by,
+            &copy.claim.namespace,
+            format!("Discarded the copy of {} on {}.", copy.claim, copy.node),
+        )
+        .await;
         Ok(KeptCopy { discard_at: Some(due), ..copy })
     }
 

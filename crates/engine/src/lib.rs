@@ -3,6 +3,7 @@
 //! An [`Engine`] only reads, and writes what a user asks for. It carries out moves once it has been
 //! [started](Engine::start) and holds the Lease.
 
+pub mod access;
 mod api;
 mod connect;
 mod doctor;

@@ -1,5 +1,6 @@
 //! Drover's plain types and pure decisions. Nothing here does I/O or reads a clock.
 
+pub mod activity;
 pub mod cluster;
 pub mod drain;
 pub mod group;

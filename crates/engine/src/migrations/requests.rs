@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use drover_model::{
-    Key, Migration, MoveRequest, Phase, Problem, Reason, group, lock, migration::Control, names, step, view,
+    Key, Migration, MoveRequest, Phase, Problem, Reason, activity, group, lock, migration::Control, names,
+    step, view,
 };
 use serde_json::{Value, json};
 
@@ -33,7 +34,11 @@ impl Engine {
             }
             match self.create_migration(request, json!({ names::REQUESTED_BY: by })).await {
                 Err(problem) if problem.reason == Reason::Conflict => {}
-                created => return created,
+                Err(problem) => return Err(problem),
+                Ok(created) => {
+                    self.record(by, &request.namespace, activity::started(&created)).await;
+                    return Ok(created);
+                }
             }
         }
         Err(Problem::new(
@@ -102,6 +107,7 @@ impl Engine {
                         false,
                     )
                     .await;
+                    self.record(by, &key.namespace, activity::controlled(&migration, control)).await;
                     return Ok(patched.fact());
                 }
             }

@@ -1,5 +1,7 @@
 //! Admitting nodes.
 
+mod cordon;
+
 use drover_model::{
     Key, Problem, Reason, Timestamp, names,
     view::{self, NodeView},
@@ -45,6 +47,7 @@ impl Engine {
             json!({ "drover.internal/approved-by": by, "drover.internal/approved-at": Timestamp::now() });
         let patch = json!({ "metadata": { "labels": labels, "annotations": annotations }, "spec": { "taints": taints } });
         let approved = self.patch::<Node>(&node.meta.version(), patch).await?.fact();
+        self.record(by, "", format!("Approved {name}.")).await;
         Ok(self.read(|cluster| view::node(cluster, &approved)))
     }
 }

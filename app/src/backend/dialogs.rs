@@ -1,0 +1,83 @@
+//! What each dialog shows.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use drover_model::MoveRequest;
+use drover_model::view::{Approval, WorkloadView};
+
+use super::forms::key;
+use super::screens::Scene;
+use crate::pages::parts::workload_id;
+use crate::refusal::{Code, Refusal};
+use crate::rights::Right;
+use crate::screen::Dialog;
+
+/// An open Move dialog measures again this often.
+const PLAN_LIFETIME: Duration = Duration::from_secs(45);
+
+impl Scene<'_> {
+    pub(super) fn dialog(&self) -> Result<Option<Dialog>, Refusal> {
+        let subject = self.here.get("on");
+        let too_late = |what: &str| Refusal::new(Code::Refused, format!("This move {what}."));
+        Ok(Some(match self.here.get("do") {
+            "move" => self.plan(self.workload(subject)?)?,
+            "move-several" => {
+                let workloads = self
+                    .here
+                    .list("on")
+                    .into_iter()
+                    .map(|id| self.workload(id))
+                    .collect::<Result<Vec<_>, _>>()?;
+                self.rights.require(Right::Move, workloads.first().map_or("", |first| &first.namespace))?;
+                let usable = self
+                    .snapshot
+                    .nodes()
+                    .iter()
+                    .filter(|node| node.ready && !node.cordoned && node.approval != Approval::Waiting);
+                let targets =
+                    usable.filter(|node| workloads.iter().any(|workload| workload.node != node.name));
+                let targets = targets.map(|node| node.name.clone()).collect();
+                Dialog::MoveSeveral(workloads, targets)
+            }
+            "cancel" => {
+                let view = Some(self.migration(&key(subject))?).filter(|view| view.actions.cancel);
+                Dialog::Cancel(Box::new(
+                    view.ok_or_else(|| too_late("has switched or been cancelled already"))?,
+                ))
+            }
+            "cutover" => {
+                let view = Some(self.migration(&key(subject))?).filter(|view| view.actions.cutover);
+                Dialog::Cutover(Box::new(view.ok_or_else(|| too_late("is not waiting for a cutover"))?))
+            }
+            "discard" => {
+                let copy = self.kept().find(|copy| copy.volume == subject);
+                Dialog::Discard(Box::new(
+                    copy.ok_or(Refusal::new(Code::NotFound, "That copy is no longer kept."))?.clone(),
+                ))
+            }
+            "drain" => Dialog::Drain(self.drain(subject)?),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn plan(&self, workload: WorkloadView) -> Result<Dialog, Refusal> {
+        // Planning runs pods on the nodes, so it takes the right to move.
+        self.rights.require(Right::Move, &workload.namespace)?;
+        let mut nodes = DefaultHasher::new();
+        for node in self.snapshot.nodes() {
+            (&node.uid, node.ready, node.cordoned, node.approval as u8, node.taints.len()).hash(&mut nodes);
+        }
+        // A plan made for another source or under another lock is not shown even for a moment.
+        let volumes: Vec<_> = workload.claims.iter().map(|claim| &claim.volume).collect();
+        let key = format!("{} {volumes:?} {}", workload_id(&workload), workload.migration.is_some());
+        let (engine, request) = (
+            self.backend.engine.clone(),
+            MoveRequest::new(&workload.namespace, workload.workload.clone(), None),
+        );
+        let plan = self.backend.plans.get(key, nodes.finish().to_string(), PLAN_LIFETIME, async move {
+            Ok(Box::new(engine.plan(&request).await?))
+        });
+        Ok(Dialog::Move(Box::new(workload), plan))
+    }
+}

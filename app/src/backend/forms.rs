@@ -1,0 +1,75 @@
+//! Turns a form into an action, and its result into the page to show next.
+
+use drover_model::migration::Control;
+use drover_model::{Key, MoveRequest, units};
+
+use super::{Action, Viewer};
+use crate::address::Address;
+use crate::command::{Form, Outcome, Verb};
+use crate::format::counted;
+use crate::refusal::Refusal;
+
+impl Viewer {
+    pub(crate) async fn submit(self, form: Form) -> Result<Outcome, Refusal> {
+        let subject = form.subject.clone();
+        let action = match form.verb {
+            Verb::Move if subject.contains(',') => return self.move_several(&form).await,
+            Verb::Move => move_of(&subject, &form)?,
+            Verb::Retry => Action::Control(key(&subject), Control::Retry),
+            Verb::Cancel => Action::Control(key(&subject), Control::Cancel),
+            Verb::Cutover => Action::Control(key(&subject), Control::Cutover),
+            Verb::Discard => Action::Discard(subject),
+            Verb::Approve => Action::Approve(subject),
+            Verb::Cordon => Action::Cordon(subject),
+            Verb::Uncordon => Action::Uncordon(subject),
+            Verb::Drain => Action::Drain(subject),
+        };
+        let done = self.run(action).await?;
+        let next = match (form.verb, &done.migration) {
+            (Verb::Move, Some(migration)) => Address::parse(&format!("/migrations/{}", migration.meta.key())),
+            (Verb::Drain, _) => Address::parse(&format!("/nodes/{}", form.subject)),
+            _ => Address::parse(&form.from).without_dialog(),
+        };
+        Ok(Outcome { message: done.message, next, invitation: None })
+    }
+
+    async fn move_several(&self, form: &Form) -> Result<Outcome, Refusal> {
+        let actions = form
+            .subject
+            .split(',')
+            .map(|id| Ok((id, move_of(id, form)?)))
+            .collect::<Result<Vec<_>, Refusal>>()?;
+        let (mut started, mut refusals) = (0, Vec::new());
+        for (id, action) in actions {
+            match self.run(action).await {
+                Ok(_) => started += 1,
+                Err(refusal) => refusals.push(Refusal { message: format!("{id}: {refusal}"), ..refusal }),
+            }
+        }
+        let message = format!("Asked for {} to {}.", counted(started, "move"), form.to);
+        let Some(first) = refusals.first() else {
+            return Ok(Outcome { message, next: Address::parse("/migrations"), invitation: None });
+        };
+        let causes: Vec<_> = refusals.iter().map(|refusal| refusal.message.as_str()).collect();
+        Err(Refusal::new(first.code, format!("{message} Refused {}", causes.join(" Refused "))))
+    }
+}
+
+/// `NAMESPACE/NAME`
+pub(super) fn key(text: &str) -> Key {
+    let (namespace, name) = text.split_once('/').unwrap_or(("", text));
+    Key::new(namespace, name)
+}
+
+fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
+    let Key { namespace, name } = key(id);
+    let limit =
+        Some(form.limit.trim()).filter(|limit| !limit.is_empty() && !limit.eq_ignore_ascii_case("none"));
+    let bytes_per_second = limit.map(units::parse_rate).transpose()?;
+    let target = Some(form.to.clone()).filter(|node| !node.is_empty());
+    Ok(Action::Move(MoveRequest {
+        hold: form.hold,
+        bytes_per_second,
+        ..MoveRequest::new(namespace, name.parse()?, target)
+    }))
+}

@@ -1,0 +1,208 @@
+//! Search, filter, order and paging, as the address asks for them.
+
+use drover_model::activity::Entry;
+use drover_model::kept::KeptCopy;
+use drover_model::view::{Approval, WorkloadState, WorkloadView};
+use drover_model::{Migration, Phase};
+
+use crate::address::Address;
+use crate::pages::parts::{requested_bytes, used_bytes};
+use crate::screen::{Listing, NodeRow};
+
+const PAGE_SIZE: usize = 50;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank<'a> {
+    Number(Option<i64>),
+    Text(&'a str),
+}
+
+pub trait Listed {
+    /// The texts in which a search looks.
+    fn texts(&self) -> Vec<&str>;
+    fn rank(&self, column: &str) -> Rank<'_>;
+    fn passes(&self, _filter: &str) -> bool {
+        true
+    }
+}
+
+/// Without an order in the address, the items keep theirs. `row` runs only for those on the page.
+pub fn list<'a, T: Listed + 'a, Row>(
+    here: &Address,
+    items: impl Iterator<Item = &'a T>,
+    row: impl Fn(&T) -> Row,
+) -> Listing<Row> {
+    let mut items: Vec<_> = items.collect();
+    let total = items.len();
+    items.retain(|item| item.passes(here.get("show")));
+    for word in here.get("q").to_lowercase().split_whitespace() {
+        items.retain(|item| item.texts().iter().any(|text| text.to_lowercase().contains(word)));
+    }
+    match here.get("sort").strip_prefix('-') {
+        Some(column) => items.sort_by(|a, b| b.rank(column).cmp(&a.rank(column))),
+        None => items.sort_by(|a, b| a.rank(here.get("sort")).cmp(&b.rank(here.get("sort")))),
+    }
+    let pages = items.len().div_ceil(PAGE_SIZE).max(1);
+    let page = here.get("page").parse().unwrap_or(1).clamp(1, pages);
+    let rows = items.iter().skip((page - 1) * PAGE_SIZE).take(PAGE_SIZE).map(|item| row(item)).collect();
+    Listing { rows, page, pages, matching: items.len(), total }
+}
+
+fn number<'a>(value: impl Into<Option<u64>>) -> Rank<'a> {
+    Rank::Number(value.into().map(|value| value as i64))
+}
+
+impl Listed for NodeRow {
+    fn texts(&self) -> Vec<&str> {
+        let node = &self.node;
+        [&node.name, &node.version, &node.architecture]
+            .into_iter()
+            .chain(&node.addresses)
+            .map(String::as_str)
+            .collect()
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "name" => Rank::Text(&self.node.name),
+            "version" => Rank::Text(&self.node.version),
+            "free" => number(self.node.disk.map(|disk| disk.free_bytes)),
+            "workloads" => number(self.workloads as u64),
+            _ => number(None),
+        }
+    }
+
+    fn passes(&self, filter: &str) -> bool {
+        match filter {
+            "waiting" => self.node.approval == Approval::Waiting,
+            "cordoned" => self.node.cordoned,
+            "offline" => !self.node.ready,
+            _ => true,
+        }
+    }
+}
+
+impl Listed for WorkloadView {
+    fn texts(&self) -> Vec<&str> {
+        let claims = self.claims.iter().map(|claim| claim.name.as_str());
+        [&self.workload.name, self.workload.kind.word(), &self.namespace, &self.node]
+            .into_iter()
+            .chain(claims)
+            .collect()
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "name" => Rank::Text(&self.workload.name),
+            "node" => Rank::Text(&self.node),
+            "size" => number(used_bytes(self).unwrap_or_else(|| requested_bytes(self))),
+            _ => number(None),
+        }
+    }
+
+    fn passes(&self, filter: &str) -> bool {
+        let phase = self.migration.as_ref().map(|current| current.phase);
+        match filter {
+            "running" => self.state == WorkloadState::Running,
+            "stopped" => self.state == WorkloadState::Stopped,
+            "moving" => phase.is_some_and(|phase| !phase.is_final()),
+            "trouble" => {
+                matches!(self.state, WorkloadState::Crashing | WorkloadState::Stranded)
+                    || phase == Some(Phase::Failed)
+            }
+            _ => true,
+        }
+    }
+}
+
+impl Listed for Migration {
+    fn texts(&self) -> Vec<&str> {
+        vec![
+            &self.meta.name,
+            &self.meta.namespace,
+            &self.spec.workload.name,
+            &self.spec.target_node,
+            &self.status.source_node,
+        ]
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "name" => Rank::Text(&self.spec.workload.name),
+            "size" => number(self.status.progress.bytes_total),
+            "outage" => number(self.status.downtime_seconds.map(|seconds| (seconds * 1000.0) as u64)),
+            "started" => Rank::Number(Some(self.meta.creation_timestamp.as_second())),
+            _ => Rank::Number(Some(-self.meta.creation_timestamp.as_second())),
+        }
+    }
+
+    fn passes(&self, filter: &str) -> bool {
+        match filter {
+            "running" => self.is_active(),
+            "succeeded" => self.status.phase == Phase::Succeeded,
+            "failed" => self.status.phase == Phase::Failed,
+            "cancelled" => self.status.phase == Phase::Cancelled,
+            _ => true,
+        }
+    }
+}
+
+impl Listed for KeptCopy {
+    fn texts(&self) -> Vec<&str> {
+        vec![&self.claim.name, &self.claim.namespace, &self.node, &self.volume]
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "name" => Rank::Text(&self.claim.name),
+            "node" => Rank::Text(&self.node),
+            "size" => number(self.bytes),
+            "kept" => Rank::Number(self.kept_at.map(|time| time.as_second())),
+            _ => number(None),
+        }
+    }
+}
+
+impl Listed for Entry {
+    fn texts(&self) -> Vec<&str> {
+        vec![&self.who, &self.what]
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "who" => Rank::Text(&self.who),
+            "when" => Rank::Number(Some(self.at.as_millisecond())),
+            _ => number(None),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+
+    fn seconds(query: &str) -> (Vec<i64>, usize, usize) {
+        let entry = |second| Entry {
+            at: Timestamp::from_second(second).unwrap(),
+            who: if second % 2 == 0 { "Even" } else { "Odd" }.into(),
+            what: format!("did #{second}."),
+            namespace: String::new(),
+        };
+        let entries: Vec<_> = (0..120).map(entry).collect();
+        let listing = list(&Address::parse(query), entries.iter(), |entry| entry.at.as_second());
+        (listing.rows, listing.page, listing.matching)
+    }
+
+    #[test]
+    fn every_word_must_match_in_any_case() {
+        assert_eq!(seconds("?q=oDD+%2311"), (vec![11, 111, 113, 115, 117, 119], 1, 6));
+    }
+
+    #[test]
+    fn a_page_beyond_the_end_is_the_last_one() {
+        assert_eq!(seconds("?sort=-when&page=99"), ((0..20).rev().collect(), 3, 120));
+        assert_eq!(seconds("?page=0&sort=nonsense").0, (0..50).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,265 @@
+//! Turns an address into what its reader sees.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use drover_model::kept::KeptCopy;
+use drover_model::migration::Side;
+use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
+use drover_model::{Cluster, Key, Migration, drain, group};
+use jiff::Timestamp;
+
+use super::listing::list;
+use super::snapshot::move_row;
+use super::{Backend, Snapshot, Viewer};
+use crate::address::Address;
+use crate::refusal::{Code, Refusal};
+use crate::rights::{Right, Rights};
+use crate::screen::*;
+
+const NODE_CARDS: usize = 24;
+const WORKLOADS_ON_A_CARD: usize = 5;
+/// Of a list that is only part of a page.
+const FEW: usize = 10;
+
+impl Viewer {
+    pub async fn screen(&self, snapshot: &Snapshot, here: &Address) -> Result<Screen, Refusal> {
+        let rights = self.rights(snapshot).await?;
+        let scene = Scene { backend: &self.backend, snapshot, rights: &rights, here, now: Timestamp::now() };
+        Ok(Screen {
+            here: here.clone(),
+            now: scene.now,
+            frame: scene.frame(self.user.name()),
+            page: scene.page().unwrap_or_else(Page::Refused),
+            dialog: scene.dialog().unwrap_or_else(|refusal| Some(Dialog::Refused(refusal))),
+            rights,
+        })
+    }
+
+    /// Waits for the slow parts too, since a browser without the bundle gets no second screen.
+    pub async fn whole_screen(&self, here: &Address) -> Result<Screen, Refusal> {
+        let began = tokio::time::Instant::now();
+        let mut changes = self.backend.changes();
+        loop {
+            let screen = self.screen(&self.backend.snapshot(), here).await?;
+            let patience = match (&screen.dialog, &screen.page) {
+                (Some(Dialog::Move(_, None)), _) => Duration::from_secs(45),
+                (_, Page::Migration(page)) if page.notes.is_none() => Duration::from_millis(500),
+                _ => return Ok(screen),
+            };
+            if tokio::time::timeout_at(began + patience, changes.changed()).await.is_err() {
+                return Ok(screen);
+            }
+        }
+    }
+}
+
+/// One reader at one address at one instant.
+pub(super) struct Scene<'a> {
+    pub backend: &'a Backend,
+    pub snapshot: &'a Snapshot,
+    pub rights: &'a Rights,
+    pub here: &'a Address,
+    pub now: Timestamp,
+}
+
+impl Scene<'_> {
+    fn frame(&self, user: &str) -> Frame {
+        let waiting = self.open_moves().filter(|row| row.needs_admin).count();
+        Frame {
+            cluster: self.backend.engine.cluster_name().into(),
+            user: user.into(),
+            trouble: self.backend.engine.trouble().map(|trouble| trouble.to_string()),
+            nodes_waiting: self.nodes().filter(|node| node.approval == Approval::Waiting).count(),
+            moves_waiting: waiting,
+            moves_running: self.open_moves().count() - waiting,
+        }
+    }
+
+    fn page(&self) -> Result<Page, Refusal> {
+        let here = self.here;
+        Ok(match here.segments()[..] {
+            [] => Page::Overview(self.overview()),
+            ["nodes"] => {
+                self.rights.require(Right::SeeNodes, "")?;
+                Page::Nodes(list(here, self.node_rows().iter(), Clone::clone))
+            }
+            ["nodes", name] => Page::Node(Box::new(self.node_page(name)?)),
+            ["workloads"] => Page::Workloads(list(here, self.workloads(), Clone::clone)),
+            ["workloads", namespace, kind, name] => Page::Workload(Box::new(
+                self.workload_page(self.workload(&format!("{namespace}/{kind}/{name}"))?),
+            )),
+            ["migrations"] => {
+                let kept = KeptCopies {
+                    newest: self.kept().take(FEW).cloned().collect(),
+                    total: self.kept().count(),
+                };
+                let moves = self.read(|cluster| {
+                    let moves = cluster.migrations.all().filter(|each| self.sees(&each.meta.namespace));
+                    list(here, moves, |each| move_row(cluster, each))
+                });
+                Page::Migrations(moves, kept)
+            }
+            ["migrations", namespace, name] => {
+                Page::Migration(Box::new(self.migration_page(self.migration(&Key::new(namespace, name))?)))
+            }
+            ["kept-copies"] => Page::KeptCopies(list(here, self.kept(), Clone::clone)),
+            ["activity"] => {
+                Page::Activity(list(here, self.backend.activity(self.rights).iter(), Clone::clone))
+            }
+            _ => return Err(Refusal::new(Code::NotFound, "Check the address, or start from the overview.")),
+        })
+    }
+
+    fn overview(&self) -> Overview {
+        let is_troubled = |node: &&view::NodeView| node.approval == Approval::Waiting || !node.ready;
+        // An offline node and an open move each have a line of their own.
+        let is_crashing = |workload: &&WorkloadView| {
+            workload.state == WorkloadState::Crashing && workload.migration.is_none()
+        };
+        let card = |row: NodeRow| {
+            let workloads = self.workloads_on(&row.node.name).take(WORKLOADS_ON_A_CARD).cloned().collect();
+            (row, workloads)
+        };
+        Overview {
+            troubled_nodes: self.nodes().filter(is_troubled).take(NODE_CARDS).cloned().collect(),
+            troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
+            moves: self.open_moves().cloned().collect(),
+            cards: self.node_rows().into_iter().take(NODE_CARDS).map(card).collect(),
+            nodes: self.nodes().count(),
+            workloads: self.workloads().count(),
+        }
+    }
+
+    fn node_rows(&self) -> Vec<NodeRow> {
+        self.measure_disks();
+        let mut counts = HashMap::<&str, usize>::new();
+        for workload in self.workloads() {
+            *counts.entry(&workload.node).or_default() += 1;
+        }
+        let row = |node: &view::NodeView| NodeRow {
+            workloads: counts.get(&*node.name).copied().unwrap_or(0),
+            node: node.clone(),
+        };
+        self.nodes().map(row).collect()
+    }
+
+    /// Once for each visit, and again when a node or a copy has come or gone. A page left open asks nothing more.
+    fn measure_disks(&self) {
+        let engine = self.backend.engine.clone();
+        let circumstances = format!(
+            "{} {}",
+            self.snapshot.nodes().iter().filter(|node| node.ready).count(),
+            self.snapshot.kept().len()
+        );
+        self.backend
+            .disks
+            .get(String::new(), circumstances, Duration::MAX, async move { engine.refresh_disks().await });
+    }
+
+    fn node_page(&self, name: &str) -> Result<NodePage, Refusal> {
+        self.rights.require(Right::SeeNodes, "")?;
+        self.measure_disks();
+        let node = self.read(|cluster| cluster.node(name).map(|node| view::node(cluster, node)))?;
+        Ok(NodePage {
+            workloads: self.workloads_on(name).cloned().collect(),
+            kept: self.kept().filter(|copy| copy.node == name).cloned().collect(),
+            drain: if node.draining { self.drain(name).ok() } else { None },
+            node,
+        })
+    }
+
+    fn workload_page(&self, workload: WorkloadView) -> WorkloadPage {
+        let has_claim = |name: &str| workload.claims.iter().any(|claim| claim.name == name);
+        let is_its = |each: &&Migration| {
+            each.spec.workload == workload.workload
+                || each.status.volumes.iter().any(|volume| has_claim(&volume.claim))
+        };
+        let moves = self.read(|cluster| {
+            let moves = cluster.migrations.within(&workload.namespace).filter(is_its);
+            list(&Address::default(), moves, |each| move_row(cluster, each)).rows
+        });
+        let kept = self
+            .kept()
+            .filter(|copy| copy.claim.namespace == workload.namespace && has_claim(&copy.claim.name));
+        WorkloadPage { moves, kept: kept.cloned().collect(), workload }
+    }
+
+    fn migration_page(&self, view: MigrationView) -> MigrationPage {
+        let Migration { meta, status, .. } = &view.migration;
+        let superseded = status.phase.is_final()
+            && status.volumes.first().is_some_and(|volume| {
+                let own = match status.true_copy {
+                    Side::Source => Some(&volume.source_volume),
+                    Side::Target => volume.target_volume.as_ref(),
+                };
+                self.read(|cluster| {
+                    cluster.claims.get(&meta.namespace, &volume.claim).and_then(|claim| claim.volume.as_ref())
+                        != own
+                })
+            });
+        let (engine, key) = (self.backend.engine.clone(), meta.key());
+        // Events are read when the move has something new to tell, and an open page on a finished one asks nothing.
+        let stage = format!("{} {:?} {:?}", status.attempt, status.phase, status.cleanup);
+        let max_age = if status.phase.is_final() { Duration::MAX } else { Duration::from_secs(5) };
+        let notes = self.backend.notes.get(meta.uid.clone(), stage, max_age, async move {
+            engine
+                .notes(&key)
+                .await
+                .inspect_err(|error| tracing::warn!("read events: {error}"))
+                .unwrap_or_default()
+        });
+        MigrationPage { view, superseded, notes }
+    }
+
+    /// `NAMESPACE/KIND/NAME`
+    pub(super) fn workload(&self, id: &str) -> Result<WorkloadView, Refusal> {
+        let (namespace, subject) = id.split_once('/').unwrap_or_default();
+        self.rights.require(Right::See, namespace)?;
+        let subject = subject.parse()?;
+        self.read(|cluster| Ok(view::workload(cluster, &group::resolve(cluster, namespace, &subject)?)))
+    }
+
+    pub(super) fn migration(&self, key: &Key) -> Result<MigrationView, Refusal> {
+        self.rights.require(Right::See, &key.namespace)?;
+        self.read(|cluster| Ok(view::migration(cluster, cluster.migration(key)?)))
+    }
+
+    pub(super) fn drain(&self, node: &str) -> Result<drain::Drain, Refusal> {
+        self.rights.require(Right::SeeNodes, "")?;
+        self.rights.require(Right::See, "")?;
+        Ok(self.backend.engine.drain_plan(node)?)
+    }
+
+    /// `look` must not ask the snapshot for anything, which may read the index too.
+    pub(super) fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
+        self.backend.engine.read(look)
+    }
+
+    pub(super) fn kept(&self) -> impl Iterator<Item = &KeptCopy> {
+        self.snapshot.kept().iter().filter(|copy| self.sees(&copy.claim.namespace))
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &view::NodeView> {
+        self.snapshot.nodes().iter().filter(|_| self.rights.has(Right::SeeNodes, ""))
+    }
+
+    fn workloads(&self) -> impl Iterator<Item = &WorkloadView> {
+        self.snapshot.workloads().iter().filter(|workload| self.sees(&workload.namespace))
+    }
+
+    fn workloads_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a WorkloadView> {
+        self.snapshot
+            .workloads()
+            .iter()
+            .filter(move |workload| workload.node == node && self.sees(&workload.namespace))
+    }
+
+    fn open_moves(&self) -> impl Iterator<Item = &MoveRow> {
+        self.snapshot.open_moves().iter().filter(|row| self.sees(&row.key.namespace))
+    }
+
+    fn sees(&self, namespace: &str) -> bool {
+        self.rights.has(Right::See, namespace)
+    }
+}

@@ -1,0 +1,106 @@
+//! The lists that are drawn from the index, each worked out at most once between two changes.
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+use drover_engine::Engine;
+use drover_model::kept::{self, KeptCopy};
+use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
+use drover_model::{Cluster, Migration, Phase};
+
+use crate::screen::MoveRow;
+
+pub struct Snapshot {
+    engine: Engine,
+    lists: Lists,
+}
+
+#[derive(Default)]
+struct Lists {
+    namespaces: OnceLock<BTreeSet<String>>,
+    nodes: OnceLock<Vec<NodeView>>,
+    workloads: OnceLock<Vec<WorkloadView>>,
+    migrations: OnceLock<Vec<MigrationView>>,
+    open_moves: OnceLock<Vec<MoveRow>>,
+    kept: OnceLock<Vec<KeptCopy>>,
+}
+
+impl Snapshot {
+    pub(super) fn new(engine: Engine) -> Self {
+        Self { engine, lists: Lists::default() }
+    }
+
+    pub fn nodes(&self) -> &[NodeView] {
+        self.once(&self.lists.nodes, view::nodes).as_slice()
+    }
+
+    pub fn workloads(&self) -> &[WorkloadView] {
+        self.once(&self.lists.workloads, view::workloads).as_slice()
+    }
+
+    pub fn migrations(&self) -> &[MigrationView] {
+        self.once(&self.lists.migrations, view::migrations).as_slice()
+    }
+
+    /// Newest first.
+    pub fn kept(&self) -> &[KeptCopy] {
+        self.once(&self.lists.kept, |cluster| {
+            let mut copies = kept::list(cluster);
+            copies.sort_by_key(|copy| std::cmp::Reverse(copy.kept_at));
+            copies
+        })
+        .as_slice()
+    }
+
+    /// Those that have anything to show.
+    pub(super) fn namespaces(&self) -> &BTreeSet<String> {
+        self.once(&self.lists.namespaces, |cluster| {
+            cluster
+                .claims
+                .0
+                .keys()
+                .chain(cluster.migrations.0.keys())
+                .map(|key| key.namespace.clone())
+                .collect()
+        })
+    }
+
+    /// The moves that run or wait for an admin.
+    pub(super) fn open_moves(&self) -> &[MoveRow] {
+        self.once(&self.lists.open_moves, |cluster| {
+            let unsettled = cluster
+                .migrations
+                .all()
+                .filter(|each| !matches!(each.status.phase, Phase::Succeeded | Phase::Cancelled));
+            unsettled
+                .map(|each| move_row(cluster, each))
+                .filter(|row| row.needs_admin || !row.phase.is_final())
+                .collect::<Vec<_>>()
+        })
+        .as_slice()
+    }
+
+    fn once<'a, T>(&self, list: &'a OnceLock<T>, draw: impl FnOnce(&Cluster) -> T) -> &'a T {
+        list.get_or_init(|| self.engine.read(draw))
+    }
+}
+
+pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
+    let MigrationView { needs_admin, actions, .. } = view::migration(cluster, migration);
+    let Migration { meta, spec, status, .. } = migration;
+    let cause = status.failure.as_ref().filter(|_| status.phase == Phase::Failed);
+    MoveRow {
+        key: meta.key(),
+        workload: spec.workload.clone(),
+        source: status.source_node.clone(),
+        target: spec.target_node.clone(),
+        phase: status.phase,
+        message: cause.map_or(&status.message, |failure| &failure.problem.message).clone(),
+        started: meta.creation_timestamp,
+        bytes_done: status.progress.bytes_done,
+        bytes_total: status.progress.bytes_total,
+        downtime_seconds: status.downtime_seconds,
+        needs_admin,
+        actions,
+    }
+}

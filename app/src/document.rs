@@ -1,0 +1,91 @@
+//! The HTML around the panel, and the one page that needs no sign-in.
+
+use axum::http::HeaderValue;
+use axum::http::header::CONTENT_SECURITY_POLICY;
+use leptos::nonce::use_nonce;
+use leptos::prelude::*;
+use leptos_axum::ResponseOptions;
+
+use crate::frame::brand;
+use crate::panel::{App, Opening};
+use crate::ui::{Button, Icon, Tone, callout, group, hidden, maybe, note, when};
+
+/// A meter's width is a style attribute. Nothing else is inline.
+pub const POLICY: &str = "default-src 'none'; style-src 'self'; style-src-attr 'unsafe-inline'; font-src 'self'; \
+    img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub fn panel(opening: Opening) -> impl IntoView {
+    let (title, assets) = (opening.screen.title(), opening.build.clone());
+    provide_context(opening);
+    if let Some(nonce) = use_nonce()
+        && let Ok(policy) =
+            HeaderValue::try_from(format!("{POLICY}; script-src 'self' 'nonce-{nonce}' 'wasm-unsafe-eval'"))
+    {
+        expect_context::<ResponseOptions>().insert_header(CONTENT_SECURITY_POLICY, policy);
+    }
+    let options = LeptosOptions::builder().output_name("app").site_pkg_dir(assets.clone()).build();
+    html(&title, &assets, view! { <HydrationScripts options /> }.into_any(), view! { <App /> }.into_any())
+}
+
+fn html(title: &str, assets: &str, scripts: AnyView, body: AnyView) -> AnyView {
+    view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <title>{title.to_owned()}</title>
+                <link rel="icon" href=format!("/{assets}/icon.svg") />
+                <link rel="stylesheet" href=format!("/{assets}/app.css") />
+                {scripts}
+            </head>
+            <body>{body}</body>
+        </html>
+    }
+    .into_any()
+}
+
+pub struct SignIn<'a> {
+    pub assets: &'a str,
+    pub offers_link: bool,
+    /// The page to go on to.
+    pub next: &'a str,
+    pub message: Option<(Tone, &'a str)>,
+}
+
+pub fn sign_in(SignIn { assets, offers_link, next, message }: SignIn) -> String {
+    let link = || {
+        view! {
+            <form method="post" action="/sign-in/link" class="grid gap-3 p-5">
+                <div class="grid gap-1">
+                    <h2 class="font-medium">"With the one-time link"</h2>
+                    <p class="text-[13px] text-muted">"Open the link that " <code>"drover serve"</code> " printed in its terminal."</p>
+                </div>
+                {Button::new("Print a new link there").submits()}
+            </form>
+        }
+        .into_any()
+    };
+    let token = view! {
+        <form method="post" action="/sign-in" class="grid gap-3 p-5">
+            <div class="grid gap-1">
+                <h2 class="font-medium">"With a Kubernetes token"</h2>
+                {note("You can then see and do what the cluster allows its owner.")}
+            </div>
+            {hidden("next", next)}
+            <input class="field" type="password" name="token" aria-label="Token" placeholder="kubectl create token NAME" required=true autocomplete="off" />
+            {Button::new("Sign in").primary().icon(Icon::Key).submits()}
+        </form>
+    };
+    let body = view! {
+        <main class="mx-auto grid max-w-sm grid-cols-1 gap-5 px-4 pt-[14vh] pb-8">
+            <div class="grid justify-items-center gap-3">
+                {brand("size-10")}
+                <h1 class="text-xl font-semibold tracking-tight">"Sign in to Drover"</h1>
+            </div>
+            {maybe(message, |(tone, message)| view! { <div role="alert">{callout(tone, message, "")}</div> }.into_any())}
+            {group("card rows", vec![when(offers_link, link), token.into_any()])}
+        </main>
+    };
+    html("Sign in · Drover", assets, ().into_any(), body.into_any()).to_html()
+}

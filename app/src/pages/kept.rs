@@ -1,0 +1,68 @@
+//! The copies that moves have left behind.
+
+use drover_model::kept::KeptCopy;
+use drover_model::units;
+use leptos::prelude::*;
+
+use super::parts::{node_link, titled};
+use crate::address::Address;
+use crate::format::{moment, relative};
+use crate::rights::Right;
+use crate::screen::{Listing, Screen};
+use crate::ui::{self, *};
+
+const ABOUT: &str = "A move never deletes the data it leaves. A copy takes up disk until you discard it.";
+const COLUMNS: &[Column] =
+    &[("Copy of", "name"), ("State", ""), ("Node", "node"), ("Size", "size"), ("Kept", "kept")];
+
+pub fn page(screen: &Screen, copies: &Listing<KeptCopy>) -> AnyView {
+    let body = if copies.total == 0 {
+        empty(Icon::Disk, "No kept copies", "Each finished move leaves one on its source.", nothing())
+    } else {
+        listing(
+            &screen.here,
+            copies,
+            "kept copies",
+            &[],
+            copies_table(screen, Some(&screen.here), &copies.rows),
+        )
+    };
+    ui::page(vec![heading(text("Kept copies"), nothing(), ABOUT, vec![]), body])
+}
+
+pub fn section(screen: &Screen, copies: &[KeptCopy]) -> AnyView {
+    when(!copies.is_empty(), || ui::section("Kept copies", ABOUT, copies_table(screen, None, copies)))
+}
+
+fn copies_table(screen: &Screen, sorted_by: Option<&Address>, copies: &[KeptCopy]) -> AnyView {
+    table(sorted_by, COLUMNS, copies.iter().map(|copy| row(screen, copy)).collect())
+}
+
+fn row(screen: &Screen, copy: &KeptCopy) -> Row {
+    let namespace = &copy.claim.namespace;
+    let going = copy.discard_at.is_some_and(|time| time.as_second() <= screen.now.as_second() + 1);
+    let state = match copy.discard_at {
+        _ if going => badge(Tone::Busy, "Discarding"),
+        Some(time) => badge(Tone::Plain, &format!("Discarded {}", relative(time, screen.now))),
+        None if copy.in_use.is_some() => badge(Tone::Plain, "In use"),
+        None if copy.incomplete => badge(Tone::Plain, "Incomplete"),
+        None => badge(Tone::Plain, "Kept"),
+    };
+    let cells = vec![
+        titled(
+            &format!("/migrations/{namespace}/{}", copy.migration),
+            &copy.claim.name,
+            &format!("Claim in {namespace}"),
+        ),
+        state,
+        node_link(&copy.node),
+        copy.bytes.map_or_else(|| muted("Not measured"), |bytes| figure(&units::bytes(bytes))),
+        maybe(copy.kept_at, |time| moment(time, screen.now)),
+    ];
+    let discard = Button::new("Discard")
+        .icon(Icon::Discard)
+        .about(&format!("{} on {}", copy.claim.name, copy.node))
+        .unless(screen.rights.obstacle(Right::Discard, namespace))
+        .unless(copy.in_use.as_ref().map(ToString::to_string));
+    Row { cells, actions: vec![when(!going, || discard.opens(&screen.here.asking("discard", &copy.volume)))] }
+}

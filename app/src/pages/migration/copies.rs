@@ -1,0 +1,110 @@
+//! The two ends of a move, and which of them holds the data that counts.
+
+use drover_model::migration::Side;
+use drover_model::view::{MigrationView, WorkloadState};
+use drover_model::{Migration, Phase};
+use leptos::prelude::*;
+
+use crate::pages::parts::node_link;
+use crate::screen::MigrationPage;
+use crate::ui::*;
+
+pub fn copies(page: &MigrationPage) -> AnyView {
+    let arrow =
+        group("rotate-90 justify-self-center self-center text-muted md:rotate-0", vec![icon(Icon::Arrow)]);
+    let ends = group(
+        "grid grid-cols-1 gap-2 md:grid-cols-[minmax(0,1fr)_auto_minmax(0,1fr)] md:gap-3",
+        vec![end(page, Side::Source), arrow, end(page, Side::Target)],
+    );
+    group(
+        "grid grid-cols-1 gap-3",
+        vec![ends, when(page.superseded, || callout(Tone::Plain, &whereabouts(page), ""))],
+    )
+}
+
+fn end(page: &MigrationPage, side: Side) -> AnyView {
+    let Migration { spec, status, .. } = &page.view.migration;
+    let (label, node) = match side {
+        Side::Source => ("Source", &status.source_node),
+        Side::Target => ("Target", &spec.target_node),
+    };
+    let is_true = side == status.true_copy && !page.superseded;
+    let (word, (tone, about)) = if is_true {
+        ("True copy", workload(&page.view))
+    } else {
+        let (word, about) = other_copy(page, side, node);
+        (word, (Tone::Plain, about.into()))
+    };
+    let state = badge(if is_true { Tone::Good } else { Tone::Plain }, word);
+    let title =
+        group("min-w-0 flex-1", vec![note(label), group("text-base font-medium", vec![node_link(node)])]);
+    let symbol = if is_true { tile(Tone::Good, Icon::Safe) } else { tile(Tone::Plain, Icon::Disk) };
+    let remark =
+        vec![when(is_true, || mark(tone, tone.icon())), if is_true { text(&about) } else { muted(&about) }];
+    view! {
+        <section class=if is_true { "card true-copy grid content-start gap-3 p-4" } else { "card grid content-start gap-3 p-4" } aria-label=label>
+            {group("flex items-center gap-3", vec![symbol, title, state])}
+            {group("flex gap-2 text-[13px]", remark)}
+        </section>
+    }
+    .into_any()
+}
+
+/// A word and a sentence for the end that the workload does not use.
+fn other_copy(page: &MigrationPage, side: Side, node: &str) -> (&'static str, &'static str) {
+    let status = &page.view.migration.status;
+    let kept = page.view.kept.iter().find(|copy| copy.node == node);
+    let has_volume = status.volumes.iter().any(|volume| volume.target_volume.is_some());
+    match (side, status.phase) {
+        _ if side == status.true_copy => ("Superseded", "The claim no longer uses this copy."),
+        (Side::Source, phase) if kept.is_some() || !phase.is_final() => {
+            ("Kept", "The data as it was at the switch. Nothing writes to it.")
+        }
+        (Side::Source, _) => ("Not kept", "This copy has been discarded, or put to another use."),
+        (Side::Target, _) if !has_volume => ("Empty", "Nothing has been copied here."),
+        (Side::Target, Phase::Synced) => ("In sync", "It follows the source, and is not in use yet."),
+        (Side::Target, Phase::Failed) if status.is_resumable() => {
+            ("Partial", "What was copied stays, and a retry goes on from it.")
+        }
+        (Side::Target, phase) if !phase.is_final() => {
+            ("Filling", "Nothing uses it until it is complete and verified.")
+        }
+        (Side::Target, _) if kept.is_some() => ("Incomplete", "It was never used, and can be discarded."),
+        (Side::Target, _) => ("Not used", "The workload never ran on this copy."),
+    }
+}
+
+pub fn whereabouts(page: &MigrationPage) -> String {
+    match (&page.view.data_node, page.superseded, page.view.migration.status.true_copy) {
+        (None, true, _) => "The claim has been deleted since this move.".into(),
+        (None, false, _) => "The move has not touched it.".into(),
+        (Some(node), true, _) => {
+            format!("The claim has had another volume since this move. Its data is now on {node}.")
+        }
+        (Some(node), false, Side::Source) => format!("It is on {node}, which the move never writes to."),
+        (Some(node), false, Side::Target) => format!("It is on {node}, complete and verified."),
+    }
+}
+
+/// Whether the workload runs, as last observed.
+pub fn workload(view: &MigrationView) -> (Tone, String) {
+    let node = view.data_node.as_deref().unwrap_or_default();
+    let trouble = view.pods.iter().find_map(|pod| pod.trouble.as_deref()).unwrap_or_default();
+    match view.workload_state {
+        None => (Tone::Plain, "The workload's state is not known.".into()),
+        Some(WorkloadState::Stranded) => {
+            (Tone::Bad, format!("Nothing is known of the workload, since {node} is offline."))
+        }
+        Some(WorkloadState::Crashing) => {
+            (Tone::Bad, format!("The workload is crashing on {node}. {trouble}"))
+        }
+        Some(WorkloadState::Running) => (Tone::Good, format!("The workload is running on {node}.")),
+        Some(_) if view.migration.is_disrupting() => {
+            (Tone::Warn, "The workload is down for the switch.".into())
+        }
+        Some(WorkloadState::Starting) => {
+            (Tone::Warn, format!("The workload is not ready on {node}. {trouble}"))
+        }
+        Some(WorkloadState::Stopped) => (Tone::Plain, "The workload is stopped.".into()),
+    }
+}

@@ -1,0 +1,142 @@
+//! One move: is my data safe, what is happening, and what do I do now.
+
+mod chart;
+mod copies;
+mod progress;
+mod timeline;
+
+use drover_model::migration::{Cleanup, Failure};
+use drover_model::view::{MigrationView, Note};
+use drover_model::{Migration, Phase, names, units};
+use leptos::prelude::*;
+
+use super::kept;
+use super::parts::*;
+use crate::format::{exact, moment, rate, relative};
+use crate::rights::Right;
+use crate::screen::{MigrationPage, Screen};
+use crate::ui::{self, *};
+
+pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
+    let (view, notes) = (&page.view, page.notes.as_deref().unwrap_or_default());
+    let Migration { meta, spec, status, .. } = &view.migration;
+    let by = meta.annotation(names::REQUESTED_BY).map(|user| format!(" by {user}")).unwrap_or_default();
+    let kind = kind_and_namespace(&meta.namespace, &spec.workload);
+    let about = format!("{kind}. Started {}{by}.", relative(meta.creation_timestamp, screen.now));
+    let warnings = status.warnings.iter().map(|warning| problem(Tone::Warn, warning)).collect();
+    let log =
+        status.failure.as_ref().map(|failure| failure.mover_log.join("\n")).filter(|log| !log.is_empty());
+    ui::page(vec![
+        trail("Migrations", "/migrations", &meta.name),
+        heading(name(&spec.workload.name), phase_badge(status.phase), &about, actions(screen, view)),
+        verdict(page),
+        when(!status.warnings.is_empty(), || group("grid gap-2", warnings)),
+        copies::copies(page),
+        progress::progress(&view.migration),
+        timeline::timeline(&view.migration, screen.now),
+        kept::section(screen, &view.kept),
+        maybe(log, |log| section("Mover log", "", terminal("The movers' last lines", &log))),
+        when(!notes.is_empty(), || {
+            section("Events", "", rows(notes.iter().map(|note| event(screen, note)).collect()))
+        }),
+        section("Details", "", details(&view.migration)),
+    ])
+}
+
+fn actions(screen: &Screen, view: &MigrationView) -> Vec<AnyView> {
+    let Migration { meta, status, .. } = &view.migration;
+    let (here, key) = (&screen.here, meta.key());
+    let cancel = || {
+        let button =
+            Button::new("Cancel move").unless(screen.rights.obstacle(Right::Control, &meta.namespace));
+        button.opens(&here.asking("cancel", &key.to_string()))
+    };
+    // A claim keeps its name through a move, which a pod need not.
+    let move_back = |claim: &str| {
+        let button = Button::new("Move back")
+            .icon(Icon::Back)
+            .unless(screen.rights.obstacle(Right::Move, &meta.namespace));
+        button.opens(
+            &here.asking("move", &format!("{}/pvc/{claim}", meta.namespace)).with("to", &status.source_node),
+        )
+    };
+    vec![
+        when(view.actions.cancel, cancel),
+        maybe(status.volumes.first().filter(|_| view.actions.move_back), |volume| move_back(&volume.claim)),
+        move_action(screen, &key, &view.actions),
+    ]
+}
+
+/// How the move ended, or why it waits.
+fn verdict(page: &MigrationPage) -> AnyView {
+    let Migration { status, .. } = &page.view.migration;
+    match (&status.failure, status.phase) {
+        (Some(cause), phase) if phase == Phase::Failed || status.ending == Some(Phase::Failed) => {
+            failure(page, cause)
+        }
+        (_, Phase::Succeeded) => callout(Tone::Good, &status.message, ""),
+        (_, Phase::Cancelled) => callout(Tone::Plain, &status.message, ""),
+        _ if page.view.actions.cutover => callout(Tone::Warn, "Waiting for you to cut over", &status.message),
+        _ => nothing(),
+    }
+}
+
+fn failure(page: &MigrationPage, Failure { stage, problem, .. }: &Failure) -> AnyView {
+    let attempt = page.view.migration.status.attempt;
+    let answers = figures(
+        "grid gap-x-6 gap-y-3 md:grid-cols-3",
+        vec![
+            ("Your data", text(&copies::whereabouts(page))),
+            ("The workload", text(&copies::workload(&page.view).1)),
+            ("What to do", text(&problem.remedy)),
+        ],
+    );
+    view! {
+        <section class=Tone::Bad.on("callout") aria-label="Failure">
+            {icon(Icon::Failed)}
+            <div class="grid min-w-0 flex-1 gap-3">
+                <div>
+                    <h2 class="toned font-semibold">{format!("Failed while {}, on attempt {attempt}", format!("{stage:?}").to_lowercase())}</h2>
+                    <p>{problem.message.clone()}</p>
+                </div>
+                {answers}
+            </div>
+        </section>
+    }
+    .into_any()
+}
+
+fn event(screen: &Screen, event: &Note) -> AnyView {
+    let symbol =
+        if event.is_warning { mark(Tone::Warn, Icon::Warning) } else { mark(Tone::Plain, Icon::Info) };
+    let kind = if event.is_warning { "Warning: " } else { "" };
+    let words = vec![paragraph(&event.message), note(&format!("{kind}{} · {}", event.reason, event.object))];
+    let parts = vec![
+        symbol,
+        group("min-w-0 flex-1 break-words", words),
+        group("text-[13px]", vec![moment(event.at, screen.now)]),
+    ];
+    group("flex gap-3 px-4 py-2.5", parts)
+}
+
+fn details(Migration { meta, spec, status, .. }: &Migration) -> AnyView {
+    let claims = status.volumes.iter().map(|volume| {
+        link(&format!("/workloads/{}/pvc/{}", meta.namespace, volume.claim), name(&volume.claim))
+    });
+    let retention =
+        spec.keep_source_seconds.map(|seconds| format!("For {}", units::duration(seconds as f64)));
+    let cleanup = match status.cleanup {
+        None => "When the move ends",
+        Some(Cleanup::Pending) => "Pending",
+        Some(Cleanup::Done) => "Done",
+    };
+    facts(vec![
+        ("Resource", name(&format!("migration/{} -n {}", meta.name, meta.namespace))),
+        ("Claims", group("grid justify-items-start", claims.collect())),
+        ("Started", figure(&exact(meta.creation_timestamp))),
+        ("Attempt", figure(&status.attempt.max(1).to_string())),
+        ("Rate limit", text(&spec.bytes_per_second.map_or("None".into(), rate))),
+        ("Source is kept", text(retention.as_deref().unwrap_or("Until you discard it"))),
+        ("Cleanup", text(cleanup)),
+    ])
+}

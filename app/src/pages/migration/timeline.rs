@@ -1,0 +1,102 @@
+//! The phases in order, with the outage shaded and broken down.
+
+use drover_model::migration::{MigrationStatus, Outage};
+use drover_model::{Migration, Phase, units};
+use jiff::Timestamp;
+use leptos::prelude::*;
+
+use crate::ui::*;
+
+const WHILE_RUNNING: [Phase; 3] = [Phase::Preparing, Phase::Copying, Phase::Synced];
+const WHILE_DOWN: [Phase; 4] = [Phase::Stopping, Phase::Finishing, Phase::Switching, Phase::Starting];
+
+pub fn timeline(Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
+    let steps = |phases: &[Phase]| {
+        let shown = phases.iter().filter(|phase| {
+            **phase != Phase::Synced || spec.hold || spent(status, Phase::Synced, now).is_some()
+        });
+        shown.map(|phase| step(status, *phase, now)).collect()
+    };
+    let before = stretch("stretch", "While it runs".into(), steps(&WHILE_RUNNING));
+    let during = stretch("stretch outage", outage_title(status, now), steps(&WHILE_DOWN));
+    let phases = group("flex flex-col gap-1 p-2 lg:flex-row", vec![before, during]);
+    let parts = maybe(status.outage.as_ref().filter(|outage| !outage.steps.is_empty()), breakdown);
+    section("Timeline", "", rows(vec![phases, parts]))
+}
+
+fn outage_title(status: &MigrationStatus, now: Timestamp) -> String {
+    match (status.downtime_seconds, &status.outage, status.expected_outage_seconds) {
+        (Some(seconds), ..) => format!("Outage: {}", units::duration(seconds)),
+        (_, Some(outage), _) if !status.phase.is_final() => {
+            format!("Outage: {} so far", units::duration(units::seconds_between(outage.started_at, now)))
+        }
+        (_, Some(_), _) => "Outage: it had not ended when the move did".into(),
+        _ if status.phase.is_final() => "No outage".into(),
+        (_, _, Some(seconds)) => format!("Outage: about {} expected", units::duration(seconds)),
+        _ => "Outage: still to come".into(),
+    }
+}
+
+fn stretch(class: &'static str, title: String, steps: Vec<AnyView>) -> AnyView {
+    let width = format!("--steps:{}", steps.len());
+    view! {
+        <div class=class style=width>
+            <h3>{title}</h3>
+            <ol>{steps}</ol>
+        </div>
+    }
+    .into_any()
+}
+
+/// Seconds in a phase, if it was entered.
+fn spent(status: &MigrationStatus, phase: Phase, now: Timestamp) -> Option<f64> {
+    let ends = status.timeline.iter().skip(1).map(|change| change.at).chain([now]);
+    let visits = status.timeline.iter().zip(ends).filter(|(change, _)| change.phase == phase);
+    visits.map(|(change, end)| units::seconds_between(change.at, end).max(0.0)).reduce(|a, b| a + b)
+}
+
+fn step(status: &MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
+    let last = status.timeline.iter().rev().map(|change| change.phase).find(|phase| !phase.is_final())
+        == Some(phase);
+    let (tone, symbol, detail) = match (spent(status, phase, now).map(units::duration), status.phase) {
+        (None, _) => {
+            (Tone::Plain, Icon::Pending, if status.phase.is_final() { "Not run" } else { "To come" }.into())
+        }
+        (Some(time), Phase::Failed) if last => (Tone::Bad, Icon::Failed, format!("Failed at {time}")),
+        (Some(time), Phase::Cancelled) if last => (Tone::Plain, Icon::Failed, format!("Cancelled at {time}")),
+        (Some(time), current) if current == phase => (Tone::Busy, Icon::Working, time),
+        (Some(time), _) => (Tone::Good, Icon::Done, time),
+    };
+    view! {
+        <li class=tone.on("step") aria-current=(status.phase == phase).then_some("step")>
+            {icon(symbol)}
+            <span class="font-medium">{format!("{phase:?}")}</span>
+            <span class="figure text-muted">{detail}</span>
+        </li>
+    }
+    .into_any()
+}
+
+/// Each step as a bar that begins where the one before it ended.
+fn breakdown(outage: &Outage) -> AnyView {
+    let total = outage.steps.iter().map(|step| step.seconds).sum::<f64>().max(0.001);
+    let mut elapsed = 0.0;
+    let bars = outage.steps.iter().map(|step| {
+        let place =
+            format!("margin-left:{:.1}%;width:{:.1}%", elapsed / total * 100.0, step.seconds / total * 100.0);
+        elapsed += step.seconds;
+        view! {
+            <span>{step.name.clone()}</span>
+            <span class="waterfall"><span style=place></span></span>
+            <span class="figure text-right text-muted">{format!("{:.2} s", step.seconds)}</span>
+        }
+    });
+    let bars: Vec<_> = bars.collect();
+    view! {
+        <div class="grid grid-cols-[auto_minmax(3rem,1fr)_auto] items-center gap-x-4 gap-y-1.5 p-4 text-[13px]">
+            <h3 class="col-span-full mb-1 text-xs font-medium text-muted">"Where the outage went"</h3>
+            {bars}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,45 @@
+//! One module for each page. `parts` holds what several of them show.
+
+mod activity;
+mod kept;
+mod migration;
+mod migrations;
+pub mod node;
+mod nodes;
+mod overview;
+pub mod parts;
+mod workload;
+mod workloads;
+
+use leptos::prelude::*;
+
+use crate::refusal::{Code, Refusal};
+use crate::screen::{Page, Screen};
+use crate::ui::{self, Button, Icon, empty, heading, nothing, text};
+
+pub fn page(screen: &Screen) -> AnyView {
+    match &screen.page {
+        Page::Overview(overview) => overview::page(screen, overview),
+        Page::Nodes(nodes) => nodes::page(screen, nodes),
+        Page::Node(node) => node::page(screen, node),
+        Page::Workloads(workloads) => workloads::page(screen, workloads),
+        Page::Workload(workload) => workload::page(screen, workload),
+        Page::Migrations(moves, kept) => migrations::page(screen, moves, kept),
+        Page::Migration(migration) => migration::page(screen, migration),
+        Page::KeptCopies(copies) => kept::page(screen, copies),
+        Page::Activity(entries) => activity::page(screen, entries),
+        Page::Refused(refusal) => refused(refusal),
+    }
+}
+
+fn refused(refusal: &Refusal) -> AnyView {
+    let (title, symbol, summary) = match refusal.code {
+        Code::Forbidden => ("Not allowed", Icon::Key, "The cluster does not let you see this"),
+        _ => ("Not found", Icon::Search, "There is nothing at this address"),
+    };
+    let home = Button::new("Go to the overview").goes_to("/");
+    ui::page(vec![
+        heading(text(title), nothing(), "", vec![]),
+        empty(symbol, summary, &refusal.message, home),
+    ])
+}

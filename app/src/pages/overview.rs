@@ -1,0 +1,127 @@
+//! What needs me, what is happening now, and where the data is.
+
+use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
+use drover_model::{Phase, units};
+use leptos::prelude::*;
+
+use super::parts::*;
+use crate::format::{counted, relative};
+use crate::rights::Right;
+use crate::screen::{MoveRow, NodeRow, Overview, Screen};
+use crate::ui::{self, *};
+
+pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
+    let workloads = counted(overview.workloads, "stateful workload");
+    let about = if screen.rights.has(Right::SeeNodes, "") {
+        format!("{workloads} on {}.", counted(overview.nodes, "node"))
+    } else {
+        format!("{workloads} in the namespaces that you may see.")
+    };
+    let running: Vec<_> = overview.moves.iter().filter(|row| !row.needs_admin).map(running_move).collect();
+    let cards: Vec<_> = overview.cards.iter().map(|(node, workloads)| node_card(node, workloads)).collect();
+    let more = when(overview.nodes > cards.len(), || Button::new("See all nodes").goes_to("/nodes"));
+    ui::page(vec![
+        heading(text("Overview"), nothing(), &about, vec![]),
+        section("Needs attention", "", attention(screen, overview)),
+        when(!running.is_empty(), || section("Moving now", "", rows(running))),
+        when(!cards.is_empty(), || {
+            section("Nodes", "", group("grid grid-cols-1 gap-4 sm:grid-cols-2 xl:grid-cols-3", cards))
+        }),
+        more,
+    ])
+}
+
+fn attention(screen: &Screen, overview: &Overview) -> AnyView {
+    let moves = overview.moves.iter().filter(|row| row.needs_admin).map(|row| waiting_move(screen, row));
+    let nodes = overview.troubled_nodes.iter().map(|node| troubled_node(screen, node));
+    let mut items: Vec<_> =
+        moves.chain(nodes).chain(overview.troubled_workloads.iter().map(troubled_workload)).collect();
+    if items.is_empty() {
+        let detail = note("No node is waiting or offline, and no move has failed or waits for your word.");
+        items.push(item(tile(Tone::Good, Icon::Check), text("Nothing needs you"), detail, vec![]));
+    }
+    rows(items)
+}
+
+fn about(href: &str, subject: &str, rest: &str) -> AnyView {
+    (link(href, name(subject)), format!(" {rest}")).into_any()
+}
+
+fn waiting_move(screen: &Screen, row: &MoveRow) -> AnyView {
+    let href = format!("/migrations/{}", row.key);
+    let (symbol, rest) = match row.phase {
+        Phase::Failed => (tile(Tone::Bad, Icon::Failed), format!("failed in its move to {}", row.target)),
+        _ => (tile(Tone::Warn, Icon::Pause), format!("is ready to cut over to {}", row.target)),
+    };
+    let actions = vec![
+        Button::new("Details").about(&row.key.name).goes_to(&href),
+        move_action(screen, &row.key, &row.actions),
+    ];
+    item(symbol, about(&href, &row.workload.name, &rest), note(&row.message), actions)
+}
+
+fn troubled_node(screen: &Screen, node: &NodeView) -> AnyView {
+    let href = format!("/nodes/{}", node.name);
+    let details = Button::new("Details").about(&node.name).goes_to(&href);
+    if node.approval == Approval::Waiting {
+        let address = node.addresses.first().map(|address| format!(" from {address}")).unwrap_or_default();
+        let detail = note(&format!("It joined {}{address}.", relative(node.joined_at, screen.now)));
+        let title = about(&href, &node.name, "is waiting for approval");
+        item(tile(Tone::Warn, Icon::Node), title, detail, vec![details, node_action(screen, node)])
+    } else {
+        let detail = note("Data on its disk cannot be reached or moved until it is back.");
+        item(tile(Tone::Bad, Icon::Offline), about(&href, &node.name, "is offline"), detail, vec![details])
+    }
+}
+
+fn troubled_workload(workload: &WorkloadView) -> AnyView {
+    let (href, name) = (format!("/workloads/{}", workload_id(workload)), &workload.workload.name);
+    let rest = if workload.state == WorkloadState::Crashing { "is crashing on" } else { "is stranded on" };
+    let detail = maybe(workload.pods.iter().find_map(|pod| pod.trouble.as_deref()), note);
+    let details = Button::new("Details").about(name).goes_to(&href);
+    item(
+        tile(Tone::Bad, Icon::Workload),
+        about(&href, name, &format!("{rest} {}", workload.node)),
+        detail,
+        vec![details],
+    )
+}
+
+fn running_move(row: &MoveRow) -> AnyView {
+    let title = about(
+        &format!("/migrations/{}", row.key),
+        &row.workload.name,
+        &format!("is moving to {}", row.target),
+    );
+    let copied = note(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(row.bytes_total)));
+    let progress =
+        meter(Tone::Busy, &format!("Copy of {}", row.workload.name), row.bytes_done, row.bytes_total);
+    let state = vec![
+        when(row.bytes_total > 0, || group("mr-2 grid w-44 gap-1", vec![copied, progress])),
+        phase_badge(row.phase),
+    ];
+    item(tile(Tone::Busy, Icon::Migration), title, note(&row.message), state)
+}
+
+fn node_card(NodeRow { node, workloads: count }: &NodeRow, workloads: &[WorkloadView]) -> AnyView {
+    let href = format!("/nodes/{}", node.name);
+    let top = group(
+        "flex items-start justify-between gap-3",
+        vec![titled(&href, &node.name, role(node)), node_state(node)],
+    );
+    let line = |workload: &WorkloadView| {
+        let title = link(&format!("/workloads/{}", workload_id(workload)), name(&workload.workload.name));
+        let size = group("text-[13px]", vec![size(used_bytes(workload), requested_bytes(workload))]);
+        group(
+            "flex items-center gap-2.5",
+            vec![group("min-w-0 flex-1", vec![title]), size, workload_state(workload)],
+        )
+    };
+    let rest = match count - workloads.len() {
+        0 => when(*count == 0, || note("No stateful workloads")),
+        more => link(&href, span("text-[13px] text-muted", &format!("and {more} more"))),
+    };
+    let lines =
+        group("grid grid-cols-1 gap-2.5 px-4 py-3", workloads.iter().map(line).chain([rest]).collect());
+    rows(vec![group("grid gap-3 p-4", vec![top, disk(&node.name, node.disk)]), lines])
+}

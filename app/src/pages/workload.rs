@@ -1,0 +1,62 @@
+//! One workload: its volumes, its pods and where it has been.
+
+use drover_model::units;
+use drover_model::view::{ClaimView, PodView};
+use leptos::prelude::*;
+
+use super::parts::*;
+use super::{kept, migrations};
+use crate::screen::{Screen, WorkloadPage};
+use crate::ui::{self, *};
+
+const CLAIMS: &[Column] = &[("Claim", ""), ("Used", ""), ("Claimed", ""), ("Folder", "")];
+const PODS: &[Column] = &[("Pod", ""), ("State", ""), ("Node", ""), ("Restarts", "")];
+
+pub fn page(screen: &Screen, WorkloadPage { workload, moves, kept }: &WorkloadPage) -> AnyView {
+    let title = &workload.workload.name;
+    let about = format!(
+        "{}. Its data is on {}.",
+        kind_and_namespace(&workload.namespace, &workload.workload),
+        workload.node
+    );
+    let pods = if workload.pods.is_empty() {
+        empty(Icon::Pause, "No pod uses these volumes", "They can be moved without any outage.", nothing())
+    } else {
+        table(None, PODS, workload.pods.iter().map(pod).collect())
+    };
+    ui::page(vec![
+        trail("Workloads", "/workloads", title),
+        heading(
+            name(title),
+            workload_state(workload),
+            &about,
+            vec![workload_action(screen, workload, Button::primary)],
+        ),
+        section("Volumes", "", table(None, CLAIMS, workload.claims.iter().map(claim).collect())),
+        section("Pods", "", pods),
+        when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
+        kept::section(screen, kept),
+    ])
+}
+
+fn claim(claim: &ClaimView) -> Row {
+    let cells = vec![
+        span("name font-medium md:whitespace-nowrap", &claim.name),
+        claim.used_bytes.map_or_else(|| muted("Not measured"), |used| figure(&units::bytes(used))),
+        figure(&units::bytes(claim.requested_bytes)),
+        span("name text-xs text-muted", &claim.path),
+    ];
+    Row { cells, actions: vec![] }
+}
+
+fn pod(pod: &PodView) -> Row {
+    let state = if pod.ready { badge(Tone::Good, "Ready") } else { badge(Tone::Warn, "Not ready") };
+    let trouble = maybe(pod.trouble.as_deref().filter(|_| !pod.ready), note);
+    let cells = vec![
+        span("name font-medium", &pod.name),
+        group("grid justify-items-start gap-1", vec![state, trouble]),
+        node_link(pod.node.as_deref().unwrap_or_default()),
+        figure(&pod.restarts.to_string()),
+    ];
+    Row { cells, actions: vec![] }
+}

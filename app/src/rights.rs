@@ -1,0 +1,63 @@
+//! What the reader may do, so that a button they cannot use says why.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::refusal::Refusal;
+
+/// Each stands for one Kubernetes permission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Right {
+    See,
+    Move,
+    Control,
+    Discard,
+    SeeNodes,
+    ManageNodes,
+}
+
+impl Right {
+    pub const ALL: [Self; 6] =
+        [Self::See, Self::Move, Self::Control, Self::Discard, Self::SeeNodes, Self::ManageNodes];
+
+    /// The verb and the resource.
+    pub fn permission(self) -> (&'static str, &'static str) {
+        match self {
+            Self::See => ("list", "migrations"),
+            Self::Move => ("create", "migrations"),
+            Self::Control => ("patch", "migrations"),
+            Self::Discard => ("delete", "migrations"),
+            Self::SeeNodes => ("list", "nodes"),
+            Self::ManageNodes => ("patch", "nodes"),
+        }
+    }
+
+    /// An empty namespace means the whole cluster.
+    pub fn lacking(self, namespace: &str) -> String {
+        let (verb, resource) = self.permission();
+        let place =
+            if namespace.is_empty() { "this cluster".into() } else { format!("the namespace {namespace}") };
+        format!("You need the right to {verb} {resource} in {place}.")
+    }
+}
+
+/// Each right that the reader has, with the namespaces in which it holds. An empty name stands for all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rights(pub Vec<(Right, BTreeSet<String>)>);
+
+impl Rights {
+    pub fn has(&self, right: Right, namespace: &str) -> bool {
+        self.0
+            .iter()
+            .any(|(held, within)| *held == right && (within.contains("") || within.contains(namespace)))
+    }
+
+    pub fn require(&self, right: Right, namespace: &str) -> Result<(), Refusal> {
+        self.obstacle(right, namespace).map_or(Ok(()), |why| Err(Refusal::forbidden(why)))
+    }
+
+    pub fn obstacle(&self, right: Right, namespace: &str) -> Option<String> {
+        (!self.has(right, namespace)).then(|| right.lacking(namespace))
+    }
+}

@@ -1,0 +1,162 @@
+//! Everything that one view of the panel shows, already narrowed to its reader and its address.
+
+use std::time::Duration;
+
+use drover_model::activity::Entry;
+use drover_model::drain::Drain;
+use drover_model::kept::KeptCopy;
+use drover_model::plan::Plan;
+use drover_model::view::{Actions, MigrationView, NodeView, Note, WorkloadView};
+use drover_model::{Key, Phase, Subject};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::address::Address;
+use crate::refusal::Refusal;
+use crate::rights::Rights;
+
+/// A stream sends a screen at least this often, so silence means that it is broken.
+pub const HEARTBEAT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Screen {
+    pub here: Address,
+    pub now: Timestamp,
+    pub frame: Frame,
+    pub rights: Rights,
+    pub page: Page,
+    pub dialog: Option<Dialog>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub cluster: String,
+    pub user: String,
+    /// Why Drover's own view of the cluster may be out of date.
+    pub trouble: Option<String>,
+    pub nodes_waiting: usize,
+    pub moves_waiting: usize,
+    pub moves_running: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Page {
+    Overview(Overview),
+    Nodes(Listing<NodeRow>),
+    Node(Box<NodePage>),
+    Workloads(Listing<WorkloadView>),
+    Workload(Box<WorkloadPage>),
+    Migrations(Listing<MoveRow>, KeptCopies),
+    Migration(Box<MigrationPage>),
+    KeptCopies(Listing<KeptCopy>),
+    Activity(Listing<Entry>),
+    Refused(Refusal),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Dialog {
+    /// The plan is absent while the volumes are being measured.
+    Move(Box<WorkloadView>, Option<Result<Box<Plan>, Refusal>>),
+    /// The chosen workloads, and the nodes that take pods.
+    MoveSeveral(Vec<WorkloadView>, Vec<String>),
+    Cancel(Box<MigrationView>),
+    Cutover(Box<MigrationView>),
+    Discard(Box<KeptCopy>),
+    Drain(Drain),
+    Refused(Refusal),
+}
+
+/// One page of the rows that match a search.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Listing<T> {
+    pub rows: Vec<T>,
+    pub page: usize,
+    pub pages: usize,
+    pub matching: usize,
+    pub total: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    /// Waiting or offline.
+    pub troubled_nodes: Vec<NodeView>,
+    pub troubled_workloads: Vec<WorkloadView>,
+    /// Running, or waiting for an admin.
+    pub moves: Vec<MoveRow>,
+    /// The first few nodes, each with its first few workloads.
+    pub cards: Vec<(NodeRow, Vec<WorkloadView>)>,
+    pub nodes: usize,
+    pub workloads: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodeRow {
+    pub node: NodeView,
+    pub workloads: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct NodePage {
+    pub node: NodeView,
+    pub workloads: Vec<WorkloadView>,
+    pub kept: Vec<KeptCopy>,
+    pub drain: Option<Drain>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkloadPage {
+    pub workload: WorkloadView,
+    pub moves: Vec<MoveRow>,
+    pub kept: Vec<KeptCopy>,
+}
+
+/// What a list shows of a move.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct MoveRow {
+    pub key: Key,
+    pub workload: Subject,
+    pub source: String,
+    pub target: String,
+    pub phase: Phase,
+    pub message: String,
+    pub started: Timestamp,
+    pub bytes_done: u64,
+    pub bytes_total: u64,
+    pub downtime_seconds: Option<f64>,
+    pub needs_admin: bool,
+    pub actions: Actions,
+}
+
+/// The newest few, and how many there are in all.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeptCopies {
+    pub newest: Vec<KeptCopy>,
+    pub total: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct MigrationPage {
+    pub view: MigrationView,
+    /// The claim no longer uses either of this move's volumes.
+    pub superseded: bool,
+    /// Absent until they have been read.
+    pub notes: Option<Vec<Note>>,
+}
+
+impl Screen {
+    pub fn title(&self) -> String {
+        let subject = match &self.page {
+            Page::Overview(_) => "Overview",
+            Page::Nodes(_) => "Nodes",
+            Page::Node(page) => &page.node.name,
+            Page::Workloads(_) => "Workloads",
+            Page::Workload(page) => &page.workload.workload.name,
+            Page::Migrations(..) => "Migrations",
+            Page::Migration(page) => &page.view.migration.meta.name,
+            Page::KeptCopies(_) => "Kept copies",
+            Page::Activity(_) => "Activity",
+            Page::Refused(_) => "Not available",
+        };
+        format!("{subject} · Drover")
+    }
+}

@@ -1,0 +1,104 @@
+//! The record of who did what: one ConfigMap, with a key for each action.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use drover_model::{Reason, Timestamp, activity::Entry, names};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    api::Patch,
+    runtime::{WatchStreamExt, watcher},
+};
+use serde_json::{Value, json};
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{lock, random_key};
+use crate::{Engine, Result, error};
+
+const NAME: &str = "drover-activity";
+const ENTRIES_KEPT: usize = 500;
+/// Keeps the whole well below a ConfigMap's 1 MiB.
+const TEXT_BYTES: usize = 500;
+const PATIENCE: Duration = Duration::from_secs(3);
+
+impl Engine {
+    /// Notes something that has been done. It stays done if the note is lost, so that is only logged.
+    pub async fn record(&self, who: &str, namespace: &str, what: impl AsRef<str>) {
+        let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
+        let entry = Entry {
+            at: Timestamp::now(),
+            who: cut(who),
+            what: cut(what.as_ref()),
+            namespace: namespace.into(),
+        };
+        tracing::debug!(who, namespace, "{}", entry.what);
+        if let Err(problem) = self.append(&entry).await {
+            tracing::warn!("{problem}");
+        }
+    }
+
+    async fn append(&self, entry: &Entry) -> Result<()> {
+        let key = format!("{:015}-{}", entry.at.as_millisecond(), &random_key()[..6]);
+        let added = json!({ key: json!(entry).to_string() });
+        let log = match self.patch_log(&added).await {
+            Err(problem) if problem.reason == Reason::NotFound => {
+                self.install_namespace().await?;
+                self.create_if_absent::<ConfigMap>(
+                    &json!({ "metadata": { "namespace": names::NAMESPACE, "name": NAME } }),
+                )
+                .await?;
+                self.patch_log(&added).await?
+            }
+            log => log?,
+        };
+        let oldest: BTreeMap<_, _> =
+            log.data.into_iter().flatten().rev().skip(ENTRIES_KEPT).map(|(key, _)| (key, ())).collect();
+        if !oldest.is_empty() {
+            self.patch_log(&json!(oldest)).await?;
+        }
+        Ok(())
+    }
+
+    /// Merges by key, so that writers never conflict.
+    async fn patch_log(&self, data: &Value) -> Result<ConfigMap> {
+        let patch = Patch::Merge(json!({ "data": data }));
+        error::within(PATIENCE, "record an action", maps(self).patch(NAME, &Default::default(), &patch)).await
+    }
+}
+
+/// The record, kept current by a watch.
+pub struct Activity {
+    entries: Arc<Mutex<Arc<[Entry]>>>,
+    _watch: JoinSet<()>,
+}
+
+impl Activity {
+    pub fn watch(engine: &Engine, changed: watch::Sender<()>) -> Self {
+        let (entries, mut watch) = (Arc::<Mutex<Arc<[Entry]>>>::default(), JoinSet::new());
+        let (latest, mut versions) =
+            (entries.clone(), watcher::watch_object(maps(engine), NAME).default_backoff().boxed());
+        watch.spawn(async move {
+            while let Some(version) = versions.next().await {
+                let Ok(log) = version else { continue };
+                let lines = log.and_then(|log| log.data).into_iter().flatten().rev();
+                *lock(&latest) = lines.filter_map(|(_, line)| serde_json::from_str(&line).ok()).collect();
+                changed.send_replace(());
+            }
+        });
+        Self { entries, _watch: watch }
+    }
+
+    /// Newest first.
+    pub fn entries(&self) -> Arc<[Entry]> {
+        lock(&self.entries).clone()
+    }
+}
+
+fn maps(engine: &Engine) -> Api<ConfigMap> {
+    Api::namespaced(engine.client(), names::NAMESPACE)
+}

@@ -1,0 +1,78 @@
+//! Asks the API server whether a user may do something.
+
+use std::{
+    collections::HashMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use drover_model::Reason;
+use k8s_openapi::api::authorization::v1::SubjectAccessReview;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{User, lock};
+use crate::{Engine, Result};
+
+const FRESH: Duration = Duration::from_secs(30);
+/// While the API server is away, an open page goes on with the last answers for this long.
+const KEPT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Permission {
+    pub verb: &'static str,
+    pub group: &'static str,
+    pub resource: &'static str,
+}
+
+/// By permission and namespace.
+type Answers = HashMap<(Permission, String), (bool, Instant)>;
+
+pub struct Authorizer {
+    engine: Engine,
+    answers: Mutex<HashMap<User, Answers>>,
+}
+
+impl Authorizer {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, answers: Mutex::default() }
+    }
+
+    /// An empty namespace means the whole cluster.
+    pub async fn allows(&self, user: &User, permission: Permission, namespace: &str) -> Result<bool> {
+        let User::Member { name, uid, groups, extra } = user else { return Ok(true) };
+        let mut attributes = json!(permission);
+        attributes["namespace"] = json!(namespace);
+        let spec = json!({ "user": name, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes });
+        let review: SubjectAccessReview = self.engine.create(&json!({ "spec": spec })).await?;
+        let allowed = review.status.is_some_and(|status| status.allowed);
+
+        let mut answers = lock(&self.answers);
+        answers.retain(|_, answers| answers.values().any(|(_, at)| at.elapsed() < KEPT));
+        answers
+            .entry(user.clone())
+            .or_default()
+            .insert((permission, namespace.into()), (allowed, Instant::now()));
+        Ok(allowed)
+    }
+
+    /// For what is shown. An action must ask [`Self::allows`].
+    pub async fn allowed_recently(
+        &self,
+        user: &User,
+        permission: Permission,
+        namespace: &str,
+    ) -> Result<bool> {
+        let known = lock(&self.answers)
+            .get(user)
+            .and_then(|answers| answers.get(&(permission, namespace.into())).copied());
+        let within = |age| known.filter(|(_, at)| at.elapsed() < age).map(|(allowed, _)| allowed);
+        if let Some(allowed) = within(FRESH) {
+            return Ok(allowed);
+        }
+        match self.allows(user, permission, namespace).await {
+            Err(problem) if problem.reason == Reason::ClusterUnreachable => within(KEPT).ok_or(problem),
+            answer => answer,
+        }
+    }
+}

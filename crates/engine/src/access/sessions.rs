@@ -1,0 +1,135 @@
+//! Sign-ins. Each is a Secret, so it outlives a restart and holds on every replica.
+//! The Secret is named after a hash of the key, so reading it does not sign anyone in.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use drover_model::{Key, Reason, Timestamp, names, units};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, ResourceExt,
+    runtime::{WatchStreamExt, watcher},
+};
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::task::JoinSet;
+
+use super::{User, hexadecimal, lock, random_key};
+use crate::{Engine, Result, error};
+
+const LABEL: &str = "drover.internal/session";
+const FIELD: &str = "session";
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Session {
+    user: User,
+    expires: Timestamp,
+}
+
+/// By the Secret's name.
+type Known = Mutex<HashMap<String, Session>>;
+
+pub struct Sessions {
+    engine: Engine,
+    known: Arc<Known>,
+    _watch: JoinSet<()>,
+}
+
+impl Sessions {
+    pub const LIFETIME: Duration = Duration::from_secs(12 * 3600);
+
+    pub fn watch(engine: Engine) -> Self {
+        let (known, mut watch) = (Arc::<Known>::default(), JoinSet::new());
+        watch.spawn(follow(secrets(&engine), known.clone()));
+        Self { engine, known, _watch: watch }
+    }
+
+    /// Returns the key that stands for the sign-in.
+    pub async fn open(&self, user: User) -> Result<String> {
+        let key = random_key();
+        let session = Session { user, expires: units::after(Timestamp::now(), Self::LIFETIME.as_secs_f64()) };
+        let metadata =
+            json!({ "namespace": names::NAMESPACE, "name": name_of(&key), "labels": { LABEL: "" } });
+        let manifest = json!({ "metadata": metadata, "stringData": { FIELD: json!(session).to_string() } });
+        match self.engine.create::<Secret>(&manifest).await {
+            Err(problem) if problem.reason == Reason::Forbidden => {
+                tracing::warn!("This sign-in ends with this process. {problem}")
+            }
+            created => drop(created?),
+        }
+        lock(&self.known).insert(name_of(&key), session);
+        let expired: Vec<_> = lock(&self.known).extract_if(|_, session| session.has_expired()).collect();
+        for (name, _) in expired {
+            if let Err(problem) = self.delete(&name).await {
+                tracing::debug!("{problem}");
+            }
+        }
+        Ok(key)
+    }
+
+    pub async fn user(&self, key: &str) -> Result<Option<User>> {
+        let name = name_of(key);
+        let known = lock(&self.known).get(&name).cloned();
+        let session = match known {
+            Some(session) => Some(session),
+            // Another replica may have opened it a moment ago.
+            None => match self.engine.get::<Secret>(&Key::new(names::NAMESPACE, name)).await {
+                Err(problem) if matches!(problem.reason, Reason::NotFound | Reason::Forbidden) => None,
+                secret => Session::of(&secret?),
+            },
+        };
+        Ok(session.filter(|session| !session.has_expired()).map(|session| session.user))
+    }
+
+    pub async fn close(&self, key: &str) -> Result<()> {
+        let deleted = self.delete(&name_of(key)).await;
+        lock(&self.known).remove(&name_of(key));
+        // A refusal is of no account if there is no Secret to keep the sign-in alive.
+        if deleted.is_err() && self.user(key).await == Ok(None) { Ok(()) } else { deleted }
+    }
+
+    async fn delete(&self, name: &str) -> Result<()> {
+        let deleted =
+            error::call("end a sign-in", secrets(&self.engine).delete(name, &Default::default())).await;
+        error::unless(Reason::NotFound, deleted)
+    }
+}
+
+impl Session {
+    fn of(secret: &Secret) -> Option<Self> {
+        serde_json::from_slice(&secret.data.as_ref()?.get(FIELD)?.0).ok()
+    }
+
+    fn has_expired(&self) -> bool {
+        self.expires < Timestamp::now()
+    }
+}
+
+fn secrets(engine: &Engine) -> Api<Secret> {
+    Api::namespaced(engine.client(), names::NAMESPACE)
+}
+
+fn name_of(key: &str) -> String {
+    format!("session-{}", hexadecimal(digest(&SHA256, key.as_bytes()).as_ref()))
+}
+
+async fn follow(secrets: Api<Secret>, known: Arc<Known>) {
+    let mut events = watcher(secrets, watcher::Config::default().labels(LABEL)).default_backoff().boxed();
+    let mut listed = HashMap::new();
+    while let Some(event) = events.next().await {
+        let entry = |secret: &Secret| Some((secret.name_any(), Session::of(secret)?));
+        match event {
+            Ok(watcher::Event::Init) => listed.clear(),
+            Ok(watcher::Event::InitApply(secret)) => listed.extend(entry(&secret)),
+            Ok(watcher::Event::InitDone) => *lock(&known) = std::mem::take(&mut listed),
+            Ok(watcher::Event::Apply(secret)) => lock(&known).extend(entry(&secret)),
+            Ok(watcher::Event::Delete(secret)) => drop(lock(&known).remove(&secret.name_any())),
+            Err(error) => tracing::debug!(%error, "the watch on sign-ins failed"),
+        }
+    }
+}

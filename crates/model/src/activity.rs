@@ -1,0 +1,34 @@
+//! The record of who did what.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Migration, migration::Control};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Entry {
+    pub at: Timestamp,
+    pub who: String,
+    /// One sentence.
+    pub what: String,
+    /// Empty for what concerns a node or the whole cluster.
+    pub namespace: String,
+}
+
+pub fn started(migration: &Migration) -> String {
+    format!("Started {}.", the_move(migration))
+}
+
+pub fn controlled(migration: &Migration, control: Control) -> String {
+    let asked = match control {
+        Control::Retry => "retry",
+        Control::Cancel => "cancel",
+        Control::Cutover => "cut over",
+    };
+    format!("Asked to {asked} {}.", the_move(migration))
+}
+
+fn the_move(Migration { meta, spec, .. }: &Migration) -> String {
+    format!("the move of {} in {} to {}", spec.workload, meta.namespace, spec.target_node)
+}

@@ -1,0 +1,37 @@
+# Roles for people who sign in to the panel with a Kubernetes token.
+# A RoleBinding confines one to its namespace; a ClusterRoleBinding also covers the nodes.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-viewer
+rules:
+  - apiGroups: [drover.internal]
+    resources: [migrations]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-operator
+rules:
+  - apiGroups: [drover.internal]
+    resources: [migrations]
+    verbs: [get, list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: drover-admin
+rules:
+  - apiGroups: [drover.internal]
+    resources: [migrations]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch]

@@ -1,0 +1,93 @@
+import type { Page } from "@playwright/test";
+import { routes, stream } from "../support/api";
+import { expect, inspect, open, row, test } from "../support/fixtures";
+import { kubectl } from "../support/lab";
+import { move, reaches } from "../support/moves";
+
+test.use({ storageState: { cookies: [], origins: [] } });
+
+test.beforeAll(() => kubectl("apply", "-f", new URL("../../deploy/roles.yaml", import.meta.url).pathname));
+
+/** Makes a user with one of Drover's roles, in one namespace or in all, and returns their token. */
+async function user(role: string, namespace?: string): Promise<string> {
+  const binding = namespace ? ["rolebinding", "-n", namespace] : ["clusterrolebinding"];
+  await kubectl("create", "serviceaccount", role);
+  await kubectl(
+    "create",
+    ...binding,
+    role,
+    `--clusterrole=drover-${role}`,
+    `--serviceaccount=default:${role}`,
+  );
+  return kubectl("create", "token", role);
+}
+
+async function signIn(page: Page, token: string): Promise<void> {
+  await page.getByLabel("Token").fill(token);
+  await page.getByRole("button", { name: "Sign in" }).click();
+}
+
+test("a viewer sees everything and changes nothing", async ({ page, writer }) => {
+  const [token] = await Promise.all([user("viewer"), writer("seen")]);
+  await page.goto("/workloads");
+  await signIn(page, "not a token");
+  await expect(page.getByRole("alert")).toContainText("does not accept");
+  await signIn(page, token);
+  const button = page.getByRole("button", { name: "Move seen" });
+  await expect(button).toBeDisabled();
+  await expect(button).toHaveAccessibleDescription(/right to create migrations in the namespace default/);
+
+  const bodies: Record<string, object> = {
+    "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },
+  };
+  for (const { method, path } of await routes(page.request, { namespace: "default", kind: "statefulset" })) {
+    if (path === "/api/v1/events") continue;
+    const response = await page.request.fetch(path, {
+      method,
+      data: method === "GET" ? undefined : bodies[path],
+    });
+    expect.soft(method === "GET" ? [200, 404] : [403], `${method} ${path}`).toContain(response.status());
+  }
+  const form = { "form[verb]": "Cordon", "form[subject]": "worker-1" };
+  expect((await page.request.post("/fn/act", { form })).status()).toBe(403);
+});
+
+test("an operator of one namespace sees and moves only that", async ({ page, writer, server, request }) => {
+  await kubectl("create", "namespace", "shop");
+  const [token, basket] = await Promise.all([
+    user("operator", "shop"),
+    writer("basket", { namespace: "shop" }),
+    writer("payroll"),
+  ]);
+  const headers = { authorization: `Bearer ${token}` };
+  const events = await stream(`${server.url}/api/v1/events`, headers);
+  const told = await events.until(/event: synced/);
+  await events.close();
+  expect(told).toContain("basket");
+  expect(told).not.toMatch(/payroll|event: node/);
+  const data = { namespace: "default", workload: "statefulset/payroll", targetNode: "worker-2" };
+  expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(403);
+
+  await page.goto("/");
+  await signIn(page, token);
+  await expect(page.getByRole("heading", { name: "Overview" })).toBeVisible();
+  for (const path of [
+    "/",
+    "/workloads",
+    "/migrations",
+    "/activity",
+    "/nodes/worker-1",
+    "/api/v1/workloads",
+  ]) {
+    expect(await (await page.request.get(path)).text(), path).not.toContain("payroll");
+  }
+  await open(page, "/nodes");
+  await expect(page.locator("main")).toContainText("You need the right to list nodes");
+  await inspect(page, "forbidden");
+
+  await move(page, "basket", { to: "worker-2" });
+  await reaches(page, "Succeeded");
+  await basket.expectOn("worker-2");
+  await open(page, "/activity");
+  await expect(row(page, "basket")).toContainText("system:serviceaccount:default:operator");
+});

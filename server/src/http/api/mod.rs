@@ -1,0 +1,21 @@
+//! The REST API under `/api/v1`: everything that the panel does.
+
+mod moves;
+mod nodes;
+mod table;
+
+use axum::Router;
+use drover_app::refusal::Refusal;
+use drover_model::activity::Entry;
+
+use self::table::{Call, Method, Nothing, Table};
+use super::Site;
+
+pub fn router() -> Router<Site> {
+    let table = moves::routes(nodes::routes(Table::new()));
+    table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
+}
+
+async fn activity(Call { viewer, .. }: Call, _: Nothing) -> Result<Vec<Entry>, Refusal> {
+    Ok(viewer.backend.activity(&viewer.rights(&viewer.backend.snapshot()).await?))
+}

@@ -1,0 +1,149 @@
+//! Routes about workloads, their moves, and the copies that moves leave.
+
+use drover_app::backend::{Action, Done, Snapshot};
+use drover_app::refusal::Refusal;
+use drover_app::rights::Right;
+use drover_model::kept::KeptCopy;
+use drover_model::migration::Control;
+use drover_model::plan::Plan;
+use drover_model::view::{self, MigrationView, Note, WorkloadView};
+use drover_model::{MoveRequest, Subject, group};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::table::Method::{Delete, Get, Post};
+use super::table::{Call, Nothing, Table};
+
+pub fn routes(table: Table) -> Table {
+    let (workload, migration) = ("/workloads/{namespace}/{kind}/{name}", "/migrations/{namespace}/{name}");
+    table
+        .add(Get, "/workloads", "List the stateful workloads", |call, scope| {
+            list(call, scope, Snapshot::workloads, |each| &each.namespace)
+        })
+        .add(Get, workload, "Show a workload", show_workload)
+        .add(
+            Post,
+            &format!("{workload}/plan"),
+            "Measure a workload and plan its move, changing nothing of it",
+            plan,
+        )
+        .add(Get, "/migrations", "List the moves, newest first", |call, scope| {
+            list(call, scope, Snapshot::migrations, |each| &each.migration.meta.namespace)
+        })
+        .add(Post, "/migrations", "Start a move, or return the one that is under way to the same node", start)
+        .add(Get, migration, "Show a move", show_migration)
+        .add(Get, &format!("{migration}/events"), "List the Kubernetes Events that bear on a move", notes)
+        .add(Post, &format!("{migration}/retry"), "Retry a failed move", |call, Nothing {}| {
+            control(call, Control::Retry)
+        })
+        .add(
+            Post,
+            &format!("{migration}/cancel"),
+            "Cancel a move that has not switched",
+            |call, Nothing {}| control(call, Control::Cancel),
+        )
+        .add(Post, &format!("{migration}/cutover"), "Let a held move stop and switch", |call, Nothing {}| {
+            control(call, Control::Cutover)
+        })
+        .add(Get, "/kept-copies", "List the copies that moves have left", |call, scope| {
+            list(call, scope, Snapshot::kept, |each: &KeptCopy| &each.claim.namespace)
+        })
+        .add(Delete, "/kept-copies/{volume}", "Delete a kept copy for good", discard)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Scope {
+    /// By default, every namespace that the caller may see.
+    namespace: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct PlanRequest {
+    /// By default, every node is ranked.
+    target_node: Option<String>,
+    #[schemars(range(min = 1024))]
+    bytes_per_second: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct NewMove {
+    namespace: String,
+    /// `KIND/NAME`, as in `statefulset/db`.
+    workload: String,
+    target_node: String,
+    /// Stay in sync until told to cut over.
+    #[serde(default)]
+    hold: bool,
+    #[schemars(range(min = 1024))]
+    bytes_per_second: Option<u64>,
+    outage_budget_seconds: Option<f64>,
+    /// Discard the source's copy this long after success.
+    keep_source_seconds: Option<u64>,
+}
+
+async fn list<T: Clone>(
+    call: Call,
+    scope: Scope,
+    all: fn(&Snapshot) -> &[T],
+    namespace: fn(&T) -> &String,
+) -> Result<Vec<T>, Refusal> {
+    let snapshot = call.viewer.backend.snapshot();
+    let rights = call.viewer.rights(&snapshot).await?;
+    let is_wanted = |namespace: &String| {
+        rights.has(Right::See, namespace) && scope.namespace.as_ref().is_none_or(|only| only == namespace)
+    };
+    Ok(all(&snapshot).iter().filter(|each| is_wanted(namespace(each))).cloned().collect())
+}
+
+fn subject(call: &Call) -> Result<Subject, Refusal> {
+    Ok(Subject::new(call.name(1).parse()?, call.name(2)))
+}
+
+async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> {
+    call.viewer.require(Right::See, &call.name(0)).await?;
+    call.engine().read(|cluster| {
+        Ok(view::workload(cluster, &group::resolve(cluster, &call.name(0), &subject(&call)?)?))
+    })
+}
+
+async fn plan(
+    call: Call,
+    PlanRequest { target_node, bytes_per_second }: PlanRequest,
+) -> Result<Plan, Refusal> {
+    call.viewer.require(Right::Move, &call.name(0)).await?;
+    let request =
+        MoveRequest { bytes_per_second, ..MoveRequest::new(call.name(0), subject(&call)?, target_node) };
+    Ok(call.engine().plan(&request).await?)
+}
+
+async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
+    let request = MoveRequest {
+        hold: asked.hold,
+        bytes_per_second: asked.bytes_per_second,
+        outage_budget_seconds: asked.outage_budget_seconds,
+        keep_source_seconds: asked.keep_source_seconds,
+        ..MoveRequest::new(asked.namespace, asked.workload.parse()?, Some(asked.target_node))
+    };
+    call.viewer.run(Action::Move(request)).await
+}
+
+async fn show_migration(call: Call, _: Nothing) -> Result<MigrationView, Refusal> {
+    call.viewer.require(Right::See, &call.name(0)).await?;
+    call.engine().read(|cluster| Ok(view::migration(cluster, cluster.migration(&call.key())?)))
+}
+
+async fn notes(call: Call, _: Nothing) -> Result<Vec<Note>, Refusal> {
+    call.viewer.require(Right::See, &call.name(0)).await?;
+    Ok(call.engine().notes(&call.key()).await?)
+}
+
+async fn control(call: Call, control: Control) -> Result<Done, Refusal> {
+    call.viewer.run(Action::Control(call.key(), control)).await
+}
+
+async fn discard(call: Call, _: Nothing) -> Result<Done, Refusal> {
+    call.viewer.run(Action::Discard(call.name(0))).await
+}

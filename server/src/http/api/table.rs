@@ -1,0 +1,184 @@
+//! Adds a route and its description in one step, so that the OpenAPI document cannot drift from the code.
+
+use std::any::TypeId;
+
+use axum::body::Bytes;
+use axum::extract::rejection::RawPathParamsRejection;
+use axum::extract::{Query, RawPathParams};
+use axum::http::Uri;
+use axum::routing::{MethodFilter, get, on};
+use axum::{Extension, Json, Router};
+use drover_app::backend::{Viewer, detached};
+use drover_app::refusal::{Code, Refusal};
+use drover_engine::Engine;
+use drover_model::{Key, names};
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::http::{Site, streams};
+
+const PREFIX: &str = "/api/v1";
+
+/// Who calls, and the names in the path, in order. Each is a valid Kubernetes name.
+pub struct Call {
+    pub viewer: Viewer,
+    names: Vec<String>,
+}
+
+impl Call {
+    pub fn name(&self, index: usize) -> String {
+        self.names[index].clone()
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.viewer.backend.engine
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(self.name(0), self.name(1))
+    }
+}
+
+/// The input of a route that takes none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    /// Its input is the query.
+    Get,
+    /// Its input is a JSON body.
+    Post,
+    Delete,
+}
+
+pub struct Table {
+    router: Router<Site>,
+    paths: Value,
+    schemas: SchemaGenerator,
+}
+
+impl Table {
+    pub fn new() -> Self {
+        let settings = SchemaSettings::draft2020_12()
+            .with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
+    }
+
+    pub fn add<In, Out, Answer>(
+        mut self,
+        method: Method,
+        path: &str,
+        summary: &str,
+        answer: fn(Call, In) -> Answer,
+    ) -> Self
+    where
+        In: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: Serialize + JsonSchema + Send + 'static,
+        Answer: Future<Output = Result<Out, Refusal>> + Send + 'static,
+    {
+        let input = (TypeId::of::<In>() != TypeId::of::<Nothing>())
+            .then(|| In::json_schema(&mut self.schemas).to_value());
+        let output = self.schemas.subschema_for::<Out>().to_value();
+        self.describe(method, path, summary, input, json!({ "application/json": { "schema": output } }));
+
+        let handler = move |Extension(viewer), names, uri: Uri, body: Bytes| async move {
+            let input = match method {
+                Method::Get => Query::try_from_uri(&uri)
+                    .map(|Query(input)| input)
+                    .map_err(|error| invalid(error.body_text())),
+                _ => serde_json::from_slice(if body.is_empty() { b"{}" } else { &body })
+                    .map_err(|error| invalid(format!("The body is not what this route takes: {error}."))),
+            };
+            detached(answer(Call { viewer, names: valid(names)? }, input?)).await.map(Json)
+        };
+        let filter = match method {
+            Method::Get => MethodFilter::GET,
+            Method::Post => MethodFilter::POST,
+            Method::Delete => MethodFilter::DELETE,
+        };
+        self.router = self.router.route(&format!("{PREFIX}{path}"), on(filter, handler));
+        self
+    }
+
+    fn describe(&mut self, method: Method, path: &str, summary: &str, input: Option<Value>, content: Value) {
+        let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let schema = json!({ "type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$" });
+        let mut parameters: Vec<_> = names
+            .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": schema }))
+            .collect();
+        let refusal = json!({ "application/json": { "schema": self.schemas.subschema_for::<Refusal>() } });
+        let mut operation = json!({
+            "summary": summary,
+            "responses": {
+                "200": { "description": "Done", "content": content },
+                "default": { "description": "Refused", "content": refusal },
+            },
+        });
+        match input {
+            Some(input) if method == Method::Get => {
+                let fields = input["properties"].as_object().into_iter().flatten();
+                parameters.extend(
+                    fields.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })),
+                );
+            }
+            Some(input) => {
+                let required = input.get("required").is_some();
+                operation["requestBody"] =
+                    json!({ "required": required, "content": { "application/json": { "schema": input } } });
+            }
+            None => {}
+        }
+        operation["parameters"] = parameters.into();
+        let verb = match method {
+            Method::Get => "get",
+            Method::Post => "post",
+            Method::Delete => "delete",
+        };
+        self.paths[format!("{PREFIX}{path}")][verb] = operation;
+    }
+
+    /// Adds the event stream and the document itself.
+    pub fn finish(mut self) -> Router<Site> {
+        let summary = "Server-sent events: node, workload and migration for each object and each change, removed, and synced";
+        self.describe(
+            Method::Get,
+            "/events",
+            summary,
+            None,
+            json!({ "text/event-stream": { "schema": { "type": "string" } } }),
+        );
+        let document = json!({
+            "openapi": "3.1.0",
+            "info": { "title": "Drover", "version": env!("CARGO_PKG_VERSION") },
+            "security": [{ "token": [] }],
+            "paths": self.paths,
+            "components": {
+                "schemas": self.schemas.take_definitions(true),
+                "securitySchemes": {
+                    "token": { "type": "http", "scheme": "bearer", "description": "A Kubernetes token. The panel's cookie also serves." },
+                },
+            },
+        });
+        self.router
+            .route(&format!("{PREFIX}/events"), get(streams::events))
+            .route(&format!("{PREFIX}/openapi.json"), get(async move || Json(document)))
+    }
+}
+
+fn valid(names: Result<RawPathParams, RawPathParamsRejection>) -> Result<Vec<String>, Refusal> {
+    let names = names.map_err(|error| invalid(error.body_text()))?;
+    let check = |(_, name): (&str, &str)| match names::is_valid(name) {
+        true => Ok(name.to_owned()),
+        false => Err(invalid(format!("{name:?} is not a Kubernetes name."))),
+    };
+    names.iter().map(check).collect()
+}
+
+fn invalid(message: String) -> Refusal {
+    Refusal::new(Code::Invalid, message)
+}

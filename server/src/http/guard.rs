@@ -1,0 +1,82 @@
+//! The one guard in front of every page, server function, REST route and stream.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Instant;
+
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::header::{AUTHORIZATION, COOKIE};
+use axum::http::{HeaderMap, Method};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use drover_app::address::Address;
+use drover_app::refusal::{Code, Refusal};
+use drover_engine::access::User;
+
+use super::{Site, header};
+
+/// What a request showed to get in. A stream keeps it, to ask again.
+#[derive(Clone)]
+pub enum Credential {
+    Session(String),
+    Token(String),
+}
+
+impl Credential {
+    fn shown(site: &Site, headers: &HeaderMap) -> Option<Self> {
+        let token = header(headers, AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+        // A proxy in front may add a bearer token of its own, so the cookie comes first.
+        session_key(site, headers).map(Self::Session).or(token.map(|token| Self::Token(token.into())))
+    }
+
+    pub async fn user(&self, site: &Site) -> Result<Option<User>, Refusal> {
+        let user = match self {
+            Self::Session(key) => site.sessions.user(key).await,
+            Self::Token(token) => site.backend.engine.user_of_token(token.trim()).await,
+        };
+        user.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot check the sign-in: {error}")))
+    }
+
+    /// As [`Self::user`], for something that may be a guess: a wrong token counts against its sender.
+    pub async fn verify(&self, site: &Site, peer: IpAddr) -> Result<Option<User>, Refusal> {
+        if let Self::Session(_) = self {
+            return self.user(site).await;
+        }
+        site.attempts.permit(peer, Instant::now())?;
+        let user = self.user(site).await?;
+        if user.is_none() {
+            site.attempts.fail(peer, Instant::now());
+        }
+        Ok(user)
+    }
+}
+
+pub fn session_key(site: &Site, headers: &HeaderMap) -> Option<String> {
+    let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut pairs = cookies.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
+    pairs.find(|(name, _)| *name == site.cookie).map(|(_, key)| key.to_owned())
+}
+
+pub async fn require_sign_in(
+    State(site): State<Site>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    if let Some(credential) = Credential::shown(&site, request.headers())
+        && let Some(user) = credential.verify(&site, peer.ip()).await?
+    {
+        request.extensions_mut().insert(site.backend.viewer(user));
+        request.extensions_mut().insert(credential);
+        return Ok(next.run(request).await);
+    }
+    let here = Address::parse(request.uri().path_and_query().map_or("/", |target| target.as_str()));
+    let is_data = matches!(here.segments().first(), Some(&("api" | "fn" | "live" | "metrics")));
+    if !is_data && matches!(*request.method(), Method::GET | Method::HEAD) {
+        let next = if here == Address::default() { String::new() } else { here.to_string() };
+        return Ok(Redirect::to(&Address::parse("/sign-in").with("next", &next).to_string()).into_response());
+    }
+    Err(Refusal::new(
+        Code::Unauthenticated,
+        "Sign in at /sign-in, or send a Kubernetes token as `Authorization: Bearer`.",
+    ))
+}

@@ -1,0 +1,104 @@
+//! Signing in and out.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use axum::body::Bytes;
+use axum::extract::{ConnectInfo, State};
+use axum::http::header::{CONTENT_SECURITY_POLICY, SET_COOKIE};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use drover_app::Tone;
+use drover_app::address::Address;
+use drover_app::document::{self, SignIn};
+use drover_app::refusal::{Code, Refusal};
+use drover_engine::access::{Sessions, User};
+
+use super::guard::{Credential, session_key};
+use super::{Site, assets, header};
+
+/// The sign-in page, which is also where the one-time link leads.
+pub async fn show(
+    State(site): State<Site>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    method: Method,
+    uri: Uri,
+    headers: HeaderMap,
+) -> Response {
+    let here = Address::parse(&format!("?{}", uri.query().unwrap_or_default()));
+    let (code, next) = (here.get("code"), here.get("next"));
+    if code.is_empty() || method == Method::HEAD {
+        return page(&site, StatusCode::OK, next, None);
+    }
+    let signed_in = async {
+        site.attempts.permit(peer.ip(), Instant::now())?;
+        let Some(link) = site.link.as_ref().filter(|link| link.redeem(code)) else {
+            site.attempts.fail(peer.ip(), Instant::now());
+            return Err(Refusal::new(Code::Unauthenticated, "That link has been used or has expired."));
+        };
+        open(&site, &headers, User::Owner, next).await.inspect_err(|_| link.print())
+    };
+    signed_in.await.unwrap_or_else(|refusal| refuse(&site, next, &refusal))
+}
+
+pub async fn with_token(
+    State(site): State<Site>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let form = Address::parse(&format!("?{}", String::from_utf8_lossy(&body)));
+    let signed_in = async {
+        let user = Credential::Token(form.get("token").into()).verify(&site, peer.ip()).await?;
+        let user =
+            user.ok_or(Refusal::new(Code::Unauthenticated, "The cluster does not accept that token."))?;
+        open(&site, &headers, user, form.get("next")).await
+    };
+    signed_in.await.unwrap_or_else(|refusal| refuse(&site, form.get("next"), &refusal))
+}
+
+pub async fn print_link(State(site): State<Site>, ConnectInfo(peer): ConnectInfo<SocketAddr>) -> Response {
+    let Some(link) = &site.link else {
+        return refuse(&site, "", &Refusal::new(Code::Forbidden, "This panel takes only Kubernetes tokens."));
+    };
+    if let Err(refusal) = site.attempts.permit(peer.ip(), Instant::now()) {
+        return refuse(&site, "", &refusal);
+    }
+    // Counted like a failure, so that nobody can flood the terminal.
+    site.attempts.fail(peer.ip(), Instant::now());
+    link.print();
+    page(&site, StatusCode::OK, "", Some((Tone::Good, "A link is waiting in the terminal.")))
+}
+
+pub async fn sign_out(State(site): State<Site>, headers: HeaderMap) -> Result<Response, Refusal> {
+    if let Some(key) = session_key(&site, &headers) {
+        let closed = site.sessions.close(&key).await;
+        closed.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot sign out: {error}")))?;
+    }
+    Ok(([(SET_COOKIE, cookie(&site, &headers, "", Duration::ZERO))], Redirect::to("/sign-in"))
+        .into_response())
+}
+
+async fn open(site: &Site, headers: &HeaderMap, user: User, next: &str) -> Result<Response, Refusal> {
+    let key = site.sessions.open(user).await;
+    let key =
+        key.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot record the sign-in: {error}")))?;
+    let cookie = cookie(site, headers, &key, Sessions::LIFETIME);
+    Ok(([(SET_COOKIE, cookie)], Redirect::to(&Address::parse(next).to_string())).into_response())
+}
+
+fn cookie(site: &Site, headers: &HeaderMap, key: &str, lifetime: Duration) -> String {
+    let secure =
+        if site.tls || header(headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
+    format!("{}={key}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", site.cookie, lifetime.as_secs())
+}
+
+fn refuse(site: &Site, next: &str, refusal: &Refusal) -> Response {
+    page(site, refusal.code.status(), next, Some((Tone::Bad, &refusal.message)))
+}
+
+fn page(site: &Site, status: StatusCode, next: &str, message: Option<(Tone, &str)>) -> Response {
+    let html =
+        document::sign_in(SignIn { assets: assets::FOLDER, offers_link: site.link.is_some(), next, message });
+    (status, [(CONTENT_SECURITY_POLICY, document::POLICY)], Html(html)).into_response()
+}

@@ -26,7 +26,8 @@ impl Engine {
     /// Starts a command whose errors are mixed into its output.
     pub(crate) async fn open_session(&self, pod: &str, script: &str, arguments: &[&str]) -> Result<Session> {
         let pods = Api::<Pod>::namespaced(self.client(), names::NAMESPACE);
-        let script = format!("exec 2>&1\n{script}");
+        // containerd ends the input as soon as either output is closed, so a spare descriptor keeps stderr open.
+        let script = format!("exec 9>&2 2>&1\n{script}");
         let command = ["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied());
         let params =
             AttachParams::default().container("main").stdin(true).stderr(false).max_stdin_buf_size(1 << 18);

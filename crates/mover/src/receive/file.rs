@@ -17,7 +17,9 @@ pub struct OpenFile<'f> {
     size: u64,
     /// The length that it is known to have. Writes often make it `size` without a truncation.
     len: u64,
+    /// Where data was written, and how much of it.
     written: Range<u64>,
+    bytes: u64,
 }
 
 impl<'f> OpenFile<'f> {
@@ -25,7 +27,7 @@ impl<'f> OpenFile<'f> {
         if node.stat.size > size {
             fs::ftruncate(&node.fd, size).on("shorten", path)?;
         }
-        Ok(Self { len: node.stat.size.min(size), node, path, size, written: 0..0 })
+        Ok(Self { len: node.stat.size.min(size), node, path, size, written: 0..0, bytes: 0 })
     }
 
     pub fn set_meta(&mut self, meta: &Meta) -> Result<()> {
@@ -35,7 +37,7 @@ impl<'f> OpenFile<'f> {
 
     pub fn close(mut self, flusher: &Flusher) -> Result<()> {
         self.extend()?;
-        flusher.note_data(&self.node, self.written, self.path)
+        flusher.note_data(&self.node, self.written, self.bytes, self.path)
     }
 
     pub fn write(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {
@@ -48,6 +50,7 @@ impl<'f> OpenFile<'f> {
         } else {
             self.written.start.min(offset)..self.written.end.max(end)
         };
+        self.bytes += data.len() as u64;
         if !data.is_empty() {
             self.len = self.len.max(end);
         }

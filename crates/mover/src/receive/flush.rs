@@ -24,8 +24,10 @@ const MAX_SINGLE: u64 = 2048;
 const FLUSH_THREADS: usize = 16;
 /// Smaller writes are left for the kernel to merge, unless there are few of them.
 const EAGER_BYTES: u64 = 128 << 10;
-/// Inodes between two background flushes.
-const BACKGROUND_EVERY: usize = 4096;
+/// Bytes between two flushes in the background, which keep the disk's own cache from piling up.
+const BACKGROUND_EVERY: u64 = 32 << 20;
+/// What an inode counts for in that, besides its data.
+const INODE_BYTES: u64 = 8 << 10;
 
 pub struct Flusher {
     dirty: Mutex<Dirty>,
@@ -39,7 +41,7 @@ struct Dirty {
     inodes: HashMap<FileId, (OwnedFd, Vec<u8>)>,
     /// By device: file systems to be flushed whole.
     file_systems: HashMap<u64, OwnedFd>,
-    since_background: usize,
+    since_background: u64,
     background: Option<JoinHandle<rustix::io::Result<()>>>,
 }
 
@@ -56,13 +58,13 @@ impl Flusher {
     }
 
     pub fn note(&self, file: BorrowedFd, id: FileId, path: &[u8]) -> Result<()> {
-        self.track(file, id, path).map(drop)
+        self.track(file, id, path, 0).map(drop)
     }
 
     /// Also starts writing, so that little is left for the flush.
-    pub fn note_data(&self, node: &Node, written: Range<u64>, path: &[u8]) -> Result<()> {
-        let single = self.track(node.fd.as_fd(), node.stat.id, path)?;
+    pub fn note_data(&self, node: &Node, written: Range<u64>, bytes: u64, path: &[u8]) -> Result<()> {
         let len = written.end - written.start;
+        let single = self.track(node.fd.as_fd(), node.stat.id, path, bytes)?;
         if len >= EAGER_BYTES || (single && len > 0) {
             start_write_back(&node.fd, written.start, len);
         }
@@ -81,25 +83,22 @@ impl Flusher {
     }
 
     /// Returns whether the inode will be flushed by itself.
-    fn track(&self, file: BorrowedFd, id: FileId, path: &[u8]) -> Result<bool> {
+    fn track(&self, file: BorrowedFd, id: FileId, path: &[u8], bytes: u64) -> Result<bool> {
         let mut dirty = lock(&self.dirty);
-        if dirty.inodes.len() < self.max_single || dirty.inodes.contains_key(&id) {
-            if let Entry::Vacant(entry) = dirty.inodes.entry(id) {
-                entry.insert((file.try_clone_to_owned().on("keep open", path)?, path.to_vec()));
-            }
-            return Ok(true);
+        let single = dirty.inodes.len() < self.max_single || dirty.inodes.contains_key(&id);
+        if !single {
+            dirty.add_file_system(file, id.device)?;
+        } else if let Entry::Vacant(entry) = dirty.inodes.entry(id) {
+            entry.insert((file.try_clone_to_owned().on("keep open", path)?, path.to_vec()));
         }
-        dirty.add_file_system(file, id.device)?;
-        dirty.since_background += 1;
-        if dirty.since_background >= BACKGROUND_EVERY
-            && dirty.background.as_ref().is_none_or(JoinHandle::is_finished)
-        {
+        dirty.since_background += bytes + INODE_BYTES;
+        if dirty.since_background >= BACKGROUND_EVERY && dirty.background.as_ref().is_none_or(JoinHandle::is_finished) {
             self.remember(dirty.join_background())?;
-            let file_system = dirty.file_systems[&id.device].try_clone().doing(flushing)?;
-            dirty.background = Some(thread::spawn(move || syncfs(file_system)));
+            let file = file.try_clone_to_owned().doing(flushing)?;
+            dirty.background = Some(thread::spawn(move || if single { fsync(file) } else { syncfs(file) }));
             dirty.since_background = 0;
         }
-        Ok(false)
+        Ok(single)
     }
 
     /// Returns once all that was noted is on disk.

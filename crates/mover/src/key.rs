@@ -25,11 +25,13 @@ impl Key {
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut text))
             .doing(|| format!("read the key file {path:?}"))?;
-        let text = text.trim_ascii();
-        if text.len() < MIN_CHARACTERS {
-            return Err(Error::other(format!("{path:?} holds no key; make one with `drover-mover keygen`")));
-        }
-        Ok(Self(text.to_vec()))
+        Self::parse(&text).ok_or_else(|| {
+            Error::other(format!("{path:?} holds no key; make one with `drover-mover keygen`"))
+        })
+    }
+
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        Some(text.trim_ascii()).filter(|text| text.len() >= MIN_CHARACTERS).map(|text| Self(text.to_vec()))
     }
 
     /// An independent secret for each purpose.

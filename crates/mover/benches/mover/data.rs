@@ -42,13 +42,15 @@ impl Set {
                 let prose = prose(random);
                 for index in 0..TEXT_FILES {
                     let len = 512 + random.below(16 * 1024 - 512);
-                    fs::write(numbered(dir, index), &prose[random.below(prose.len() - len)..][..len]).unwrap();
+                    fs::write(numbered(dir, index), &prose[random.below(prose.len() - len)..][..len])
+                        .unwrap();
                 }
             }
             Self::Pages => {
                 let mut file = File::create(dir.join("table")).unwrap();
                 for _ in 0..GIB / MIB {
-                    file.write_all(&(0..MIB / PAGE).map(|_| page(random)).collect::<Vec<_>>().concat()).unwrap();
+                    file.write_all(&(0..MIB / PAGE).map(|_| page(random)).collect::<Vec<_>>().concat())
+                        .unwrap();
                 }
             }
         }
@@ -64,7 +66,8 @@ impl Set {
             return;
         }
         for _ in 0..100 {
-            let mut file = File::options().append(true).open(numbered(dir, random.below(TEXT_FILES))).unwrap();
+            let mut file =
+                File::options().append(true).open(numbered(dir, random.below(TEXT_FILES))).unwrap();
             writeln!(file, "changed {}", random.next()).unwrap();
         }
     }
@@ -97,8 +100,9 @@ fn page(random: &mut Random) -> Vec<u8> {
 /// Words of uneven frequency, which compress about as well as real text. It is far larger than any
 /// compressor's window, so that files cut from it do not repeat each other.
 fn prose(random: &mut Random) -> Vec<u8> {
-    let words: Vec<Vec<u8>> =
-        (0..8192).map(|_| (0..2 + random.below(8)).map(|_| b'a' + random.below(26) as u8).collect()).collect();
+    let words: Vec<Vec<u8>> = (0..8192)
+        .map(|_| (0..2 + random.below(8)).map(|_| b'a' + random.below(26) as u8).collect())
+        .collect();
     let mut text = Vec::new();
     while text.len() < 256 * MIB {
         let common = 2 << random.below(13);

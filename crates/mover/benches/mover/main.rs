@@ -26,7 +26,8 @@ fn main() {
     if env::var_os(ISOLATED).is_none() {
         let mut unshare = Command::new("unshare");
         unshare.args(["--net", "--mount", "--pid", "--mount-proc", "--kill-child"]);
-        let cause = unshare.arg(env::current_exe().unwrap()).args(env::args().skip(1)).env(ISOLATED, "1").exec();
+        let cause =
+            unshare.arg(env::current_exe().unwrap()).args(env::args().skip(1)).env(ISOLATED, "1").exec();
         panic!("cannot run unshare: {cause}");
     }
     let filters: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -39,7 +39,8 @@ impl Bench {
             took
         }));
         let block = Random(0).bytes(32 << 10);
-        let hash = seconds(|| (0..GIB / block.len()).for_each(|_| _ = black_box(blake3::hash(black_box(&block)))));
+        let hash =
+            seconds(|| (0..GIB / block.len()).for_each(|_| _ = black_box(blake3::hash(black_box(&block)))));
         let cores = std::thread::available_parallelism().unwrap();
         format!("{cores} cores; 1 GiB takes the disk {disk:.2} s to write, and one core {hash:.2} s to hash")
     }
@@ -59,7 +60,10 @@ impl Bench {
             return format!("drover {drover:.2} s; {}", versus("-az", packed, drover, 1.0));
         }
         let share = 100.0 * GIB as f64 / drover / LINK;
-        format!("drover {drover:.2} s, {share:.1}% of the link ({} 90%); rsync -az {packed:.2} s", verdict(share >= 90.0))
+        format!(
+            "drover {drover:.2} s, {share:.1}% of the link ({} 90%); rsync -az {packed:.2} s",
+            verdict(share >= 90.0)
+        )
     }
 
     pub fn limit(&self) -> String {
@@ -143,7 +147,12 @@ impl Bench {
         assert_equal(&source, &target);
         self.discard(&[source, target]);
         let verdict = verdict(sent.max(received) <= allowed);
-        format!("sender {} MiB, receiver {} MiB ({verdict} {} MiB)", sent >> 20, received >> 20, allowed >> 20)
+        format!(
+            "sender {} MiB, receiver {} MiB ({verdict} {} MiB)",
+            sent >> 20,
+            received >> 20,
+            allowed >> 20
+        )
     }
 
     fn follow(&self, source: &Path, target: &Path) -> (Process, Process) {
@@ -188,7 +197,9 @@ impl Bench {
                 seconds(|| assert!(send.args(flags).output().unwrap().status.success()))
             }
             Tool::Rsync(flags) => seconds(|| self.site.rsync(flags, source, target)),
-            Tool::LocalCopy => seconds(|| sh(target, &format!("cp -a --sparse=never {}/. .; sync -f .", source.display()))),
+            Tool::LocalCopy => {
+                seconds(|| sh(target, &format!("cp -a --sparse=never {}/. .; sync -f .", source.display())))
+            }
         }
     }
 

@@ -55,7 +55,8 @@ impl Site {
     }
 
     pub fn shape(&self, on: bool) {
-        let change = if on { "add dev near root tbf rate 1gbit burst 1mb latency 20ms" } else { "del dev near root" };
+        let change =
+            if on { "add dev near root tbf rate 1gbit burst 1mb latency 20ms" } else { "del dev near root" };
         sh(&self.dir, &format!("tc qdisc {change}"));
     }
 
@@ -63,7 +64,11 @@ impl Site {
     pub fn movers(&self, source: &Path, target: &Path) -> (Process, Command) {
         let key = self.dir.path().join("key");
         let mut receive = mover(&["nsenter", "-n", "-t", &self.far.child.id().to_string()]);
-        receive.args(["receive", "--listen", &format!("{FAR}:0"), "--dir"]).arg(target).arg("--key-file").arg(&key);
+        receive
+            .args(["receive", "--listen", &format!("{FAR}:0"), "--dir"])
+            .arg(target)
+            .arg("--key-file")
+            .arg(&key);
         let mut receiver = Process::start(&mut receive);
         let mut send = mover(&[]);
         send.args(["send", "--to", &receiver.listening(), "--dir"]).arg(source).arg("--key-file").arg(&key);
@@ -76,7 +81,9 @@ impl Site {
         let (source, target) = (source.display(), target.display());
         sh(
             &self.dir,
-            &format!("rsync {flags} --no-inc-recursive -e '{ssh}' {source}/ root@{FAR}:{target}/; sync -f {target}"),
+            &format!(
+                "rsync {flags} --no-inc-recursive -e '{ssh}' {source}/ root@{FAR}:{target}/; sync -f {target}"
+            ),
         );
     }
 }

@@ -1,12 +1,16 @@
 //! File system access for both ends. Every name is opened relative to its folder's descriptor and no
 //! link is followed, so paths have no length limit and cannot lead out of the tree.
 
+mod census;
+mod file_system;
 mod node;
 mod root;
 mod segments;
 mod stat;
 mod walk;
 
+pub use census::Census;
+pub use file_system::FileSystem;
 pub use node::Node;
 pub use root::{Cursor, Root, join, machine_id, open_for_reading, split, vanished};
 pub use segments::{Extents, PageMap, SegmentBuffer, page_runs};

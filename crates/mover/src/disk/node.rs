@@ -10,8 +10,16 @@ use crate::digest::{Digest, Hasher};
 use crate::error::{Context, Error, Result, quote};
 use crate::wire::{MAX_XATTR_BYTES, Meta, Special, Xattrs};
 
-/// These describe the host, not the data: each kernel sets its own, and refuses another's.
-const HOST_XATTRS: [&[u8]; 3] = [b"security.selinux", b"security.ima", b"security.evm"];
+/// These describe the host or its file system, not the data: each sets its own, and refuses another's.
+const HOST_XATTRS: [&[u8]; 6] = [
+    b"security.selinux",
+    b"security.ima",
+    b"security.evm",
+    b"btrfs.compression",
+    // XFS shows each ACL a second time, under these names.
+    b"trusted.SGI_ACL_FILE",
+    b"trusted.SGI_ACL_DEFAULT",
+];
 /// The kernel's limit on one value, and on a list of names.
 const XATTR_MAX: usize = 64 << 10;
 
@@ -98,6 +106,15 @@ impl Node {
                 now.uid,
                 now.gid,
                 now.mode,
+            )));
+        }
+        if now.mtime != meta.mtime {
+            let [kept, wanted] =
+                [now.mtime, meta.mtime].map(|(seconds, nanos)| format!("{seconds}.{nanos:09}"));
+            return Err(Error::other(format!(
+                "the target's file system keeps the time of {} as {kept}, where the source has {wanted}; \
+                 give it a time that both can hold, or choose another target",
+                quote(path),
             )));
         }
         Ok(())

@@ -17,7 +17,7 @@ use crate::events::FailureKind;
 use crate::threads::lock;
 use crate::wire::Header;
 
-const HANDSHAKE: Duration = Duration::from_secs(10);
+const HANDSHAKE: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const SILENCE: Duration = Duration::from_secs(20);
 /// Encrypted and written at once: few system calls, and still within the processor's cache.

@@ -18,14 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const ATTEMPT: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// Tries until the receiver answers, patience runs out, or `give_way` says to stop.
-pub fn connect(to: &str, key: &Key, give_way: impl Fn() -> bool) -> Result<Arc<Link>> {
+/// Tries until the receiver answers, patience has run out since `started`, or `give_way` says to stop.
+pub fn connect(to: &str, key: &Key, started: Instant, give_way: impl Fn() -> bool) -> Result<Arc<Link>> {
     let unreachable = |cause: &io::Error| {
         let advice = "check the address, and that a receiver runs there";
         Error::new(FailureKind::Unreachable, format!("cannot connect to {to}: {cause}; {advice}"))
     };
     let addresses: Vec<_> = to.to_socket_addrs().map_err(|cause| unreachable(&cause))?.collect();
-    let started = Instant::now();
     for address in addresses.iter().cycle() {
         let tls = tls::client(key).map_err(|cause| Error::other(format!("cannot set up TLS: {cause}")))?;
         let cause =

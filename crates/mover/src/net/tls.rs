@@ -26,11 +26,15 @@ const PKCS8_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x
 const SPKI_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 pub fn client(key: &Key) -> Result<Connection, Error> {
+    client_as(identity(key, SENDER)?, key)
+}
+
+fn client_as(identity: Arc<CertifiedKey>, key: &Key) -> Result<Connection, Error> {
     let mut config = ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(Pinned::new(key, RECEIVER)))
-        .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(identity(key, SENDER)?)));
+        .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(identity)));
     config.resumption = rustls::client::Resumption::disabled();
     let name = ServerName::try_from("drover-mover").expect("a valid name");
     Ok(ClientConnection::new(Arc::new(config), name)?.into())
@@ -154,4 +158,33 @@ impl ClientCertVerifier for Pinned {
     }
 
     verify_signatures!();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A real sender with another key gives up first, so only this reaches the receiver's own check.
+    #[test]
+    fn the_receiver_admits_only_the_holder_of_the_senders_key() {
+        let [key, other] = [b'a', b'b'].map(|letter| Key::parse(&[letter; 64]).unwrap());
+        let handshake = |identity| {
+            let mut ends = [client_as(identity, &key)?, Acceptor::new(&key)?.connection()?];
+            while ends.iter().any(|end| end.is_handshaking()) {
+                let mut flight = Vec::new();
+                ends[0].write_tls(&mut flight).unwrap();
+                ends[1].read_tls(&mut &flight[..]).unwrap();
+                ends[1].process_new_packets()?;
+                ends.reverse();
+            }
+            Ok::<_, Error>(())
+        };
+        let (sender, stranger) = (identity(&key, SENDER).unwrap(), identity(&other, SENDER).unwrap());
+        let borrowed = Arc::new(CertifiedKey::new(sender.cert.clone(), stranger.key.clone()));
+        assert_eq!(handshake(sender), Ok(()));
+        assert_eq!(handshake(borrowed), Err(CertificateError::BadSignature.into()));
+        for wrong in [stranger, identity(&key, RECEIVER).unwrap()] {
+            assert_eq!(handshake(wrong), Err(CertificateError::ApplicationVerificationFailure.into()));
+        }
+    }
 }

@@ -92,7 +92,9 @@ impl Flusher {
             entry.insert((file.try_clone_to_owned().on("keep open", path)?, path.to_vec()));
         }
         dirty.since_background += bytes + INODE_BYTES;
-        if dirty.since_background >= BACKGROUND_EVERY && dirty.background.as_ref().is_none_or(JoinHandle::is_finished) {
+        if dirty.since_background >= BACKGROUND_EVERY
+            && dirty.background.as_ref().is_none_or(JoinHandle::is_finished)
+        {
             self.remember(dirty.join_background())?;
             let file = file.try_clone_to_owned().doing(flushing)?;
             dirty.background = Some(thread::spawn(move || if single { fsync(file) } else { syncfs(file) }));

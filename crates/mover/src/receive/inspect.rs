@@ -10,15 +10,16 @@ use rustix::io::Errno;
 
 use super::Target;
 use super::apply::{parent, regular};
+use super::run::Answer;
 use crate::digest::SEGMENT;
-use crate::disk::{Cursor, Extents, Kind, Node, SegmentBuffer, join, open_for_reading, walk};
+use crate::disk::{Cursor, Extents, FileSystem, Kind, Node, SegmentBuffer, join, open_for_reading, walk};
 use crate::error::{Context, Result};
 use crate::threads::lock;
 use crate::wire::{HASH_SEGMENTS, Hashes, Listed, Reply};
 
 const IDS_PER_REPLY: usize = 10_000;
 
-pub fn list(target: &Target, reply: &(dyn Fn(&Reply) -> Result<()> + Sync)) -> Result<()> {
+pub fn list(target: &Target, reply: Answer) -> Result<()> {
     let describe = |node: &Node, name: &[u8], path: &[u8], dir| {
         let (meta, special) = node.digests(&target.hasher, path)?;
         let stat = &node.stat;
@@ -111,7 +112,9 @@ pub fn hash(
         }
     };
     let hashes = if uncached || target.flusher.has_failed() {
-        match read(OFlags::DIRECT, false) {
+        // Others may serve a direct read from the cache, as Btrfs does for small and compressed files.
+        let truly_direct = matches!(FileSystem::of(dir), FileSystem::Ext4 | FileSystem::Xfs);
+        match read(OFlags::DIRECT, !truly_direct) {
             // This file system has no direct I/O.
             Err(Errno::INVAL) => read(OFlags::empty(), true),
             direct => direct,

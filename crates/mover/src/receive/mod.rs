@@ -4,6 +4,7 @@ mod apply;
 mod file;
 mod flush;
 mod inspect;
+mod run;
 mod session;
 
 use std::collections::{HashSet, VecDeque};
@@ -17,6 +18,7 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use self::flush::Flusher;
+use self::run::{Next, Runner};
 use self::session::Ending;
 use crate::Key;
 use crate::digest::Hasher;
@@ -24,7 +26,7 @@ use crate::disk::{FileId, Root};
 use crate::error::{Context, Error, Result};
 use crate::net::{Acceptor, Link, listen};
 use crate::threads::lock;
-use crate::wire::Checkpoint;
+use crate::wire::{Checkpoint, Frame, Header};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 /// Connections that have yet to prove themselves. One more pushes out the oldest.
@@ -42,6 +44,32 @@ struct Target {
     shared: RwLock<Option<HashSet<FileId>>>,
 }
 
+impl Target {
+    fn open(dir: &Path, key: &Key) -> Result<Self> {
+        Ok(Self {
+            path: dir.into(),
+            root: Root::open(dir)?,
+            hasher: Hasher::new(key),
+            flusher: Flusher::new(),
+            checkpoint: Mutex::default(),
+            shared: RwLock::default(),
+        })
+    }
+}
+
+/// Does to `dir` what a connection that carried these frames would, for fuzzing without a network.
+pub fn replay(dir: &Path, key: &Key, mut stream: &[u8]) -> Result<()> {
+    let target = Target::open(dir, key)?;
+    let (mut runner, mut frame) = (Runner::new(&target, &|_| Ok(())), Frame::default());
+    while let Some(header) = Header::read(&mut stream)? {
+        frame.fill(header, &mut stream)?;
+        if runner.run(&frame)? == Next::Seal {
+            break;
+        }
+    }
+    Ok(())
+}
+
 pub struct Receiver {
     target: Target,
     listener: Arc<TcpListener>,
@@ -50,18 +78,10 @@ pub struct Receiver {
 
 impl Receiver {
     pub fn bind(dir: &Path, address: &str, key: &Key, exclusive: bool) -> Result<Self> {
-        let root = Root::open(dir)?;
+        let target = Target::open(dir, key)?;
         if exclusive {
-            lock_folder(&root, dir)?;
+            lock_folder(&target.root, dir)?;
         }
-        let target = Target {
-            path: dir.into(),
-            root,
-            hasher: Hasher::new(key),
-            flusher: Flusher::new(),
-            checkpoint: Mutex::default(),
-            shared: RwLock::default(),
-        };
         let acceptor =
             Acceptor::new(key).map_err(|cause| Error::other(format!("cannot set up TLS: {cause}")))?;
         Ok(Self { target, listener: Arc::new(listen(address)?), acceptor })

@@ -1,22 +1,20 @@
 //! One sender's connection: frames in, to this thread or to a pool, and replies out.
 
 use std::net::Shutdown;
-use std::sync::{Condvar, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{sync::Arc, thread};
 
-use super::apply::Applier;
-use super::{Target, inspect};
-use crate::disk::{SegmentBuffer, machine_id};
+use super::Target;
+use super::run::{Next, Runner};
 use crate::error::{Error, Result};
 use crate::net::{Link, LinkReader};
 use crate::threads::{self, lock};
-use crate::wire::{Frame, Header, Inflater, Op, Reply, VERSION};
+use crate::wire::{Frame, Header, Reply};
 
 /// Time for the sender to read the last reply. Closing on unread input would discard it.
 const FAREWELL: Duration = Duration::from_secs(2);
 const RATE_SAMPLE_BYTES: u64 = 4 << 20;
-const HASHES_PER_REPLY: usize = 64;
 
 pub enum Ending {
     Closed,
@@ -32,17 +30,6 @@ struct Session<'a> {
     spare: Mutex<Vec<Frame>>,
     returned: Condvar,
     frames: usize,
-}
-
-struct Buffers {
-    inflater: Inflater,
-    segment: SegmentBuffer,
-}
-
-impl Buffers {
-    fn new() -> Self {
-        Self { inflater: Inflater::default(), segment: SegmentBuffer::new() }
-    }
 }
 
 /// Nothing more is written once this returns.
@@ -72,7 +59,8 @@ pub fn serve(
         }
         session.read(&mut input, queue).map_err(|error| session.fail(error))
     });
-    if session.failure.get().is_some() {
+    if !matches!(ending, Ok(Ending::Closed)) || session.failure.get().is_some() {
+        link.shut_down(Shutdown::Write);
         let started = Instant::now();
         let mut unwanted = vec![0; 64 << 10];
         while started.elapsed() < FAREWELL
@@ -88,7 +76,8 @@ pub fn serve(
 
 impl Session<'_> {
     fn read(&self, input: &mut LinkReader, queue: mpsc::Sender<Frame>) -> Result<Ending> {
-        let mut buffers = Buffers::new();
+        let answer = |reply: &Reply| self.reply(reply);
+        let mut runner = Runner::new(self.target, &answer);
         let (mut bytes, mut time) = (0, Duration::ZERO);
         while let Some(header) = Header::read(input)? {
             let mut frame = self.wait_for_spare(1)?.pop().expect("waited for one");
@@ -105,8 +94,11 @@ impl Session<'_> {
                 continue;
             }
             drop(self.wait_for_spare(self.frames - 1)?);
-            if let Some(ending) = self.run(&frame, &mut buffers)? {
-                return Ok(ending);
+            if runner.run(&frame)? == Next::Seal {
+                (self.close_port)()?;
+                // The seal holds whether or not the sender hears of it.
+                let _ = self.reply(&Reply::Sealed);
+                return Ok(Ending::Sealed);
             }
             lock(&self.spare).push(frame);
         }
@@ -119,68 +111,18 @@ impl Session<'_> {
     }
 
     fn work(&self, queued: &Mutex<mpsc::Receiver<Frame>>) {
-        let mut buffers = Buffers::new();
+        let answer = |reply: &Reply| self.reply(reply);
+        let mut runner = Runner::new(self.target, &answer);
         let next = || lock(queued).recv();
         while let Ok(frame) = next() {
             if self.failure.get().is_none()
-                && let Err(error) = self.run(&frame, &mut buffers)
+                && let Err(error) = runner.run(&frame)
             {
                 self.fail(error);
             }
             lock(&self.spare).push(frame);
             self.returned.notify_one();
         }
-    }
-
-    fn run(&self, frame: &Frame, buffers: &mut Buffers) -> Result<Option<Ending>> {
-        let target = self.target;
-        let mut payload = frame.payload(&mut buffers.inflater)?;
-        let mut applier = Applier::new(target);
-        let mut hashes = Vec::new();
-        while !payload.is_empty() {
-            let op = Op::decode(&mut payload)?;
-            if frame.header.concurrent && !op.is_concurrent() {
-                return Err(Error::protocol("an operation that must run alone, in a concurrent frame"));
-            }
-            match op {
-                Op::Hello { version: VERSION } => self.reply(&Reply::Welcome {
-                    checkpoint: *lock(&target.checkpoint),
-                    machine: machine_id(),
-                    root: target.root.stat.id,
-                })?,
-                Op::Hello { version } => {
-                    return Err(Error::other(format!(
-                        "the sender speaks version {version} and the receiver {VERSION}; use one build for both"
-                    )));
-                }
-                Op::List => inspect::list(target, &|reply| self.reply(reply))?,
-                Op::Hash { path, tag, first_segment, uncached } => {
-                    let request = inspect::HashRequest { path: path.0, tag, first_segment, uncached };
-                    hashes.push(inspect::hash(target, &mut applier.cursor, &request, &mut buffers.segment)?);
-                }
-                Op::Commit { checkpoint } => {
-                    applier.close()?;
-                    target.flusher.flush()?;
-                    target.root.check_present(&target.path)?;
-                    *lock(&target.checkpoint) = Some(checkpoint);
-                    self.reply(&Reply::Committed(target.root.space()?))?;
-                }
-                Op::Seal { checkpoint } => {
-                    if *lock(&target.checkpoint) != Some(checkpoint) {
-                        return Err(Error::protocol("a seal that does not follow its commit"));
-                    }
-                    (self.close_port)()?;
-                    // The seal holds whether or not the sender hears of it.
-                    let _ = self.reply(&Reply::Sealed);
-                    return Ok(Some(Ending::Sealed));
-                }
-                change => applier.apply(change, &mut buffers.segment)?,
-            }
-            if hashes.len() >= HASHES_PER_REPLY || (payload.is_empty() && !hashes.is_empty()) {
-                self.reply(&Reply::Hashes(std::mem::take(&mut hashes)))?;
-            }
-        }
-        applier.close().map(|()| None)
     }
 
     fn reply(&self, reply: &Reply) -> Result<()> {

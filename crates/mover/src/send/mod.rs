@@ -89,6 +89,7 @@ impl Sender {
         })?;
         self.source = Some(root.stat.id);
         self.sealed = done.sealed;
+        self.peer.take_if(|_| done.sealed);
         let (bytes_sent, throttled) = status.link_use();
         Ok(PassDone {
             id: request.id.clone(),
@@ -115,6 +116,7 @@ impl Sender {
 
     /// Makes sure of a live connection, and keeps the model only if the target is still as it says.
     fn greet(&mut self, status: &Status, limit: u64) -> Result<Option<FileId>> {
+        let started = Instant::now();
         let hello = |peer: &Peer| {
             status.use_link(&peer.link, limit);
             peer.tell(&Op::Hello { version: VERSION })?;
@@ -129,7 +131,8 @@ impl Sender {
             return Ok(root);
         }
         self.peer = None;
-        let peer = Peer::new(connect(&self.settings.to, &self.settings.key, || status.is_preempted())?);
+        let peer =
+            Peer::new(connect(&self.settings.to, &self.settings.key, started, || status.is_preempted())?);
         let (checkpoint, root) = hello(&peer)?;
         if checkpoint.is_none() || checkpoint != self.checkpoint {
             self.model = None;
@@ -168,14 +171,13 @@ impl Sender {
         let mut done = PassDone { read_back: request.read_back, sealed: request.seal, ..PassDone::default() };
         pass.send_changes(model, may_be_empty, &mut done)?;
         if request.read_back {
-            pass.commit(|| Ok(()))?;
+            pass.commit()?;
             done.mended = pass.read_back(model)?;
             if done.mended > 0 {
                 pass.send_changes(model, may_be_empty, &mut done)?;
             }
         }
-        let (checkpoint, space) =
-            pass.commit(|| if request.seal { pass.check_quiet(model) } else { Ok(()) })?;
+        let (checkpoint, space) = if request.seal { pass.commit_for_good(model)? } else { pass.commit()? };
         self.checkpoint = Some(checkpoint);
         if request.seal {
             pass.peer.tell(&Op::Seal { checkpoint })?;
@@ -196,13 +198,12 @@ impl Pass<'_> {
         self.copy(model, &plan)
     }
 
-    /// Has the target flushed, and runs `meanwhile` during the wait.
-    fn commit(&self, meanwhile: impl FnOnce() -> Result<()>) -> Result<(Checkpoint, Space)> {
+    /// Has the target flushed.
+    fn commit(&self) -> Result<(Checkpoint, Space)> {
         let checkpoint = random()?;
-        self.peer.tell(&Op::Commit { checkpoint })?;
-        let outcome = meanwhile();
-        let Reply::Committed(space) = self.peer.reply()? else { return Err(unexpected()) };
-        outcome.map(|()| (checkpoint, space))
+        self.peer.tell(&Op::Commit { checkpoint, census: false })?;
+        let Reply::Committed { space, .. } = self.peer.reply()? else { return Err(unexpected()) };
+        Ok((checkpoint, space))
     }
 
     /// Fails if the pass should stop.

@@ -15,11 +15,11 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::fs::{SeekFrom, fdatasync, fstatfs, seek};
+use rustix::fs::{SeekFrom, fdatasync, seek};
 use rustix::io::{Errno, pread};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::disk::{self, Kind, Node};
+use crate::disk::{self, FileSystem, Kind, Node};
 use crate::sys::finish_write_back;
 use crate::threads::lock;
 
@@ -29,14 +29,6 @@ const UNNOTICED_STEP_NANOS: i64 = 1_000_000_000;
 const LARGEST_WRITE: u64 = 2 << 30;
 /// Bytes a second.
 const SLOWEST_DIRECT_WRITE: f64 = (64 << 20) as f64;
-
-#[derive(Clone, Copy, PartialEq)]
-enum FileSystem {
-    Ext4,
-    Xfs,
-    Btrfs,
-    Other,
-}
 
 #[derive(Default)]
 pub struct Prover {
@@ -82,14 +74,7 @@ impl Prover {
     }
 
     fn file_system(&self, node: &Node) -> FileSystem {
-        *lock(&self.file_systems).entry(node.stat.id.device).or_insert_with(|| {
-            match fstatfs(&node.fd).map(|fs| fs.f_type as u32) {
-                Ok(0xef53) => FileSystem::Ext4,
-                Ok(0x5846_5342) => FileSystem::Xfs,
-                Ok(0x9123_683e) => FileSystem::Btrfs,
-                _ => FileSystem::Other,
-            }
-        })
+        *lock(&self.file_systems).entry(node.stat.id.device).or_insert_with(|| FileSystem::of(&node.fd))
     }
 }
 
@@ -97,4 +82,27 @@ fn at_rest(stat: &disk::Stat, now: i64) -> bool {
     let longest_write =
         Duration::from_secs_f64(stat.data_bytes().min(LARGEST_WRITE) as f64 / SLOWEST_DIRECT_WRITE);
     now.saturating_sub(stat.ctime) > (REST + longest_write).as_nanos() as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: i64 = 1_000_000_000;
+
+    #[test]
+    fn a_clock_that_is_set_back_voids_proofs_even_in_small_steps() {
+        let mut prover = Prover::default();
+        let leads = [100 * SECOND, 160 * SECOND, 159 * SECOND + SECOND / 2, 159 * SECOND, 159 * SECOND];
+        assert_eq!(leads.map(|lead| prover.clock_kept_on(lead)), [true, true, true, false, true]);
+    }
+
+    #[test]
+    fn a_file_rests_longer_the_more_one_write_could_carry() {
+        let any = disk::Stat::of(tempfile::tempfile().unwrap()).unwrap();
+        let rests =
+            |size, seconds| at_rest(&disk::Stat { size, allocated: size, ctime: 0, ..any }, seconds * SECOND);
+        assert_eq!([-60, 0, 3, 4].map(|seconds| rests(0, seconds)), [false, false, false, true]);
+        assert_eq!([35, 36].map(|seconds| rests(1 << 40, seconds)), [false, true]);
+    }
 }

@@ -6,6 +6,7 @@ use super::Pass;
 use super::content::Content;
 use super::model::{FileRef, Id, Model, Name, Replica, TOP};
 use super::peer::unexpected;
+use crate::digest::Digest;
 use crate::disk::{FileId, Kind};
 use crate::error::{Error, Result};
 use crate::wire::{Listed, Op, Reply};
@@ -94,8 +95,9 @@ impl Pass<'_> {
                     && *linked.entry(id).or_insert(entry.id) == entry.id;
             }
             if replica.meta != entry.meta {
+                // Unknown is what a pass leaves when the source's entry vanishes under it.
+                differences += u64::from(replica.meta != Digest::UNKNOWN);
                 replica.disturb();
-                differences += 1;
             }
             Ok(id)
         })?;

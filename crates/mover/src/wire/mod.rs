@@ -12,7 +12,7 @@ use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The most segments that one `Op::Hash` covers.
 pub const HASH_SEGMENTS: u64 = 16;
 
@@ -84,6 +84,8 @@ pub enum Op<'a> {
     /// Puts all that went before on disk. Answered by `Committed`.
     Commit {
         checkpoint: Checkpoint,
+        /// Also walk the target, and give its `Census`.
+        census: bool,
     },
     /// Must directly follow the commit that it names. Answered by `Sealed`.
     Seal {
@@ -167,7 +169,10 @@ pub enum Reply {
     Hashes(Vec<Hashes>),
     /// Bytes a second at which frames have lately come in.
     LinkRate(u64),
-    Committed(Space),
+    Committed {
+        space: Space,
+        census: Option<u64>,
+    },
     Sealed,
 }
 

@@ -1,0 +1,13 @@
+//! Runs the real binary at both ends. Owners, devices and mounts need root: see `make test-mover`.
+
+mod bad_input;
+mod changes;
+mod commands;
+mod durable;
+mod faithful;
+mod network;
+mod property;
+mod resume;
+mod seal;
+mod space;
+mod support;

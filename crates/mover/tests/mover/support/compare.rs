@@ -28,7 +28,12 @@ struct Comparison {
 }
 
 impl Comparison {
-    fn expect<T: PartialEq + std::fmt::Debug>(&mut self, shown: &Path, what: &str, [source, target]: [T; 2]) -> bool {
+    fn expect<T: PartialEq + std::fmt::Debug>(
+        &mut self,
+        shown: &Path,
+        what: &str,
+        [source, target]: [T; 2],
+    ) -> bool {
         if source != target {
             self.found.push(format!("{shown:?}: {what} is {target:?}, not {source:?}"));
         }
@@ -64,7 +69,8 @@ impl Comparison {
     /// Goes through `/proc`, so that no path is ever longer than PATH_MAX.
     fn folder(&mut self, paths: [&Path; 2], shown: &Path) {
         let open = paths.map(|path| File::open(path).unwrap());
-        let [source, target] = open.each_ref().map(|dir| PathBuf::from(format!("/proc/self/fd/{}", dir.as_raw_fd())));
+        let [source, target] =
+            open.each_ref().map(|dir| PathBuf::from(format!("/proc/self/fd/{}", dir.as_raw_fd())));
         let mut names: BTreeMap<OsString, [bool; 2]> = BTreeMap::new();
         for (side, dir) in [&source, &target].into_iter().enumerate() {
             for entry in fs::read_dir(dir).unwrap() {
@@ -105,14 +111,19 @@ fn data_runs(file: &File) -> Vec<(u64, u64)> {
 }
 
 fn attributes(path: &Path) -> BTreeMap<String, Vec<u8>> {
-    let mut names = vec![0; llistxattr(path, &mut [0u8; 0]).unwrap()];
-    llistxattr(path, &mut names[..]).unwrap();
-    let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && name != b"security.selinux");
+    let mut buffer = [0; 64 << 10];
+    let len = llistxattr(path, &mut buffer).unwrap();
+    let names = buffer[..len].to_vec();
+    let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty() && !is_the_hosts(name));
     names
         .map(|name| {
-            let mut value = vec![0; lgetxattr(path, name, &mut [0u8; 0]).unwrap()];
-            lgetxattr(path, name, &mut value[..]).unwrap();
-            (name.escape_ascii().to_string(), value)
+            let len = lgetxattr(path, name, &mut buffer).unwrap();
+            (name.escape_ascii().to_string(), buffer[..len].to_vec())
         })
         .collect()
+}
+
+/// An SELinux label, or XFS's second view of an ACL.
+fn is_the_hosts(name: &[u8]) -> bool {
+    name == b"security.selinux" || name.starts_with(b"trusted.SGI_ACL_")
 }

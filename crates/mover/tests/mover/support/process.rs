@@ -61,6 +61,12 @@ impl Process {
         self.lines.recv_timeout(PATIENCE).expect("the process should print a line")
     }
 
+    /// Waits for the end of its output.
+    pub fn remaining_lines(&mut self) -> Vec<String> {
+        self.exit();
+        self.lines.iter().collect()
+    }
+
     pub fn event(&mut self) -> Event {
         let line = self.line();
         serde_json::from_str(&line).unwrap_or_else(|cause| panic!("{line:?} is no event: {cause}"))

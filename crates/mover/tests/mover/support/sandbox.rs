@@ -1,0 +1,86 @@
+//! File systems and networks in namespaces of their own, which end with the test however that ends.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{Process, sh};
+
+/// A process that runs `script` in a new namespace, and keeps that until its stdin closes.
+fn hold(namespace: &str, dir: &Path, script: &str) -> Process {
+    let script = format!("exec 2>&1; {script}; echo ready; read _");
+    let mut holder =
+        Process::start(Command::new("unshare").args([namespace, "sh", "-ec", &script]).current_dir(dir));
+    assert_eq!(holder.line(), "ready", "`{script}` failed");
+    holder
+}
+
+pub struct Disk {
+    /// Its top folder.
+    pub path: PathBuf,
+    pub image: PathBuf,
+    holder: Option<Process>,
+    options: &'static str,
+    dir: TempDir,
+}
+
+impl Disk {
+    /// Every file system on which the mover trusts a stamp.
+    pub const TRUSTED: [&str; 3] = ["ext4", "xfs", "btrfs"];
+
+    pub fn new(kind: &str) -> Self {
+        match kind {
+            "tmpfs" => Self::make("true", "-t tmpfs"),
+            "ext4" => Self::make("mkfs.ext4 -q -b 4096 -m 0 image 64M", "-o loop"),
+            "ext4 without a journal" => {
+                Self::make("mkfs.ext4 -q -b 4096 -O ^has_journal image 64M", "-o loop")
+            }
+            "ext4 with whole seconds" => Self::make("mkfs.ext4 -q -b 4096 -I 128 image 64M", "-o loop"),
+            "xfs" => Self::make("truncate -s 320M image; mkfs.xfs -q image", "-o loop,nouuid"),
+            "btrfs" => Self::make("truncate -s 256M image; mkfs.btrfs -q image", "-o loop"),
+            _ => panic!("no recipe for {kind}"),
+        }
+    }
+
+    fn make(format: &str, options: &'static str) -> Self {
+        let dir = tempfile::Builder::new().prefix("drover-test-").tempdir_in("/var/tmp").unwrap();
+        sh(&dir, &format!("mkdir mount; {format}"));
+        let mut disk =
+            Self { path: PathBuf::new(), image: dir.path().join("image"), holder: None, options, dir };
+        disk.mount();
+        disk
+    }
+
+    fn mount(&mut self) {
+        let holder = hold("--mount", self.dir.path(), &format!("mount {} image mount", self.options));
+        self.path = format!("/proc/{}/cwd/mount", holder.child.id()).into();
+        self.holder = Some(holder);
+    }
+
+    /// Mounts only what has reached the device by now. `users` are ended once that is fixed.
+    pub fn cut_power(&mut self, users: impl Sized) {
+        sh(&self.dir, "cp --sparse=always image survivor");
+        drop(users);
+        self.holder = None;
+        sh(&self.dir, "mv survivor image");
+        self.mount();
+    }
+}
+
+/// Has only a loopback interface.
+pub struct Network {
+    option: String,
+    _holder: Process,
+}
+
+impl Network {
+    pub fn new(setup: &str) -> Self {
+        let holder = hold("--net", Path::new("/"), &format!("{setup}; ip link set lo up"));
+        Self { option: format!("--net=/proc/{}/ns/net", holder.child.id()), _holder: holder }
+    }
+
+    pub fn enter(&self) -> [&str; 2] {
+        ["nsenter", &self.option]
+    }
+}

@@ -13,11 +13,12 @@ TEST := cargo test --workspace --locked
 SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
 CLUSTER_SUITES := lab lab_itself
+AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
-	test-build test-unit test-lab-itself test-lab test-browser bench soak
+	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
 # The server's build script makes the static mover.
 build: setup
@@ -31,7 +32,7 @@ demo: build
 setup:
 	scripts/setup
 
-test: lint test-unit test-lab-itself test-lab test-browser
+test: lint test-unit test-mover test-lab-itself test-lab test-browser
 
 lint: lint-format lint-shell lint-typescript lint-rust
 
@@ -52,7 +53,11 @@ test-build: setup
 	$(TEST) --no-run
 
 test-unit: test-build
-	$(TEST) --lib --bins $(addprefix --test ,$(filter-out $(CLUSTER_SUITES),$(SUITES)))
+	$(TEST) --lib --bins $(addprefix --test ,$(filter-out mover $(CLUSTER_SUITES),$(SUITES)))
+
+# Many of these mostly wait, so more run at once than there are cores.
+test-mover: test-build
+	$(TEST) $(AS_ROOT) --test mover -- --test-threads=8 $(ONLY)
 
 test-lab-itself: test-build
 	$(TEST) --test lab_itself
@@ -64,7 +69,14 @@ test-lab: test-build
 test-browser: test-build
 	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)')
 
-bench: build test-build
+# ROWS='first seal' picks rows by name.
+bench-mover: setup
+	cargo bench --locked $(AS_ROOT) -p drover-mover --bench mover -- $(ROWS)
+
+fuzz: setup
+	scripts/fuzz
+
+bench: bench-mover build test-build
 	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench
 
 soak: test-build

@@ -25,6 +25,8 @@ pub(crate) struct Connected {
     pub client: Client,
     pub cluster_name: String,
     pub default_namespace: String,
+    /// Absent in a pod, whose address for the server works only inside the cluster.
+    pub server_url: Option<String>,
 }
 
 impl Connection {
@@ -40,7 +42,14 @@ impl Connection {
         error::within(CONNECT_TIMEOUT + Duration::from_secs(1), &what, client.apiserver_version()).await?;
         let name = name.filter(|name| name != "default");
         let cluster_name = name.unwrap_or_else(|| url.host().unwrap_or("cluster").to_owned());
-        Ok(Connected { client, cluster_name, default_namespace })
+        let is_internal =
+            std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|host| url.to_string().contains(&host));
+        Ok(Connected {
+            client,
+            cluster_name,
+            default_namespace,
+            server_url: (!is_internal).then(|| url.to_string()),
+        })
     }
 
     async fn config(&self) -> Result<(Config, Option<String>)> {

@@ -55,7 +55,8 @@ impl Engine {
     /// It changes nothing but for short-lived pods in Drover's namespace.
     pub async fn diagnose(&self) -> Vec<Finding> {
         let nodes: Vec<_> = self.read(|cluster| {
-            let usable = cluster.nodes.all().filter(|node| node.ready && !node.awaits_approval());
+            let usable =
+                cluster.nodes.all().filter(|node| drover_model::admission::is_admitted(cluster, node));
             usable.take(NODES_TRIED).map(|node| node.meta.name.clone()).collect()
         });
         let on_node =

@@ -69,11 +69,16 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>) {
     }
     // If this fails, the Lease runs out by itself.
     let _ = tokio::time::timeout(Duration::from_secs(2), candidate.release()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(3), engine.end_checks()).await;
 }
 
 /// None of these ever returns.
 async fn background_duties(leader: &Leader) {
-    tokio::join!(leader.repeat(kept::tidy), leader.repeat(drain::advance));
+    tokio::join!(
+        leader.repeat(kept::tidy),
+        leader.repeat(drain::advance),
+        leader.repeat(crate::nodes::upkeep)
+    );
 }
 
 impl Leader {

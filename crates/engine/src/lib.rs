@@ -50,6 +50,8 @@ struct Shared {
     settings: Settings,
     cluster_name: String,
     default_namespace: String,
+    server_url: Option<String>,
+    checks: nodes::Runs,
     measurements: migrations::Measurements,
     _watches: tokio::task::JoinSet<()>,
 }
@@ -65,6 +67,8 @@ impl Engine {
             settings,
             cluster_name: connected.cluster_name,
             default_namespace: connected.default_namespace,
+            server_url: connected.server_url,
+            checks: Default::default(),
             measurements: Default::default(),
             _watches: watches,
         })))

@@ -1,6 +1,7 @@
 //! Drover's plain types and pure decisions. Nothing here does I/O or reads a clock.
 
 pub mod activity;
+pub mod admission;
 pub mod cluster;
 pub mod drain;
 pub mod group;

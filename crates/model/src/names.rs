@@ -8,6 +8,8 @@ pub const ROLE_LABEL: &str = "drover.node-restriction.kubernetes.io/role";
 pub const IDENTITY_LABEL: &str = "drover.node-restriction.kubernetes.io/identity";
 pub const APPROVED_LABEL: &str = "drover.node-restriction.kubernetes.io/approved";
 pub const QUARANTINE_TAINT: &str = "drover.internal/unapproved";
+/// On a binding that gives a workload back to the node with its data. The gate lets it reach a revoked node.
+pub const PUT_BACK: &str = "drover.internal/put-back";
 /// On a node: when its drain was asked for. On a migration: the drain that it is part of.
 pub const DRAIN: &str = "drover.internal/drain";
 

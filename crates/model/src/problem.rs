@@ -47,6 +47,7 @@ pub enum Reason {
     SameNode,
     Cordoned,
     Unapproved,
+    ChecksFailed,
     Taint,
     Affinity,
     Resources,

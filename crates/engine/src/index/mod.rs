@@ -23,16 +23,23 @@ use crate::{Result, error, migrations::MigrationResource};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const REFUSED_PAUSE: Duration = Duration::from_secs(60);
 
 /// A kind of object that the index holds, as slim facts.
 pub(crate) trait Indexed:
     Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
 {
     type Fact: Send;
+    /// If set, only objects with this label are held, and Drover can do without the right to list them.
+    const ADMISSION_LABEL: Option<&str> = None;
 
     fn fact(&self) -> Self::Fact;
     fn table(cluster: &mut Cluster) -> &mut Table<Self::Fact>;
     fn meta_of(fact: &Self::Fact) -> &Meta;
+
+    fn api(client: Client) -> Api<Self> {
+        Api::all(client)
+    }
 }
 
 pub(crate) struct Index {
@@ -62,6 +69,10 @@ impl Index {
         watches.spawn(index.clone().follow::<apps::StatefulSet>(client.clone()));
         watches.spawn(index.clone().follow::<apps::Deployment>(client.clone()));
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
+        watches.spawn(index.clone().follow::<facts::admission::PolicyMeta>(client.clone()));
+        watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));
+        watches.spawn(index.clone().follow::<facts::admission::TokenMeta>(client.clone()));
+        watches.spawn(index.clone().follow::<facts::admission::NoteMeta>(client.clone()));
 
         let mut changes = index.changes();
         while index.health().len() < watches.len() {
@@ -120,6 +131,16 @@ impl Index {
             match &error {
                 _ if has_listed => pause = FIRST_PAUSE,
                 Some(watcher::Error::InitialListFailed(cause)) => match error::describe(&what, cause) {
+                    problem
+                        if K::ADMISSION_LABEL.is_some()
+                            && matches!(problem.reason, Reason::Forbidden | Reason::NotFound) =>
+                    {
+                        self.write(|cluster| {
+                            drop(cluster.admission.unreadable.insert(K::kind(&()).into(), problem))
+                        });
+                        self.replace::<K>(BTreeMap::new());
+                        pause = REFUSED_PAUSE;
+                    }
                     problem if problem.reason == Reason::NotFound => {
                         self.replace::<K>(BTreeMap::new());
                         pause = LONGEST_PAUSE;
@@ -140,13 +161,16 @@ impl Index {
     }
 
     async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
-        let mut events = watcher(Api::<K>::all(client), watcher::Config::default()).boxed();
+        let config =
+            watcher::Config { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() };
+        let mut events = watcher(K::api(client), config).boxed();
         let (mut listing, mut has_listed) = (BTreeMap::new(), false);
         while let Some(event) = events.next().await {
             match event {
                 Ok(watcher::Event::Init) => listing.clear(),
                 Ok(watcher::Event::InitApply(object)) => drop(listing.insert(key_of(&object), object.fact())),
                 Ok(watcher::Event::InitDone) => {
+                    self.write(|cluster| drop(cluster.admission.unreadable.remove(&*K::kind(&()))));
                     self.replace::<K>(std::mem::take(&mut listing));
                     has_listed = true;
                 }

@@ -61,10 +61,23 @@ impl Engine {
         pod: HelperPod,
         work: impl FnOnce(Pod) -> F,
     ) -> Result<T> {
+        let created = self.create_pod(pod).await?;
+        let outcome = async { work(self.await_running(&created).await?).await }.await;
+        let _ =
+            self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
+        outcome
+    }
+
+    /// Returns once the pod runs. The caller removes it, also if this fails.
+    pub(crate) async fn start_pod(&self, pod: HelperPod) -> Result<Pod> {
+        self.await_running(&self.create_pod(pod).await?).await
+    }
+
+    async fn create_pod(&self, pod: HelperPod) -> Result<Pod> {
         let mut manifest = pod.manifest();
         manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);
         let began = Instant::now();
-        let created = loop {
+        loop {
             match self.create::<core::Pod>(&manifest).await {
                 // A new namespace gets its service account a moment later.
                 Err(problem)
@@ -72,13 +85,9 @@ impl Engine {
                 {
                     sleep(Duration::from_millis(100)).await;
                 }
-                created => break created?.fact(),
+                created => return Ok(created?.fact()),
             }
-        };
-        let outcome = async { work(self.await_running(&created).await?).await }.await;
-        let _ =
-            self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
-        outcome
+        }
     }
 
     async fn await_running(&self, created: &Pod) -> Result<Pod> {

@@ -149,6 +149,7 @@ pub struct Cluster {
     pub stateful_sets: Table<Controller>,
     pub deployments: Table<Controller>,
     pub migrations: Table<Migration>,
+    pub admission: crate::admission::Records,
     /// The latest measurement of each volume, by name. Taken on demand, so most are absent.
     pub sizes: BTreeMap<String, Size>,
     /// The latest measurement of each node's storage disk, by name.

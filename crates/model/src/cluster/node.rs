@@ -45,7 +45,8 @@ impl Node {
             .any(|label| self.meta.labels.contains_key(*label))
     }
 
-    pub fn awaits_approval(&self) -> bool {
+    /// The gate can hold a node that has no taint, so see [`crate::admission::is_waiting`].
+    pub fn has_quarantine_taint(&self) -> bool {
         self.taints.iter().any(|taint| taint.key == names::QUARANTINE_TAINT)
     }
 }

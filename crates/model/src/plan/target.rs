@@ -34,7 +34,7 @@ pub(super) fn blockers(
         return vec![unreachable(Side::Target, name, "is offline")];
     }
     let mut found = Vec::new();
-    if node.awaits_approval() {
+    if crate::admission::is_waiting(cluster, node) {
         let remedy = format!("Approve it with `drover nodes approve {name}`.");
         found.push(Problem::new(Reason::Unapproved, format!("{name} is waiting for approval."), remedy));
     }

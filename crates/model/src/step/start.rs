@@ -168,6 +168,7 @@ pub(super) fn hurry<'a>(cx: &Context<'a>, node: &'a str, since: Option<Timestamp
     };
     let is_shut = cx.cluster.nodes.named(node).filter(|node| node.ready).is_some_and(|node| {
         node.cordoned
+            || crate::admission::is_waiting(cx.cluster, node)
             || node.taints.iter().any(|taint| taint.effect == "NoSchedule" && !pod.shape.tolerates(taint))
     });
     if is_shut {

@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cluster,
+    admission::{self, Decision, Invitation, Report},
     cluster::{Disk, Node, Taint},
-    drain, names,
+    drain,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub struct NodeView {
     pub role: Role,
     pub ready: bool,
     pub approval: Approval,
+    /// It is online, and not quarantined.
+    pub admitted: bool,
     pub cordoned: bool,
     pub draining: bool,
     pub addresses: Vec<String>,
@@ -25,6 +28,12 @@ pub struct NodeView {
     pub joined_at: Timestamp,
     /// Absent until it has been measured.
     pub disk: Option<Disk>,
+    /// The latest run, which may still be going.
+    pub checks: Option<Report>,
+    /// Oldest first.
+    pub decisions: Vec<Decision>,
+    /// While it waits: the invitation for its name, if there was one.
+    pub invitation: Option<Invitation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +49,8 @@ pub enum Role {
 #[serde(rename_all = "kebab-case")]
 pub enum Approval {
     Waiting,
+    /// Quarantined again, after it was approved.
+    Revoked,
     Approved,
     /// It was never quarantined, so it is usable as it is.
     NotRequired,
@@ -48,15 +59,19 @@ pub enum Approval {
 /// Those that wait come first.
 pub fn nodes(cluster: &Cluster) -> Vec<NodeView> {
     let mut views: Vec<_> = cluster.nodes.all().map(|each| node(cluster, each)).collect();
-    views.sort_by_key(|view| view.approval != Approval::Waiting);
+    views.sort_by_key(|view| view.approval.min(Approval::Approved));
     views
 }
 
 pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
-    let approval = match node.meta.label(names::APPROVED_LABEL) {
-        _ if node.awaits_approval() => Approval::Waiting,
-        Some("true") => Approval::Approved,
-        _ => Approval::NotRequired,
+    let approval = if admission::is_revoked(cluster, node) {
+        Approval::Revoked
+    } else if admission::is_waiting(cluster, node) {
+        Approval::Waiting
+    } else if admission::is_approved(node) {
+        Approval::Approved
+    } else {
+        Approval::NotRequired
     };
     NodeView {
         name: node.meta.name.clone(),
@@ -64,6 +79,7 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         role: if node.is_control_plane() { Role::ControlPlane } else { Role::Worker },
         ready: node.ready,
         approval,
+        admitted: admission::is_admitted(cluster, node),
         cordoned: node.cordoned,
         draining: drain::started_at(node).is_some(),
         addresses: node.addresses.clone(),
@@ -72,5 +88,8 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         taints: node.taints.clone(),
         joined_at: node.meta.creation_timestamp,
         disk: cluster.disks.get(&node.meta.name).copied(),
+        checks: admission::checks::report_of(cluster, node),
+        decisions: admission::decision::history(node),
+        invitation: admission::invitation::of(cluster, node).filter(|_| approval == Approval::Waiting),
     }
 }

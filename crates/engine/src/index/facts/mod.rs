@@ -1,5 +1,6 @@
 //! Reduces Kubernetes objects to the facts that the model needs.
 
+pub(crate) mod admission;
 mod controller;
 mod node;
 mod pod;

@@ -1,0 +1,187 @@
+//! The validating admission policies by which the API server keeps the gate, with or without Drover.
+//!
+//! A policy cannot look a node up, but it can take every Node as a parameter, and is then evaluated once
+//! for each. So the verdict rests on the live Node object, and on no list that could go stale.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::decision::{DECISIONS, WORKER};
+use super::{Gate, RECORD, RECORD_LABEL, Rejection};
+use crate::names::{
+    APPROVED_LABEL, IDENTITY_LABEL, NAMESPACE, PUT_BACK, QUARANTINE_TAINT, ROLE_LABEL, TASK_LABEL,
+};
+use crate::step::Task;
+
+/// No pod is put on a node that is not approved. The gate is on if this exists.
+pub const PODS: &str = "drover-gate-pods";
+/// A node that is not approved keeps a taint, so the scheduler does not waste pods on it.
+pub const TAINTS: &str = "drover-gate-taints";
+/// No pod lies in wait for a node that has yet to register, which the first policy cannot see.
+pub const NAMES: &str = "drover-gate-names";
+/// In the order in which they are made.
+pub const GATE: [&str; 3] = [PODS, TAINTS, NAMES];
+/// No rejected name registers. It does not need the gate.
+pub const REJECTED: &str = "drover-rejected-nodes";
+
+pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+
+/// Drover's tasks are exempt, except for these, which bring a workload to a node.
+const INBOUND_TASKS: [Task; 3] = [Task::Receive, Task::Seed, Task::Pull];
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub name: &'static str,
+    record: String,
+    spec: Value,
+}
+
+impl Policy {
+    fn new(name: &'static str, record: impl Serialize, rules: Value, mut spec: Value) -> Self {
+        spec["failurePolicy"] = "Fail".into();
+        spec["matchConstraints"] = json!({"resourceRules": rules});
+        Self { name, record: json!(record).to_string(), spec }
+    }
+
+    /// Whether a refusal is that of the policy with this name.
+    pub fn has_refused(name: &str, problem: &crate::Problem) -> bool {
+        problem.message.contains(&format!("ValidatingAdmissionPolicy '{name}'"))
+    }
+
+    /// The ValidatingAdmissionPolicy, without its type.
+    pub fn definition(&self) -> Value {
+        let mut metadata = self.metadata();
+        metadata["annotations"] = json!({RECORD: self.record});
+        json!({"metadata": metadata, "spec": self.spec})
+    }
+
+    /// The ValidatingAdmissionPolicyBinding, without its type.
+    pub fn binding(&self) -> Value {
+        let mut spec = json!({"policyName": self.name, "validationActions": ["Deny"]});
+        if self.spec["paramKind"].is_object() {
+            spec["paramRef"] = json!({"selector": {}, "parameterNotFoundAction": "Allow"});
+        }
+        json!({"metadata": self.metadata(), "spec": spec})
+    }
+
+    fn metadata(&self) -> Value {
+        json!({"name": self.name, "labels": {RECORD_LABEL: "policy"}})
+    }
+}
+
+pub fn pods(gate: &Gate) -> Policy {
+    let target = "request.kind.kind == 'Binding' ? dyn(object).target.name : dyn(object).spec.nodeName";
+    let message =
+        "'node ' + variables.node + ' is not approved; see: drover nodes approve ' + variables.node";
+    // Whoever may patch the node could as well approve it.
+    let is_put_back = format!(
+        "request.kind.kind == 'Binding' && object.metadata.?annotations[?'{PUT_BACK}'].hasValue() && \
+         params.metadata.?labels[?'{IDENTITY_LABEL}'].orValue('') == variables.node && \
+         authorizer.group('').resource('nodes').name(variables.node).check('patch').allowed()"
+    );
+    let is_allowed =
+        format!("variables.node != params.metadata.name || {} || {is_put_back}", approved("params"));
+    let spec = json!({
+        "paramKind": {"apiVersion": "v1", "kind": "Node"},
+        "matchConditions": placements(gate),
+        "variables": [{"name": "node", "expression": target}],
+        "validations": [refusal(is_allowed, message)],
+    });
+    Policy::new(PODS, gate, rules(&["CREATE"], &["pods", "pods/binding", "bindings"]), spec)
+}
+
+/// The API server gives every new node the `not-ready` taint, which no kubelet can refuse or remove. A
+/// stranger is made to keep that one until it has the quarantine taint.
+pub fn taints() -> Policy {
+    let keys = json!([QUARANTINE_TAINT, NOT_READY_TAINT]);
+    let repels = |node| {
+        format!("{node}.spec.?taints.orValue([]).exists(t, t.effect == 'NoSchedule' && t.key in {keys})")
+    };
+    let keeps_taint = format!(
+        "oldObject == null || {} || {} || !{}",
+        approved("object"),
+        repels("object"),
+        repels("oldObject")
+    );
+    let guarded = [
+        ("labels", ROLE_LABEL),
+        ("labels", IDENTITY_LABEL),
+        ("labels", APPROVED_LABEL),
+        ("annotations", DECISIONS),
+    ];
+    let unchanged = guarded.map(|(map, key)| {
+        let value = format!("metadata.?{map}[?'{key}'].orValue('')");
+        format!("object.{value} == (oldObject == null ? '' : oldObject.{value})")
+    });
+    // k3s hands the second identity to every agent, and NodeRestriction does not apply to it.
+    let is_agent = "request.userInfo.username.startsWith('system:node:') || request.userInfo.username == 'system:k3s-controller'";
+    let keeps_approval = format!("!({is_agent}) || {}", unchanged.join(" && "));
+    let validations = [
+        refusal(keeps_taint, "'it stays tainted until: drover nodes approve ' + object.metadata.name"),
+        refusal(keeps_approval, "'a node may not write its own approval'"),
+    ];
+    Policy::new(
+        TAINTS,
+        (),
+        rules(&["CREATE", "UPDATE"], &["nodes", "nodes/status"]),
+        json!({"validations": validations}),
+    )
+}
+
+/// `nodes` are all that exist, approved or not.
+pub fn names(gate: &Gate, nodes: &[String]) -> Policy {
+    let message = "'node ' + object.spec.nodeName + ' is not approved; Drover has not seen it join'";
+    let spec = json!({
+        "matchConditions": placements(gate),
+        "validations": [refusal(format!("object.spec.nodeName in {}", json!(nodes)), message)],
+    });
+    Policy::new(NAMES, nodes, rules(&["CREATE"], &["pods"]), spec)
+}
+
+pub fn rejected(rejections: &[Rejection]) -> Policy {
+    let nodes: Vec<_> = rejections.iter().map(|rejection| &rejection.node).collect();
+    let message = "'it was rejected, and stays out until: drover nodes invite ' + object.metadata.name";
+    let spec =
+        json!({"validations": [refusal(format!("!(object.metadata.name in {})", json!(nodes)), message)]});
+    Policy::new(REJECTED, rejections, rules(&["CREATE"], &["nodes"]), spec)
+}
+
+/// Picks the requests that put a pod on a node, less the exempt ones. A binding shows only its namespace.
+fn placements(gate: &Gate) -> Value {
+    let is_own = format!(
+        "request.namespace == '{NAMESPACE}' && object.metadata.?labels[?'{TASK_LABEL}'].optMap(task, !(task in {})).orValue(false)",
+        json!(INBOUND_TASKS.map(Task::word))
+    );
+    let conditions = [
+        (
+            "names-a-node",
+            "request.kind.kind == 'Binding' || dyn(object).spec.?nodeName.orValue('') != ''".into(),
+        ),
+        ("not-in-an-exempt-namespace", format!("!(request.namespace in {})", json!(gate.exempt_namespaces))),
+        ("not-drovers-own", format!("!({is_own})")),
+        ("not-a-static-pod", "!request.userInfo.username.startsWith('system:node:')".into()),
+    ];
+    conditions.into_iter().map(|(name, expression)| json!({"name": name, "expression": expression})).collect()
+}
+
+/// [`super::is_approved`], in CEL.
+fn approved(node: &str) -> String {
+    let label = |key| format!("{node}.metadata.?labels[?'{key}']");
+    format!(
+        "({}.orValue('') == {node}.metadata.name && ({}.hasValue() || {}.hasValue() || \
+         {}.orValue('') == '{WORKER}' && {}.orValue('') == 'true'))",
+        label(IDENTITY_LABEL),
+        label("node-role.kubernetes.io/control-plane"),
+        label("node-role.kubernetes.io/master"),
+        label(ROLE_LABEL),
+        label(APPROVED_LABEL),
+    )
+}
+
+fn rules(operations: &[&str], resources: &[&str]) -> Value {
+    json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": operations, "resources": resources}])
+}
+
+fn refusal(unless: String, message: &str) -> Value {
+    json!({"expression": unless, "messageExpression": message, "reason": "Forbidden"})
+}

@@ -64,7 +64,7 @@ test-lab-itself: test-build
 
 # ONLY=text picks tests by name.
 test-lab: test-build
-	scripts/in-lab $(TEST) --test lab -- --test-threads=1 $(ONLY)
+	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(ONLY)
 
 test-browser: test-build
 	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)')

@@ -93,7 +93,8 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         }
         Action::ReplacePod(pod) => engine.delete::<Pod>(pod, only_if_unchanged(pod)).await,
         Action::Bind { pod, node } => {
-            let metadata = json!({ "name": pod.key.name, "uid": pod.uid, "annotations": { names::PUT_BACK: node } });
+            let metadata =
+                json!({ "name": pod.key.name, "uid": pod.uid, "annotations": { names::PUT_BACK: node } });
             let binding = json!({ "apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": { "kind": "Node", "name": node } });
             post_to_pod(engine, &format!("put the pod {} on {node}", pod.key), &pod.key, "binding", &binding)
                 .await

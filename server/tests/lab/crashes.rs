@@ -1,0 +1,118 @@
+//! Engines that die, freeze or come in pairs.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
+
+use crate::kit::*;
+
+/// A phase may record its status many times. So many of those are told apart.
+const RECORDS_PER_PHASE: u32 = 2;
+
+/// Kills the engine once before and once after each step of the chosen phases, until `is_over`. Returns where.
+pub fn kill_at_every_step(
+    space: &Space,
+    is_chosen: fn(&str) -> bool,
+    mut is_over: impl FnMut(Option<&Step>) -> bool,
+) -> Vec<Step> {
+    let (seen, mut kills) = (Arc::new(Mutex::new(BTreeMap::<Step, u32>::new())), Vec::new());
+    loop {
+        let seen = seen.clone();
+        let engine = Engine::freezing_at(space, move |step| {
+            let mut seen = seen.lock().unwrap();
+            let count = seen.entry(step.clone()).or_default();
+            *count += 1;
+            is_chosen(&step.phase)
+                && *count <= if step.name.ends_with("Record") { RECORDS_PER_PHASE } else { 1 }
+        });
+        let Some(step) = engine.frozen_unless(|| is_over(None)) else { return kills };
+        drop(engine);
+        kills.push(step);
+        if is_over(kills.last()) {
+            return kills;
+        }
+    }
+}
+
+#[test]
+fn the_engine_is_killed_before_and_after_every_step_of_the_outage() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    let moving = space.migrate("sts/db --to worker-2");
+
+    let is_outage = |phase: &str| ["Stopping", "Finishing", "Switching"].contains(&phase);
+    let kills = kill_at_every_step(&space, is_outage, |_| {
+        moving.ended().is_some_and(|status| status["cleanup"] == "Done")
+    });
+    for step in ["Fence", "Evict", "StartPass", "Reserve", "Park", "DeleteClaim"] {
+        assert!(kills.iter().any(|kill| kill.name.ends_with(step)), "never killed at {step}: {kills:?}");
+    }
+    moving.reaches("Succeeded");
+    app.assert_runs_on(TARGET);
+    assert_eq!(app.witness().runs().len(), 2);
+    moving.assert_tidy();
+}
+
+#[test]
+fn the_fence_holds_with_no_engine_and_the_manuals_way_out_works() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    for (phase, way_out, node) in [("Stopping", "back", SOURCE), ("Switching", "forward", TARGET)] {
+        let engine = Engine::freezing_at(&space, move |step| {
+            step.phase == phase
+                && (phase == "Switching" || step.name == "after step: Evict")
+                && step.name.starts_with("after")
+        });
+        let moving = space.migrate("sts/db --to worker-2");
+        engine.frozen();
+        drop(engine);
+        pause(1.5);
+        let written = app.witness().len();
+        pause(2.0);
+        assert_eq!(
+            (app.witness().len(), &moving.status()["phase"]),
+            (written, &phase.into()),
+            "it runs behind the fence"
+        );
+
+        follow_the_manual(&space, &moving.name, way_out);
+        app.assert_runs_on(node);
+        assert!(moving.find().is_none());
+    }
+}
+
+/// Runs the manual's own commands: the blocks that it marks `start`, `way_out` and `forget`.
+fn follow_the_manual(space: &Space, migration: &str, way_out: &str) {
+    let manual = include_str!("../../../docs/by-hand.md");
+    let block =
+        |name: &str| manual.split_once(&format!("```sh\n# {name}:")).unwrap().1.split_once("```").unwrap().0;
+    let script = format!("#{}#{}#{}", block("start"), block(way_out), block("forget"));
+    let script = script.replace("NAMESPACE", &space.name).replace("MIGRATION", migration);
+    let script = format!("kubectl() {{ \"$DROVER_LAB\" kubectl \"$@\"; }}\n{script}");
+    Outcome::new(script.clone(), std::process::Command::new("bash").args(["-ec", &script]).output().unwrap())
+        .ok();
+}
+
+#[test]
+fn an_engine_that_was_frozen_and_wakes_after_the_switch_does_no_harm() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    let sleeper =
+        Engine::freezing_at(&space, |step| step.phase == "Copying" && step.name == "before step: StartPass");
+    let moving = space.migrate("sts/db --to worker-2");
+    sleeper.frozen();
+
+    let _pair = [Engine::start(), Engine::start()];
+    moving.reaches("Starting");
+    app.assert_runs_on(TARGET);
+    sleeper.thaw();
+    eventually("the sleeper notice", || sleeper.has_logged("lost the Lease"));
+    moving.reaches("Succeeded");
+    moving.assert_tidy();
+    app.assert_runs_on(TARGET);
+    assert_eq!(app.witness().runs().len(), 2);
+}

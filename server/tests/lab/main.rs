@@ -1,0 +1,14 @@
+//! Drover's binary against the lab's real Kubernetes. `make test-lab` starts a lab and runs these.
+
+mod control;
+mod crashes;
+mod faults;
+mod kinds;
+mod kit;
+mod moves;
+mod outage;
+mod plans;
+mod postgres;
+mod refusals;
+mod surroundings;
+mod troubled_nodes;

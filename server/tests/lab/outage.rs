@@ -1,0 +1,114 @@
+//! The outage of a move, beside stop, rsync, start on the same lab. `make bench` runs it.
+
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::kit::*;
+
+const ROUNDS: usize = 3;
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_small() {
+    compare(205, 5_000);
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_large() {
+    compare(2048, 50_000);
+}
+
+fn compare(mebibytes: u32, files: u32) {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    // Files of 4 KiB in folders of a thousand, and the rest of the bytes in files of 8 MiB. Nothing compresses.
+    let (large, small) = (mebibytes - files / 256, files - (mebibytes - files / 256) / 8);
+    app.in_volume(&format!(
+        "noise() {{ head -c $1 /dev/zero | openssl enc -aes-128-ctr -pbkdf2 -k $RANDOM | tail -c +17; }}
+        noise {large}M | split -b 8M -a 3 - large-
+        for n in $(seq {}); do mkdir $n; noise 4000K | split -b 4K -a 3 - $n/; done; sync -f .",
+        small.div_ceil(1000)
+    ));
+    let _engine = Engine::start();
+    let (mut gaps, mut reported) = (Vec::new(), Vec::new());
+    for to in [TARGET, SOURCE].into_iter().cycle().take(ROUNDS) {
+        let moved = space.migrate(&format!("sts/db --to {to} --wait"));
+        app.assert_runs_on(to);
+        let status = moved.status();
+        println!("  gap {:.2} s, reported {}", app.witness().last_gap(), status["outage"]["steps"]);
+        gaps.push(app.witness().last_gap());
+        reported.push(status["downtimeSeconds"].as_f64().unwrap());
+        moved.tell("discard-source --wait").ok();
+    }
+    let (worst, gap, by_hand) =
+        (gaps.iter().copied().fold(0.0, f64::max), median(gaps), stop_rsync_start(&app));
+    println!(
+        "{mebibytes} MiB in {files} files: Drover's gap {gap:.2} s (worst {worst:.2} s, reported {:.2} s); stop, rsync, start {by_hand:.2} s; {:.1}x",
+        median(reported),
+        by_hand / gap
+    );
+}
+
+/// The best that a script can do with the new volume made beforehand. Returns the writer's gap.
+fn stop_rsync_start(app: &App) -> f64 {
+    let (space, lab) = (app.space, app.space.lab);
+    let ((from, source), keys) = (lab.place_of(&app.volume()), space.folder());
+    let folder = format!("/var/lib/{}", space.name);
+    let address = text(&lab.get("/api/v1/nodes/server-1")["status"]["addresses"][0]["address"]);
+    lab.shell(
+        "server-1",
+        &format!("mkdir -p {folder} /run/sshd; ssh-keygen -q -t ed25519 -N '' -f {keys}/key"),
+    );
+    let options =
+        format!("-f /dev/null -h {keys}/key -o AuthorizedKeysFile={keys}/key.pub -o StrictModes=no");
+    let _sshd =
+        lab.background("server-1", &format!("/usr/sbin/sshd -D -o ListenAddress={address}:2222 {options}"));
+    let ssh = format!(
+        "ssh -F none -p 2222 -i {keys}/key -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null"
+    );
+    lab.shell(&from, &format!("{ssh} -o ConnectionAttempts=10 {address} true"));
+    let [volume, mut claim] =
+        space.static_claim(&app.claim, Some("server-1"), json!({ "local": { "path": folder } }));
+    claim["spec"]["volumeName"] = volume["metadata"]["name"].clone();
+    lab.kubectl(&format!(
+        r#"patch pv {} -p {{"spec":{{"persistentVolumeReclaimPolicy":"Retain"}}}}"#,
+        app.volume()
+    ));
+    lab.apply(&volume);
+
+    space.kubectl("scale sts/db --replicas=0");
+    eventually("the pod go", || space.pods().is_empty());
+    lab.shell(&from, &format!("rsync -a -e '{ssh}' {source}/ {address}:{folder}/"));
+    lab.shell("server-1", &format!("sync -f {folder}"));
+    space.kubectl(&format!("delete pvc {}", app.claim));
+    space.apply(&[&claim]);
+    space.kubectl("scale sts/db --replicas=1");
+    app.assert_runs_on("server-1");
+    app.witness().last_gap()
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_resume_after_kill() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    App::start(&space).add_ballast(64);
+    space.migrate("sts/db --to worker-2 --limit 1MiB");
+    let resume = |_| {
+        let began = Instant::now();
+        Engine::freezing_at(&space, |_| true).frozen();
+        began.elapsed().as_secs_f64()
+    };
+    println!(
+        "From starting an engine after kill -9 to its first step: {:.2} s",
+        median((0..9).map(resume).collect())
+    );
+}

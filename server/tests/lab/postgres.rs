@@ -1,0 +1,167 @@
+//! A real PostgreSQL, moved there and back under pgbench.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::kit::*;
+
+/// Where `scripts/setup` puts conda-forge's build.
+const PREFIX: &str = "/var/cache/drover/postgres";
+
+/// A fast shutdown on stop, as in the official image.
+const SERVER: &str = r#"
+[ -e $PGDATA/PG_VERSION ] || { initdb --auth=trust --data-checksums --no-sync; echo host all all all trust >> $PGDATA/pg_hba.conf; }
+postgres -h '*' -k /tmp &
+trap "kill -INT $!" TERM
+wait $! || wait $!"#;
+
+/// pgbench's own transaction, plus a row that its log can be matched with.
+const TRANSACTION: &str = r"\set number :number + 1
+\set account random(1, 100000 * :scale)
+\set delta random(-5000, 5000)
+BEGIN;
+UPDATE pgbench_accounts SET abalance = abalance + :delta WHERE aid = :account;
+INSERT INTO pgbench_history (aid, delta, mtime) VALUES (:account, :delta, now());
+INSERT INTO acknowledged VALUES (:run, :client_id, :number);
+END;
+";
+
+#[test]
+fn postgres_keeps_every_committed_transaction_there_and_back() {
+    there_and_back(2);
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_postgres() {
+    there_and_back(20);
+}
+
+fn there_and_back(scale: u32) {
+    assert!(std::path::Path::new(PREFIX).exists(), "PostgreSQL is missing: run scripts/setup");
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (folder, environment) = (space.folder(), start_server(&space));
+    let client = |script: &str| lab.shell("server-1", &format!("{environment}; {script}"));
+    let sql = |query: &str| client(&format!("psql -XAtF ' ' -c \"{query}\""));
+    client("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
+    client(&format!("pgbench -q -i -s {scale}"));
+    sql(
+        "CREATE TABLE acknowledged (run int, client int, number int, PRIMARY KEY (run, client, number)); CHECKPOINT",
+    );
+
+    std::fs::write(format!("{folder}/transaction"), TRANSACTION).unwrap();
+    let pgbench = format!(
+        "pgbench -n -c 4 -R 200 -T 5 -s {scale} -f transaction -D number=0 -D run=$run -l --log-prefix=run-$run"
+    );
+    let script = format!(
+        "{environment}; cd {folder}; run=0; until [ -e enough ]; do run=$((run + 1)); {pgbench} || sleep 0.05; done; touch done"
+    );
+    let _load = lab.background("server-1", &script);
+    let (mut reported, mut windows) = (Vec::new(), Vec::new());
+    for node in [TARGET, SOURCE] {
+        let began = jiff::Timestamp::now().as_duration().as_secs_f64();
+        reported
+            .push(space.migrate(&format!("sts/db --to {node} --wait")).status()["downtimeSeconds"].take());
+        assert_eq!(space.get("pods/db-0")["spec"]["nodeName"], node);
+        let count = || {
+            lab.attempt(
+                &[
+                    "node",
+                    "server-1",
+                    "--",
+                    "bash",
+                    "-c",
+                    &format!("{environment}; psql -XAtc 'TABLE acknowledged' | wc -l"),
+                ],
+                "",
+            )
+            .stdout
+            .parse::<u64>()
+            .unwrap()
+        };
+        let before = await_some("the server answer", || Some(count()).filter(|rows| *rows > 0));
+        eventually("more transactions", || count() > before + 100);
+        windows.push(began..jiff::Timestamp::now().as_duration().as_secs_f64());
+    }
+    std::fs::write(format!("{folder}/enough"), "").unwrap();
+    eventually("pgbench end", || std::path::Path::new(&format!("{folder}/done")).exists());
+
+    let committed = read_logs(folder);
+    let stored = sql("TABLE acknowledged");
+    let stored: BTreeSet<_> = stored.lines().collect();
+    let lost: Vec<_> = committed.iter().filter(|(_, key)| !stored.contains(key.as_str())).collect();
+    assert!(
+        committed.len() > 500 && lost.is_empty(),
+        "of {} transactions, these are lost: {lost:?}",
+        committed.len()
+    );
+    assert_eq!(
+        sql("SELECT sum(abalance) FROM pgbench_accounts"),
+        sql("SELECT sum(delta) FROM pgbench_history")
+    );
+    assert_eq!(client("pg_amcheck --install-missing --heapallindexed --parent-check"), "");
+
+    for (window, reported) in windows.into_iter().zip(reported) {
+        let times: Vec<_> =
+            committed.iter().map(|(time, _)| *time).filter(|time| window.contains(time)).collect();
+        let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+        println!(
+            "PostgreSQL at scale {scale}: the client's longest gap was {gap:.2} s, and Drover reported {reported} s"
+        );
+    }
+    println!("{} committed transactions are all present, and pg_amcheck is clean", committed.len());
+}
+
+/// Returns shell settings with which a client on a node reaches it through its Service.
+fn start_server(space: &Space) -> String {
+    let (lab, folder) = (space.lab, space.folder());
+    lab.shell(
+        "server-1",
+        &format!(
+            r#"mkdir -p {folder}/root/{{bin,etc,tmp}}; cd {folder}/root; chmod 1777 tmp
+            programs=$(echo {PREFIX}/bin/{{postgres,initdb,pg_isready}} {PREFIX}/lib/{{amcheck,plpgsql,dict_snowball}}.so)
+            cp -L --parents $programs $(ldd $programs | grep -o '/[^ ]* (' | tr -d '(' | xargs realpath -s | sort -u) .
+            cp -RL --parents {PREFIX}/share/{{extension,timezonesets,tsearch_data,zoneinfo,*.sql,*.txt,*.sample,*.bki}} .
+            cp $(command -v busybox) bin/sh; echo postgres:x:999:999::/tmp:/bin/sh > etc/passwd"#
+        ),
+    );
+    lab.run(&format!("image postgres:17 --from {folder}/root -o {folder}/image.tar"));
+    lab.run(&format!("import {folder}/image.tar --registry-only"));
+
+    let mut set = stateful_set(space);
+    let pod = &mut set["spec"]["template"]["spec"];
+    pod["securityContext"] = json!({ "runAsUser": 999 });
+    let container = &mut pod["containers"][0];
+    (container["image"], container["command"]) = (json!("postgres:17"), json!(["/bin/sh", "-ec", SERVER]));
+    container["env"] = json!([{ "name": "PATH", "value": format!("{PREFIX}/bin") }, { "name": "PGDATA", "value": "/data/data/pg" }]);
+    container["readinessProbe"] =
+        json!({ "exec": { "command": ["pg_isready", "-h", "/tmp"] }, "periodSeconds": 1 });
+    space.apply(&[&Space::claim("data-db-0", SOURCE), &set]);
+    space.kubectl("create service clusterip db --tcp 5432");
+    let address = text(&space.get("services/db")["spec"]["clusterIP"]);
+    format!("export PATH={PREFIX}/bin:$PATH PGHOST={address} PGUSER=postgres PGCONNECT_TIMEOUT=1")
+}
+
+/// When each transaction was acknowledged, and its row, in order of time.
+fn read_logs(folder: &str) -> Vec<(f64, String)> {
+    let mut committed = Vec::new();
+    for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let Some((run, _)) = name.strip_prefix("run-").and_then(|rest| rest.split_once('.')) else {
+            continue;
+        };
+        for line in std::fs::read_to_string(entry.path()).unwrap().lines() {
+            let [client, number, _, _, seconds, micros, ..] = line.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{line}")
+            };
+            committed.push((
+                format!("{seconds}.{micros:0>6}").parse::<f64>().unwrap(),
+                format!("{run} {client} {number}"),
+            ));
+        }
+    }
+    committed.sort_by(|one, other| one.0.total_cmp(&other.0));
+    committed
+}

@@ -80,7 +80,7 @@ pub fn sign_in(SignIn { assets, offers_link, next, message }: SignIn) -> String 
     let body = view! {
         <main class="mx-auto grid max-w-sm grid-cols-1 gap-5 px-4 pt-[14vh] pb-8">
             <div class="grid justify-items-center gap-3">
-                {brand("size-10")}
+                {brand("h-10 w-10")}
                 <h1 class="text-xl font-semibold tracking-tight">"Sign in to Drover"</h1>
             </div>
             {maybe(message, |(tone, message)| view! { <div role="alert">{callout(tone, message, "")}</div> }.into_any())}

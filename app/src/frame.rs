@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use crate::panel::Reply;
 use crate::screen::Screen;
-use crate::ui::{Icon, Tone, badge, callout, group, icon, maybe, nothing, when};
+use crate::ui::{Icon, Tone, badge, callout, group, icon, maybe, nothing, prose, when};
 use crate::{dialogs, pages};
 
 pub fn frame(screen: &Screen, reply: Option<&Reply>, lost: bool) -> AnyView {
@@ -56,7 +56,7 @@ fn side_bar(screen: &Screen, lost: bool) -> AnyView {
     view! {
         <aside class="flex flex-wrap items-center justify-between gap-y-2 border-b border-line bg-surface px-3 pt-3 pb-2 md:fixed md:inset-y-0 md:left-0 md:w-56 md:flex-col md:flex-nowrap md:items-stretch md:gap-y-5 md:border-r md:border-b-0 md:py-4">
             <div class="flex min-w-0 flex-1 items-center gap-2.5 px-1.5 md:flex-none">
-                {brand("size-8 flex-none")}
+                {brand("h-8 w-8 flex-none")}
                 <div class="grid leading-tight">
                     <span class="font-semibold tracking-tight">"Drover"</span>
                     <span class="name truncate text-xs text-muted" title=frame.cluster.clone()>{frame.cluster.clone()}</span>
@@ -116,7 +116,7 @@ fn toast(screen: &Screen, reply: &Reply) -> AnyView {
     view! {
         <div class=tone.on("callout toast") role=reply.is_err().then_some("alert")>
             {icon(tone.icon())}
-            <p class="min-w-0 flex-1">{message}</p>
+            <p class="min-w-0 flex-1">{prose(&message)}</p>
             <a class="button quiet square -my-1.5 -mr-2" href=screen.here.to_string() aria-label="Dismiss" data-dismiss=true data-noscroll=true>
                 {icon(Icon::Close)}
             </a>

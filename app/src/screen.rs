@@ -86,7 +86,11 @@ pub struct Overview {
     /// The first few nodes, each with its first few workloads.
     pub cards: Vec<(NodeRow, Vec<WorkloadView>)>,
     pub nodes: usize,
+    pub nodes_in_service: usize,
     pub workloads: usize,
+    pub workloads_running: usize,
+    /// How many copies, and their bytes.
+    pub kept: (usize, u64),
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ export const test = base.extend<{ writer: Launch }, { server: Server; session: S
   storageState: async ({ session }, use) => use(session),
 
   // Every test also shows that the console stays clean. A refused request is the browser's own remark.
-  page: async ({ page }, use) => {
+  page: async ({ page, javaScriptEnabled }, use) => {
     const complaints: string[] = [];
     page.on("pageerror", (error) => complaints.push(error.message));
     page.on("console", (message) => {
@@ -36,7 +36,8 @@ export const test = base.extend<{ writer: Launch }, { server: Server; session: S
       if (["error", "warning"].includes(message.type()) && !refusal) complaints.push(message.text());
     });
     await use(page);
-    expect(complaints).toEqual([]);
+    // Without scripts, the browser remarks that it preloaded the bundle in vain.
+    if (javaScriptEnabled) expect(complaints).toEqual([]);
   },
 
   writer: async ({}, use) => {
@@ -71,7 +72,8 @@ export async function confirm(page: Page, button: string | RegExp): Promise<void
 }
 
 /**
- * Checks what is on screen: axe finds nothing in either theme, and nothing overflows a phone.
+ * Checks what is on screen: axe finds nothing in either theme, every class has a rule, and nothing
+ * overflows a phone.
  * With SCREENSHOTS set to a folder, it also leaves a picture of each.
  */
 export async function inspect(page: Page, name: string): Promise<void> {
@@ -89,9 +91,18 @@ export async function inspect(page: Page, name: string): Promise<void> {
     const found = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
     expect.soft(found, `${name}, ${colorScheme}`).toEqual([]);
   }
+  expect.soft(await page.evaluate(unstyledClasses), `${name}, classes`).toEqual([]);
   const desk = page.viewportSize();
   await page.setViewportSize({ width: 390, height: 844 });
   await picture("phone");
   expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), `${name}, phone`).toBe(390);
   if (desk) await page.setViewportSize(desk);
+}
+
+/** The Tailwind compiler skips a class that it does not know. */
+function unstyledClasses(): string[] {
+  const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules].map((rule) => rule.cssText));
+  const css = rules.join();
+  const used = new Set([...document.querySelectorAll("[class]")].flatMap((each) => [...each.classList]));
+  return [...used].filter((name) => !css.includes(`.${CSS.escape(name)}`));
 }

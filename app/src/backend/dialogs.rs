@@ -68,14 +68,19 @@ impl Scene<'_> {
         for node in self.snapshot.nodes() {
             (&node.uid, node.ready, node.cordoned, node.approval as u8, node.taints.len()).hash(&mut nodes);
         }
-        // A plan made for another source or under another lock is not shown even for a moment.
+        // A plan made for another source, other nodes or under another lock is not shown even for a moment.
         let volumes: Vec<_> = workload.claims.iter().map(|claim| &claim.volume).collect();
-        let key = format!("{} {volumes:?} {}", workload_id(&workload), workload.migration.is_some());
+        let key = format!(
+            "{} {volumes:?} {} {}",
+            workload_id(&workload),
+            workload.migration.is_some(),
+            nodes.finish()
+        );
         let (engine, request) = (
             self.backend.engine.clone(),
             MoveRequest::new(&workload.namespace, workload.workload.clone(), None),
         );
-        let plan = self.backend.plans.get(key, nodes.finish().to_string(), PLAN_LIFETIME, async move {
+        let plan = self.backend.plans.get(key, String::new(), PLAN_LIFETIME, async move {
             Ok(Box::new(engine.plan(&request).await?))
         });
         Ok(Dialog::Move(Box::new(workload), plan))

@@ -127,6 +127,9 @@ impl Scene<'_> {
             moves: self.open_moves().cloned().collect(),
             cards: self.node_rows().into_iter().take(NODE_CARDS).map(card).collect(),
             nodes: self.nodes().count(),
+            nodes_in_service: self.nodes().filter(|node| !is_troubled(node) && !node.cordoned).count(),
+            workloads_running: self.workloads().filter(|each| each.state == WorkloadState::Running).count(),
+            kept: (self.kept().count(), self.kept().filter_map(|copy| copy.bytes).sum()),
             workloads: self.workloads().count(),
         }
     }

@@ -62,9 +62,10 @@ pub fn discard(screen: &Screen, copy: &KeptCopy) -> AnyView {
 
 pub fn drain(screen: &Screen, drain: &Drain) -> AnyView {
     let consequence = match drain.remaining.len() {
-        0 => "The node is cordoned, so it takes no new pods. It has no stateful workloads to move.".into(),
+        0 => "Drover cordons the node, so that it takes no new pods. It has no stateful workloads to move."
+            .into(),
         count => format!(
-            "The node is cordoned, so it takes no new pods. Drover then moves {}, one at a time and each with a short outage.",
+            "Drover cordons the node, so that it takes no new pods. Then it moves {}, one at a time and each with a short outage.",
             counted(count, "workload")
         ),
     };

@@ -64,7 +64,6 @@ fn planned(here: &Address, plan: &Plan) -> (Vec<AnyView>, Button) {
         targets(choices.collect()),
         when(!problems.is_empty(), || group("grid gap-2", problems)),
         forecast(plan, chosen),
-        options(),
     ];
     let confirm = Button::new(&format!("Move to {}", chosen.node));
     (content, confirm.unless(blockers.first().map(|blocker| blocker.message.clone())))
@@ -107,7 +106,7 @@ pub fn choice(here: &Address, node: &str, about: &str, chosen: bool, standing: A
         <a class="choice" href=here.with("to", node).to_string() aria-current=chosen.then_some("true") data-noscroll=true>
             <span class="grid min-w-0 flex-1">
                 {span("name font-medium", node)}
-                {when(!about.is_empty(), || span("figure text-[13px] text-muted", about))}
+                {when(!about.is_empty(), || span("text-[13px] text-muted", about))}
             </span>
             {standing}
         </a>
@@ -136,7 +135,7 @@ fn forecast(plan: &Plan, target: &Target) -> AnyView {
     } else {
         let (pods, grace) = (plan.pods.join(", "), plan.grace_seconds);
         format!(
-            "Drover copies {claims} while {pods} runs, then restarts it on {}, allowing it {grace} s to stop.",
+            "Drover copies {claims} while {pods} runs, then restarts it on {}, allowing it {grace}\u{a0}s to stop.",
             target.node
         )
     };

@@ -62,7 +62,7 @@ fn row(screen: &Screen, row: &MoveRow) -> Row {
         0 => muted("–"),
         total if row.phase.is_final() => figure(&units::bytes(total)),
         total => {
-            let copied = note(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(total)));
+            let copied = reading(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(total)));
             group(
                 "grid min-w-36 gap-1.5",
                 vec![

@@ -20,12 +20,7 @@ const FILTERS: &[(&str, &str)] =
 pub fn page(screen: &Screen, nodes: &Listing<NodeRow>) -> AnyView {
     let rows = nodes.rows.iter().map(|node| row(screen, node)).collect();
     ui::page(vec![
-        heading(
-            text("Nodes"),
-            nothing(),
-            "The machines of this cluster, and those that ask to join it.",
-            vec![],
-        ),
+        heading(text("Nodes"), nothing(), "The cluster's machines, and those asking to join.", vec![]),
         listing(&screen.here, nodes, "nodes", FILTERS, table(Some(&screen.here), COLUMNS, rows)),
     ])
 }

@@ -5,30 +5,51 @@ use drover_model::{Phase, units};
 use leptos::prelude::*;
 
 use super::parts::*;
-use crate::format::{counted, relative};
+use crate::format::relative;
 use crate::rights::Right;
 use crate::screen::{MoveRow, NodeRow, Overview, Screen};
 use crate::ui::{self, *};
 
 pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
-    let workloads = counted(overview.workloads, "stateful workload");
     let about = if screen.rights.has(Right::SeeNodes, "") {
-        format!("{workloads} on {}.", counted(overview.nodes, "node"))
+        "What needs you, what is moving, and where the data is."
     } else {
-        format!("{workloads} in the namespaces that you may see.")
+        "The namespaces that you may see."
     };
     let running: Vec<_> = overview.moves.iter().filter(|row| !row.needs_admin).map(running_move).collect();
     let cards: Vec<_> = overview.cards.iter().map(|(node, workloads)| node_card(node, workloads)).collect();
     let more = when(overview.nodes > cards.len(), || Button::new("See all nodes").goes_to("/nodes"));
     ui::page(vec![
-        heading(text("Overview"), nothing(), &about, vec![]),
+        heading(text("Overview"), nothing(), about, vec![]),
+        totals(screen, overview),
         section("Needs attention", "", attention(screen, overview)),
         when(!running.is_empty(), || section("Moving now", "", rows(running))),
-        when(!cards.is_empty(), || {
-            section("Nodes", "", group("grid grid-cols-1 gap-4 sm:grid-cols-2 xl:grid-cols-3", cards))
-        }),
+        when(!cards.is_empty(), || section("Nodes", "", group("cards", cards))),
         more,
     ])
+}
+
+fn totals(screen: &Screen, overview: &Overview) -> AnyView {
+    let share = |part: usize, whole: usize| {
+        amount(&units::count(part as u64), &format!("of {}", units::count(whole as u64)))
+    };
+    let nodes = screen
+        .rights
+        .has(Right::SeeNodes, "")
+        .then(|| ("Nodes in service", share(overview.nodes_in_service, overview.nodes)));
+    let (copies, bytes) = overview.kept;
+    let others = [
+        ("Workloads running", share(overview.workloads_running, overview.workloads)),
+        ("Moves under way", amount(&screen.frame.moves_running.to_string(), "")),
+        (
+            "Kept copies",
+            amount(
+                &units::count(copies as u64),
+                &if copies > 0 { units::bytes(bytes) } else { String::new() },
+            ),
+        ),
+    ];
+    figures("card totals", nodes.into_iter().chain(others).collect())
 }
 
 fn attention(screen: &Screen, overview: &Overview) -> AnyView {
@@ -93,7 +114,7 @@ fn running_move(row: &MoveRow) -> AnyView {
         &row.workload.name,
         &format!("is moving to {}", row.target),
     );
-    let copied = note(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(row.bytes_total)));
+    let copied = reading(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(row.bytes_total)));
     let progress =
         meter(Tone::Busy, &format!("Copy of {}", row.workload.name), row.bytes_done, row.bytes_total);
     let state = vec![

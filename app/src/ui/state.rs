@@ -3,7 +3,7 @@
 use drover_model::Problem;
 use leptos::prelude::*;
 
-use super::{Icon, icon};
+use super::{Icon, icon, when};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -55,7 +55,7 @@ pub fn callout(tone: Tone, title: &str, detail: &str) -> AnyView {
         <div class=tone.on("callout")>
             {icon(tone.icon())}
             <div class="min-w-0">
-                <p class="font-medium">{title.to_owned()}</p>
+                <p class="font-medium">{prose(title)}</p>
                 {(!detail.is_empty()).then(|| note(detail))}
             </div>
         </div>
@@ -103,5 +103,23 @@ pub fn paragraph(text: &str) -> AnyView {
 
 /// A line of small print under something.
 pub fn note(text: &str) -> AnyView {
+    view! { <p class="text-[13px] text-muted">{prose(text)}</p> }.into_any()
+}
+
+/// Small print whose digits change in place.
+pub fn reading(text: &str) -> AnyView {
     view! { <p class="figure text-[13px] text-muted">{text.to_owned()}</p> }.into_any()
+}
+
+/// A sentence from the engine, which quotes commands in backticks.
+pub fn prose(sentence: &str) -> AnyView {
+    let parts: Vec<_> = sentence.split('`').collect();
+    if parts.len() == 1 || parts.len() % 2 == 0 {
+        return text(sentence);
+    }
+    let part = |(index, part): (usize, &str)| match index % 2 {
+        0 => when(!part.is_empty(), || text(part)),
+        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
+    };
+    parts.into_iter().enumerate().map(part).collect::<Vec<_>>().into_any()
 }

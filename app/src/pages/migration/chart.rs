@@ -9,10 +9,13 @@ use crate::ui::{group, nothing, span};
 
 pub fn throughput(samples: &[Sample]) -> AnyView {
     let [first, .., last] = samples else { return nothing() };
+    if last.seconds - first.seconds < 2.0 {
+        return nothing();
+    }
     let peak = samples.iter().map(|sample| sample.bytes_per_second).max().unwrap_or_default();
     let top = ceiling(peak);
     let point = |sample: &Sample| {
-        let x = (sample.seconds - first.seconds) / (last.seconds - first.seconds).max(0.1) * 100.0;
+        let x = (sample.seconds - first.seconds) / (last.seconds - first.seconds) * 100.0;
         format!("{x:.2} {:.2}", 100.0 - sample.bytes_per_second as f64 / top as f64 * 100.0)
     };
     let line = format!("M{}", samples.iter().map(point).collect::<Vec<_>>().join("L"));

@@ -10,8 +10,7 @@ use crate::screen::MigrationPage;
 use crate::ui::*;
 
 pub fn copies(page: &MigrationPage) -> AnyView {
-    let arrow =
-        group("rotate-90 justify-self-center self-center text-muted md:rotate-0", vec![icon(Icon::Arrow)]);
+    let arrow = group("onward text-muted", vec![icon(Icon::Arrow)]);
     let ends = group(
         "grid grid-cols-1 gap-2 md:grid-cols-[minmax(0,1fr)_auto_minmax(0,1fr)] md:gap-3",
         vec![end(page, Side::Source), arrow, end(page, Side::Target)],

@@ -18,7 +18,7 @@ use crate::screen::{MigrationPage, Screen};
 use crate::ui::{self, *};
 
 pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
-    let (view, notes) = (&page.view, page.notes.as_deref().unwrap_or_default());
+    let view = &page.view;
     let Migration { meta, spec, status, .. } = &view.migration;
     let by = meta.annotation(names::REQUESTED_BY).map(|user| format!(" by {user}")).unwrap_or_default();
     let kind = kind_and_namespace(&meta.namespace, &spec.workload);
@@ -36,10 +36,7 @@ pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
         timeline::timeline(&view.migration, screen.now),
         kept::section(screen, &view.kept),
         maybe(log, |log| section("Mover log", "", terminal("The movers' last lines", &log))),
-        when(!notes.is_empty(), || {
-            section("Events", "", rows(notes.iter().map(|note| event(screen, note)).collect()))
-        }),
-        section("Details", "", details(&view.migration)),
+        group("columns", vec![events(screen, page), section("Details", "", details(&view.migration))]),
     ])
 }
 
@@ -88,7 +85,7 @@ fn failure(page: &MigrationPage, Failure { stage, problem, .. }: &Failure) -> An
         vec![
             ("Your data", text(&copies::whereabouts(page))),
             ("The workload", text(&copies::workload(&page.view).1)),
-            ("What to do", text(&problem.remedy)),
+            ("What to do", prose(&problem.remedy)),
         ],
     );
     view! {
@@ -106,11 +103,25 @@ fn failure(page: &MigrationPage, Failure { stage, problem, .. }: &Failure) -> An
     .into_any()
 }
 
+fn events(screen: &Screen, page: &MigrationPage) -> AnyView {
+    // Kubernetes warns about the fence and the staging claim in every move, which only matters if one goes wrong.
+    let status = &page.view.migration.status;
+    let matters = |note: &&Note| match note.reason.as_str() {
+        "ClaimMisbound" => false,
+        "FailedScheduling" => status.failure.is_some() || !status.phase.is_final(),
+        _ => true,
+    };
+    let notes: Vec<_> = page.notes.iter().flatten().filter(matters).map(|note| event(screen, note)).collect();
+    when(!notes.is_empty(), || section("Events", "", rows(notes)))
+}
+
 fn event(screen: &Screen, event: &Note) -> AnyView {
     let symbol =
         if event.is_warning { mark(Tone::Warn, Icon::Warning) } else { mark(Tone::Plain, Icon::Info) };
     let kind = if event.is_warning { "Warning: " } else { "" };
-    let words = vec![paragraph(&event.message), note(&format!("{kind}{} · {}", event.reason, event.object))];
+    let about =
+        if event.object.starts_with("Migration/") { String::new() } else { format!(" · {}", event.object) };
+    let words = vec![paragraph(&event.message), note(&format!("{kind}{}{about}", event.reason))];
     let parts = vec![
         symbol,
         group("min-w-0 flex-1 break-words", words),
@@ -133,7 +144,7 @@ fn details(Migration { meta, spec, status, .. }: &Migration) -> AnyView {
     facts(vec![
         ("Resource", name(&format!("migration/{} -n {}", meta.name, meta.namespace))),
         ("Claims", group("grid justify-items-start", claims.collect())),
-        ("Started", figure(&exact(meta.creation_timestamp))),
+        ("Started", text(&exact(meta.creation_timestamp))),
         ("Attempt", figure(&status.attempt.max(1).to_string())),
         ("Rate limit", text(&spec.bytes_per_second.map_or("None".into(), rate))),
         ("Source is kept", text(retention.as_deref().unwrap_or("Until you discard it"))),

@@ -18,7 +18,12 @@ pub fn timeline(Migration { spec, status, .. }: &Migration, now: Timestamp) -> A
         shown.map(|phase| step(status, *phase, now)).collect()
     };
     let before = stretch("stretch", "While it runs".into(), steps(&WHILE_RUNNING));
-    let during = stretch("stretch outage", outage_title(status, now), steps(&WHILE_DOWN));
+    let is_spared = status.phase.is_final() && status.outage.is_none();
+    let during = stretch(
+        if is_spared { "stretch" } else { "stretch outage" },
+        outage_title(status, now),
+        steps(&WHILE_DOWN),
+    );
     let phases = group("flex flex-col gap-1 p-2 lg:flex-row", vec![before, during]);
     let parts = maybe(status.outage.as_ref().filter(|outage| !outage.steps.is_empty()), breakdown);
     section("Timeline", "", rows(vec![phases, parts]))
@@ -50,9 +55,14 @@ fn stretch(class: &'static str, title: String, steps: Vec<AnyView>) -> AnyView {
 
 /// Seconds in a phase, if it was entered.
 fn spent(status: &MigrationStatus, phase: Phase, now: Timestamp) -> Option<f64> {
+    // Starting goes on for a moment after the outage, to see that the workload stays up.
+    let back_up =
+        status.outage.as_ref().and_then(|outage| outage.ended_at).filter(|_| phase == Phase::Starting);
     let ends = status.timeline.iter().skip(1).map(|change| change.at).chain([now]);
     let visits = status.timeline.iter().zip(ends).filter(|(change, _)| change.phase == phase);
-    visits.map(|(change, end)| units::seconds_between(change.at, end).max(0.0)).reduce(|a, b| a + b)
+    visits
+        .map(|(change, end)| units::seconds_between(change.at, back_up.unwrap_or(end)).max(0.0))
+        .reduce(|a, b| a + b)
 }
 
 fn step(status: &MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
@@ -86,7 +96,7 @@ fn breakdown(outage: &Outage) -> AnyView {
             format!("margin-left:{:.1}%;width:{:.1}%", elapsed / total * 100.0, step.seconds / total * 100.0);
         elapsed += step.seconds;
         view! {
-            <span>{step.name.clone()}</span>
+            <span class="sentence">{step.name.clone()}</span>
             <span class="waterfall"><span style=place></span></span>
             <span class="figure text-right text-muted">{format!("{:.2} s", step.seconds)}</span>
         }

@@ -19,6 +19,11 @@ use crate::{
     pods::{Folder, HelperPod},
 };
 
+/// The folder itself stays: someone made it by hand, and it may be a mount point. Not every busybox has `-delete`.
+const WIPE: &str = r#"find /data -xdev ! -type d -print0 | xargs -0r rm -f
+find /data -xdev -mindepth 1 -depth -print0 | xargs -0r rmdir
+[ -z "$(ls -A /data)" ]"#;
+
 impl Engine {
     /// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
     pub async fn discard(&self, volume: &str, by: &str) -> Result<KeptCopy> {
@@ -108,11 +113,9 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
             engine.patch::<PersistentVolume>(&volume, json!({ "spec": spec })).await.map(drop)
         }
         Chore::Wipe { pod, node, path } => {
-            // The folder itself stays: someone made it by hand, and it may be a mount point.
-            let script = "find /data -xdev -mindepth 1 -delete";
             let pod =
                 HelperPod::new(engine, tidy::WIPE_TASK, &node).named(&pod).mounting(Folder::Writable(&path));
-            engine.create_if_absent::<Pod>(&pod.running(script).manifest()).await
+            engine.create_if_absent::<Pod>(&pod.running(WIPE).manifest()).await
         }
         Chore::DeleteVolume(volume) => {
             engine.delete::<PersistentVolume>(&volume, only_if_unchanged(&volume)).await

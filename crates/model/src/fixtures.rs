@@ -1,1 +1,122 @@
-//! Small clusters for tests.
+//! A small cluster for tests: `statefulset/db` in `shop` runs on the node `a`, with its claim on the volume `old`.
+
+use jiff::Timestamp;
+
+use crate::{
+    Cluster, Key, Kind, Migration, Subject,
+    cluster::*,
+    migration::{MigrationSpec, MigrationStatus},
+    names,
+};
+
+pub const CLAIM: &str = "data-db-0";
+
+pub fn at(seconds: i64) -> Timestamp {
+    Timestamp::from_second(1_800_000_000 + seconds).unwrap()
+}
+
+pub fn labels(pairs: &[(&str, &str)]) -> Labels {
+    pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+}
+
+/// An object's UID is its name.
+pub fn meta(namespace: &str, name: &str) -> Meta {
+    let (namespace, uid) = (namespace.into(), name.into());
+    Meta { name: name.into(), namespace, uid, resource_version: "10".into(), ..Meta::default() }
+}
+
+pub fn node(name: &str) -> Node {
+    Node {
+        meta: Meta { labels: labels(&[("kubernetes.io/hostname", name)]), ..meta("", name) },
+        ready: true,
+        architecture: "amd64".into(),
+        allocatable: [("cpu".into(), 4.0), ("memory".into(), 8e9)].into(),
+        ..Node::default()
+    }
+}
+
+pub fn volume(name: &str, node: &str, claim: &Key) -> Volume {
+    let on_node = Selector(vec![Requirement::equals("kubernetes.io/hostname", node)]);
+    let uid = Some(claim.name.clone());
+    Volume {
+        meta: Meta { annotations: labels(&[("pv.kubernetes.io/provisioned-by", "local")]), ..meta("", name) },
+        phase: VolumePhase::Bound,
+        claim: Some(ClaimRef { namespace: claim.namespace.clone(), name: claim.name.clone(), uid }),
+        path: Some(format!("/storage/{name}")),
+        affinity: vec![NodeTerm { labels: on_node, fields: vec![] }],
+        class: "local-path".into(),
+        reclaim_policy: "Delete".into(),
+        ..Volume::default()
+    }
+}
+
+pub fn running_pod(namespace: &str, name: &str, node: &str) -> Pod {
+    let container = Container { name: "main".into(), state: ContainerState::Running, ..Container::default() };
+    let (node, ip) = (Some(node.into()), Some("10.0.0.1".into()));
+    Pod { meta: meta(namespace, name), node, ip, ready: true, containers: vec![container], ..Pod::default() }
+}
+
+pub fn migration(name: &str) -> Migration {
+    Migration {
+        api_version: names::API_VERSION.into(),
+        kind: "Migration".into(),
+        meta: Meta { finalizers: vec![names::FINALIZER.into()], ..meta("shop", name) },
+        spec: MigrationSpec::new(Subject::new(Kind::StatefulSet, "db"), "b"),
+        status: MigrationStatus::default(),
+    }
+}
+
+pub fn cluster() -> Cluster {
+    let mut cluster = Cluster::default();
+    for name in ["a", "b", "c"] {
+        cluster.nodes.0.insert(Key::new("", name), node(name));
+    }
+    let class =
+        Class { meta: meta("", "local-path"), provisioner: "rancher.io/local-path".into(), is_default: true };
+    cluster.classes.0.insert(class.meta.key(), class);
+    cluster.bind(&Key::new("shop", CLAIM), "old", "a");
+
+    let template = PodShape { labels: labels(&[("app", "db")]), ..PodShape::default() };
+    let owner = Owner { api_version: "apps/v1".into(), kind: "StatefulSet".into(), name: "db".into() };
+    let shape = PodShape { claims: vec![CLAIM.into()], ..template.clone() };
+    cluster.add_pod(Pod { owner: Some(owner), shape, ..running_pod("shop", "db-0", "a") });
+    let set = Controller {
+        meta: meta("shop", "db"),
+        replicas: 1,
+        template,
+        first_ordinal: Some(0),
+        claim_templates: vec!["data".into()],
+        ordered: true,
+    };
+    cluster.stateful_sets.0.insert(set.meta.key(), set);
+    cluster
+}
+
+impl Cluster {
+    pub(crate) fn bind(&mut self, claim: &Key, volume_name: &str, node: &str) {
+        let (meta, volume_name_owned) = (meta(&claim.namespace, &claim.name), Some(volume_name.into()));
+        let bound = Claim { meta, phase: ClaimPhase::Bound, volume: volume_name_owned, ..Claim::default() };
+        self.claims.0.insert(claim.clone(), bound);
+        self.volumes.0.insert(Key::new("", volume_name), volume(volume_name, node, claim));
+    }
+
+    pub(crate) fn add_pod(&mut self, pod: Pod) {
+        self.pods.0.insert(pod.meta.key(), pod);
+    }
+
+    pub(crate) fn db_pod(&mut self) -> &mut Pod {
+        self.pods.0.get_mut(&Key::new("shop", "db-0")).unwrap()
+    }
+
+    pub(crate) fn db_claim(&mut self) -> &mut Claim {
+        self.claims.0.get_mut(&Key::new("shop", CLAIM)).unwrap()
+    }
+
+    pub(crate) fn volume_mut(&mut self, name: &str) -> &mut Volume {
+        self.volumes.0.get_mut(&Key::new("", name)).unwrap()
+    }
+
+    pub(crate) fn node_mut(&mut self, name: &str) -> &mut Node {
+        self.nodes.0.get_mut(&Key::new("", name)).unwrap()
+    }
+}

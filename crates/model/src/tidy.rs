@@ -128,3 +128,79 @@ fn surplus_records(cluster: &Cluster) -> impl Iterator<Item = &Migration> {
         })
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Key, Phase,
+        cluster::ClaimRef,
+        fixtures::*,
+        migration::{Cleanup, VolumeMove},
+    };
+
+    /// The volume `kept` is parked, and due to be discarded at second 10.
+    fn with_kept_copy() -> Cluster {
+        let mut kept = volume("kept", "b", &Key::default());
+        kept.claim = Some(ClaimRef {
+            namespace: names::NAMESPACE.into(),
+            name: kept::parking_name("kept"),
+            uid: None,
+        });
+        kept.reclaim_policy = "Retain".into();
+        kept.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
+        kept.meta
+            .annotations
+            .extend(labels(&[(names::KEPT_CLAIM, "shop/data"), (names::DISCARD_AT, &at(10).to_string())]));
+        let mut cluster = cluster();
+        cluster.volumes.0.insert(kept.meta.key(), kept);
+        cluster
+    }
+
+    fn finished(name: &str, source_volume: &str) -> Migration {
+        let mut migration = migration(name);
+        (migration.status.phase, migration.status.cleanup) = (Phase::Succeeded, Some(Cleanup::Done));
+        migration.status.volumes =
+            vec![VolumeMove { source_volume: source_volume.into(), ..VolumeMove::default() }];
+        migration
+    }
+
+    #[test]
+    fn a_kept_copy_is_deleted_only_when_due_and_unused() {
+        assert_eq!(chores(&with_kept_copy(), at(9)), []);
+        assert!(
+            matches!(&chores(&with_kept_copy(), at(10))[..], [Chore::Reclaim(volume)] if volume.uid == "kept")
+        );
+
+        let uses: [fn(&mut Cluster); 4] = [
+            |cluster| cluster.db_claim().volume = Some("kept".into()),
+            |cluster| cluster.volume_mut("kept").claim.as_mut().unwrap().name = "rescue".into(),
+            |cluster| {
+                cluster.bind(&Key::new("shop", "rescue"), "alias", "b");
+                cluster.volume_mut("alias").path = Some("/storage/kept/db".into());
+            },
+            |cluster| {
+                let mut back = migration("back");
+                back.status.volumes =
+                    vec![VolumeMove { seed_volume: Some("kept".into()), ..VolumeMove::default() }];
+                cluster.migrations.0.insert(back.meta.key(), back);
+            },
+        ];
+        for take_into_use in uses {
+            let mut cluster = with_kept_copy();
+            take_into_use(&mut cluster);
+            assert_eq!(chores(&cluster, at(10)), []);
+        }
+    }
+
+    #[test]
+    fn old_records_are_pruned_but_not_one_with_a_kept_copy() {
+        let mut cluster = with_kept_copy();
+        for number in 0..RECORDS_KEPT as i64 + 2 {
+            let mut record = finished(&format!("move-{number}"), if number == 0 { "kept" } else { "gone" });
+            record.meta.creation_timestamp = at(number - 5000);
+            cluster.migrations.0.insert(record.meta.key(), record);
+        }
+        assert!(matches!(&chores(&cluster, at(0))[..], [Chore::Forget(record)] if record.uid == "move-1"));
+    }
+}

@@ -145,3 +145,45 @@ fn a_migration_made_with_kubectl_is_carried_out_and_its_retention_kept() {
     eventually("the retention run out", || lab.volume(&source).is_none());
     app.assert_runs_on(TARGET);
 }
+
+#[test]
+fn a_mover_has_one_folder_no_token_and_only_its_own_peer() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let (_, folder) = lab.place_of(&space.volume_of("data"));
+    let held = space.migrate("pvc/data --to worker-2 --hold --wait");
+    let uid = text(&held.find().unwrap()["metadata"]["uid"]);
+    let own = |group: &str, kind: &str| {
+        lab.list(&format!(
+            "/{group}/namespaces/drover-system/{kind}?labelSelector=drover.internal/migration-uid={uid}"
+        ))
+    };
+
+    let [receiver, sender] = &own("api/v1", "pods")[..] else { panic!("there are not two movers") };
+    for (mover, source) in [(sender, "hostPath"), (receiver, "persistentVolumeClaim")] {
+        let volumes = items(&mover["spec"]["volumes"]);
+        assert!(
+            volumes.len() == 2 && volumes[0]["emptyDir"].is_object() && volumes[1][source].is_object(),
+            "{volumes:?}"
+        );
+    }
+    assert_eq!(sender["spec"]["volumes"][1]["hostPath"]["path"], *folder);
+    let write = [
+        "kubectl",
+        "-n",
+        "drover-system",
+        "exec",
+        &text(&sender["metadata"]["name"]),
+        "--",
+        "touch",
+        "/data/file",
+    ];
+    lab.attempt(&write, "").stderr.find("Read-only file system").expect("the sender can write to the source");
+    let policy = own("apis/networking.k8s.io/v1", "networkpolicies").remove(0);
+    assert_eq!(
+        policy["spec"]["ingress"][0]["from"][0]["podSelector"]["matchLabels"]["drover.internal/migration-uid"],
+        *uid
+    );
+    held.tell("cancel --wait").ok();
+}

@@ -53,24 +53,28 @@ fn what_would_keep_the_pod_off_the_target_rules_it_out() {
     space.apply(&[&neighbour]);
     let term = |app| json!({ "requiredDuringSchedulingIgnoredDuringExecution": [{ "labelSelector": { "matchLabels": { "app": app } }, "topologyKey": "kubernetes.io/hostname" }] });
     let cases = [
-        ("/nodeName", json!(SOURCE), "Pinned"),
-        ("/nodeSelector", json!({ "kubernetes.io/hostname": SOURCE }), "Pinned"),
-        ("/nodeSelector", json!({ "kubernetes.io/arch": "s390x" }), "Affinity"),
-        ("/affinity", json!({ "podAntiAffinity": term("neighbour") }), "Affinity"),
-        ("/affinity", json!({ "podAffinity": term("absent") }), "Affinity"),
-        ("/containers/0/ports", ports, "HostPort"),
-        ("/containers/0/resources", json!({ "requests": { "cpu": "900" } }), "Resources"),
-        ("/containers/0/resources", json!({ "requests": { "memory": "90Ti" } }), "Resources"),
+        ("/nodeName", json!(SOURCE), "pinned to worker-1"),
+        (
+            "/nodeSelector",
+            json!({ "kubernetes.io/hostname": SOURCE }),
+            "node selector kubernetes.io/hostname",
+        ),
+        ("/nodeSelector", json!({ "kubernetes.io/arch": "s390x" }), "kubernetes.io/arch=s390x"),
+        ("/affinity", json!({ "podAntiAffinity": term("neighbour") }), "anti-affinity"),
+        ("/affinity", json!({ "podAffinity": term("absent") }), "required affinity"),
+        ("/containers/0/ports", ports, "host port 31999/TCP"),
+        ("/containers/0/resources", json!({ "requests": { "cpu": "900" } }), "of cpu unrequested"),
+        ("/containers/0/resources", json!({ "requests": { "memory": "90Ti" } }), "of memory unrequested"),
     ];
     space.apply(&[&Space::claim("data", SOURCE)]);
     space.kubectl("wait pvc/data --for=jsonpath={.status.phase}=Bound --timeout=100s");
     let mut workload = deployment(template(&space, "app", &["data"]));
     workload["spec"]["replicas"] = json!(0);
-    for (path, value, reason) in cases {
+    for (path, value, cause) in cases {
         let (mut changed, (parent, field)) = (workload.clone(), path.rsplit_once('/').unwrap());
         changed["spec"]["template"]["spec"].pointer_mut(parent).unwrap()[field] = value;
         space.apply(&[&changed]);
-        assert_eq!(obstacles(&plan(&space, "deploy/app --to worker-2")), [reason], "{path}");
+        space.drover("migrate deploy/app --to worker-2").refused(cause);
     }
 }
 

@@ -22,7 +22,7 @@ fn program() -> String {
 /// Runs `drover` with the words of `line`. A command that hangs is ended, and fails its test.
 pub fn drover(line: &str) -> Outcome {
     let mut command = Command::new("timeout");
-    command.args(["-s", "KILL", "240", &program()]).args(line.split_whitespace());
+    command.args(["-s", "KILL", "150", &program()]).args(line.split_whitespace());
     Outcome::new(format!("drover {line}"), command.output().unwrap())
 }
 

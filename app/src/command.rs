@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use drover_model::admission::Invite;
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +16,19 @@ pub enum Verb {
     Cancel,
     Cutover,
     Discard,
+    Invite,
+    Uninvite,
+    Check,
     Approve,
+    Override,
+    Reject,
+    Revoke,
     Cordon,
     Uncordon,
     Drain,
+    StopDrain,
+    GateOn,
+    GateOff,
 }
 
 impl fmt::Display for Verb {
@@ -43,6 +53,16 @@ pub struct Form {
     pub hold: bool,
     #[serde(default)]
     pub limit: String,
+    #[serde(default)]
+    pub name: String,
+    #[serde(default)]
+    pub lasts: String,
+    #[serde(default)]
+    pub labels: String,
+    #[serde(default)]
+    pub server: String,
+    #[serde(default)]
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,7 +70,8 @@ pub struct Outcome {
     /// What happened, and nothing that is only hoped for.
     pub message: String,
     pub next: Address,
-    pub invitation: Option<String>,
+    /// The one place where a join token is ever shown.
+    pub invitation: Option<Box<Invite>>,
 }
 
 #[server(prefix = "/fn", endpoint = "act")]

@@ -15,11 +15,21 @@ pub enum Right {
     Discard,
     SeeNodes,
     ManageNodes,
+    InviteNodes,
+    RejectNodes,
 }
 
 impl Right {
-    pub const ALL: [Self; 6] =
-        [Self::See, Self::Move, Self::Control, Self::Discard, Self::SeeNodes, Self::ManageNodes];
+    pub const ALL: [Self; 8] = [
+        Self::See,
+        Self::Move,
+        Self::Control,
+        Self::Discard,
+        Self::SeeNodes,
+        Self::ManageNodes,
+        Self::InviteNodes,
+        Self::RejectNodes,
+    ];
 
     /// The verb and the resource.
     pub fn permission(self) -> (&'static str, &'static str) {
@@ -30,6 +40,8 @@ impl Right {
             Self::Discard => ("delete", "migrations"),
             Self::SeeNodes => ("list", "nodes"),
             Self::ManageNodes => ("patch", "nodes"),
+            Self::InviteNodes => ("create", "nodes"),
+            Self::RejectNodes => ("delete", "nodes"),
         }
     }
 

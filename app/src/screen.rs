@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use drover_model::activity::Entry;
+use drover_model::admission::{AdmissionView, GateView, Invitation, Resident};
 use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
 use drover_model::plan::Plan;
@@ -42,7 +43,7 @@ pub struct Frame {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Page {
     Overview(Overview),
-    Nodes(Listing<NodeRow>),
+    Nodes(Listing<NodeRow>, Box<AdmissionView>),
     Node(Box<NodePage>),
     Workloads(Listing<WorkloadView>),
     Workload(Box<WorkloadPage>),
@@ -63,6 +64,16 @@ pub enum Dialog {
     Cutover(Box<MigrationView>),
     Discard(Box<KeptCopy>),
     Drain(Drain),
+    Invite,
+    /// The invitation while it is open, and the node once it has joined.
+    Invited(Option<Invitation>, Option<Box<NodeView>>),
+    Override(Box<NodeView>),
+    Reject(Box<NodeView>),
+    /// With the number of pods on it.
+    Revoke(Box<NodeView>, usize),
+    GateOn(Box<GateView>),
+    /// With the number of rejected names.
+    GateOff(usize),
     Refused(Refusal),
 }
 
@@ -105,6 +116,8 @@ pub struct NodePage {
     pub workloads: Vec<WorkloadView>,
     pub kept: Vec<KeptCopy>,
     pub drain: Option<Drain>,
+    /// Of a revoked node: the pods that still run there.
+    pub residents: Vec<Resident>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -151,7 +164,7 @@ impl Screen {
     pub fn title(&self) -> String {
         let subject = match &self.page {
             Page::Overview(_) => "Overview",
-            Page::Nodes(_) => "Nodes",
+            Page::Nodes(..) => "Nodes",
             Page::Node(page) => &page.node.name,
             Page::Workloads(_) => "Workloads",
             Page::Workload(page) => &page.workload.workload.name,

@@ -1,5 +1,6 @@
 //! Everything that changes the cluster, each with the right that it takes.
 
+use drover_model::admission::{Invite, InviteRequest};
 use drover_model::migration::Control;
 use drover_model::{Key, Migration, MoveRequest, names};
 use schemars::JsonSchema;
@@ -14,10 +15,37 @@ pub enum Action {
     Control(Key, Control),
     /// Names the kept copy's volume.
     Discard(String),
-    Approve(String),
+    Invite(InviteRequest),
+    /// Names the invitation or its node.
+    Uninvite(String),
+    Check(NodeId),
+    /// With a reason, failed checks are overridden.
+    Approve(NodeId, Option<String>),
+    Reject(NodeId),
+    Revoke(NodeId),
     Cordon(String),
     Uncordon(String),
     Drain(String),
+    StopDrain(String),
+    GateOn {
+        adopts: Vec<String>,
+        exempt: Vec<String>,
+    },
+    GateOff,
+}
+
+/// With a UID, only the Node object that was shown, and not a later one of the same name.
+pub struct NodeId {
+    pub name: String,
+    pub uid: Option<String>,
+}
+
+impl NodeId {
+    /// `NAME` or `NAME/UID`
+    pub(super) fn parse(text: &str) -> Self {
+        let (name, uid) = text.split_once('/').map_or((text, None), |(name, uid)| (name, Some(uid.into())));
+        Self { name: name.into(), uid }
+    }
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -26,13 +54,16 @@ pub struct Done {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub migration: Option<Migration>,
+    /// It has the token, which is never shown again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invite: Option<Invite>,
 }
 
 impl Viewer {
     pub async fn run(&self, action: Action) -> Result<Done, Refusal> {
         self.authorize(&action).await?;
         let (engine, by) = (&self.backend.engine, self.user.name());
-        let mut migration = None;
+        let (mut migration, mut invite) = (None, None);
         let message = match action {
             Action::Move(request) => {
                 let spec = &migration.insert(engine.migrate(&request, by).await?).spec;
@@ -46,7 +77,39 @@ impl Viewer {
                 let copy = engine.discard(&volume, by).await?;
                 format!("The copy of {} on {} is marked for deletion.", copy.claim.name, copy.node)
             }
-            Action::Approve(node) => format!("{} is approved.", engine.approve(&node, None, by).await?.name),
+            Action::Invite(request) => {
+                format!("{} is invited.", invite.insert(engine.invite(&request, by).await?).invitation.node)
+            }
+            Action::Uninvite(id) => {
+                engine.revoke_invitation(&id, by).await?;
+                "The invitation is revoked.".into()
+            }
+            Action::Check(NodeId { name, uid }) => {
+                engine.start_checks(&name, uid.as_deref()).await?;
+                format!("The checks of {name} have begun.")
+            }
+            Action::Approve(NodeId { name, uid }, reason) => {
+                match reason {
+                    Some(reason) => engine.approve_despite(&name, uid.as_deref(), &reason, by).await?,
+                    None => engine.approve(&name, uid.as_deref(), by).await?,
+                };
+                format!("{name} is approved.")
+            }
+            Action::Reject(NodeId { name, uid }) => {
+                format!("{} is rejected and removed.", engine.reject(&name, uid.as_deref(), by).await?.node)
+            }
+            Action::Revoke(NodeId { name, uid }) => format!(
+                "{} is revoked, and takes no new pods.",
+                engine.revoke(&name, uid.as_deref(), by).await?.name
+            ),
+            Action::StopDrain(node) => engine
+                .stop_drain(&node)
+                .await
+                .map(|()| format!("The drain of {node} has ended. It stays cordoned."))?,
+            Action::GateOn { adopts, exempt } => {
+                engine.gate_on(&adopts, &exempt, by).await.map(|_| "The gate is on.".into())?
+            }
+            Action::GateOff => engine.gate_off(by).await.map(|_| "The gate is off.".into())?,
             Action::Cordon(node) => format!("{} is cordoned.", engine.cordon(&node, true, by).await?.name),
             Action::Uncordon(node) => {
                 format!("{} is no longer cordoned.", engine.cordon(&node, false, by).await?.name)
@@ -55,7 +118,7 @@ impl Viewer {
                 format!("{} is cordoned, and its drain has begun.", engine.drain(&node, by).await?.node)
             }
         };
-        Ok(Done { message, migration })
+        Ok(Done { message, migration, invite })
     }
 
     async fn authorize(&self, action: &Action) -> Result<(), Refusal> {
@@ -72,9 +135,16 @@ impl Viewer {
                 let copy = snapshot.kept().iter().find(|copy| copy.volume == *volume);
                 self.require(Right::Discard, copy.map_or("", |copy| &copy.claim.namespace)).await
             }
-            Action::Approve(_) | Action::Cordon(_) | Action::Uncordon(_) => {
-                self.require(Right::ManageNodes, "").await
-            }
+            Action::Invite(_) | Action::Uninvite(_) => self.require(Right::InviteNodes, "").await,
+            Action::Reject(_) => self.require(Right::RejectNodes, "").await,
+            Action::Check(_)
+            | Action::Approve(..)
+            | Action::Revoke(_)
+            | Action::Cordon(_)
+            | Action::Uncordon(_)
+            | Action::StopDrain(_)
+            | Action::GateOn { .. }
+            | Action::GateOff => self.require(Right::ManageNodes, "").await,
             Action::Drain(_) => {
                 self.require(Right::ManageNodes, "").await?;
                 self.require(Right::Move, "").await

@@ -3,9 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use drover_model::MoveRequest;
-use drover_model::view::{Approval, WorkloadView};
+use drover_model::view::{NodeView, WorkloadView};
+use drover_model::{MoveRequest, admission};
 
+use super::actions::NodeId;
 use super::forms::key;
 use super::screens::Scene;
 use crate::pages::parts::workload_id;
@@ -30,11 +31,7 @@ impl Scene<'_> {
                     .map(|id| self.workload(id))
                     .collect::<Result<Vec<_>, _>>()?;
                 self.rights.require(Right::Move, workloads.first().map_or("", |first| &first.namespace))?;
-                let usable = self
-                    .snapshot
-                    .nodes()
-                    .iter()
-                    .filter(|node| node.ready && !node.cordoned && node.approval != Approval::Waiting);
+                let usable = self.snapshot.nodes().iter().filter(|node| node.admitted && !node.cordoned);
                 let targets =
                     usable.filter(|node| workloads.iter().any(|workload| workload.node != node.name));
                 let targets = targets.map(|node| node.name.clone()).collect();
@@ -57,8 +54,38 @@ impl Scene<'_> {
                 ))
             }
             "drain" => Dialog::Drain(self.drain(subject)?),
+            "invite" => self.rights.require(Right::InviteNodes, "").map(|()| Dialog::Invite)?,
+            "invited" => {
+                let open = self.admission()?.invitations.into_iter().filter(|open| open.node == subject);
+                // The node that had the name before is not the one that is awaited.
+                let arrived = self.node(subject).ok().filter(|node| node.uid != self.here.get("to"));
+                Dialog::Invited(open.max_by_key(|open| open.created_at), arrived.map(Box::new))
+            }
+            "override" => Dialog::Override(self.shown_node(subject)?),
+            "reject" => Dialog::Reject(self.shown_node(subject)?),
+            "revoke" => {
+                let node = self.shown_node(subject)?;
+                let pods = self.read(|cluster| admission::residents(cluster, &node.name).len());
+                Dialog::Revoke(node, pods)
+            }
+            "gate-on" => Dialog::GateOn(Box::new(self.admission()?.gate)),
+            "gate-off" => Dialog::GateOff(self.admission()?.rejections.len()),
             _ => return Ok(None),
         }))
+    }
+
+    fn admission(&self) -> Result<admission::AdmissionView, Refusal> {
+        self.rights.require(Right::SeeNodes, "")?;
+        Ok(self.backend.engine.admission())
+    }
+
+    fn shown_node(&self, id: &str) -> Result<Box<NodeView>, Refusal> {
+        let NodeId { name, uid } = NodeId::parse(id);
+        let node = Some(self.node(&name)?).filter(|node| uid.is_none_or(|uid| uid == node.uid));
+        let replaced = || {
+            Refusal::new(Code::Refused, format!("Another machine has joined as {name} since it was shown."))
+        };
+        node.map(Box::new).ok_or_else(replaced)
     }
 
     fn plan(&self, workload: WorkloadView) -> Result<Dialog, Refusal> {

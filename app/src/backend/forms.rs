@@ -1,9 +1,10 @@
 //! Turns a form into an action, and its result into the page to show next.
 
+use drover_model::admission::{Invite, InviteRequest};
 use drover_model::migration::Control;
 use drover_model::{Key, MoveRequest, units};
 
-use super::{Action, Viewer};
+use super::{Action, NodeId, Viewer};
 use crate::address::Address;
 use crate::command::{Form, Outcome, Verb};
 use crate::format::counted;
@@ -19,18 +20,36 @@ impl Viewer {
             Verb::Cancel => Action::Control(key(&subject), Control::Cancel),
             Verb::Cutover => Action::Control(key(&subject), Control::Cutover),
             Verb::Discard => Action::Discard(subject),
-            Verb::Approve => Action::Approve(subject),
+            Verb::Invite => invitation_of(&form)?,
+            Verb::Uninvite => Action::Uninvite(subject),
+            Verb::Check => Action::Check(NodeId::parse(&subject)),
+            Verb::Approve => Action::Approve(NodeId::parse(&subject), None),
+            Verb::Override => Action::Approve(NodeId::parse(&subject), Some(form.reason.clone())),
+            Verb::Reject => Action::Reject(NodeId::parse(&subject)),
+            Verb::Revoke => Action::Revoke(NodeId::parse(&subject)),
+            Verb::StopDrain => Action::StopDrain(subject),
+            Verb::GateOn => Action::GateOn { adopts: words(&subject), exempt: words(&form.name) },
+            Verb::GateOff => Action::GateOff,
             Verb::Cordon => Action::Cordon(subject),
             Verb::Uncordon => Action::Uncordon(subject),
             Verb::Drain => Action::Drain(subject),
         };
         let done = self.run(action).await?;
-        let next = match (form.verb, &done.migration) {
-            (Verb::Move, Some(migration)) => Address::parse(&format!("/migrations/{}", migration.meta.key())),
-            (Verb::Drain, _) => Address::parse(&format!("/nodes/{}", form.subject)),
-            _ => Address::parse(&form.from).without_dialog(),
+        let from = Address::parse(&form.from);
+        let next = match (form.verb, &done.migration, &done.invite) {
+            (Verb::Move, Some(migration), _) => {
+                Address::parse(&format!("/migrations/{}", migration.meta.key()))
+            }
+            (_, _, Some(Invite { invitation, .. })) => from
+                .asking("invited", &invitation.node)
+                .with("to", invitation.replaces.as_deref().unwrap_or_default()),
+            (Verb::Drain | Verb::Revoke, ..) => {
+                Address::parse(&format!("/nodes/{}", NodeId::parse(&form.subject).name))
+            }
+            (Verb::Reject, ..) => Address::parse("/nodes"),
+            _ => from.without_dialog(),
         };
-        Ok(Outcome { message: done.message, next, invitation: None })
+        Ok(Outcome { message: done.message, next, invitation: done.invite.map(Box::new) })
     }
 
     async fn move_several(&self, form: &Form) -> Result<Outcome, Refusal> {
@@ -63,13 +82,30 @@ pub(super) fn key(text: &str) -> Key {
 
 fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
     let Key { namespace, name } = key(id);
-    let limit =
-        Some(form.limit.trim()).filter(|limit| !limit.is_empty() && !limit.eq_ignore_ascii_case("none"));
+    let limit = filled(&form.limit).filter(|limit| !limit.eq_ignore_ascii_case("none"));
     let bytes_per_second = limit.map(units::parse_rate).transpose()?;
-    let target = Some(form.to.clone()).filter(|node| !node.is_empty());
+    let target = filled(&form.to).map(Into::into);
     Ok(Action::Move(MoveRequest {
         hold: form.hold,
         bytes_per_second,
         ..MoveRequest::new(namespace, name.parse()?, target)
     }))
+}
+
+fn invitation_of(form: &Form) -> Result<Action, Refusal> {
+    Ok(Action::Invite(InviteRequest {
+        node: form.name.trim().into(),
+        ttl_seconds: filled(&form.lasts).map(units::parse_seconds).transpose()?,
+        labels: words(&form.labels),
+        server: filled(&form.server).map(Into::into),
+    }))
+}
+
+fn filled(field: &str) -> Option<&str> {
+    Some(field.trim()).filter(|text| !text.is_empty())
+}
+
+/// Between commas or spaces.
+fn words(field: &str) -> Vec<String> {
+    field.split([',', ' ']).filter_map(filled).map(Into::into).collect()
 }

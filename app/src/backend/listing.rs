@@ -74,7 +74,7 @@ impl Listed for NodeRow {
 
     fn passes(&self, filter: &str) -> bool {
         match filter {
-            "waiting" => self.node.approval == Approval::Waiting,
+            "waiting" => self.node.approval <= Approval::Revoked,
             "cordoned" => self.node.cordoned,
             "offline" => !self.node.ready,
             _ => true,

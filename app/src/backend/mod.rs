@@ -20,7 +20,7 @@ use drover_model::plan::Plan;
 use drover_model::view::Note;
 use tokio::sync::watch;
 
-pub use self::actions::{Action, Done};
+pub use self::actions::{Action, Done, NodeId};
 use self::fetched::Fetched;
 pub use self::snapshot::Snapshot;
 pub use self::viewer::Viewer;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
-use drover_model::{Cluster, Key, Migration, drain, group};
+use drover_model::{Cluster, Key, Migration, admission, drain, group};
 use jiff::Timestamp;
 
 use super::listing::list;
@@ -82,7 +82,10 @@ impl Scene<'_> {
             [] => Page::Overview(self.overview()),
             ["nodes"] => {
                 self.rights.require(Right::SeeNodes, "")?;
-                Page::Nodes(list(here, self.node_rows().iter(), Clone::clone))
+                Page::Nodes(
+                    list(here, self.node_rows().iter(), Clone::clone),
+                    Box::new(self.backend.engine.admission()),
+                )
             }
             ["nodes", name] => Page::Node(Box::new(self.node_page(name)?)),
             ["workloads"] => Page::Workloads(list(here, self.workloads(), Clone::clone)),
@@ -127,7 +130,7 @@ impl Scene<'_> {
             moves: self.open_moves().cloned().collect(),
             cards: self.node_rows().into_iter().take(NODE_CARDS).map(card).collect(),
             nodes: self.nodes().count(),
-            nodes_in_service: self.nodes().filter(|node| !is_troubled(node) && !node.cordoned).count(),
+            nodes_in_service: self.nodes().filter(|node| node.admitted && !node.cordoned).count(),
             workloads_running: self.workloads().filter(|each| each.state == WorkloadState::Running).count(),
             kept: (self.kept().count(), self.kept().filter_map(|copy| copy.bytes).sum()),
             workloads: self.workloads().count(),
@@ -161,13 +164,18 @@ impl Scene<'_> {
     }
 
     fn node_page(&self, name: &str) -> Result<NodePage, Refusal> {
-        self.rights.require(Right::SeeNodes, "")?;
+        let node = self.node(name)?;
         self.measure_disks();
-        let node = self.read(|cluster| cluster.node(name).map(|node| view::node(cluster, node)))?;
+        let mut residents = match node.approval {
+            Approval::Revoked => self.read(|cluster| admission::residents(cluster, name)),
+            _ => Vec::new(),
+        };
+        residents.retain(|resident| self.sees(&resident.pod.namespace));
         Ok(NodePage {
             workloads: self.workloads_on(name).cloned().collect(),
             kept: self.kept().filter(|copy| copy.node == name).cloned().collect(),
             drain: if node.draining { self.drain(name).ok() } else { None },
+            residents,
             node,
         })
     }
@@ -213,6 +221,11 @@ impl Scene<'_> {
                 .unwrap_or_default()
         });
         MigrationPage { view, superseded, notes }
+    }
+
+    pub(super) fn node(&self, name: &str) -> Result<view::NodeView, Refusal> {
+        self.rights.require(Right::SeeNodes, "")?;
+        self.read(|cluster| Ok(view::node(cluster, cluster.node(name)?)))
     }
 
     /// `NAMESPACE/KIND/NAME`

@@ -1,6 +1,8 @@
 //! Questions that come before an action. Each names its consequence.
 
+mod admission;
 mod confirm;
+mod invite;
 mod plan;
 mod several;
 
@@ -10,7 +12,7 @@ use crate::panel::Reply;
 use crate::screen::{Dialog, Screen};
 use crate::ui::{self, Tone, callout, dialog_body};
 
-pub fn dialog(screen: &Screen, _reply: Option<&Reply>) -> Option<AnyView> {
+pub fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
     Some(match screen.dialog.as_ref()? {
         Dialog::Move(workload, plan) => plan::dialog(screen, workload, plan.as_ref()),
         Dialog::MoveSeveral(workloads, nodes) => several::dialog(screen, workloads, nodes),
@@ -18,6 +20,16 @@ pub fn dialog(screen: &Screen, _reply: Option<&Reply>) -> Option<AnyView> {
         Dialog::Cutover(view) => confirm::cutover(screen, view),
         Dialog::Discard(copy) => confirm::discard(screen, copy),
         Dialog::Drain(drain) => confirm::drain(screen, drain),
+        Dialog::Invite => invite::ask(screen),
+        Dialog::Invited(open, node) => {
+            let made = reply.and_then(|reply| reply.as_ref().ok()?.invitation.as_deref());
+            invite::follow(screen, made, open.as_ref(), node.as_deref())
+        }
+        Dialog::Override(node) => admission::overriding(screen, node),
+        Dialog::Reject(node) => admission::reject(screen, node),
+        Dialog::Revoke(node, pods) => admission::revoke(screen, node, *pods),
+        Dialog::GateOn(gate) => admission::gate_on(screen, gate),
+        Dialog::GateOff(rejections) => admission::gate_off(screen, *rejections),
         Dialog::Refused(refusal) => ui::dialog(
             &screen.here,
             "Not possible now",

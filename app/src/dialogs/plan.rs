@@ -38,8 +38,12 @@ pub fn dialog(
         Some(Ok(plan)) => planned(here, plan),
     };
     let confirm = confirm.primary().unless(screen.rights.obstacle(Right::Move, &workload.namespace));
-    let body =
-        dialog_body([group("-mt-2 text-muted", vec![text(&about)])].into_iter().chain(content).collect());
+    // The options stay in place while a plan is made again, so that nothing typed is lost.
+    let body = dialog_body(vec![
+        group("-mt-2 text-muted", vec![text(&about)]),
+        group("grid grid-cols-1 gap-4", content),
+        options(),
+    ]);
     let footer = dialog_footer(vec![Button::new("Not now").opens(&here.without_dialog()), confirm.submits()]);
     let title = format!("Move {}", workload.workload.name);
     ui::dialog(here, &title, form("block", here, Verb::Move, &workload_id(workload), vec![body, footer]))
@@ -90,13 +94,7 @@ fn outlook(target: &Target) -> String {
 pub fn targets(mut choices: Vec<AnyView>) -> AnyView {
     let rest = choices.split_off(choices.len().min(TARGETS_SHOWN));
     let folded = when(!rest.is_empty(), || {
-        view! {
-            <details>
-                <summary class="py-1 text-[13px] text-muted">{counted(rest.len(), "more node")}</summary>
-                {group("mt-1 grid gap-1.5", rest)}
-            </details>
-        }
-        .into_any()
+        folded(&counted(rest.len(), "more node"), group("mt-1 grid gap-1.5", rest))
     });
     view! { <nav aria-label="Target" class="grid grid-cols-1 gap-1.5">{choices} {folded}</nav> }.into_any()
 }

@@ -1,10 +1,13 @@
 //! One module for each page. `parts` holds what several of them show.
 
 mod activity;
+pub mod admission;
+pub mod checks;
 mod kept;
 mod migration;
 mod migrations;
 pub mod node;
+mod node_parts;
 mod nodes;
 mod overview;
 pub mod parts;
@@ -20,7 +23,7 @@ use crate::ui::{self, Button, Icon, empty, heading, nothing, text};
 pub fn page(screen: &Screen) -> AnyView {
     match &screen.page {
         Page::Overview(overview) => overview::page(screen, overview),
-        Page::Nodes(nodes) => nodes::page(screen, nodes),
+        Page::Nodes(nodes, admission) => nodes::page(screen, nodes, admission),
         Page::Node(node) => node::page(screen, node),
         Page::Workloads(workloads) => workloads::page(screen, workloads),
         Page::Workload(workload) => workload::page(screen, workload),

@@ -1,46 +1,107 @@
 //! One node: what it is, what lives on it, and its drain.
 
+use drover_model::admission::{Decision, Resident};
 use drover_model::drain::{Drain, DrainItem, DrainState};
-use drover_model::view::NodeView;
+use drover_model::view::{Approval, NodeView, Role};
 use leptos::prelude::*;
 
 use super::parts::*;
-use super::{kept, workloads};
-use crate::command::Verb;
+use super::{checks, kept, workloads};
 use crate::format::{counted, moment, relative};
 use crate::screen::{NodePage, Screen};
 use crate::ui::{self, *};
 
-pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain }: &NodePage) -> AnyView {
+pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents }: &NodePage) -> AnyView {
     let about = format!("{} that joined {}.", role(node), relative(node.joined_at, screen.now));
-    let residents = if workloads.is_empty() {
+    let is_waiting = node.approval == Approval::Waiting;
+    let stateful = if workloads.is_empty() {
         let how = "A workload appears here once it has a volume on this node's disk.";
-        empty(Icon::Workload, "No stateful workloads", how, nothing())
+        when(!is_waiting, || {
+            section("Workloads", "", empty(Icon::Workload, "No stateful workloads", how, nothing()))
+        })
     } else {
-        workloads::plain_table(screen, workloads)
+        section("Workloads", "", workloads::plain_table(screen, workloads))
     };
     ui::page(vec![
         trail("Nodes", "/nodes", &node.name),
         heading(name(&node.name), node_state(node), &about, actions(screen, node)),
+        standing(screen, node, residents),
         maybe(drain.as_ref(), |drain| section("Drain", &drain_summary(drain), drain_items(drain))),
-        section("Workloads", "", residents),
+        stateful,
+        when(!residents.is_empty(), || {
+            section("Pods still here", "", rows(residents.iter().map(resident).collect()))
+        }),
         kept::section(screen, kept),
-        section("Details", "", details(screen, node)),
+        checks::section(screen, node),
+        group("columns", vec![section("Details", "", details(screen, node)), decisions(screen, node)]),
     ])
 }
 
 fn actions(screen: &Screen, node: &NodeView) -> Vec<AnyView> {
-    let (here, name) = (&screen.here, node.name.as_str());
-    let in_service = node.approval != drover_model::view::Approval::Waiting;
-    vec![
-        when(in_service && !node.cordoned, || {
-            node_button(screen, "Cordon", name).does(here, Verb::Cordon, name)
-        }),
-        when(in_service && node.cordoned && !node.draining, || {
-            node_button(screen, "Drain", name).opens(&here.asking("drain", name))
-        }),
-        node_action(screen, node),
-    ]
+    let revoke =
+        || node_button(screen, "Revoke", &node.name).opens(&screen.here.asking("revoke", &node_id(node)));
+    let uncordon = when(node.cordoned, || cordon_button(screen, node));
+    match node.approval {
+        Approval::Waiting => vec![uncordon, reject_button(screen, node), approve_button(screen, node)],
+        Approval::Revoked => vec![
+            uncordon,
+            reject_button(screen, node),
+            drain_button(screen, node),
+            approve_button(screen, node),
+        ],
+        _ => vec![
+            when(node.role == Role::Worker, revoke),
+            cordon_button(screen, node),
+            drain_button(screen, node),
+        ],
+    }
+}
+
+/// What an admin should know before deciding.
+fn standing(screen: &Screen, node: &NodeView, residents: &[Resident]) -> AnyView {
+    match (node.approval, &node.invitation) {
+        (Approval::Waiting, Some(invitation)) => {
+            let title = format!(
+                "{} invited this name {}.",
+                invitation.by,
+                relative(invitation.created_at, screen.now)
+            );
+            callout(Tone::Plain, &title, "Check that its address is that of your machine, and approve it.")
+        }
+        (Approval::Waiting, None) => callout(
+            Tone::Warn,
+            "Drover has no invitation for this name.",
+            "Approve it only if you know the machine at its address.",
+        ),
+        (Approval::Revoked, _) if residents.is_empty() => {
+            callout(Tone::Plain, "It takes no new pods.", "Reject it to remove it, or approve it again.")
+        }
+        (Approval::Revoked, _) => {
+            let title = format!("It takes no new pods, and still has {}.", counted(residents.len(), "pod"));
+            callout(Tone::Warn, &title, "Drain it to move those with data on its disk.")
+        }
+        _ => nothing(),
+    }
+}
+
+fn resident(Resident { pod, owner, has_local_data }: &Resident) -> AnyView {
+    let about = format!(
+        "{} in {}",
+        owner.as_ref().map_or("Pod".into(), |owner| format!("Pod of a {owner}")),
+        pod.namespace
+    );
+    let fate = if *has_local_data { "A drain moves it" } else { "No data here" };
+    item(nothing(), name(&pod.name), note(&about), vec![badge(Tone::Plain, fate)])
+}
+
+fn decisions(screen: &Screen, node: &NodeView) -> AnyView {
+    let line = |decision: &Decision| {
+        let what = span("min-w-0 flex-1 break-words", &decision.to_string());
+        group("flex items-baseline gap-4 px-4 py-2.5", vec![what, moment(decision.at, screen.now)])
+    };
+    when(!node.decisions.is_empty(), || {
+        section("Decisions", "", rows(node.decisions.iter().rev().map(line).collect()))
+    })
 }
 
 fn details(screen: &Screen, node: &NodeView) -> AnyView {

@@ -86,9 +86,13 @@ fn troubled_node(screen: &Screen, node: &NodeView) -> AnyView {
     let details = Button::new("Details").about(&node.name).goes_to(&href);
     if node.approval == Approval::Waiting {
         let address = node.addresses.first().map(|address| format!(" from {address}")).unwrap_or_default();
-        let detail = note(&format!("It joined {}{address}.", relative(node.joined_at, screen.now)));
+        let detail = note(&format!(
+            "It joined {}{address}. {}.",
+            relative(node.joined_at, screen.now),
+            super::checks::summary(node)
+        ));
         let title = about(&href, &node.name, "is waiting for approval");
-        item(tile(Tone::Warn, Icon::Node), title, detail, vec![details, node_action(screen, node)])
+        item(tile(Tone::Warn, Icon::Node), title, detail, vec![details, approve_button(screen, node)])
     } else {
         let detail = note("Data on its disk cannot be reached or moved until it is back.");
         item(tile(Tone::Bad, Icon::Offline), about(&href, &node.name, "is offline"), detail, vec![details])

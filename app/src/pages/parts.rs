@@ -1,71 +1,14 @@
-//! How a node, a workload and a move look wherever they appear.
+//! How a workload and a move look wherever they appear.
 
-use drover_model::cluster::Disk;
-use drover_model::view::{Actions, Approval, NodeView, Role, WorkloadState, WorkloadView};
+use drover_model::view::{Actions, WorkloadState, WorkloadView};
 use drover_model::{Key, Phase, Subject, units};
 use leptos::prelude::*;
 
+pub use super::node_parts::*;
 use crate::command::Verb;
 use crate::rights::Right;
 use crate::screen::Screen;
 use crate::ui::*;
-
-pub fn node_link(node: &str) -> AnyView {
-    if node.is_empty() { muted("Not known yet") } else { link(&format!("/nodes/{node}"), name(node)) }
-}
-
-pub fn node_state(node: &NodeView) -> AnyView {
-    let health = match (node.ready, node.draining, node.cordoned) {
-        (false, ..) => badge(Tone::Bad, "Offline"),
-        (_, true, _) => badge(Tone::Busy, "Draining"),
-        (_, _, true) => badge(Tone::Warn, "Cordoned"),
-        _ if node.approval == Approval::Waiting => nothing(),
-        _ => badge(Tone::Good, "Ready"),
-    };
-    let approval = when(node.approval == Approval::Waiting, || badge(Tone::Warn, "Waiting for approval"));
-    group("flex flex-wrap gap-1.5", vec![approval, health])
-}
-
-pub fn role(node: &NodeView) -> &'static str {
-    match node.role {
-        Role::ControlPlane => "Control plane",
-        Role::Worker => "Worker",
-    }
-}
-
-pub fn disk(node: &str, disk: Option<Disk>) -> AnyView {
-    let Some(Disk { capacity_bytes, free_bytes, .. }) = disk else { return note("Disk not measured yet") };
-    let nearly_full = free_bytes < capacity_bytes / 10;
-    let (tone, remark) = if nearly_full { (Tone::Warn, "Nearly full: ") } else { (Tone::Plain, "") };
-    let used = meter(
-        tone,
-        &format!("Disk used on {node}"),
-        capacity_bytes.saturating_sub(free_bytes),
-        capacity_bytes,
-    );
-    let free =
-        note(&format!("{remark}{} free of {}", units::bytes(free_bytes), units::bytes(capacity_bytes)));
-    group("grid min-w-36 gap-1.5", vec![free, used])
-}
-
-/// A button that changes a node, for those who may.
-pub fn node_button(screen: &Screen, label: &str, node: &str) -> Button {
-    Button::new(label).about(node).unless(screen.rights.obstacle(Right::ManageNodes, ""))
-}
-
-/// The one thing most worth doing to a node.
-pub fn node_action(screen: &Screen, node: &NodeView) -> AnyView {
-    let (here, name) = (&screen.here, node.name.as_str());
-    if node.approval == Approval::Waiting {
-        node_button(screen, "Approve", name).primary().icon(Icon::Check).does(here, Verb::Approve, name)
-    } else if node.draining {
-        node_button(screen, "Stop draining", name).does(here, Verb::Uncordon, name)
-    } else if node.cordoned {
-        node_button(screen, "Uncordon", name).does(here, Verb::Uncordon, name)
-    } else {
-        node_button(screen, "Drain", name).opens(&here.asking("drain", name))
-    }
-}
 
 /// `NAMESPACE/KIND/NAME`
 pub fn workload_id(workload: &WorkloadView) -> String {

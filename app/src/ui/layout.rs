@@ -135,3 +135,8 @@ pub fn terminal(label: &'static str, content: &str) -> AnyView {
     }
     .into_any()
 }
+
+/// Shows `content` only on request.
+pub fn folded(label: &str, content: AnyView) -> AnyView {
+    view! { <details><summary class="py-1 text-[13px] text-muted">{label.to_owned()}</summary>{content}</details> }.into_any()
+}

@@ -31,6 +31,7 @@ pub async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl IntoRe
     let moves = || snapshot.migrations().iter().map(|view| &view.migration);
     let nodes = snapshot.nodes().iter().map(|node| match node {
         node if node.approval == Approval::Waiting => "waiting",
+        node if node.approval == Approval::Revoked => "revoked",
         node if !node.ready => "offline",
         _ => "ready",
     });

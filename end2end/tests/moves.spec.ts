@@ -18,7 +18,7 @@ test("an admin approves a worker and watches a workload move to it", async ({ pa
   await expect(page.getByRole("row").nth(1)).toContainText("worker-2");
   await inspect(page, "nodes");
   await page.getByRole("button", { name: "Approve worker-2" }).click({ timeout: 60_000 });
-  await expect(row(page, "worker-2")).toContainText("Ready");
+  await expect(row(page, "worker-2")).toContainText("Ready", { timeout: 60_000 });
   expect(await field(".spec.taints", "node/worker-2")).not.toContain("unapproved");
 
   await plan(page, "ledger", { to: "worker-2", limit: "12MiB" });

@@ -38,6 +38,7 @@ test("a viewer sees everything and changes nothing", async ({ page, writer }) =>
   await expect(button).toHaveAccessibleDescription(/right to create migrations in the namespace default/);
 
   const bodies: Record<string, object> = {
+    "/api/v1/invitations": { node: "worker-3" },
     "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },
   };
   for (const { method, path } of await routes(page.request, { namespace: "default", kind: "statefulset" })) {

@@ -28,10 +28,11 @@ pub(crate) fn start_write_back(file: impl AsFd, offset: u64, len: u64) {
 }
 
 /// Returns once every page that was dirty has been written, and so write-protected in every mapping.
-pub(crate) fn finish_write_back(file: impl AsFd) -> io::Result<()> {
+/// A length of zero means up to the end.
+pub(crate) fn finish_write_back(file: impl AsFd, offset: u64, len: u64) -> io::Result<()> {
     let flags =
         libc::SYNC_FILE_RANGE_WAIT_BEFORE | libc::SYNC_FILE_RANGE_WRITE | libc::SYNC_FILE_RANGE_WAIT_AFTER;
-    sync_file_range(file, 0, 0, flags)
+    sync_file_range(file, offset, len, flags)
 }
 
 fn sync_file_range(file: impl AsFd, offset: u64, len: u64, flags: libc::c_uint) -> io::Result<()> {

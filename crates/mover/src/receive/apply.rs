@@ -174,7 +174,7 @@ impl<'a, 'f> Applier<'a, 'f> {
             created => created,
         };
         let node = fd.and_then(Node::new).on("write", path)?;
-        self.file = Some(OpenFile::new(node, path, size)?);
+        self.file = Some(OpenFile::new(node, path, create, size)?);
         Ok(())
     }
 }

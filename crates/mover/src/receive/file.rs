@@ -14,6 +14,7 @@ use crate::wire::Meta;
 pub struct OpenFile<'f> {
     node: Node,
     path: &'f [u8],
+    is_new: bool,
     size: u64,
     /// The length that it is known to have. Writes often make it `size` without a truncation.
     len: u64,
@@ -23,11 +24,11 @@ pub struct OpenFile<'f> {
 }
 
 impl<'f> OpenFile<'f> {
-    pub fn new(node: Node, path: &'f [u8], size: u64) -> Result<Self> {
+    pub fn new(node: Node, path: &'f [u8], is_new: bool, size: u64) -> Result<Self> {
         if node.stat.size > size {
             fs::ftruncate(&node.fd, size).on("shorten", path)?;
         }
-        Ok(Self { len: node.stat.size.min(size), node, path, size, written: 0..0, bytes: 0 })
+        Ok(Self { len: node.stat.size.min(size), node, path, is_new, size, written: 0..0, bytes: 0 })
     }
 
     pub fn set_meta(&mut self, meta: &Meta) -> Result<()> {
@@ -37,7 +38,8 @@ impl<'f> OpenFile<'f> {
 
     pub fn close(mut self, flusher: &Flusher) -> Result<()> {
         self.extend()?;
-        flusher.note_data(&self.node, self.written, self.bytes, self.path)
+        flusher.note_data(&self.node, self.written.clone(), self.bytes, self.path)?;
+        if self.is_new { flusher.uncache(self.node, self.written, self.path) } else { Ok(()) }
     }
 
     pub fn write(&mut self, mut offset: u64, mut data: &[u8]) -> Result<()> {

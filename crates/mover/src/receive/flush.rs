@@ -14,6 +14,7 @@ use std::thread::{self, JoinHandle};
 use rustix::fs::{fsync, syncfs};
 use rustix::process::{Resource, getrlimit};
 
+use super::trail::{Trail, Written};
 use crate::disk::{FileId, Node, Stat};
 use crate::error::{Context, Result};
 use crate::sys::start_write_back;
@@ -41,6 +42,7 @@ struct Dirty {
     inodes: HashMap<FileId, (OwnedFd, Vec<u8>)>,
     /// By device: file systems to be flushed whole.
     file_systems: HashMap<u64, OwnedFd>,
+    trail: Trail,
     since_background: u64,
     background: Option<JoinHandle<rustix::io::Result<()>>>,
 }
@@ -71,6 +73,15 @@ impl Flusher {
         Ok(())
     }
 
+    /// For data that `note_data` has heard of, in a file that this pass made.
+    pub fn uncache(&self, node: Node, range: Range<u64>, path: &[u8]) -> Result<()> {
+        if range.end - range.start < EAGER_BYTES {
+            return Ok(());
+        }
+        let due = lock(&self.dirty).trail.push(Written { id: node.stat.id, file: node.fd, range });
+        self.remember(due.map_or(Ok(()), Written::release).on("flush what was written before", path))
+    }
+
     /// For what cannot be flushed by itself: a special file, or what an earlier process left behind.
     pub fn note_file_system(&self, dir: BorrowedFd) -> Result<()> {
         let device = Stat::of(dir).doing(flushing)?.id.device;
@@ -79,7 +90,9 @@ impl Flusher {
 
     /// An open descriptor would keep a removed file's space in use.
     pub fn forget(&self, id: FileId) {
-        lock(&self.dirty).inodes.remove(&id);
+        let mut dirty = lock(&self.dirty);
+        dirty.inodes.remove(&id);
+        dirty.trail.forget(id);
     }
 
     /// Returns whether the inode will be flushed by itself.

@@ -4,8 +4,10 @@ mod apply;
 mod file;
 mod flush;
 mod inspect;
+mod link_rate;
 mod run;
 mod session;
+mod trail;
 
 use std::collections::{HashSet, VecDeque};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Target;
+use super::link_rate::LinkRate;
 use super::run::{Next, Runner};
 use crate::error::{Error, Result};
 use crate::net::{Link, LinkReader};
@@ -14,7 +15,6 @@ use crate::wire::{Frame, Header, Reply};
 
 /// Time for the sender to read the last reply. Closing on unread input would discard it.
 const FAREWELL: Duration = Duration::from_secs(2);
-const RATE_SAMPLE_BYTES: u64 = 4 << 20;
 
 pub enum Ending {
     Closed,
@@ -78,16 +78,13 @@ impl Session<'_> {
     fn read(&self, input: &mut LinkReader, queue: mpsc::Sender<Frame>) -> Result<Ending> {
         let answer = |reply: &Reply| self.reply(reply);
         let mut runner = Runner::new(self.target, &answer);
-        let (mut bytes, mut time) = (0, Duration::ZERO);
+        let mut link_rate = LinkRate::default();
         while let Some(header) = Header::read(input)? {
             let mut frame = self.wait_for_spare(1)?.pop().expect("waited for one");
-            // A frame is complete before it is sent, so the time that it takes to arrive is the link's.
             let started = Instant::now();
             frame.fill(header, input)?;
-            (bytes, time) = (bytes + header.len as u64, time + started.elapsed());
-            if bytes >= RATE_SAMPLE_BYTES {
-                self.reply(&Reply::LinkRate((bytes as f64 / time.as_secs_f64()) as u64))?;
-                (bytes, time) = (0, Duration::ZERO);
+            if let Some(rate) = link_rate.note(header.len, started.elapsed()) {
+                self.reply(&Reply::LinkRate(rate))?;
             }
             if header.concurrent {
                 queue.send(frame).expect("the workers outlive the queue");

@@ -66,8 +66,8 @@ impl Prover {
         match self.file_system(node) {
             FileSystem::Other => false,
             _ if node.stat.kind != Kind::File => true,
-            FileSystem::Ext4 => seek_lock() && finish_write_back(file).is_ok(),
-            FileSystem::Xfs => pread(file, &mut [0; 1], 0).is_ok() && finish_write_back(file).is_ok(),
+            FileSystem::Ext4 => seek_lock() && finish_write_back(file, 0, 0).is_ok(),
+            FileSystem::Xfs => pread(file, &mut [0; 1], 0).is_ok() && finish_write_back(file, 0, 0).is_ok(),
             // Btrfs may compress pages in the background, which only its own flush waits for.
             FileSystem::Btrfs => seek_lock() && fdatasync(file).is_ok(),
         }

@@ -37,6 +37,9 @@ fn main() {
     let mut ran = false;
     let mut row = |name: String, run: &dyn Fn() -> String| {
         if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
+            if ran {
+                bench.tidy();
+            }
             println!("{name:<14}{}", run());
             ran = true;
         }

@@ -26,7 +26,7 @@ pub struct Bench {
 enum Tool {
     Drover(&'static [&'static str]),
     Rsync(&'static str),
-    /// No network, no encryption and no check.
+    /// On all cores, with no network, no encryption and no check.
     LocalCopy,
 }
 
@@ -90,7 +90,6 @@ impl Bench {
                 times
             })
             .unzip();
-        self.discard(&[ours, theirs]);
         let drover = median(drover);
         format!("drover {drover:.3} s; {}", versus(flags, median(rsync), drover, goal))
     }
@@ -102,16 +101,19 @@ impl Bench {
         self.site.sync();
         sleep(REST);
         let mut random = Random(4);
-        let took = median((0..self.runs).map(|_| {
-            let (_receiver, mut sender) = self.follow(&source, &target);
-            sender.pass();
-            Set::Text.change(&source, &mut random);
-            let took = seconds(|| assert!(sender.ask(r#"{"seal":true}"#).unwrap().sealed));
-            assert_equal(&source, &target);
-            took
-        }));
-        self.discard(&[source, target]);
-        format!("{took:.3} s to seal 2 GiB in 50,000 files, 100 of them changed")
+        let [quiet, changed] = [false, true].map(|change| {
+            median((0..self.runs).map(|_| {
+                let (_receiver, mut sender) = self.follow(&source, &target);
+                sender.pass();
+                if change {
+                    Set::Text.change(&source, &mut random);
+                }
+                let took = seconds(|| assert!(sender.ask(r#"{"seal":true}"#).unwrap().sealed));
+                assert_equal(&source, &target);
+                took
+            }))
+        });
+        format!("2 GiB in 50,000 files: {quiet:.3} s if none has changed, {changed:.3} s if 100 have")
     }
 
     pub fn sparse(&self) -> String {
@@ -145,7 +147,6 @@ impl Bench {
             allowed = (64 << 20) + 200 * done.files_total + done.bytes_total / 1000;
         }
         assert_equal(&source, &target);
-        self.discard(&[source, target]);
         let verdict = verdict(sent.max(received) <= allowed);
         format!(
             "sender {} MiB, receiver {} MiB ({verdict} {} MiB)",
@@ -174,19 +175,16 @@ impl Bench {
 
     fn copies<const N: usize>(&self, source: &Path, tools: [Tool; N]) -> [f64; N] {
         let mut times = tools.map(|_| Vec::new());
-        let mut targets = Vec::new();
-        for _ in 0..self.runs {
-            for (tool, times) in tools.iter().zip(&mut times) {
-                let target = self.site.folder(&format!("target-{}", targets.len()));
+        for run in 0..self.runs {
+            for (index, (tool, times)) in tools.iter().zip(&mut times).enumerate() {
+                let target = self.site.folder(&format!("target-{run}-{index}"));
                 self.site.sync();
                 times.push(self.copy(*tool, source, &target));
                 assert_equal(source, &target);
-                // Only emptied: ext4 is slow to make files where many were just deleted.
+                // Small files stay for now: ext4 is slow to make files where many were just deleted.
                 sh(&target, "find . -type f -size +100k -delete");
-                targets.push(target);
             }
         }
-        self.discard(&targets);
         times.map(median)
     }
 
@@ -198,14 +196,16 @@ impl Bench {
             }
             Tool::Rsync(flags) => seconds(|| self.site.rsync(flags, source, target)),
             Tool::LocalCopy => {
-                seconds(|| sh(target, &format!("cp -a --sparse=never {}/. .; sync -f .", source.display())))
+                let target = target.display();
+                let copy = format!("ls | xargs -P $(nproc) -n 8 cp -a --sparse=never -t {target}");
+                seconds(|| sh(source, &format!("{copy}; touch -r . {target}; sync -f .")))
             }
         }
     }
 
-    fn discard(&self, folders: &[PathBuf]) {
-        folders.iter().for_each(|folder| fs::remove_dir_all(folder).unwrap());
-        self.site.sync();
+    /// Removes what the last row made, except the data sets.
+    pub fn tidy(&self) {
+        sh(&self.site.dir, "rm -rf target* ours theirs mixed sparse many much; sync -f .");
         sleep(Duration::from_secs(6));
     }
 }

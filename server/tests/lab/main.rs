@@ -1,5 +1,6 @@
 //! Drover's binary against the lab's real Kubernetes. `make test-lab` starts a lab and runs these.
 
+mod admission;
 mod control;
 mod crashes;
 mod faults;

@@ -11,7 +11,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::{Api, items, text};
 use crate::host::cgroup::Cgroup;
@@ -125,7 +125,7 @@ impl Node {
         let object = || api.get(&format!("/api/v1/nodes/{}", self.name)).ok().flatten().unwrap_or_default();
         wait::until(&format!("{} to be Ready", self.name), 120, || {
             machine.ensure_alive()?;
-            self.ensure_not_turned_away()?;
+            self.ensure_not_turned_away(&api)?;
             let node = object();
             Ok(node["status"]["nodeInfo"]["bootID"] == boot_id.trim() && is_ready(&node))
         })?;
@@ -138,8 +138,16 @@ impl Node {
     }
 
     /// A kubelet that is refused tries again for ever, and says so only in its log.
-    fn ensure_not_turned_away(&self) -> Result<()> {
+    fn ensure_not_turned_away(&self, api: &Api) -> Result<()> {
         let log = fs::read_to_string(state::log(&self.log("kubelet"))).unwrap_or_default();
+        // Newer kubelets log only that their node is missing, so a dry run fetches the reason.
+        if log.contains("error getting existing node") {
+            let dry_run = api.create("/api/v1/nodes?dryRun=All", &json!({"metadata": {"name": self.name}}));
+            let refusal = dry_run.err().map(|error| error.to_string()).unwrap_or_default();
+            if let Some((_, why)) = refusal.split_once("403 Forbidden: ") {
+                bail!("{} could not join: {why}", self.name);
+            }
+        }
         let is_refusal = |line: &&str| {
             line.contains("Unable to register node") && line.contains("forbidden")
                 || line.contains("\"command failed\"")

@@ -1,0 +1,95 @@
+use super::*;
+
+#[test]
+fn with_no_engine_running_an_untainted_stranger_gets_no_pod_even_under_an_approved_name() {
+    let scene = Scene::gated();
+    let (lab, space) = (&scene.lab, Space::new(&scene.lab));
+    try_pinned_pod(&space, NEW).failed("is not approved");
+    scene.join(&invite(""), &["--no-taint"]).ok();
+    assert_eq!(shown(NEW)["approval"], "waiting");
+
+    let eager = |name| {
+        let only_there = json!({ "kubernetes.io/hostname": NEW });
+        pod(name, json!({ "nodeSelector": only_there, "tolerations": [{ "operator": "Exists" }] }))
+    };
+    let is_kept_off = |name: &str| {
+        try_pinned_pod(&space, NEW).failed("is not approved");
+        eventually("the binding refused", || {
+            let pod = space.get(&format!("pods/{name}"));
+            assert!(pod["spec"]["nodeName"].is_null(), "{pod:#}");
+            pod["status"]["conditions"].to_string().contains("drover-gate-pods")
+        });
+    };
+    let ordinary = ["a", "b", "c", "d"].map(|name| pod(name, json!({})));
+    space.apply(&[&eager("eager")]);
+    space.apply(&ordinary.each_ref());
+    is_kept_off("eager");
+    for name in ["a", "b", "c", "d"] {
+        assert_ne!(await_running(&space, name), NEW);
+    }
+    let failures = space
+        .kubectl("get events --field-selector reason=FailedScheduling,involvedObject.name!=eager -o name");
+    assert_eq!(failures, "", "the scheduler tried the stranger for an ordinary pod");
+
+    drover(&format!("nodes approve {NEW}")).ok();
+    assert_eq!(scene.taints(NEW), [] as [String; 0]);
+    assert!(scene.tokens().is_empty());
+    try_pinned_pod(&space, NEW).ok();
+
+    space.kubectl("delete pod eager");
+    lab.run(&format!("stop {NEW}"));
+    lab.kubectl(&format!("delete node {NEW}"));
+    lab.run(&format!("start {NEW}"));
+    space.apply(&[&eager("again")]);
+    is_kept_off("again");
+    assert_eq!(shown(NEW)["decisions"], json!([]));
+
+    // A node that waits goes on waiting without the gate.
+    drover("nodes gate off").ok();
+    assert!(lab.list(POLICIES).is_empty() && scene.taints(NEW).contains(&QUARANTINE.into()));
+    try_pinned_pod(&space, NEW).ok();
+}
+
+#[test]
+fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
+    let scene = Scene::new();
+    let (lab, space) = (&scene.lab, Space::new(&scene.lab));
+    lab.kubectl(&format!("taint node {TARGET} {QUARANTINE}:NoSchedule"));
+    assert!(lab.list(POLICIES).is_empty());
+    let turned_on = drover(&format!("nodes gate on --exempt {}-cni", space.name));
+    assert!(turned_on.stderr.contains(SOURCE) && !turned_on.stderr.contains(TARGET), "{turned_on:#?}");
+    let exemptions = turned_on.ok();
+    assert!(exemptions.contains("Pods in kube-system") && exemptions.contains("-cni"), "{exemptions}");
+    assert_eq!(last_decision(SOURCE)["action"], "adopted");
+    try_pinned_pod(&space, SOURCE).ok();
+    try_pinned_pod(&space, "server-1").ok();
+    try_pinned_pod(&space, TARGET).failed("is not approved");
+
+    let try_in = |namespace: &str, task: &str| {
+        let mut pod = pod("pinned", json!({ "nodeName": TARGET }));
+        pod["metadata"]["labels"] = json!({ "drover.internal/task": task });
+        lab.attempt(&["kubectl", "-n", namespace, "create", "--dry-run=server", "-f", "-"], &pod.to_string())
+    };
+    try_in("kube-system", "none").ok();
+    try_in("drover-system", "send").ok();
+    try_in("drover-system", "receive").failed("is not approved");
+    try_in(&space.name, "send").failed("is not approved");
+
+    let kubectl =
+        |line: String| lab.attempt(&Vec::from_iter(["kubectl"].into_iter().chain(line.split(' '))), "");
+    kubectl(format!("taint node {TARGET} {QUARANTINE}-")).failed("stays tainted");
+    let as_agent = "--as system:k3s-controller --as-group system:masters";
+    kubectl(format!("label node {TARGET} {LABEL}/approved=true {as_agent}")).failed("its own approval");
+
+    lab.kubectl(&format!("label node {SOURCE} {LABEL}/identity=other --overwrite"));
+    eventually("a wrong identity refused", || try_pinned_pod(&space, SOURCE).code == Some(1));
+
+    lab.kubectl("delete validatingadmissionpolicybinding drover-gate-taints");
+    assert!(drover("nodes gate status").ok().contains("drover-gate-taints is missing"));
+    let restored = drover("nodes gate on -o json").json();
+    assert_eq!(restored["gate"]["missing"], json!([]));
+    assert_eq!(
+        (shown(SOURCE)["admitted"].take(), scene.taints(SOURCE)),
+        (json!(false), vec![QUARANTINE.into()])
+    );
+}

@@ -70,7 +70,7 @@ async fn follow(engine: &Engine, asked: &Migration) -> Result<Migration> {
         cluster.migrations.0.get(&asked.meta.key()).filter(|found| found.meta.uid == asked.meta.uid).cloned()
     };
     let (mut meter, mut latest) = (Meter::new(), asked.clone());
-    while !has_come_to_rest(&latest) {
+    while !has_come_to_rest(&latest, asked) {
         meter.show(&latest);
         let changed =
             engine.wait_for(|cluster| Some(find(cluster)).filter(|now| now.as_ref() != Some(&latest)));
@@ -95,16 +95,16 @@ async fn follow(engine: &Engine, asked: &Migration) -> Result<Migration> {
             [&now.status.source_node, &now.spec.target_node].iter().all(|node| cluster.is_online(node));
         (now.is_settled() || now.is_active() || !can_tidy).then_some(Some(now))
     });
-    Ok(timeout(CLEANUP_PATIENCE, tidied).await.ok().flatten().filter(has_come_to_rest).unwrap_or(latest))
+    Ok(timeout(CLEANUP_PATIENCE, tidied).await.ok().flatten().filter(|now| has_come_to_rest(now, asked)).unwrap_or(latest))
 }
 
-fn has_come_to_rest(migration: &Migration) -> bool {
+fn has_come_to_rest(migration: &Migration, asked: &Migration) -> bool {
     let Migration { spec, status, .. } = migration;
     if migration.is_cancel_requested() {
         return !migration.is_active() && !status.is_resumable();
     }
     !migration.is_active()
-        || status.phase == Phase::Synced && spec.hold && !spec.cutover && status.ending.is_none()
+        || status.phase == Phase::Synced && asked.spec.hold && !spec.cutover && status.ending.is_none()
 }
 
 /// A bar on a terminal, and a line now and then elsewhere.
@@ -132,7 +132,7 @@ impl Meter {
         }
         if now != self.told {
             self.say(format!("{:<10} {}", format!("{:?}", status.phase), status.message));
-            if status.outrun && self.told.0 != now.0 {
+            if status.phase == Phase::Synced && !migration.spec.cutover && self.told.0 != now.0 {
                 let meta = &migration.meta;
                 self.say(format!(
                     "{:<10} Run `drover migrations cutover -n {} {}`.",

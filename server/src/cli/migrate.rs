@@ -50,7 +50,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         ..MoveRequest::new(&session.namespace, workload, args.to)
     };
     if !args.dry_run && request.target_node.is_some() {
-        let migration = session.engine.migrate(&request, &session.engine.user().await).await?;
+        let mut migration = session.engine.migrate(&request, &session.engine.user().await).await?;
+        // Someone else's hold is not the end that this command waits for.
+        migration.spec.hold &= args.hold || !args.wait;
         return follow::report(session, migration, args.wait).await;
     }
     let plan = session.engine.plan(&request).await?;

@@ -86,6 +86,9 @@ fn a_stopped_workload_and_a_bare_claim_move_with_no_outage() {
     assert!(space.pods().is_empty());
     assert_eq!(lab.place_of(&space.volume_of("empty")).0, TARGET);
     assert_eq!(lab.in_volume(&space.volume_of("bare"), "cat file; stat -c '%u %a' ."), "treasure\n999 700");
+    lab.in_volume(&space.volume_of("bare"), "rm file");
+    space.migrate("pvc/bare --to worker-1 --wait");
+    assert_eq!(lab.in_volume(&space.volume_of("bare"), "ls -A"), "", "the seed brought a deleted file back");
     space.kubectl("scale sts/db --replicas=1");
     app.assert_runs_on(TARGET);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, act, group_of, movers, vitals, wait};
+use super::{Action, Context, Flow, Room, act, group_of, movers, vitals, wait};
 use crate::{
     Key, Migration, Phase, Problem, Reason,
     cluster::{ClaimPhase, Volume},
@@ -49,11 +49,15 @@ pub(super) fn next(cx: &Context) -> Flow {
     movers::pull_images(cx)?;
     volumes().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
     movers::launch(cx)?;
-    let sizes = check_room(cx)?;
+    let rooms = check_room(cx)?;
     movers::await_images(cx)?;
 
     cx.record(|status| {
-        status.volumes.iter_mut().zip(sizes).for_each(|(volume, bytes)| volume.bytes = bytes);
+        for (volume, room) in status.volumes.iter_mut().zip(rooms) {
+            volume.bytes = room.map_or(0, |room| room.source_bytes);
+            // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
+            volume.seed_volume.take_if(|_| room.is_some_and(|room| room.source_files == 0));
+        }
         status.warnings.extend(check.warnings.iter().cloned());
         status.progress.updated_at = cx.now;
         status.enter(Phase::Copying, cx.now, "Copying while the workload runs.");
@@ -208,8 +212,7 @@ fn unfit_as_target(cx: &Context, target: &Volume) -> Option<String> {
         .map(|user| format!("shares its files with {user}"))
 }
 
-/// Returns each source's size.
-fn check_room(cx: &Context) -> Flow<Vec<u64>> {
+fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
     let mut rooms = Vec::new();
     for volume in 0..cx.status.volumes.len() {
         match cx.observed.rooms.get(&volume) {
@@ -225,5 +228,5 @@ fn check_room(cx: &Context) -> Flow<Vec<u64>> {
     {
         cx.fail(problem)?;
     }
-    Continue(rooms.iter().map(|room| room.map_or(0, |room| room.source_bytes)).collect())
+    Continue(rooms)
 }

@@ -7,6 +7,8 @@ endif
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 RELEASE := DROVER=$(TARGET)/release/drover DROVER_LAB=$(TARGET)/release/drover-lab
+DEFINITIONS := deploy/chart/crds/definitions.yaml
+TOOLS := /var/cache/drover/tools/bin
 
 # Always the whole workspace: a subset would resolve other features, and compile everything again.
 TEST := cargo test --workspace --locked
@@ -17,6 +19,7 @@ AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
+.PHONY: dist definitions lint-packaging test-definitions test-api
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -26,15 +29,21 @@ build: setup
 	install $(or $(DROVER_MOVER_BINARY),$(TARGET)/embedded/mover/$$(rustc --print host-tuple)/release/drover-mover) \
 		$(TARGET)/release/drover-mover
 
+dist: build
+	scripts/dist $(TARGET)/release $(TARGET)/dist
+
+definitions: test-build
+	$(TARGET)/debug/drover definitions >$(DEFINITIONS)
+
 demo: build
 	$(RELEASE) scripts/in-lab scripts/demo
 
 setup:
 	scripts/setup
 
-test: lint test-unit test-mover test-lab-itself test-lab test-browser
+test: lint test-definitions test-unit test-mover test-lab-itself test-lab test-browser
 
-lint: lint-format lint-shell lint-typescript lint-rust
+lint: lint-format lint-shell lint-typescript lint-packaging lint-rust
 
 lint-format: setup
 	cargo fmt --all --check
@@ -45,12 +54,23 @@ lint-shell: setup
 lint-typescript: setup
 	cd end2end && npm run lint && npm run typecheck
 
+lint-packaging: setup
+	$(TOOLS)/helm lint --quiet deploy/chart
+	$(TOOLS)/cargo-deny --locked check licenses
+
 lint-rust: setup
 	cargo clippy --workspace --locked --all-targets -- -D warnings
 	cargo clippy -p drover-app --locked --features hydrate --target wasm32-unknown-unknown -- -D warnings
 
 test-build: setup
 	$(TEST) --no-run
+
+test-definitions: test-build
+	$(TARGET)/debug/drover definitions | diff $(DEFINITIONS) - || { echo "Run: make definitions"; false; }
+
+# Not part of `make test`. It needs Python 3 with venv.
+test-api: test-build
+	scripts/in-lab scripts/check-api
 
 test-unit: test-build
 	$(TEST) --lib --bins $(addprefix --test ,$(filter-out mover $(CLUSTER_SUITES),$(SUITES)))

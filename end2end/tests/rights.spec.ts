@@ -6,7 +6,7 @@ import { move, reaches } from "../support/moves";
 
 test.use({ storageState: { cookies: [], origins: [] } });
 
-test.beforeAll(() => kubectl("apply", "-f", new URL("../../deploy/roles.yaml", import.meta.url).pathname));
+test.beforeAll(() => kubectl("apply", "-f", new URL("../../deploy/chart/templates/roles.yaml", import.meta.url).pathname));
 
 /** Makes a user with one of Drover's roles, in one namespace or in all, and returns their token. */
 async function user(role: string, namespace?: string): Promise<string> {

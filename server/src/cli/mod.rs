@@ -13,6 +13,7 @@ mod plan;
 mod record;
 mod serve;
 mod session;
+mod uninstall;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -83,6 +84,8 @@ enum Command {
     Nodes(nodes::Command),
     /// Check rights, versions, the storage class and the mover's image
     Doctor,
+    /// End every move and turn the gate off, so that Drover can be removed. It deletes no data
+    PrepareUninstall,
     /// Print the resource definitions, which Drover otherwise installs on first use
     Definitions,
     /// Print a shell's completion script
@@ -102,8 +105,13 @@ pub async fn run() -> Result<()> {
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
         Command::Doctor => doctor::run(&global.open().await?).await,
+        Command::PrepareUninstall => uninstall::run(&global.open().await?).await,
         Command::Definitions => {
-            global.output.unwrap_or(Format::Yaml).print(&output::list(&drover_engine::definitions()));
+            match global.output {
+                Some(Format::Json) => Format::Json.print(&output::list(&drover_engine::definitions())),
+                // Helm takes no list.
+                _ => drover_engine::definitions().iter().for_each(|each| Format::Yaml.print(each)),
+            }
             Ok(())
         }
         Command::Completions { shell } => {

@@ -4,6 +4,8 @@ mod admission;
 mod control;
 mod crashes;
 mod faults;
+#[cfg(feature = "panel")]
+mod install;
 mod kinds;
 mod kit;
 mod moves;

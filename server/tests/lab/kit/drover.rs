@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::{Space, await_some, eventually, items, text};
 
-fn program() -> String {
+pub fn program() -> String {
     std::env::var("DROVER").unwrap_or_else(|_| env!("CARGO_BIN_EXE_drover").into())
 }
 

@@ -1,0 +1,53 @@
+{{/* What the server's pods and the uninstall hook's have in common. */}}
+{{- define "drover.pod" -}}
+serviceAccountName: drover
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
+nodeSelector: {{ toJson .Values.nodeSelector }}
+tolerations: {{ toJson .Values.tolerations }}
+{{- end }}
+
+{{- define "drover.container" -}}
+name: drover
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+env:
+  - name: DROVER_LOG_FORMAT
+    value: {{ .Values.logFormat | quote }}
+  {{- with .Values.moverImage }}
+  - name: DROVER_MOVER_IMAGE
+    value: {{ quote . }}
+  {{- end }}
+resources: {{ toJson .Values.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- end }}
+
+{{/* A role named `name`, and its binding to Drover. Without a `namespace` it is cluster-wide. The rules follow. */}}
+{{- define "drover.role" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{ toJson . }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ .name }}
+subjects:
+  - kind: ServiceAccount
+    name: drover
+    namespace: drover-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{ toJson . }}
+{{- end }}

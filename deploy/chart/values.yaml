@@ -1,0 +1,41 @@
+image:
+  # The name of the archive that `make dist` builds. No registry answers to it.
+  repository: drover.internal/drover
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Every replica serves the panel, and one acts.
+replicas: 1
+
+# The rights to invite, check and reject nodes and to run the gate. Without them Drover only moves workloads.
+admission: true
+
+# Print the one-time sign-in link. Whoever can read the pod's log can then sign in as admin.
+signInLink: false
+
+# Names that the panel answers to, besides its Service's, the Ingress's, localhost and any IP address.
+hosts: []
+
+# The image for Drover's helper pods, in place of busybox.
+moverImage: ""
+
+# text or json
+logFormat: json
+
+ingress:
+  # With a host, an Ingress is made.
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}

@@ -1,0 +1,141 @@
+//! Drover in the cluster: the image and the chart, a lost pod and an upgrade in mid-move, and the uninstall.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::kit::*;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+/// Where `scripts/setup` puts it.
+const HELM: &str = "/var/cache/drover/tools/bin/helm";
+const IMAGE: &str = concat!("drover.internal/drover:", env!("CARGO_PKG_VERSION"));
+const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
+
+#[test]
+fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let archive = format!("{}/image.tar", space.folder());
+    run(&format!("{ROOT}/scripts/image"), &[&program(), IMAGE, &archive]).ok();
+    lab.run(&format!("import {archive}"));
+    let release = Release::install(&lab);
+    let app = App::start(&space);
+    app.add_ballast(24);
+
+    let replicas = release.replicas();
+    assert_eq!(replicas.len(), 2);
+    assert!(lab.kubectl("-n drover-system exec deploy/drover -- drover doctor").contains("Rights"));
+    release.call("POST gate", json!({ "adopts": ["server-1", SOURCE, TARGET] }));
+    release.call("POST invitations", json!({ "node": "worker-3" }));
+    release.call(&format!("POST nodes/{TARGET}/checks"), json!({}));
+
+    let start = |target: &str, rate: u64| {
+        let request = json!({
+            "namespace": space.name, "workload": "sts/db", "targetNode": target, "bytesPerSecond": rate, "hold": true,
+        });
+        let moving = Move::of(&space, &release.call("POST migrations", request)["migration"]);
+        eventually("bytes flow", || moving.status()["progress"]["bytesDone"].as_u64() > Some(0));
+        moving
+    };
+    let there = start(TARGET, 4 << 20);
+    for replica in &replicas {
+        let page = format!("/migrations/{}/{}", space.name, there.name);
+        assert!(release.curl(replica, &page, "").contains("True copy"));
+        let live = release.curl(replica, &format!("/live?at={page}"), "--max-time 1.5 || true");
+        assert!(live.matches("event: screen").count() > 1, "{live}");
+    }
+    let checks = await_some("the checks end", || {
+        Some(release.call(&format!("GET nodes/{TARGET}"), Value::Null)["checks"].take()).filter(|report| report["finishedAt"].is_string())
+    });
+    assert!(items(&checks["checks"]).iter().all(|check| check["state"] == "passed"), "{checks:#}");
+
+    let lease = lab.get("/apis/coordination.k8s.io/v1/namespaces/drover-system/leases/drover-engine");
+    let holder = text(&lease["spec"]["holderIdentity"]);
+    assert!(there.ended().is_none());
+    lab.kubectl(&format!("-n drover-system delete pod {}", holder.split('_').next().unwrap()));
+    helm(&format!("upgrade drover {ROOT}/deploy/chart --reuse-values --set podAnnotations.release=next --wait")).ok();
+    there.reaches("Synced");
+    release.call(&format!("POST migrations/{}/{}/cutover", space.name, there.name), json!({}));
+    there.reaches("Succeeded");
+    app.assert_runs_on(TARGET);
+
+    let onward = start("server-1", 1 << 20);
+    let kept = text(&there.status()["volumes"][0]["sourceVolume"]);
+    helm("uninstall drover --wait").ok();
+    assert_eq!(onward.status()["phase"], "Cancelled");
+    onward.assert_tidy();
+    assert_eq!(lab.list(POLICIES), [] as [Value; 0]);
+    assert!(!lab.kubectl("-n kube-system get secrets").contains("bootstrap-token"));
+    lab.in_volume(&kept, "cksum ballast | cmp - ballast.sum");
+    app.assert_runs_on(TARGET);
+}
+
+#[test]
+fn the_api_server_accepts_the_single_manifest() {
+    let lab = Lab::alone();
+    Engine::start().await_lease();
+    let arguments = format!("template drover {ROOT}/deploy/chart -n kube-system --include-crds --no-hooks --set ingress.host=drover.example");
+    let manifest = run(HELM, &Vec::from_iter(arguments.split(' '))).ok();
+    let applied = lab.attempt(&["kubectl", "apply", "--dry-run=server", "-f", "-"], &manifest).ok();
+    for object in ["namespace/drover-system", "/migrations.drover.internal", "deployment.apps/drover", "ingress"] {
+        assert!(applied.contains(object), "{applied}");
+    }
+}
+
+/// The installed chart. It is removed however the test ends, since its engine would act in the next.
+struct Release<'a> {
+    lab: &'a Lab,
+    token: String,
+}
+
+impl<'a> Release<'a> {
+    fn install(lab: &'a Lab) -> Self {
+        let mut release = Self { lab, token: String::new() };
+        helm(&format!("install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s")).ok();
+        release.token = lab.kubectl("-n drover-system create token admin");
+        release
+    }
+
+    /// The addresses of those that serve.
+    fn replicas(&self) -> Vec<String> {
+        let pods = self.lab.list("/api/v1/namespaces/drover-system/pods?labelSelector=app.kubernetes.io/name=drover");
+        let serves = |pod: &&Value| pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null();
+        pods.iter().filter(serves).map(|pod| text(&pod["status"]["podIP"])).collect()
+    }
+
+    #[track_caller]
+    fn curl(&self, address: &str, path: &str, rest: &str) -> String {
+        let options = format!("-sSN --noproxy '*' --fail-with-body --oauth2-bearer {}", self.token);
+        self.lab.shell("server-1", &format!("curl {options} 'http://{address}:8780{path}' {rest}"))
+    }
+
+    /// `route` is a method and a path under `/api/v1`.
+    #[track_caller]
+    fn call(&self, route: &str, body: Value) -> Value {
+        let (method, path) = route.split_once(' ').unwrap();
+        let body = if body.is_null() { String::new() } else { format!("-d '{body}'") };
+        serde_json::from_str(&self.curl(&self.replicas()[0], &format!("/api/v1/{path}"), &format!("-X {method} {body}"))).unwrap()
+    }
+}
+
+impl Drop for Release<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let logs = ["kubectl", "-n", "drover-system", "logs", "-l", "app.kubernetes.io/name=drover", "--tail=20"];
+            eprintln!("{}", self.lab.attempt(&logs, "").stdout);
+            helm("uninstall drover --no-hooks --wait");
+            drover("prepare-uninstall");
+        }
+    }
+}
+
+fn helm(line: &str) -> Outcome {
+    run(HELM, &Vec::from_iter(line.split(' ').chain(["-n", "drover-system"])))
+}
+
+fn run(program: &str, arguments: &[&str]) -> Outcome {
+    let output = Command::new(program).args(arguments).output();
+    let output = output.unwrap_or_else(|error| panic!("{program}: {error}; run scripts/setup"));
+    Outcome::new(format!("{program} {}", arguments.join(" ")), output)
+}

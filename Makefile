@@ -19,7 +19,7 @@ AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
-.PHONY: dist definitions lint-packaging test-definitions test-api
+.PHONY: bench-scale dist definitions lint-packaging test-definitions test-api
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -96,8 +96,12 @@ bench-mover: setup
 fuzz: setup
 	scripts/fuzz
 
-bench: bench-mover build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench
+bench: bench-mover bench-scale build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale
+
+# It leaves thousands of objects behind, so it has a lab of its own.
+bench-scale: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_scale
 
 soak: test-build
 	scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored soak

@@ -16,7 +16,7 @@ export class Server {
     const listen = this.url ? new URL(this.url).host : "127.0.0.1:0";
     const child = spawn(required("DROVER"), ["serve", "--listen", listen, ...this.flags], {
       stdio: ["ignore", "pipe", "inherit"],
-      env: { RUST_LOG: "warn", ...process.env },
+      env: { RUST_LOG: "off,drover=warn", ...process.env },
     });
     this.process = child;
     this.lines = createInterface(child.stdout)[Symbol.asyncIterator]();

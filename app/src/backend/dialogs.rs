@@ -8,7 +8,7 @@ use drover_model::{MoveRequest, admission};
 
 use super::actions::NodeId;
 use super::forms::key;
-use super::screens::Scene;
+use super::scene::Scene;
 use crate::pages::parts::workload_id;
 use crate::refusal::{Code, Refusal};
 use crate::rights::Right;

@@ -2,7 +2,7 @@
 
 use drover_model::activity::Entry;
 use drover_model::kept::KeptCopy;
-use drover_model::view::{Approval, WorkloadState, WorkloadView};
+use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
 use drover_model::{Migration, Phase};
 
 use crate::address::Address;
@@ -52,7 +52,19 @@ fn number<'a>(value: impl Into<Option<u64>>) -> Rank<'a> {
     Rank::Number(value.into().map(|value| value as i64))
 }
 
-impl Listed for NodeRow {
+/// A [`NodeRow`] that may not make it onto the page.
+pub struct Counted<'a> {
+    pub node: &'a NodeView,
+    pub workloads: usize,
+}
+
+impl Counted<'_> {
+    pub fn row(&self) -> NodeRow {
+        NodeRow { node: self.node.clone(), workloads: self.workloads }
+    }
+}
+
+impl Listed for Counted<'_> {
     fn texts(&self) -> Vec<&str> {
         let node = &self.node;
         [&node.name, &node.version, &node.architecture]

@@ -5,6 +5,7 @@ mod dialogs;
 mod fetched;
 mod forms;
 mod listing;
+mod scene;
 mod screens;
 mod snapshot;
 mod viewer;

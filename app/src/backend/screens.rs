@@ -1,20 +1,19 @@
 //! Turns an address into what its reader sees.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use drover_model::kept::KeptCopy;
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
-use drover_model::{Cluster, Key, Migration, admission, drain, group};
+use drover_model::{Key, Migration, admission};
 use jiff::Timestamp;
 
-use super::listing::list;
+use super::listing::{Counted, list};
+use super::scene::Scene;
 use super::snapshot::move_row;
-use super::{Backend, Snapshot, Viewer};
+use super::{Snapshot, Viewer};
 use crate::address::Address;
 use crate::refusal::{Code, Refusal};
-use crate::rights::{Right, Rights};
+use crate::rights::Right;
 use crate::screen::*;
 
 const NODE_CARDS: usize = 24;
@@ -25,7 +24,14 @@ const FEW: usize = 10;
 impl Viewer {
     pub async fn screen(&self, snapshot: &Snapshot, here: &Address) -> Result<Screen, Refusal> {
         let rights = self.rights(snapshot).await?;
-        let scene = Scene { backend: &self.backend, snapshot, rights: &rights, here, now: Timestamp::now() };
+        let scene = Scene {
+            backend: &self.backend,
+            snapshot,
+            rights: &rights,
+            here,
+            now: Timestamp::now(),
+            sees_all: rights.has(Right::See, ""),
+        };
         Ok(Screen {
             here: here.clone(),
             now: scene.now,
@@ -54,15 +60,6 @@ impl Viewer {
     }
 }
 
-/// One reader at one address at one instant.
-pub(super) struct Scene<'a> {
-    pub backend: &'a Backend,
-    pub snapshot: &'a Snapshot,
-    pub rights: &'a Rights,
-    pub here: &'a Address,
-    pub now: Timestamp,
-}
-
 impl Scene<'_> {
     fn frame(&self, user: &str) -> Frame {
         let waiting = self.open_moves().filter(|row| row.needs_admin).count();
@@ -83,7 +80,7 @@ impl Scene<'_> {
             ["nodes"] => {
                 self.rights.require(Right::SeeNodes, "")?;
                 Page::Nodes(
-                    list(here, self.node_rows().iter(), Clone::clone),
+                    list(here, Vec::from_iter(self.counted_nodes()).iter(), Counted::row),
                     Box::new(self.backend.engine.admission()),
                 )
             }
@@ -120,15 +117,14 @@ impl Scene<'_> {
         let is_crashing = |workload: &&WorkloadView| {
             workload.state == WorkloadState::Crashing && workload.migration.is_none()
         };
-        let card = |row: NodeRow| {
-            let workloads = self.workloads_on(&row.node.name).take(WORKLOADS_ON_A_CARD).cloned().collect();
-            (row, workloads)
+        let card = |each: Counted| {
+            (each.row(), self.workloads_on(&each.node.name).take(WORKLOADS_ON_A_CARD).cloned().collect())
         };
         Overview {
             troubled_nodes: self.nodes().filter(is_troubled).take(NODE_CARDS).cloned().collect(),
             troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
             moves: self.open_moves().cloned().collect(),
-            cards: self.node_rows().into_iter().take(NODE_CARDS).map(card).collect(),
+            cards: self.counted_nodes().take(NODE_CARDS).map(card).collect(),
             nodes: self.nodes().count(),
             nodes_in_service: self.nodes().filter(|node| node.admitted && !node.cordoned).count(),
             workloads_running: self.workloads().filter(|each| each.state == WorkloadState::Running).count(),
@@ -137,17 +133,9 @@ impl Scene<'_> {
         }
     }
 
-    fn node_rows(&self) -> Vec<NodeRow> {
+    fn counted_nodes(&self) -> impl Iterator<Item = Counted<'_>> {
         self.measure_disks();
-        let mut counts = HashMap::<&str, usize>::new();
-        for workload in self.workloads() {
-            *counts.entry(&workload.node).or_default() += 1;
-        }
-        let row = |node: &view::NodeView| NodeRow {
-            workloads: counts.get(&*node.name).copied().unwrap_or(0),
-            node: node.clone(),
-        };
-        self.nodes().map(row).collect()
+        self.nodes().map(|node| Counted { node, workloads: self.workloads_on(&node.name).count() })
     }
 
     /// Once for each visit, and again when a node or a copy has come or gone. A page left open asks nothing more.
@@ -221,61 +209,5 @@ impl Scene<'_> {
                 .unwrap_or_default()
         });
         MigrationPage { view, superseded, notes }
-    }
-
-    pub(super) fn node(&self, name: &str) -> Result<view::NodeView, Refusal> {
-        self.rights.require(Right::SeeNodes, "")?;
-        self.read(|cluster| Ok(view::node(cluster, cluster.node(name)?)))
-    }
-
-    /// `NAMESPACE/KIND/NAME`
-    pub(super) fn workload(&self, id: &str) -> Result<WorkloadView, Refusal> {
-        let (namespace, subject) = id.split_once('/').unwrap_or_default();
-        self.rights.require(Right::See, namespace)?;
-        let subject = subject.parse()?;
-        self.read(|cluster| Ok(view::workload(cluster, &group::resolve(cluster, namespace, &subject)?)))
-    }
-
-    pub(super) fn migration(&self, key: &Key) -> Result<MigrationView, Refusal> {
-        self.rights.require(Right::See, &key.namespace)?;
-        self.read(|cluster| Ok(view::migration(cluster, cluster.migration(key)?)))
-    }
-
-    pub(super) fn drain(&self, node: &str) -> Result<drain::Drain, Refusal> {
-        self.rights.require(Right::SeeNodes, "")?;
-        self.rights.require(Right::See, "")?;
-        Ok(self.backend.engine.drain_plan(node)?)
-    }
-
-    /// `look` must not ask the snapshot for anything, which may read the index too.
-    pub(super) fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
-        self.backend.engine.read(look)
-    }
-
-    pub(super) fn kept(&self) -> impl Iterator<Item = &KeptCopy> {
-        self.snapshot.kept().iter().filter(|copy| self.sees(&copy.claim.namespace))
-    }
-
-    fn nodes(&self) -> impl Iterator<Item = &view::NodeView> {
-        self.snapshot.nodes().iter().filter(|_| self.rights.has(Right::SeeNodes, ""))
-    }
-
-    fn workloads(&self) -> impl Iterator<Item = &WorkloadView> {
-        self.snapshot.workloads().iter().filter(|workload| self.sees(&workload.namespace))
-    }
-
-    fn workloads_on<'a>(&'a self, node: &'a str) -> impl Iterator<Item = &'a WorkloadView> {
-        self.snapshot
-            .workloads()
-            .iter()
-            .filter(move |workload| workload.node == node && self.sees(&workload.namespace))
-    }
-
-    fn open_moves(&self) -> impl Iterator<Item = &MoveRow> {
-        self.snapshot.open_moves().iter().filter(|row| self.sees(&row.key.namespace))
-    }
-
-    fn sees(&self, namespace: &str) -> bool {
-        self.rights.has(Right::See, namespace)
     }
 }

@@ -1,6 +1,6 @@
 //! The lists that are drawn from the index, each worked out at most once between two changes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::OnceLock;
 
 use drover_engine::Engine;
@@ -20,6 +20,8 @@ struct Lists {
     namespaces: OnceLock<BTreeSet<String>>,
     nodes: OnceLock<Vec<NodeView>>,
     workloads: OnceLock<Vec<WorkloadView>>,
+    /// For each node, the places of its workloads in that list.
+    placed: OnceLock<HashMap<String, Vec<usize>>>,
     migrations: OnceLock<Vec<MigrationView>>,
     open_moves: OnceLock<Vec<MoveRow>>,
     kept: OnceLock<Vec<KeptCopy>>,
@@ -36,6 +38,18 @@ impl Snapshot {
 
     pub fn workloads(&self) -> &[WorkloadView] {
         self.once(&self.lists.workloads, view::workloads).as_slice()
+    }
+
+    pub(super) fn workloads_on(&self, node: &str) -> impl ExactSizeIterator<Item = &WorkloadView> + use<'_> {
+        let workloads = self.workloads();
+        let placed = self.lists.placed.get_or_init(|| {
+            let mut placed = HashMap::<_, Vec<_>>::new();
+            for (place, workload) in workloads.iter().enumerate() {
+                placed.entry(workload.node.clone()).or_default().push(place);
+            }
+            placed
+        });
+        placed.get(node).map_or(&[][..], Vec::as_slice).iter().map(|place| &workloads[*place])
     }
 
     pub fn migrations(&self) -> &[MigrationView] {
@@ -68,10 +82,7 @@ impl Snapshot {
     /// The moves that run or wait for an admin.
     pub(super) fn open_moves(&self) -> &[MoveRow] {
         self.once(&self.lists.open_moves, |cluster| {
-            let unsettled = cluster
-                .migrations
-                .all()
-                .filter(|each| !matches!(each.status.phase, Phase::Succeeded | Phase::Cancelled));
+            let unsettled = cluster.migrations.all().filter(is_unsettled);
             unsettled
                 .map(|each| move_row(cluster, each))
                 .filter(|row| row.needs_admin || !row.phase.is_final())
@@ -85,8 +96,14 @@ impl Snapshot {
     }
 }
 
+/// Only such a move has a button in a list.
+fn is_unsettled(migration: &&Migration) -> bool {
+    !matches!(migration.status.phase, Phase::Succeeded | Phase::Cancelled)
+}
+
 pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
-    let MigrationView { needs_admin, actions, .. } = view::migration(cluster, migration);
+    let view = is_unsettled(&migration).then(|| view::migration(cluster, migration));
+    let (needs_admin, actions) = view.map(|view| (view.needs_admin, view.actions)).unwrap_or_default();
     let Migration { meta, spec, status, .. } = migration;
     let cause = status.failure.as_ref().filter(|_| status.phase == Phase::Failed);
     MoveRow {

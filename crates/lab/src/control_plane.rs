@@ -46,6 +46,10 @@ pub fn restart_api(lab: &Lab, pause: Duration) -> Result<()> {
     start_api(lab, || Ok(())).map(drop)
 }
 
+pub fn stop_controllers(lab: &Lab) -> Result<()> {
+    ["kube-controller-manager", "kube-scheduler"].iter().try_for_each(|name| lab.cgroup.child(name).destroy())
+}
+
 fn start_api(lab: &Lab, mut etcd_is_alive: impl FnMut() -> Result<()>) -> Result<Daemon> {
     let pki = format!("{FOLDER}/pki");
     let flags = format!(

@@ -61,6 +61,8 @@ enum Verb {
         #[arg(long, value_name = "SECONDS", default_value_t = 0)]
         after: u64,
     },
+    /// End the controller manager and the scheduler, for as long as this lab lasts
+    StopControllers,
     /// Put an image archive on every node, present and future
     Import {
         archive: PathBuf,
@@ -139,6 +141,7 @@ fn run(verb: Verb) -> Result<()> {
         Verb::Start { name } => on(&name, |lab, node| node.start(lab)),
         Verb::Link { name, state } => on(&name, |lab, node| network::set_link(lab, node, state)),
         Verb::RestartApi { after } => control_plane::restart_api(&Lab::load()?, Duration::from_secs(after)),
+        Verb::StopControllers => control_plane::stop_controllers(&Lab::load()?),
         Verb::Import { archive, registry_only: false } => images::import(&Lab::load()?, &archive),
         Verb::Import { archive, registry_only: true } => {
             Lab::load().and_then(|_| images::registry::publish(&archive))

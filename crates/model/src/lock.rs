@@ -4,11 +4,22 @@ use crate::{Cluster, Migration, Phase, Problem, Reason, group::Group, names};
 
 /// The move that has these claims, or has asked for them first.
 pub fn holder<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Migration> {
+    holder_among(cluster, group, &Vec::from_iter(cluster.migrations.within(group.namespace).filter(may_hold)))
+}
+
+pub(crate) fn may_hold(migration: &&Migration) -> bool {
+    migration.is_active() || migration.status.is_resumable() || migration.status.fenced
+}
+
+/// `open` are all the moves that [`may_hold`] a lock.
+pub(crate) fn holder_among<'a>(
+    cluster: &Cluster,
+    group: &Group,
+    open: &[&'a Migration],
+) -> Option<&'a Migration> {
     let locks: Vec<_> = group.claims.iter().filter_map(|claim| cluster.volume_of(claim)?.lock()).collect();
-    let in_namespace = || cluster.migrations.within(group.namespace);
-    let holds = |m: &&Migration| {
-        locks.contains(&m.meta.uid.as_str()) && (m.is_active() || m.status.is_resumable() || m.status.fenced)
-    };
+    let in_namespace = || open.iter().copied().filter(|m| m.meta.namespace == group.namespace);
+    let holds = |m: &&Migration| locks.contains(&m.meta.uid.as_str());
     let has_asked = |m: &&Migration| {
         let names_a_claim = m.status.volumes.iter().any(|volume| group.has_claim(&volume.claim));
         m.is_active() && (names_a_claim || m.status.volumes.is_empty() && group.is_named_by(&m.spec.workload))

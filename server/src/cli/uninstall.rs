@@ -54,7 +54,8 @@ async fn end_moves(engine: &Engine) -> Result<()> {
         let message = format!("The migration {} is still {:?}: {}", meta.key(), status.phase, status.message);
         return Err(Problem::new(Reason::WrongPhase, message, "Keep Drover until it has ended."));
     }
-    let settled = engine.wait_for(|cluster| cluster.migrations.all().all(Migration::is_settled).then_some(()));
+    let settled =
+        engine.wait_for(|cluster| cluster.migrations.all().all(Migration::is_settled).then_some(()));
     if tokio::time::timeout(CLEANUP_PATIENCE, settled).await.is_err() {
         output::line("Some helper pods are left in drover-system, since their node does not answer.");
     }
@@ -62,6 +63,7 @@ async fn end_moves(engine: &Engine) -> Result<()> {
 }
 
 fn unfinished(cluster: &Cluster) -> Vec<Migration> {
-    let holds_anything = |each: &&Migration| each.is_active() || each.status.is_resumable() || each.status.fenced;
+    let holds_anything =
+        |each: &&Migration| each.is_active() || each.status.is_resumable() || each.status.fenced;
     cluster.migrations.all().filter(holds_anything).cloned().collect()
 }

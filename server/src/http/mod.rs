@@ -4,6 +4,7 @@ mod api;
 mod args;
 mod assets;
 mod attempts;
+mod feed;
 mod guard;
 mod link;
 mod metrics;
@@ -44,7 +45,7 @@ struct Shared {
     sessions: Sessions,
     replies: Arc<Replies>,
     attempts: Attempts,
-    feed: streams::Feed,
+    feed: feed::Feed,
     hosts: Vec<String>,
     link: Option<Link>,
     tls: bool,
@@ -66,7 +67,7 @@ pub async fn serve(
         backend: Backend::start(engine),
         replies: Arc::default(),
         attempts: Attempts::default(),
-        feed: streams::Feed::default(),
+        feed: feed::Feed::default(),
         hosts,
         link,
         tls: tls.is_some(),

@@ -46,7 +46,8 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
         assert!(live.matches("event: screen").count() > 1, "{live}");
     }
     let checks = await_some("the checks end", || {
-        Some(release.call(&format!("GET nodes/{TARGET}"), Value::Null)["checks"].take()).filter(|report| report["finishedAt"].is_string())
+        Some(release.call(&format!("GET nodes/{TARGET}"), Value::Null)["checks"].take())
+            .filter(|report| report["finishedAt"].is_string())
     });
     assert!(items(&checks["checks"]).iter().all(|check| check["state"] == "passed"), "{checks:#}");
 
@@ -54,7 +55,10 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     let holder = text(&lease["spec"]["holderIdentity"]);
     assert!(there.ended().is_none());
     lab.kubectl(&format!("-n drover-system delete pod {}", holder.split('_').next().unwrap()));
-    helm(&format!("upgrade drover {ROOT}/deploy/chart --reuse-values --set podAnnotations.release=next --wait")).ok();
+    helm(&format!(
+        "upgrade drover {ROOT}/deploy/chart --reuse-values --set podAnnotations.release=next --wait"
+    ))
+    .ok();
     there.reaches("Synced");
     release.call(&format!("POST migrations/{}/{}/cutover", space.name, there.name), json!({}));
     there.reaches("Succeeded");
@@ -75,10 +79,14 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
 fn the_api_server_accepts_the_single_manifest() {
     let lab = Lab::alone();
     Engine::start().await_lease();
-    let arguments = format!("template drover {ROOT}/deploy/chart -n kube-system --include-crds --no-hooks --set ingress.host=drover.example");
+    let arguments = format!(
+        "template drover {ROOT}/deploy/chart -n kube-system --include-crds --no-hooks --set ingress.host=drover.example"
+    );
     let manifest = run(HELM, &Vec::from_iter(arguments.split(' '))).ok();
     let applied = lab.attempt(&["kubectl", "apply", "--dry-run=server", "-f", "-"], &manifest).ok();
-    for object in ["namespace/drover-system", "/migrations.drover.internal", "deployment.apps/drover", "ingress"] {
+    for object in
+        ["namespace/drover-system", "/migrations.drover.internal", "deployment.apps/drover", "ingress"]
+    {
         assert!(applied.contains(object), "{applied}");
     }
 }
@@ -92,15 +100,23 @@ struct Release<'a> {
 impl<'a> Release<'a> {
     fn install(lab: &'a Lab) -> Self {
         let mut release = Self { lab, token: String::new() };
-        helm(&format!("install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s")).ok();
+        helm(&format!(
+            "install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s"
+        ))
+        .ok();
         release.token = lab.kubectl("-n drover-system create token admin");
         release
     }
 
     /// The addresses of those that serve.
     fn replicas(&self) -> Vec<String> {
-        let pods = self.lab.list("/api/v1/namespaces/drover-system/pods?labelSelector=app.kubernetes.io/name=drover");
-        let serves = |pod: &&Value| pod["status"]["containerStatuses"][0]["ready"] == true && pod["metadata"]["deletionTimestamp"].is_null();
+        let pods = self
+            .lab
+            .list("/api/v1/namespaces/drover-system/pods?labelSelector=app.kubernetes.io/name=drover");
+        let serves = |pod: &&Value| {
+            pod["status"]["containerStatuses"][0]["ready"] == true
+                && pod["metadata"]["deletionTimestamp"].is_null()
+        };
         pods.iter().filter(serves).map(|pod| text(&pod["status"]["podIP"])).collect()
     }
 
@@ -115,14 +131,27 @@ impl<'a> Release<'a> {
     fn call(&self, route: &str, body: Value) -> Value {
         let (method, path) = route.split_once(' ').unwrap();
         let body = if body.is_null() { String::new() } else { format!("-d '{body}'") };
-        serde_json::from_str(&self.curl(&self.replicas()[0], &format!("/api/v1/{path}"), &format!("-X {method} {body}"))).unwrap()
+        serde_json::from_str(&self.curl(
+            &self.replicas()[0],
+            &format!("/api/v1/{path}"),
+            &format!("-X {method} {body}"),
+        ))
+        .unwrap()
     }
 }
 
 impl Drop for Release<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let logs = ["kubectl", "-n", "drover-system", "logs", "-l", "app.kubernetes.io/name=drover", "--tail=20"];
+            let logs = [
+                "kubectl",
+                "-n",
+                "drover-system",
+                "logs",
+                "-l",
+                "app.kubernetes.io/name=drover",
+                "--tail=20",
+            ];
             eprintln!("{}", self.lab.attempt(&logs, "").stdout);
             helm("uninstall drover --no-hooks --wait");
             drover("prepare-uninstall");

@@ -13,5 +13,7 @@ mod outage;
 mod plans;
 mod postgres;
 mod refusals;
+#[cfg(feature = "panel")]
+mod scale;
 mod surroundings;
 mod troubled_nodes;

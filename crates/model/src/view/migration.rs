@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -57,10 +59,20 @@ pub fn migrations(cluster: &Cluster) -> Vec<MigrationView> {
     all.sort_by_key(|m| {
         std::cmp::Reverse((m.meta.creation_timestamp, m.status.timeline.first().map(|c| c.at)))
     });
-    all.into_iter().map(|each| migration(cluster, each)).collect()
+    let copies: HashMap<_, _> =
+        kept::list(cluster).into_iter().map(|copy| (copy.volume.clone(), copy)).collect();
+    all.into_iter().map(|each| with_copies(cluster, each, |volume| copies.get(volume).cloned())).collect()
 }
 
 pub fn migration(cluster: &Cluster, migration: &Migration) -> MigrationView {
+    with_copies(cluster, migration, |volume| kept::describe(cluster, cluster.volumes.named(volume)?))
+}
+
+fn with_copies(
+    cluster: &Cluster,
+    migration: &Migration,
+    copy: impl Fn(&String) -> Option<KeptCopy>,
+) -> MigrationView {
     let (status, namespace) = (&migration.status, &migration.meta.namespace);
     let in_use =
         status.volumes.first().and_then(|v| cluster.volume_of(cluster.claims.get(namespace, &v.claim)?));
@@ -72,10 +84,8 @@ pub fn migration(cluster: &Cluster, migration: &Migration) -> MigrationView {
     let pods: Vec<_> = step::pods_of(cluster, migration).collect();
     let volumes =
         status.volumes.iter().flat_map(|v| [Some(&v.source_volume), v.target_volume.as_ref()]).flatten();
-    let kept: Vec<_> = volumes
-        .filter_map(|name| kept::describe(cluster, cluster.volumes.named(name)?))
-        .filter(|copy| copy.migration == migration.meta.name)
-        .collect();
+    let kept: Vec<_> =
+        volumes.filter_map(copy).filter(|copy| copy.migration == migration.meta.name).collect();
 
     let is_current =
         in_use.is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));

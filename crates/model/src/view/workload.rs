@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cluster, Phase, Subject,
+    Cluster, Migration, Phase, Subject,
     cluster::{Claim, Pod},
     group::{self, Group},
     lock, names,
@@ -70,10 +70,18 @@ pub struct MoveSummary {
 }
 
 pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
-    group::all(cluster).iter().map(|group| workload(cluster, group)).collect()
+    let open: Vec<_> = cluster.migrations.all().filter(lock::may_hold).collect();
+    group::all(cluster)
+        .iter()
+        .map(|group| held_by(cluster, group, lock::holder_among(cluster, group, &open)))
+        .collect()
 }
 
 pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
+    held_by(cluster, group, lock::holder(cluster, group))
+}
+
+fn held_by(cluster: &Cluster, group: &Group, holder: Option<&Migration>) -> WorkloadView {
     let node = group.node(cluster).unwrap_or_default();
     WorkloadView {
         namespace: group.namespace.into(),
@@ -82,7 +90,7 @@ pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
         state: WorkloadState::of(cluster, node, &group.pods),
         pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
         claims: group.claims.iter().filter_map(|claim| ClaimView::of(cluster, claim)).collect(),
-        migration: lock::holder(cluster, group).map(|holder| MoveSummary {
+        migration: holder.map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,
             target_node: holder.spec.target_node.clone(),

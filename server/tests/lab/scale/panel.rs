@@ -1,0 +1,124 @@
+//! A signed-in `drover serve`, and a client that is too plain to weigh on a measurement.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tempfile::NamedTempFile;
+
+pub struct Panel {
+    child: Child,
+    log: NamedTempFile,
+    address: String,
+    cookie: String,
+}
+
+impl Panel {
+    pub fn start() -> Self {
+        let log = NamedTempFile::new().unwrap();
+        let mut command = Command::new(crate::kit::program());
+        command
+            .args(["serve", "--listen", "127.0.0.1:0"])
+            .env("RUST_LOG", "off,drover=warn,kube_client::client::builder=debug");
+        let mut child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let link = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .expect("no link was printed")
+            .unwrap();
+        let (address, path) = link.split_once("http://").unwrap().1.split_once('/').unwrap();
+        let mut panel = Self { child, log, address: address.into(), cookie: String::new() };
+        let reply = String::from_utf8(panel.reply(&format!("/{path}"))).unwrap();
+        panel.cookie = reply.split_once("set-cookie: ").unwrap().1.split(';').next().unwrap().into();
+        panel
+    }
+
+    /// HTTP/1.0, so that no chunk's header splits what is searched for.
+    pub fn request(&self, path: &str) -> TcpStream {
+        let mut socket = TcpStream::connect(&self.address).unwrap();
+        let head = format!(
+            "GET {path} HTTP/1.0\r\nhost: {}\r\ncookie: {}\r\naccept-encoding: gzip\r\n\r\n",
+            self.address, self.cookie
+        );
+        socket.write_all(head.as_bytes()).unwrap();
+        socket
+    }
+
+    fn reply(&self, path: &str) -> Vec<u8> {
+        let mut reply = Vec::new();
+        self.request(path).read_to_end(&mut reply).unwrap();
+        reply
+    }
+
+    pub fn get(&self, path: &str) -> Vec<u8> {
+        let reply = self.reply(path);
+        assert!(reply.starts_with(b"HTTP/1.0 200"), "{}", String::from_utf8_lossy(&reply));
+        reply
+    }
+
+    pub fn stream(&self, path: &str) -> Stream {
+        let (mut socket, stream) = (self.request(path), Stream(Arc::default()));
+        let pieces = stream.0.clone();
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; 1 << 16];
+            while let Ok(length @ 1..) = socket.read(&mut buffer) {
+                let mut pieces = pieces.lock().unwrap();
+                pieces.push((Instant::now(), buffer[..length].to_vec()));
+                if pieces.len() > 64 {
+                    pieces.remove(0);
+                }
+            }
+        });
+        stream
+    }
+
+    /// The script and the WebAssembly, as they are sent.
+    pub fn bundle_bytes(&self) -> usize {
+        let page = String::from_utf8(self.get("/")).unwrap();
+        let folder = page.split_once("/assets/").unwrap().1.split('/').next().unwrap();
+        ["app.js", "app_bg.wasm"].iter().map(|file| self.get(&format!("/assets/{folder}/{file}")).len()).sum()
+    }
+
+    /// A field of the process's status, in MiB.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    /// Its requests to the API server, as its client logs them.
+    pub fn requests_during(&self, time: Duration) -> Vec<String> {
+        let log = || std::fs::read_to_string(self.log.path()).unwrap();
+        let before = log().len();
+        std::thread::sleep(time);
+        log()[before..].lines().filter(|line| line.contains("requesting")).map(Into::into).collect()
+    }
+}
+
+impl Drop for Panel {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+type Piece = (Instant, Vec<u8>);
+
+/// The latest pieces that have arrived, each with its time. They are searched only afterwards.
+pub struct Stream(Arc<Mutex<Vec<Piece>>>);
+
+impl Stream {
+    pub fn has_settled(&self) -> bool {
+        self.heard("event: synced").or_else(|| self.heard("event: screen")).is_some()
+    }
+
+    pub fn forget(&self) {
+        self.0.lock().unwrap().clear();
+    }
+
+    pub fn heard(&self, text: &str) -> Option<Instant> {
+        let pieces = self.0.lock().unwrap();
+        pieces.iter().find(|(_, piece)| String::from_utf8_lossy(piece).contains(text)).map(|(at, _)| *at)
+    }
+}

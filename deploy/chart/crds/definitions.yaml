@@ -1,347 +1,279 @@
 ---
-apiVersion: v1
-items:
-- apiVersion: apiextensions.k8s.io/v1
-  kind: CustomResourceDefinition
-  metadata:
-    name: migrations.drover.internal
-  spec:
-    group: drover.internal
-    names:
-      categories:
-      - drover
-      kind: Migration
-      plural: migrations
-      singular: migration
-    scope: Namespaced
-    versions:
-    - additionalPrinterColumns:
-      - jsonPath: .spec.workload.name
-        name: Workload
-        priority: null
-        type: string
-      - jsonPath: .status.sourceNode
-        name: From
-        priority: null
-        type: string
-      - jsonPath: .spec.targetNode
-        name: To
-        priority: null
-        type: string
-      - jsonPath: .status.phase
-        name: Phase
-        priority: null
-        type: string
-      - jsonPath: .status.trueCopy
-        name: True copy
-        priority: null
-        type: string
-      - jsonPath: .status.downtimeSeconds
-        name: Downtime
-        priority: null
-        type: number
-      - jsonPath: .metadata.creationTimestamp
-        name: Age
-        priority: null
-        type: date
-      - jsonPath: .status.message
-        name: Message
-        priority: 1
-        type: string
-      name: v1
-      schema:
-        openAPIV3Schema:
-          description: Moves a workload and its node-local volumes to another node.
-          properties:
-            spec:
-              properties:
-                attempt:
-                  default: 1
-                  description: Raise it above `status.attempt` to retry a failed move.
-                  format: int64
-                  maximum: 1000000.0
-                  minimum: 1.0
-                  type: integer
-                bytesPerSecond:
-                  description: Limits the copy while the workload runs. The last pass is never limited.
-                  format: int64
-                  maximum: 1000000000000000.0
-                  minimum: 1024.0
-                  nullable: true
-                  type: integer
-                cancel:
-                  default: false
-                  description: >-
-                    End the move and leave the workload on the source. It has no effect from
-                    Switching on.
-                  type: boolean
-                cutover:
-                  default: false
-                  description: Stop and switch, even if held or if the last pass would exceed the budget.
-                  type: boolean
-                hold:
-                  default: false
-                  description: Keep the copy up to date in the phase Synced until `cutover` is set.
-                  type: boolean
-                keepSourceSeconds:
-                  description: >-
-                    Discard the source's copy this long after success. By default it is kept until
-                    discarded.
-                  format: int64
-                  maximum: 1000000000.0
-                  minimum: 0.0
-                  nullable: true
-                  type: integer
-                outageBudgetSeconds:
-                  description: How long the last pass may be expected to take. The default is 1.
-                  format: double
-                  maximum: 1000000000.0
-                  minimum: 0.0
-                  nullable: true
-                  type: number
-                targetNode:
-                  maxLength: 253
-                  minLength: 1
-                  type: string
-                workload:
-                  description: >-
-                    What to move, in this namespace. Every pod and node-local claim tied to it
-                    moves too.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: migrations.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: Migration
+    plural: migrations
+    singular: migration
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workload.name
+      name: Workload
+      priority: null
+      type: string
+    - jsonPath: .status.sourceNode
+      name: From
+      priority: null
+      type: string
+    - jsonPath: .spec.targetNode
+      name: To
+      priority: null
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: null
+      type: string
+    - jsonPath: .status.trueCopy
+      name: True copy
+      priority: null
+      type: string
+    - jsonPath: .status.downtimeSeconds
+      name: Downtime
+      priority: null
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Moves a workload and its node-local volumes to another node.
+        properties:
+          spec:
+            properties:
+              attempt:
+                default: 1
+                description: Raise it above `status.attempt` to retry a failed move.
+                format: int64
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
+              bytesPerSecond:
+                description: Limits the copy while the workload runs. The last pass is never limited.
+                format: int64
+                maximum: 1000000000000000.0
+                minimum: 1024.0
+                nullable: true
+                type: integer
+              cancel:
+                default: false
+                description: >-
+                  End the move and leave the workload on the source. It has no effect from
+                  Switching on.
+                type: boolean
+              cutover:
+                default: false
+                description: Stop and switch, even if held or if the last pass would exceed the budget.
+                type: boolean
+              hold:
+                default: false
+                description: Keep the copy up to date in the phase Synced until `cutover` is set.
+                type: boolean
+              keepSourceSeconds:
+                description: >-
+                  Discard the source's copy this long after success. By default it is kept until
+                  discarded.
+                format: int64
+                maximum: 1000000000.0
+                minimum: 0.0
+                nullable: true
+                type: integer
+              outageBudgetSeconds:
+                description: How long the last pass may be expected to take. The default is 1.
+                format: double
+                maximum: 1000000000.0
+                minimum: 0.0
+                nullable: true
+                type: number
+              targetNode:
+                maxLength: 253
+                minLength: 1
+                type: string
+              workload:
+                description: >-
+                  What to move, in this namespace. Every pod and node-local claim tied to it
+                  moves too.
+                properties:
+                  kind:
+                    enum:
+                    - StatefulSet
+                    - Deployment
+                    - Pod
+                    - PersistentVolumeClaim
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - targetNode
+            - workload
+            type: object
+            x-kubernetes-validations:
+            - message: the workload cannot be changed; create another Migration
+              rule: self.workload == oldSelf.workload
+            - message: the target cannot be changed; create another Migration
+              rule: self.targetNode == oldSelf.targetNode
+            - message: a cancel cannot be taken back; create another Migration
+              rule: self.cancel || !oldSelf.cancel
+          status:
+            nullable: true
+            properties:
+              abandoned:
+                description: >-
+                  Someone bound a claim to another volume during the switch, so the move cannot
+                  be resumed.
+                type: boolean
+              attempt:
+                description: Zero until an engine has seen the move.
+                format: int64
+                minimum: 0.0
+                type: integer
+              cleanup:
+                description: "Set in a final phase: whether the movers are gone and the workload is unfenced."
+                nullable: true
+                type: string
+              conditions:
+                items:
                   properties:
-                    kind:
-                      enum:
-                      - StatefulSet
-                      - Deployment
-                      - Pod
-                      - PersistentVolumeClaim
+                    lastTransitionTime:
+                      format: date-time
                       type: string
-                    name:
-                      maxLength: 253
-                      minLength: 1
-                      type: string
-                  required:
-                  - kind
-                  - name
-                  type: object
-              required:
-              - targetNode
-              - workload
-              type: object
-              x-kubernetes-validations:
-              - message: the workload cannot be changed; create another Migration
-                rule: self.workload == oldSelf.workload
-              - message: the target cannot be changed; create another Migration
-                rule: self.targetNode == oldSelf.targetNode
-              - message: a cancel cannot be taken back; create another Migration
-                rule: self.cancel || !oldSelf.cancel
-            status:
-              nullable: true
-              properties:
-                abandoned:
-                  description: >-
-                    Someone bound a claim to another volume during the switch, so the move cannot
-                    be resumed.
-                  type: boolean
-                attempt:
-                  description: Zero until an engine has seen the move.
-                  format: int64
-                  minimum: 0.0
-                  type: integer
-                cleanup:
-                  description: "Set in a final phase: whether the movers are gone and the workload is unfenced."
-                  nullable: true
-                  type: string
-                conditions:
-                  items:
-                    properties:
-                      lastTransitionTime:
-                        format: date-time
-                        type: string
-                      message:
-                        type: string
-                      reason:
-                        type: string
-                      status:
-                        type: string
-                      type:
-                        type: string
-                    required:
-                    - lastTransitionTime
-                    - message
-                    - reason
-                    - status
-                    - type
-                    type: object
-                  type: array
-                downtimeSeconds:
-                  description: From the decision to stop until the workload was seen Ready.
-                  format: double
-                  nullable: true
-                  type: number
-                ending:
-                  description: The phase to be entered once the workload is back on the source.
-                  nullable: true
-                  type: string
-                expectedOutageSeconds:
-                  format: double
-                  nullable: true
-                  type: number
-                failure:
-                  nullable: true
-                  properties:
                     message:
-                      description: The cause, as one sentence.
                       type: string
-                    moverLog:
-                      description: The last lines that the movers logged.
-                      items:
-                        type: string
-                      type: array
                     reason:
                       type: string
-                    remedy:
-                      description: The next step, as one sentence.
+                    status:
                       type: string
-                    stage:
-                      description: The phase in which it happened.
-                      enum:
-                      - Preparing
-                      - Copying
-                      - Synced
-                      - Stopping
-                      - Finishing
-                      - Switching
-                      - Starting
-                      - Succeeded
-                      - Failed
-                      - Cancelled
+                    type:
                       type: string
                   required:
+                  - lastTransitionTime
                   - message
                   - reason
-                  - remedy
-                  - stage
+                  - status
+                  - type
                   type: object
-                fenced:
-                  description: >-
-                    Set from the fence until the workload can run again on the source, or the
-                    switch is recorded.
-                  type: boolean
-                imagesPulled:
-                  description: The workload's images are on the target.
-                  type: boolean
-                message:
-                  description: What is happening now, as a sentence.
-                  type: string
-                outage:
-                  nullable: true
-                  properties:
-                    endedAt:
-                      description: When the workload was seen Ready again.
-                      format: date-time
-                      nullable: true
+                type: array
+              downtimeSeconds:
+                description: From the decision to stop until the workload was seen Ready.
+                format: double
+                nullable: true
+                type: number
+              ending:
+                description: The phase to be entered once the workload is back on the source.
+                nullable: true
+                type: string
+              expectedOutageSeconds:
+                format: double
+                nullable: true
+                type: number
+              failure:
+                nullable: true
+                properties:
+                  message:
+                    description: The cause, as one sentence.
+                    type: string
+                  moverLog:
+                    description: The last lines that the movers logged.
+                    items:
                       type: string
-                    startedAt:
-                      format: date-time
-                      type: string
-                    steps:
-                      description: The steps that have ended. Once the outage has, they add up to it.
-                      items:
-                        properties:
-                          name:
-                            type: string
-                          seconds:
-                            format: double
-                            type: number
-                        required:
-                        - name
-                        - seconds
-                        type: object
-                      type: array
-                  required:
-                  - startedAt
-                  type: object
-                outrun:
-                  description: >-
-                    Passes do not get short enough for the budget, so the move waits for
-                    `spec.cutover`.
-                  type: boolean
-                passes:
-                  description: This attempt's latest passes, oldest first.
-                  items:
-                    description: A finished pass over all of a move's volumes.
-                    properties:
-                      bytesChanged:
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      bytesSent:
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      bytesTotal:
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      endedAt:
-                        format: date-time
-                        type: string
-                      filesChanged:
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      filesTotal:
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      kind:
-                        enum:
-                        - Seed
-                        - Copy
-                        - ReadBack
-                        - Final
-                        type: string
-                      number:
-                        description: Counts from 1 in each attempt.
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      seconds:
-                        format: double
-                        type: number
-                      unlimitedSeconds:
-                        description: What it would have taken without the rate limit.
-                        format: double
-                        type: number
-                    type: object
-                  type: array
-                phase:
-                  enum:
-                  - Preparing
-                  - Copying
-                  - Synced
-                  - Stopping
-                  - Finishing
-                  - Switching
-                  - Starting
-                  - Succeeded
-                  - Failed
-                  - Cancelled
-                  type: string
-                progress:
-                  description: Of the pass that runs, or else of the last one.
+                    type: array
+                  reason:
+                    type: string
+                  remedy:
+                    description: The next step, as one sentence.
+                    type: string
+                  stage:
+                    description: The phase in which it happened.
+                    enum:
+                    - Preparing
+                    - Copying
+                    - Synced
+                    - Stopping
+                    - Finishing
+                    - Switching
+                    - Starting
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                    type: string
+                required:
+                - message
+                - reason
+                - remedy
+                - stage
+                type: object
+              fenced:
+                description: >-
+                  Set from the fence until the workload can run again on the source, or the
+                  switch is recorded.
+                type: boolean
+              imagesPulled:
+                description: The workload's images are on the target.
+                type: boolean
+              message:
+                description: What is happening now, as a sentence.
+                type: string
+              outage:
+                nullable: true
+                properties:
+                  endedAt:
+                    description: When the workload was seen Ready again.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  startedAt:
+                    format: date-time
+                    type: string
+                  steps:
+                    description: The steps that have ended. Once the outage has, they add up to it.
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        seconds:
+                          format: double
+                          type: number
+                      required:
+                      - name
+                      - seconds
+                      type: object
+                    type: array
+                required:
+                - startedAt
+                type: object
+              outrun:
+                description: >-
+                  Passes do not get short enough for the budget, so the move waits for
+                  `spec.cutover`.
+                type: boolean
+              passes:
+                description: This attempt's latest passes, oldest first.
+                items:
+                  description: A finished pass over all of a move's volumes.
                   properties:
-                    bytesDone:
-                      format: int64
-                      minimum: 0.0
-                      type: integer
-                    bytesPerSecond:
-                      description: On the wire.
+                    bytesChanged:
                       format: int64
                       minimum: 0.0
                       type: integer
                     bytesSent:
-                      description: Bytes put on the wire by this attempt's finished passes.
                       format: int64
                       minimum: 0.0
                       type: integer
@@ -349,7 +281,10 @@ items:
                       format: int64
                       minimum: 0.0
                       type: integer
-                    filesDone:
+                    endedAt:
+                      format: date-time
+                      type: string
+                    filesChanged:
                       format: int64
                       minimum: 0.0
                       type: integer
@@ -364,203 +299,265 @@ items:
                       - ReadBack
                       - Final
                       type: string
-                    pass:
+                    number:
+                      description: Counts from 1 in each attempt.
                       format: int64
                       minimum: 0.0
                       type: integer
-                    passBytesSent:
-                      description: Bytes put on the wire by this pass.
-                      format: int64
-                      minimum: 0.0
-                      type: integer
-                    secondsLeft:
-                      description: Until this pass ends.
+                    seconds:
                       format: double
-                      nullable: true
                       type: number
-                    throughput:
-                      description: The rate over the whole attempt, thinned as it grows.
-                      items:
-                        properties:
-                          bytesPerSecond:
-                            format: int64
-                            minimum: 0.0
-                            type: integer
-                          seconds:
-                            description: Since the attempt began.
-                            format: double
-                            type: number
-                        required:
-                        - bytesPerSecond
-                        - seconds
-                        type: object
-                      type: array
-                    updatedAt:
+                    unlimitedSeconds:
+                      description: What it would have taken without the rate limit.
+                      format: double
+                      type: number
+                  type: object
+                type: array
+              phase:
+                enum:
+                - Preparing
+                - Copying
+                - Synced
+                - Stopping
+                - Finishing
+                - Switching
+                - Starting
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              progress:
+                description: Of the pass that runs, or else of the last one.
+                properties:
+                  bytesDone:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesPerSecond:
+                    description: On the wire.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesSent:
+                    description: Bytes put on the wire by this attempt's finished passes.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesTotal:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  filesDone:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  filesTotal:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  kind:
+                    enum:
+                    - Seed
+                    - Copy
+                    - ReadBack
+                    - Final
+                    type: string
+                  pass:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  passBytesSent:
+                    description: Bytes put on the wire by this pass.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  secondsLeft:
+                    description: Until this pass ends.
+                    format: double
+                    nullable: true
+                    type: number
+                  throughput:
+                    description: The rate over the whole attempt, thinned as it grows.
+                    items:
+                      properties:
+                        bytesPerSecond:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: Since the attempt began.
+                          format: double
+                          type: number
+                      required:
+                      - bytesPerSecond
+                      - seconds
+                      type: object
+                    type: array
+                  updatedAt:
+                    format: date-time
+                    type: string
+                type: object
+              sourceNode:
+                type: string
+              timeline:
+                description: This attempt's phases.
+                items:
+                  properties:
+                    at:
                       format: date-time
                       type: string
+                    phase:
+                      enum:
+                      - Preparing
+                      - Copying
+                      - Synced
+                      - Stopping
+                      - Finishing
+                      - Switching
+                      - Starting
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      type: string
+                  required:
+                  - at
+                  - phase
                   type: object
-                sourceNode:
-                  type: string
-                timeline:
-                  description: This attempt's phases.
-                  items:
-                    properties:
-                      at:
-                        format: date-time
-                        type: string
-                      phase:
-                        enum:
-                        - Preparing
-                        - Copying
-                        - Synced
-                        - Stopping
-                        - Finishing
-                        - Switching
-                        - Starting
-                        - Succeeded
-                        - Failed
-                        - Cancelled
-                        type: string
-                    required:
-                    - at
-                    - phase
-                    type: object
-                  type: array
-                trueCopy:
-                  description: Which side holds the data that counts.
-                  enum:
-                  - Source
-                  - Target
-                  type: string
-                verified:
-                  description: The target has been read back in this attempt.
-                  type: boolean
-                volumes:
-                  items:
-                    description: One claim, and the two volumes between which it moves.
-                    properties:
-                      bytes:
-                        description: The data on the source, as last seen.
-                        format: int64
-                        minimum: 0.0
-                        type: integer
-                      claim:
-                        type: string
-                      claimUid:
-                        description: Of the claim as it was before the switch.
-                        type: string
-                      fencedVersion:
-                        description: >-
-                          The source volume's resourceVersion once fenced. An older view of it proves
-                          nothing.
-                        nullable: true
-                        type: string
-                      movers:
-                        description: This attempt's movers. Only a pod recorded here is ever given the program.
-                        items:
-                          properties:
-                            pod:
-                              type: string
-                            uid:
-                              type: string
-                          required:
-                          - pod
-                          - uid
-                          type: object
-                        type: array
-                      newClaim:
-                        description: The manifest, as JSON, of the claim that the switch creates.
-                        nullable: true
-                        type: string
-                      seedVolume:
-                        description: A kept copy on the target node, from which the new volume is filled first.
-                        nullable: true
-                        type: string
-                      sourcePath:
-                        type: string
-                      sourceVolume:
-                        type: string
-                      stagingClaim:
-                        description: In Drover's namespace. The target volume is provisioned for it.
-                        type: string
-                      targetPath:
-                        nullable: true
-                        type: string
-                      targetVolume:
-                        nullable: true
-                        type: string
-                      targetVolumeUid:
-                        nullable: true
-                        type: string
-                    type: object
-                  type: array
-                warnings:
-                  items:
-                    properties:
-                      message:
-                        description: The cause, as one sentence.
-                        type: string
-                      reason:
-                        type: string
-                      remedy:
-                        description: The next step, as one sentence.
-                        type: string
-                    required:
-                    - message
-                    - reason
-                    - remedy
-                    type: object
-                  type: array
-                writers:
-                  description: The pods to stop, listed once the fence held.
-                  items:
-                    description: A pod that had one of the claims when the fence went up.
-                    properties:
-                      owner:
-                        nullable: true
+                type: array
+              trueCopy:
+                description: Which side holds the data that counts.
+                enum:
+                - Source
+                - Target
+                type: string
+              verified:
+                description: The target has been read back in this attempt.
+                type: boolean
+              volumes:
+                items:
+                  description: One claim, and the two volumes between which it moves.
+                  properties:
+                    bytes:
+                      description: The data on the source, as last seen.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    claim:
+                      type: string
+                    claimUid:
+                      description: Of the claim as it was before the switch.
+                      type: string
+                    fencedVersion:
+                      description: >-
+                        The source volume's resourceVersion once fenced. An older view of it proves
+                        nothing.
+                      nullable: true
+                      type: string
+                    movers:
+                      description: This attempt's movers. Only a pod recorded here is ever given the program.
+                      items:
                         properties:
-                          apiVersion:
+                          pod:
                             type: string
-                          kind:
-                            type: string
-                          name:
+                          uid:
                             type: string
                         required:
-                        - apiVersion
-                        - kind
-                        - name
+                        - pod
+                        - uid
                         type: object
-                      pod:
-                        type: string
-                      stop:
-                        description: The kubelet's report that a writer has stopped.
-                        nullable: true
-                        properties:
-                          killed:
-                            description: It ended by SIGKILL, as after its grace period.
-                            type: boolean
-                          seenAt:
-                            format: date-time
-                            type: string
-                        required:
-                        - killed
-                        - seenAt
-                        type: object
-                      uid:
-                        type: string
-                      wasLive:
-                        description: It was not already on its way out, so a replacement is expected.
-                        type: boolean
-                    type: object
-                  nullable: true
-                  type: array
-              type: object
-          required:
-          - spec
-          title: MigrationResource
-          type: object
-      served: true
-      storage: true
-      subresources:
-        status: {}
-kind: List
+                      type: array
+                    newClaim:
+                      description: The manifest, as JSON, of the claim that the switch creates.
+                      nullable: true
+                      type: string
+                    seedVolume:
+                      description: A kept copy on the target node, from which the new volume is filled first.
+                      nullable: true
+                      type: string
+                    sourcePath:
+                      type: string
+                    sourceVolume:
+                      type: string
+                    stagingClaim:
+                      description: In Drover's namespace. The target volume is provisioned for it.
+                      type: string
+                    targetPath:
+                      nullable: true
+                      type: string
+                    targetVolume:
+                      nullable: true
+                      type: string
+                    targetVolumeUid:
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              warnings:
+                items:
+                  properties:
+                    message:
+                      description: The cause, as one sentence.
+                      type: string
+                    reason:
+                      type: string
+                    remedy:
+                      description: The next step, as one sentence.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - remedy
+                  type: object
+                type: array
+              writers:
+                description: The pods to stop, listed once the fence held.
+                items:
+                  description: A pod that had one of the claims when the fence went up.
+                  properties:
+                    owner:
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    pod:
+                      type: string
+                    stop:
+                      description: The kubelet's report that a writer has stopped.
+                      nullable: true
+                      properties:
+                        killed:
+                          description: It ended by SIGKILL, as after its grace period.
+                          type: boolean
+                        seenAt:
+                          format: date-time
+                          type: string
+                      required:
+                      - killed
+                      - seenAt
+                      type: object
+                    uid:
+                      type: string
+                    wasLive:
+                      description: It was not already on its way out, so a replacement is expected.
+                      type: boolean
+                  type: object
+                nullable: true
+                type: array
+            type: object
+        required:
+        - spec
+        title: MigrationResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -95,7 +95,12 @@ async fn follow(engine: &Engine, asked: &Migration) -> Result<Migration> {
             [&now.status.source_node, &now.spec.target_node].iter().all(|node| cluster.is_online(node));
         (now.is_settled() || now.is_active() || !can_tidy).then_some(Some(now))
     });
-    Ok(timeout(CLEANUP_PATIENCE, tidied).await.ok().flatten().filter(|now| has_come_to_rest(now, asked)).unwrap_or(latest))
+    Ok(timeout(CLEANUP_PATIENCE, tidied)
+        .await
+        .ok()
+        .flatten()
+        .filter(|now| has_come_to_rest(now, asked))
+        .unwrap_or(latest))
 }
 
 fn has_come_to_rest(migration: &Migration, asked: &Migration) -> bool {

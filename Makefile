@@ -87,7 +87,7 @@ test-lab: test-build
 	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(ONLY)
 
 test-browser: test-build
-	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)')
+	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)' --no-deps --workers 1)
 
 # ROWS='first seal' picks rows by name.
 bench-mover: setup

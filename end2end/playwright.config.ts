@@ -12,8 +12,12 @@ function chromium(): string {
 
 export default defineConfig({
   testDir: "tests",
-  // The tests share one cluster, and some of them power its nodes off.
-  workers: 1,
+  // The tests share one cluster. Those that keep to their own workload mostly wait, and so run at once.
+  workers: 3,
+  projects: [
+    { name: "alone", grepInvert: /@together/, workers: 1 },
+    { name: "together", grep: /@together/, fullyParallel: true, dependencies: ["alone"] },
+  ],
   timeout: 180_000,
   expect: { timeout: 30_000 },
   forbidOnly: true,

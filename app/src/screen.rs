@@ -89,7 +89,7 @@ pub struct Listing<T> {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Overview {
-    /// Waiting or offline.
+    /// Waiting, offline, or revoked with data on them.
     pub troubled_nodes: Vec<NodeView>,
     pub troubled_workloads: Vec<WorkloadView>,
     /// Running, or waiting for an admin.

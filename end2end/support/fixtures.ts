@@ -54,6 +54,9 @@ export const test = base.extend<{ writer: Launch }, { server: Server; session: S
 
 export { expect };
 
+/** Marks a test that leaves the nodes and the other tests' workloads alone. */
+export const together = { tag: "@together" };
+
 /** Opens a page and waits until the bundle has taken over. */
 export async function open(page: Page, path: string): Promise<void> {
   await page.goto(path);

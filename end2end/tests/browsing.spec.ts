@@ -1,4 +1,4 @@
-import { expect, inspect, open, row, state, test } from "../support/fixtures";
+import { expect, inspect, open, row, state, test, together } from "../support/fixtures";
 import { apply, field, kubectl } from "../support/lab";
 
 test("an empty list says how to fill it, and a wrong address says so", async ({ page }) => {
@@ -55,7 +55,7 @@ test("a lost connection is shown, and mends itself", async ({ page, server }) =>
   await expect(state(page)).toHaveText("Ready");
 });
 
-test("markup from the cluster and from the address is shown as text", async ({ page, request }) => {
+test("markup from the cluster and from the address is shown as text", together, async ({ page, request }) => {
   const markup = `</script><b id="made">"bold" & \\u003c</b><!--`;
   const metadata = { name: "marked", annotations: { "drover.internal/requested-by": markup } };
   const spec = { workload: { kind: "StatefulSet", name: "absent" }, targetNode: "worker-2" };
@@ -76,12 +76,12 @@ test("markup from the cluster and from the address is shown as text", async ({ p
 test.describe("without the bundle", () => {
   test.use({ javaScriptEnabled: false, contextOptions: { reducedMotion: "reduce" } });
 
-  test("pages are whole and their buttons work", async ({ page, writer }) => {
+  test("pages are whole and their buttons work", together, async ({ page, writer }) => {
     await writer("plain");
-    await page.goto("/nodes/worker-2");
+    await page.goto("/nodes/server-1");
     await page.getByRole("button", { name: "Cordon" }).click();
-    await expect(page.locator(".toast")).toContainText("worker-2 is cordoned");
-    expect(await field(".spec.unschedulable", "node/worker-2")).toBe("true");
+    await expect(page.locator(".toast")).toContainText("server-1 is cordoned");
+    expect(await field(".spec.unschedulable", "node/server-1")).toBe("true");
     await page.getByRole("button", { name: "Uncordon" }).click();
     await expect(state(page)).toHaveText("Ready");
 
@@ -95,7 +95,7 @@ test.describe("without the bundle", () => {
     await expect(page.getByRole("alert")).toContainText('"fast" is not a rate');
     await page.getByLabel("Hold").check();
     await page.getByRole("button", { name: /^Move to/ }).click();
-    await expect(page).toHaveURL(/\/migrations\/default\/plain/);
+    await expect(page).toHaveURL(/\/migrations\/default\/data-plain/);
     const migration = `migration/${page.url().split("/").at(-1)}`;
     expect(await field(".spec.hold", migration)).toBe("true");
     await kubectl("delete", migration);

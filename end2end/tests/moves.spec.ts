@@ -1,4 +1,4 @@
-import { confirm, expect, inspect, open, row, state, test } from "../support/fixtures";
+import { confirm, expect, inspect, open, row, state, test, together } from "../support/fixtures";
 import { field, kubectl, lab } from "../support/lab";
 import { copied, end, move, plan, reaches } from "../support/moves";
 
@@ -78,7 +78,7 @@ test("a move whose target dies says why, and succeeds on Retry", async ({ page, 
   await orders.expectOn("worker-2", witnessed);
 });
 
-test("a cancelled move leaves the workload untouched", async ({ page, writer }) => {
+test("a cancelled move leaves the workload untouched", together, async ({ page, writer }) => {
   const cache = await writer("cache", { mebibytes: 16 });
   const pod = await cache.uid();
   await plan(page, "cache", { to: "worker-2", limit: "fast" });
@@ -97,62 +97,67 @@ test("a cancelled move leaves the workload untouched", async ({ page, writer }) 
   await inspect(page, "cancelled");
 });
 
-test("a held move cuts over unwatched, moves back, and its kept copy is discarded", async ({
-  page,
-  writer,
-}) => {
-  const notes = await writer("notes");
-  const pod = await notes.uid();
-  await move(page, "notes", { to: "worker-2", hold: true });
-  await reaches(page, "Synced");
-  expect(await notes.uid()).toBe(pod);
-  await inspect(page, "synced");
+test(
+  "a held move cuts over unwatched, moves back, and its kept copy is discarded",
+  together,
+  async ({ page, writer }) => {
+    const notes = await writer("notes");
+    const pod = await notes.uid();
+    await move(page, "notes", { to: "worker-2", hold: true });
+    await reaches(page, "Synced");
+    expect(await notes.uid()).toBe(pod);
+    await inspect(page, "synced");
 
-  const address = page.url();
-  await page.getByRole("link", { name: "Cut over" }).click();
-  await expect(page.getByRole("dialog")).toContainText("Expect an outage of about");
-  await confirm(page, "Stop and cut over");
-  await page.goto("about:blank");
-  const migration = `migration/${address.split("/").at(-1)}`;
-  await kubectl("wait", migration, "--for=jsonpath={.status.phase}=Succeeded", "--timeout=60s");
-  await open(page, address);
-  expect(await state(page).innerText()).toBe("Succeeded");
+    const address = page.url();
+    await page.getByRole("link", { name: "Cut over" }).click();
+    await expect(page.getByRole("dialog")).toContainText("Expect an outage of about");
+    await confirm(page, "Stop and cut over");
+    await page.goto("about:blank");
+    const migration = `migration/${address.split("/").at(-1)}`;
+    await kubectl("wait", migration, "--for=jsonpath={.status.phase}=Succeeded", "--timeout=60s");
+    await open(page, address);
+    expect(await state(page).innerText()).toBe("Succeeded");
 
-  const writtenThere = await notes.witnessed();
-  await page.getByRole("link", { name: "Move back" }).click();
-  await confirm(page, "Move to worker-1");
-  await expect(page).not.toHaveURL(address);
-  await reaches(page, "Succeeded");
-  await notes.expectOn("worker-1", writtenThere);
+    const writtenThere = await notes.witnessed();
+    await page.getByRole("link", { name: "Move back" }).click();
+    await confirm(page, "Move to worker-1");
+    await expect(page).not.toHaveURL(address);
+    await reaches(page, "Succeeded");
+    await notes.expectOn("worker-1", writtenThere);
 
-  await open(page, address);
-  await expect(page.locator("main")).toContainText("Its data is now on worker-1");
-  await expect(page.locator("main")).not.toContainText("True copy");
-  await page.getByRole("link", { name: "Discard data-notes-0 on worker-1" }).click();
-  await expect(page.getByRole("dialog")).toContainText("cannot be undone");
-  await inspect(page, "discard");
-  const folder = await page.locator("dt:text-is('Folder') + dd").innerText();
-  await lab("node", "worker-1", "--", "test", "-e", `${folder}/lines`);
-  await confirm(page, "Delete this copy");
-  await expect(page.getByRole("region", { name: "Kept copies" })).toBeHidden();
-  await lab("node", "worker-1", "--", "test", "!", "-e", `${folder}/lines`);
-  await notes.expectOn("worker-1", writtenThere);
-});
+    await open(page, address);
+    await expect(page.locator("main")).toContainText("Its data is now on worker-1");
+    await expect(page.locator("main")).not.toContainText("True copy");
+    await page.getByRole("link", { name: "Discard data-notes-0 on worker-1" }).click();
+    await expect(page.getByRole("dialog")).toContainText("cannot be undone");
+    await inspect(page, "discard");
+    const folder = await page.locator("dt:text-is('Folder') + dd").innerText();
+    await lab("node", "worker-1", "--", "test", "-e", `${folder}/lines`);
+    await confirm(page, "Delete this copy");
+    await expect(page.getByRole("region", { name: "Kept copies" })).toBeHidden();
+    await lab("node", "worker-1", "--", "test", "!", "-e", `${folder}/lines`);
+    await notes.expectOn("worker-1", writtenThere);
+  },
+);
 
-test("a workload that crashes on the target is reported, and moves back", async ({ page, writer }) => {
-  const picky = await writer("picky", { crashesOn: "worker-2" });
-  const witnessed = await picky.witnessed();
-  await move(page, "picky", { to: "worker-2" });
-  await reaches(page, "Failed");
-  await expect(page.getByRole("region", { name: "Failure" })).toContainText("crashing on worker-2");
-  await expect(end(page, "Target")).toContainText("True copy");
-  await inspect(page, "crashed");
+test(
+  "a workload that crashes on the target is reported, and moves back",
+  together,
+  async ({ page, writer }) => {
+    const picky = await writer("picky", { crashesOn: "worker-2" });
+    const witnessed = await picky.witnessed();
+    await move(page, "picky", { to: "worker-2" });
+    await reaches(page, "Failed");
+    await expect(page.getByRole("region", { name: "Failure" })).toContainText("crashing on worker-2");
+    await expect(end(page, "Target")).toContainText("True copy");
+    await inspect(page, "crashed");
 
-  await page.getByRole("link", { name: "Move back" }).click();
-  await confirm(page, "Move to worker-1");
-  await reaches(page, "Succeeded");
-  await picky.expectOn("worker-1", witnessed);
-});
+    await page.getByRole("link", { name: "Move back" }).click();
+    await confirm(page, "Move to worker-1");
+    await reaches(page, "Succeeded");
+    await picky.expectOn("worker-1", witnessed);
+  },
+);
 
 test("selected workloads move together, and a drain empties their node", async ({ page, writer }) => {
   const both = await Promise.all([writer("left"), writer("right")]);

@@ -1,12 +1,13 @@
 import type { Page } from "@playwright/test";
 import { routes, stream } from "../support/api";
-import { expect, inspect, open, row, test } from "../support/fixtures";
+import { expect, inspect, open, row, test, together } from "../support/fixtures";
 import { kubectl } from "../support/lab";
 import { move, reaches } from "../support/moves";
 
 test.use({ storageState: { cookies: [], origins: [] } });
 
-test.beforeAll(() => kubectl("apply", "-f", new URL("../../deploy/chart/templates/roles.yaml", import.meta.url).pathname));
+const roles = new URL("../../deploy/chart/templates/roles.yaml", import.meta.url).pathname;
+test.beforeAll(() => kubectl("apply", "--server-side", "-f", roles));
 
 /** Makes a user with one of Drover's roles, in one namespace or in all, and returns their token. */
 async function user(role: string, namespace?: string): Promise<string> {
@@ -27,7 +28,7 @@ async function signIn(page: Page, token: string): Promise<void> {
   await page.getByRole("button", { name: "Sign in" }).click();
 }
 
-test("a viewer sees everything and changes nothing", async ({ page, writer }) => {
+test("a viewer sees everything and changes nothing", together, async ({ page, writer }) => {
   const [token] = await Promise.all([user("viewer"), writer("seen")]);
   await page.goto("/workloads");
   await signIn(page, "not a token");
@@ -36,6 +37,8 @@ test("a viewer sees everything and changes nothing", async ({ page, writer }) =>
   const button = page.getByRole("button", { name: "Move seen" });
   await expect(button).toBeDisabled();
   await expect(button).toHaveAccessibleDescription(/right to create migrations in the namespace default/);
+  await button.click({ force: true });
+  await expect(page.getByRole("alert")).toContainText("right to create migrations");
 
   const bodies: Record<string, object> = {
     "/api/v1/invitations": { node: "worker-3" },
@@ -53,42 +56,46 @@ test("a viewer sees everything and changes nothing", async ({ page, writer }) =>
   expect((await page.request.post("/fn/act", { form })).status()).toBe(403);
 });
 
-test("an operator of one namespace sees and moves only that", async ({ page, writer, server, request }) => {
-  await kubectl("create", "namespace", "shop");
-  const [token, basket] = await Promise.all([
-    user("operator", "shop"),
-    writer("basket", { namespace: "shop" }),
-    writer("payroll"),
-  ]);
-  const headers = { authorization: `Bearer ${token}` };
-  const events = await stream(`${server.url}/api/v1/events`, headers);
-  const told = await events.until(/event: synced/);
-  await events.close();
-  expect(told).toContain("basket");
-  expect(told).not.toMatch(/payroll|event: node/);
-  const data = { namespace: "default", workload: "statefulset/payroll", targetNode: "worker-2" };
-  expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(403);
+test(
+  "an operator of one namespace sees and moves only that",
+  together,
+  async ({ page, writer, server, request }) => {
+    await kubectl("create", "namespace", "shop");
+    const [token, basket] = await Promise.all([
+      user("operator", "shop"),
+      writer("basket", { namespace: "shop" }),
+      writer("payroll"),
+    ]);
+    const headers = { authorization: `Bearer ${token}` };
+    const events = await stream(`${server.url}/api/v1/events`, headers);
+    const told = await events.until(/event: synced/);
+    await events.close();
+    expect(told).toContain("basket");
+    expect(told).not.toMatch(/payroll|event: node/);
+    const data = { namespace: "default", workload: "statefulset/payroll", targetNode: "worker-2" };
+    expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(403);
 
-  await page.goto("/");
-  await signIn(page, token);
-  await expect(page.getByRole("heading", { name: "Overview" })).toBeVisible();
-  for (const path of [
-    "/",
-    "/workloads",
-    "/migrations",
-    "/activity",
-    "/nodes/worker-1",
-    "/api/v1/workloads",
-  ]) {
-    expect(await (await page.request.get(path)).text(), path).not.toContain("payroll");
-  }
-  await open(page, "/nodes");
-  await expect(page.locator("main")).toContainText("You need the right to list nodes");
-  await inspect(page, "forbidden");
+    await page.goto("/");
+    await signIn(page, token);
+    await expect(page.getByRole("heading", { name: "Overview" })).toBeVisible();
+    for (const path of [
+      "/",
+      "/workloads",
+      "/migrations",
+      "/activity",
+      "/nodes/worker-1",
+      "/api/v1/workloads",
+    ]) {
+      expect(await (await page.request.get(path)).text(), path).not.toContain("payroll");
+    }
+    await open(page, "/nodes");
+    await expect(page.locator("main")).toContainText("You need the right to list nodes");
+    await inspect(page, "forbidden");
 
-  await move(page, "basket", { to: "worker-2" });
-  await reaches(page, "Succeeded");
-  await basket.expectOn("worker-2");
-  await open(page, "/activity");
-  await expect(row(page, "basket")).toContainText("system:serviceaccount:default:operator");
-});
+    await move(page, "basket", { to: "worker-2" });
+    await reaches(page, "Succeeded");
+    await basket.expectOn("worker-2");
+    await open(page, "/activity");
+    await expect(row(page, "basket")).toContainText("system:serviceaccount:default:operator");
+  },
+);

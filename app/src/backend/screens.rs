@@ -112,7 +112,11 @@ impl Scene<'_> {
     }
 
     fn overview(&self) -> Overview {
-        let is_troubled = |node: &&view::NodeView| node.approval == Approval::Waiting || !node.ready;
+        let is_troubled = |node: &&view::NodeView| match node.approval {
+            Approval::Waiting => true,
+            Approval::Revoked => !node.draining && self.workloads_on(&node.name).next().is_some(),
+            Approval::Approved | Approval::NotRequired => !node.ready,
+        };
         // An offline node and an open move each have a line of their own.
         let is_crashing = |workload: &&WorkloadView| {
             workload.state == WorkloadState::Crashing && workload.migration.is_none()

@@ -12,6 +12,7 @@ use web_sys::HtmlInputElement;
 use super::{closest, find};
 use crate::command::{Act, act};
 use crate::panel::{Reply, State};
+use crate::refusal::{Code, Refusal};
 
 const SUCCESS_SHOWN: Duration = Duration::from_secs(6);
 pub const SEARCH: &str = "input[type=search]";
@@ -62,6 +63,11 @@ pub fn intercept(state: State) {
             state.reply.set(None);
         } else if let Some(button) = closest(&event, "[data-copy]") {
             copy(button);
+        } else if let Some(why) =
+            closest(&event, "[aria-disabled]").and_then(|button| button.get_attribute("title"))
+        {
+            // A finger or a key never brings up a tooltip.
+            state.reply.set(Some(Err(Refusal::new(Code::Refused, why))));
         }
     });
 

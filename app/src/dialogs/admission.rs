@@ -88,12 +88,7 @@ pub fn gate_on(screen: &Screen, gate: &GateView) -> AnyView {
             "grid gap-3 rounded-lg bg-raised p-3.5",
             vec![when(!gate.adopts.is_empty(), adopted), exemptions(&gate.exemptions)],
         ),
-        field(
-            "More namespaces to exempt",
-            "form[name]",
-            "None, or those of your networking and storage add-ons",
-            false,
-        ),
+        field("More namespaces to exempt", "form[name]", "Only for networking or storage add-ons", false),
     ]);
     let here = &screen.here;
     let footer = dialog_footer(vec![

@@ -121,7 +121,7 @@ fn forecast(plan: &Plan, target: &Target) -> AnyView {
         };
         let numbers = vec![
             ("Data", amount(&units::bytes(estimate.bytes), &counted(estimate.files as usize, "file"))),
-            ("Copy time", amount(&format!("~{}", units::duration(estimate.copy_seconds)), "")),
+            ("Copy time", amount(&format!("~{}", units::duration(estimate.copy_seconds)), "at 1 Gbit/s")),
             ("Expected outage", amount(&outage, "")),
         ];
         figures("flex flex-wrap justify-between gap-x-6 gap-y-3", numbers)

@@ -13,10 +13,10 @@ use crate::ui::{self, *};
 
 pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents }: &NodePage) -> AnyView {
     let about = format!("{} that joined {}.", role(node), relative(node.joined_at, screen.now));
-    let is_waiting = node.approval == Approval::Waiting;
+    let is_quarantined = node.approval <= Approval::Revoked;
     let stateful = if workloads.is_empty() {
         let how = "A workload appears here once it has a volume on this node's disk.";
-        when(!is_waiting, || {
+        when(!is_quarantined, || {
             section("Workloads", "", empty(Icon::Workload, "No stateful workloads", how, nothing()))
         })
     } else {

@@ -93,6 +93,10 @@ fn troubled_node(screen: &Screen, node: &NodeView) -> AnyView {
         ));
         let title = about(&href, &node.name, "is waiting for approval");
         item(tile(Tone::Warn, Icon::Node), title, detail, vec![details, approve_button(screen, node)])
+    } else if node.ready {
+        let detail = note("A workload there cannot restart until it is moved.");
+        let title = about(&href, &node.name, "is revoked, and still holds data");
+        item(tile(Tone::Warn, Icon::Node), title, detail, vec![details, drain_button(screen, node)])
     } else {
         let detail = note("Data on its disk cannot be reached or moved until it is back.");
         item(tile(Tone::Bad, Icon::Offline), about(&href, &node.name, "is offline"), detail, vec![details])

@@ -116,6 +116,8 @@ async fn plan(
     call.viewer.require(Right::Move, &call.name(0)).await?;
     let request =
         MoveRequest { bytes_per_second, ..MoveRequest::new(call.name(0), subject(&call)?, target_node) };
+    // The options must be those that a move would take, whatever its target.
+    MoveRequest { target_node: Some(String::new()), ..request.clone() }.spec()?;
     Ok(call.engine().plan(&request).await?)
 }
 

@@ -7,7 +7,7 @@ endif
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 RELEASE := DROVER=$(TARGET)/release/drover DROVER_LAB=$(TARGET)/release/drover-lab
-DEFINITIONS := deploy/chart/crds/definitions.yaml
+DEFINITIONS := deploy/chart/definitions.yaml
 TOOLS := /var/cache/drover/tools/bin
 
 # Always the whole workspace: a subset would resolve other features, and compile everything again.

@@ -80,7 +80,7 @@ fn the_api_server_accepts_the_single_manifest() {
     let lab = Lab::alone();
     Engine::start().await_lease();
     let arguments = format!(
-        "template drover {ROOT}/deploy/chart -n kube-system --include-crds --no-hooks --set ingress.host=drover.example"
+        "template drover {ROOT}/deploy/chart -n kube-system --no-hooks --set ingress.host=drover.example"
     );
     let manifest = run(HELM, &Vec::from_iter(arguments.split(' '))).ok();
     let applied = lab.attempt(&["kubectl", "apply", "--dry-run=server", "-f", "-"], &manifest).ok();

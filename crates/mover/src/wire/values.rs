@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, quote};
 
 pub const MAX_PATH: usize = 128 << 10;
+/// A walk holds the path of every folder above it, so a path's length times its depth is bounded too.
+const MAX_PATH_AREA: usize = 32 << 20;
 pub const MAX_XATTR_BYTES: usize = 1 << 20;
 
 /// Names joined by `/`, from the top folder. The top folder itself is empty.
@@ -15,9 +17,12 @@ impl RelPath<'_> {
     /// Accepts only a path strictly below the top folder.
     pub(crate) fn check(&self) -> Result<()> {
         let plain = |name: &[u8]| !matches!(name, b"" | b"." | b"..") && !name.contains(&0);
+        let names = || self.0.split(|&byte| byte == b'/');
         if self.0.len() > MAX_PATH {
             Err(Error::other(format!("the path {} is longer than 128 KiB", quote(self.0))))
-        } else if self.0.split(|&byte| byte == b'/').all(plain) {
+        } else if self.0.len() * names().count() > MAX_PATH_AREA {
+            Err(Error::other(format!("the path {} is nested too deeply", quote(self.0))))
+        } else if names().all(plain) {
             Ok(())
         } else {
             Err(Error::protocol(format!("the path {} does not stay inside the folder", quote(self.0))))

@@ -159,6 +159,7 @@ fn an_oversized_length() {
     }
     victim.refuses(&[open(b"file", 5), Op::Write { offset: 5, data: b"x" }], "past the end");
     victim.refuses(&[open(&[b'a'; MIB], 0)], "longer than");
+    victim.refuses(&[open(&b"a/".repeat(5000)[..9999], 0)], "nested too deeply");
 
     let mut endless_list = encode(&[Op::Verify { offset: 0, digests: Vec::new() }]);
     endless_list.pop();

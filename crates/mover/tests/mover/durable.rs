@@ -97,6 +97,15 @@ fn a_flush_that_fails_fails_the_pass() {
     assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "Input/output error"]);
 }
 
+/// The kernel reports a write-back error once, to whichever call waits for it first.
+#[test]
+fn a_write_back_that_fails_early_fails_the_pass() {
+    let pair = Pair::with("head -c 64M /dev/urandom >large");
+    let failing = ["strace", "-Df", "-e", "sync_file_range", "--inject=sync_file_range:error=EIO"];
+    let (_receiver, address) = pair.receiver(&failing);
+    assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "Input/output error"]);
+}
+
 #[test]
 fn a_write_that_does_not_reach_the_file_fails_the_pass() {
     let pair = Pair::with("echo text >file");

@@ -31,7 +31,7 @@ fn assert_flushed_before_done(pair: &Pair, changed: &[&str]) {
     let traced = "--trace=write,pwrite64,ftruncate,fchmod,utimensat,mkdirat,linkat,unlinkat,fsync,syncfs";
     let tracer = ["strace", "-D", "-ff", "-tttTy", traced, "--inject=fsync,syncfs:delay_enter=200ms", &log];
     let (_receiver, address) = pair.receiver(&tracer);
-    Process::start(&mut pair.send(&tracer, &address)).outcome().unwrap();
+    assert!(Process::start(&mut pair.send(&tracer, &address)).exit().success());
     let is_done = |call: &Call| call.text.contains("pass_done");
     wait_until("the trace is written", || calls(pair.scratch.path()).iter().any(is_done));
     let calls = calls(pair.scratch.path());

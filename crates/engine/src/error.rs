@@ -35,6 +35,9 @@ pub fn describe(what: &str, error: &kube::Error) -> Problem {
     let text = &status.message;
     let (reason, remedy) = match status.code {
         401 => (Reason::Forbidden, "Renew the credentials in the kubeconfig."),
+        403 if text.contains("is being terminated") => {
+            (Reason::Interference, "Wait until the namespace is gone.")
+        }
         403 if text.contains("exceeded quota") => (Reason::Quota, "Raise the quota, or free some of it."),
         403 if text.contains(" cannot ") && text.contains("User ") => {
             (Reason::Forbidden, "Give Drover's user that right.")

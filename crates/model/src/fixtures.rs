@@ -85,7 +85,7 @@ pub fn cluster() -> Cluster {
         replicas: 1,
         template,
         first_ordinal: Some(0),
-        claim_templates: vec!["data".into()],
+        claim_templates: vec![ClaimTemplate { name: "data".into(), ..ClaimTemplate::default() }],
         ordered: true,
     };
     cluster.stateful_sets.0.insert(set.meta.key(), set);

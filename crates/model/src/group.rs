@@ -34,8 +34,11 @@ impl Slot<'_> {
     }
 
     fn claims(&self) -> Vec<String> {
-        let own =
-            self.controller.claim_templates.iter().filter_map(|t| Some(format!("{t}-{}", self.pod_name()?)));
+        let own = self
+            .controller
+            .claim_templates
+            .iter()
+            .filter_map(|t| Some(format!("{}-{}", t.name, self.pod_name()?)));
         own.chain(self.controller.template.claims.iter().cloned()).collect()
     }
 }
@@ -199,7 +202,7 @@ fn slots<'a>(cluster: &'a Cluster, namespace: &str, sets: &Sets) -> Vec<Slot<'a>
     for controller in cluster.stateful_sets.within(namespace) {
         let mut ordinals = BTreeSet::new();
         for template in &controller.claim_templates {
-            let prefix = format!("{template}-{}-", controller.meta.name);
+            let prefix = format!("{}-{}-", template.name, controller.meta.name);
             let suffixes =
                 sets.index.range(prefix.as_str()..).map_while(|(name, _)| name.strip_prefix(&prefix));
             ordinals.extend(suffixes.filter_map(|suffix| suffix.parse::<u32>().ok()));

@@ -39,10 +39,12 @@ pub enum Chore {
 pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     let mut chores: Vec<_> = orphans(cluster).into_iter().map(Chore::Orphan).collect();
     chores.extend(cluster.volumes.all().filter_map(|volume| discard(cluster, volume, now)));
-    let wipes: BTreeSet<_> = cluster.volumes.all().filter(|v| kept::is_parked(v)).map(wipe_pod).collect();
+    let wipes: BTreeSet<_> =
+        cluster.volumes.all().filter(|v| due(cluster, v, now).is_some()).map(wipe_pod).collect();
     for pod in cluster.pods.within(names::NAMESPACE).filter(|pod| !pod.meta.is_deleting()) {
         let is_stray = match pod.meta.label(names::TASK_LABEL) {
-            Some(WIPE_TASK) => pod.finished && !wipes.contains(&pod.meta.name),
+            // Even one that has yet to start, since its copy may have been taken into use.
+            Some(WIPE_TASK) => !wipes.contains(&pod.meta.name),
             Some(_) if pod.meta.label(names::MIGRATION_LABEL).is_none() => {
                 units::seconds_between(pod.meta.creation_timestamp, now) > STRAY_POD_SECONDS
             }
@@ -75,7 +77,7 @@ fn orphans(cluster: &Cluster) -> Vec<Action> {
         .volumes
         .all()
         .filter(|volume| volume.lock().is_some_and(|uid| !holders.contains(uid)))
-        .map(step::unlocking);
+        .map(|volume| step::unlocking(cluster, volume));
     let pods = cluster.pods.within(names::NAMESPACE).filter(|pod| is_orphan(&pod.meta));
     let claims = cluster.claims.within(names::NAMESPACE).filter(|claim| is_orphan(&claim.meta));
     let held = cluster
@@ -93,10 +95,22 @@ fn wipe_pod(volume: &Volume) -> String {
     format!("{WIPE_TASK}-{}", volume.meta.uid)
 }
 
-fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
+/// A copy that may be deleted now. Nothing is left waiting for a silent node, to run when things may have changed.
+fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<kept::KeptCopy> {
     volume.meta.annotation(names::DISCARD_AT).filter(|_| !volume.meta.is_deleting())?;
     let copy = kept::describe(cluster, volume).filter(|copy| copy.in_use.is_none())?;
     copy.discard_at.filter(|at| *at <= now)?;
+    let is_silent = |node: &str| cluster.nodes.named(node).is_some_and(|node| !node.ready);
+    // A retention does not run out while the kept copy may be the only one left.
+    let true_copy =
+        cluster.claims.0.get(&copy.claim).and_then(|claim| cluster.home_of(cluster.volume_of(claim)?));
+    let is_last_resort = volume.meta.annotation(names::REQUESTED_BY).is_none()
+        && true_copy.is_some_and(|node| !cluster.is_online(node));
+    (!is_silent(&copy.node) && !is_last_resort).then_some(copy)
+}
+
+fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
+    let copy = due(cluster, volume, now)?;
     if cluster.nodes.named(&copy.node).is_none() {
         return Some(Chore::DeleteVolume(volume.meta.version()));
     }
@@ -149,9 +163,10 @@ mod tests {
         });
         kept.reclaim_policy = "Retain".into();
         kept.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
-        kept.meta
-            .annotations
-            .extend(labels(&[(names::KEPT_CLAIM, "shop/data"), (names::DISCARD_AT, &at(10).to_string())]));
+        kept.meta.annotations.extend(labels(&[
+            (names::KEPT_CLAIM, "shop/data-db-0"),
+            (names::DISCARD_AT, &at(10).to_string()),
+        ]));
         let mut cluster = cluster();
         cluster.volumes.0.insert(kept.meta.key(), kept);
         cluster
@@ -172,7 +187,9 @@ mod tests {
             matches!(&chores(&with_kept_copy(), at(10))[..], [Chore::Reclaim(volume)] if volume.uid == "kept")
         );
 
-        let uses: [fn(&mut Cluster); 4] = [
+        let uses: [fn(&mut Cluster); 6] = [
+            |cluster| cluster.node_mut("a").ready = false,
+            |cluster| cluster.node_mut("b").ready = false,
             |cluster| cluster.db_claim().volume = Some("kept".into()),
             |cluster| cluster.volume_mut("kept").claim.as_mut().unwrap().name = "rescue".into(),
             |cluster| {
@@ -191,6 +208,16 @@ mod tests {
             take_into_use(&mut cluster);
             assert_eq!(chores(&cluster, at(10)), []);
         }
+    }
+
+    #[test]
+    fn a_wipe_is_withdrawn_when_its_copy_is_taken_into_use() {
+        let mut cluster = with_kept_copy();
+        let mut wipe = running_pod(names::NAMESPACE, "wipe-kept", "b");
+        wipe.meta.labels = labels(&[(names::TASK_LABEL, WIPE_TASK)]);
+        cluster.add_pod(wipe);
+        cluster.db_claim().volume = Some("kept".into());
+        assert!(matches!(&chores(&cluster, at(10))[..], [Chore::DeletePod(pod)] if pod.uid == "wipe-kept"));
     }
 
     #[test]

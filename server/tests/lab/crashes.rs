@@ -116,3 +116,21 @@ fn an_engine_that_was_frozen_and_wakes_after_the_switch_does_no_harm() {
     app.assert_runs_on(TARGET);
     assert_eq!(app.witness().runs().len(), 2);
 }
+
+#[test]
+fn a_claim_that_a_larger_template_recreates_while_no_engine_runs_gets_the_true_copy() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let mut set = stateful_set(&space);
+    set["spec"]["volumeClaimTemplates"][0]["spec"]["resources"]["requests"]["storage"] = "2Gi".into();
+    space.apply(&[&Space::claim("data-db-0", SOURCE), &set]);
+    let app = App::running(&space, "db-0", "data-db-0");
+    let engine = Engine::freezing_at(&space, |step| step.name == "after step: Park");
+    let moving = space.migrate("sts/db --to worker-2");
+    engine.frozen();
+    drop(engine);
+
+    space.kubectl("delete pvc/data-db-0 pod/db-0 --ignore-not-found");
+    app.assert_runs_on(TARGET);
+    assert_eq!(space.migrate("sts/db --to worker-2 --wait").name, moving.name);
+}

@@ -174,14 +174,14 @@ impl<'a> Trial<'a> {
         }
     }
 
-    /// Returns how often the engine was killed. With a `cancel_after` step, that includes the way back.
-    fn sweep(&mut self, cancel_after: Option<&str>) -> usize {
+    /// Returns how often the engine was killed. A cancel in mid-outage takes in the way back.
+    fn sweep(&mut self, cancels: bool) -> usize {
         let moving = self.app.space.migrate(&format!("sts/db --to {}", self.to));
         let kills = kill_at_every_step(
             self.app.space,
             |_| true,
             |step| {
-                if step.is_some_and(|step| Some(step.name.as_str()) == cancel_after) {
+                if cancels && step.is_some_and(|step| step.phase == "Finishing") {
                     let cancel = r#"--type merge -p {"spec":{"cancel":true}}"#;
                     moving.space.kubectl(&format!("patch migration {} {cancel}", moving.name));
                 }
@@ -189,7 +189,7 @@ impl<'a> Trial<'a> {
             },
         );
         let _engine = Engine::start();
-        let ending = if cancel_after.is_some() { "Cancelled" } else { "Succeeded" };
+        let ending = if cancels { "Cancelled" } else { "Succeeded" };
         moving.reaches(ending);
         self.conclude(&moving);
         println!("KillEngine at {} steps, then {ending}", kills.len());
@@ -236,7 +236,7 @@ fn soak() {
         |name: String| only.as_ref().is_none_or(|only| only.split(',').any(|start| name.starts_with(start)));
     let mut faults = 0;
     if is_chosen("KillEngine".into()) {
-        faults += trial.sweep(None) + trial.sweep(Some("after step: Evict")) + trial.sweep(None);
+        faults += trial.sweep(false) + trial.sweep(true) + trial.sweep(false);
     }
     for fault in [
         KillSender,

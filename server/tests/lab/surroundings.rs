@@ -146,3 +146,18 @@ fn a_sidecar_injector_is_no_obstacle() {
     assert_eq!(containers(), 2);
     lab.kubectl(&format!("delete mutatingwebhookconfiguration {}", space.name));
 }
+
+#[test]
+fn a_folder_that_is_replaced_under_a_held_move_is_noticed_before_anything_stops() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let source = space.volume_of("data");
+    lab.in_volume(&source, "echo broken > file");
+    let held = space.migrate("pvc/data --to worker-2 --hold --wait");
+    lab.in_volume(&source, "mv $PWD $PWD.old; mkdir $PWD; echo restored > $PWD/file");
+
+    held.tell("cutover --wait").failed("was replaced during the move");
+    space.migrate("pvc/data --to worker-2 --wait");
+    assert_eq!(lab.in_volume(&space.volume_of("data"), "cat file"), "restored");
+}

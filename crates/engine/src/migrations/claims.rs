@@ -1,6 +1,6 @@
 //! The claim that takes the place of another.
 
-use drover_model::names;
+use drover_model::{Cluster, Key, Problem, Reason, names};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -35,6 +35,35 @@ pub(super) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     manifest
 }
 
+/// The successor in a move's record, which is trusted with the claim's content but not with where it goes.
+/// An owner that has gone since is left out, since the garbage collector would delete the claim for it.
+pub(super) fn recorded(cluster: &Cluster, key: &Key, manifest: &str) -> Result<Value, Problem> {
+    let is_this_claim = |claim: &Value| {
+        claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name
+    };
+    let mut claim = serde_json::from_str(manifest).ok().filter(is_this_claim).ok_or_else(|| {
+        Problem::new(
+            Reason::Invalid,
+            format!("The record of the claim {key} is damaged."),
+            "Create the claim again by hand.",
+        )
+    })?;
+    let may_exist = |owner: &Value| {
+        let controllers = match (owner["apiVersion"].as_str(), owner["kind"].as_str()) {
+            (Some("apps/v1"), Some("StatefulSet")) => &cluster.stateful_sets,
+            (Some("apps/v1"), Some("Deployment")) => &cluster.deployments,
+            _ => return true,
+        };
+        controllers
+            .within(&key.namespace)
+            .any(|found| owner["uid"] == *found.meta.uid && !found.meta.is_deleting())
+    };
+    if let Value::Array(owners) = &mut claim["metadata"]["ownerReferences"] {
+        owners.retain(may_exist);
+    }
+    Ok(claim)
+}
+
 pub(super) fn for_creation(mut successor: Value) -> Value {
     successor["metadata"]["managedFields"].take();
     successor
@@ -53,6 +82,18 @@ pub(super) fn dressing(mut successor: Value) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_owner_that_has_gone_is_not_put_back() {
+        let owners =
+            json!([{ "apiVersion": "apps/v1", "kind": "StatefulSet", "uid": "1" }, { "kind": "Database" }]);
+        let manifest =
+            json!({ "metadata": { "namespace": "shop", "name": "data", "ownerReferences": owners } })
+                .to_string();
+        let claim = recorded(&Cluster::default(), &Key::new("shop", "data"), &manifest).unwrap();
+        assert_eq!(claim["metadata"]["ownerReferences"], json!([{ "kind": "Database" }]));
+        assert!(recorded(&Cluster::default(), &Key::new("other", "data"), &manifest).is_err());
+    }
 
     #[test]
     fn a_successor_keeps_all_but_the_binding() {

@@ -3,6 +3,7 @@
 mod claims;
 mod driver;
 mod events;
+mod folders;
 mod link;
 mod movers;
 mod passes;

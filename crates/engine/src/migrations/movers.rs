@@ -193,7 +193,7 @@ impl Movers<'_> {
 }
 
 /// `1Gi` where that is exact, since the volume's capacity is shown as it was asked for.
-fn quantity(bytes: u64) -> String {
+pub(super) fn quantity(bytes: u64) -> String {
     let mut units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter();
     let (shift, unit) = units.find(|(shift, _)| bytes.trailing_zeros() >= *shift).unwrap_or((0, ""));
     format!("{}{unit}", bytes >> shift)

@@ -70,6 +70,8 @@ impl Engine {
     pub(super) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
         let question = self.question(Some(&migration.spec.target_node), None, Some(&migration.meta.uid));
         let survey = Survey { engine: self, question, find: &|cluster| step::group_of(cluster, migration) };
+        // First, since it is slow and the rest must be fresh.
+        let swapped = if after_pass > 0 { self.swapped_folder(migration).await? } else { None };
         let (blocker, warnings) = match survey.run(Depth::Ask).await {
             Ok(plan) => {
                 let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
@@ -79,7 +81,7 @@ impl Engine {
                     .then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
                 let target_warnings = plan.targets.iter().flat_map(|target| target.warnings.clone());
                 (
-                    plan.obstacles().next().cloned().or(changed),
+                    plan.obstacles().next().cloned().or(changed).or(swapped),
                     plan.warnings.iter().cloned().chain(target_warnings).collect(),
                 )
             }

@@ -51,8 +51,12 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
             let patch = json!({ "metadata": metadata, "spec": { "claimRef": claim_ref(claim, claim_uid.as_deref()) } });
             engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
-        Action::Reserve { volume, claim, like, bytes } => {
-            engine.patch::<PersistentVolume>(volume, reservation(claim, like, *bytes)).await.map(drop)
+        Action::Reserve { volume, claim, like, bytes, grow_to } => {
+            let mut patch = reservation(claim, like, *bytes);
+            if let Some(capacity) = grow_to {
+                patch["spec"]["capacity"] = json!({ "storage": super::movers::quantity(*capacity) });
+            }
+            engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
         Action::Park(parking) => {
             engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop)
@@ -71,14 +75,12 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
             engine.delete::<PersistentVolumeClaim>(claim, DeleteParams::default()).await
         }
         Action::CreateClaim { claim, manifest } => {
-            engine
-                .create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(parse_claim(
-                    claim, manifest,
-                )?))
-                .await
+            let successor = engine.read(|cluster| claims::recorded(cluster, claim, manifest))?;
+            engine.create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(successor)).await
         }
         Action::DressClaim { claim, manifest } => {
-            let patch = claims::dressing(parse_claim(&claim.key, manifest)?);
+            let patch =
+                claims::dressing(engine.read(|cluster| claims::recorded(cluster, &claim.key, manifest))?);
             engine.patch_any_version::<PersistentVolumeClaim>(claim, patch).await.map(drop)
         }
 
@@ -165,21 +167,6 @@ fn unlocked() -> Value {
 
 fn claim_ref(claim: &Key, uid: Option<&str>) -> Value {
     json!({ "namespace": claim.namespace, "name": claim.name, "uid": uid, "resourceVersion": null })
-}
-
-/// The record is trusted with the claim's content, but not with where it goes.
-fn parse_claim(key: &Key, manifest: &str) -> Result<Value> {
-    let parsed = serde_json::from_str::<Value>(manifest).ok();
-    let is_this_claim = |claim: &Value| {
-        claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name
-    };
-    parsed.filter(is_this_claim).ok_or_else(|| {
-        Problem::new(
-            Reason::Invalid,
-            format!("The record of the claim {key} is damaged."),
-            "Create the claim again by hand.",
-        )
-    })
 }
 
 fn reservation(claim: &Key, like: &Volume, bytes: u64) -> Value {

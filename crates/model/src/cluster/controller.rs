@@ -8,9 +8,17 @@ pub struct Controller {
     pub template: PodShape,
     /// Set for a StatefulSet.
     pub first_ordinal: Option<u32>,
-    pub claim_templates: Vec<String>,
+    pub claim_templates: Vec<ClaimTemplate>,
     /// It creates a pod only when all those before it are ready.
     pub ordered: bool,
+}
+
+/// What a StatefulSet asks for when it creates a claim, which may differ from what an older claim has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClaimTemplate {
+    pub name: String,
+    pub requested_bytes: u64,
+    pub access_modes: Vec<String>,
 }
 
 /// A PodDisruptionBudget.

@@ -8,7 +8,7 @@ mod storage;
 
 use std::{collections::BTreeMap, fmt};
 
-pub use controller::{Budget, Controller};
+pub use controller::{Budget, ClaimTemplate, Controller};
 use jiff::Timestamp;
 pub use node::{Disk, Node, Taint};
 pub use pod::{
@@ -196,6 +196,16 @@ impl Cluster {
             (None, _) => named,
             _ => None,
         }
+    }
+
+    /// The template from which a StatefulSet would create this claim if it were missing.
+    pub fn template_of(&self, namespace: &str, claim: &str) -> Option<&ClaimTemplate> {
+        self.stateful_sets.within(namespace).find_map(|set| {
+            set.claim_templates.iter().find(|template| {
+                let pod = claim.strip_prefix(&template.name).and_then(|rest| rest.strip_prefix('-'));
+                pod.is_some_and(|pod| set.ordinal_of(pod).is_some())
+            })
+        })
     }
 
     /// The StatefulSet or Deployment that made a pod.

@@ -145,7 +145,7 @@ pub struct Writer {
     pub uid: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
-    /// It was not already on its way out, so a replacement is expected.
+    /// It was not already on its way out.
     pub was_live: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,

@@ -126,6 +126,9 @@ pub fn plan(
     blockers.extend(findings.blockers.iter().cloned());
     let mut warnings = workload::warnings(cluster, group, source);
     warnings.extend(findings.warnings.iter().cloned());
+    warnings.extend(
+        volumes.iter().filter(|v| v.size.is_some_and(|size| size.files == 0)).map(|v| emptiness(&v.claim)),
+    );
 
     let occupants = fit::Occupants::new(cluster, group);
     let mut targets: Vec<_> = nodes
@@ -168,6 +171,12 @@ pub fn plan(
         warnings,
         targets,
     })
+}
+
+/// A disk that is not mounted leaves an empty folder too.
+pub(crate) fn emptiness(claim: &str) -> Problem {
+    let remedy = "If it should have data, check that its disk is mounted; the old volume is kept.";
+    Problem::new(crate::Reason::NoLocalVolume, format!("The claim {claim} is empty."), remedy)
 }
 
 /// The source node and its volumes. Any that are already on the target stay as they are.

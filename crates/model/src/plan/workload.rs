@@ -123,6 +123,13 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
             format!("could be captured by the volume {}, which is reserved for its name", stray.meta.name);
         return problem(Reason::ClaimHeld, &cause, "Delete that volume, or change its claimRef.");
     }
+    let mut asked =
+        cluster.template_of(&claim.meta.namespace, name).into_iter().flat_map(|t| &t.access_modes);
+    if let Some(mode) = asked.find(|mode| !volume.access_modes.contains(mode)) {
+        let cause = format!("would be recreated by its StatefulSet as {mode}, and then get an empty volume");
+        let remedy = format!("Add {mode} to the accessModes of the volume {}.", volume.meta.name);
+        return problem(Reason::ClaimHeld, &cause, &remedy);
+    }
     if let Some(user) = kept::other_user_of_folder(cluster, volume, node, path) {
         let cause = format!("shares its files with {user}");
         return problem(

@@ -89,6 +89,8 @@ pub enum Action {
         claim: Key,
         like: Box<Volume>,
         bytes: u64,
+        /// A capacity to give it, so that any claim of that name fits.
+        grow_to: Option<u64>,
     },
     Park(Parking),
     /// Lets the provisioner delete a target that never was the true copy.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use super::{Action, Context, Flow, act, movers, prepare, restore, switch, wait};
 use crate::{
-    Phase,
+    Cluster, Phase,
     cluster::{Claim, Volume, VolumePhase},
     kept,
     migration::{Cleanup, Side},
@@ -106,14 +106,16 @@ fn release_volumes(cx: &Context) -> Flow {
 
 pub(super) fn unlock(cx: &Context) -> Flow {
     match cx.cluster.volumes.all().find(|volume| cx.holds(volume)) {
-        Some(volume) => act(unlocking(volume)),
+        Some(volume) => act(unlocking(cx.cluster, volume)),
         None => Continue(()),
     }
 }
 
 /// The reclaim policy comes back only on a volume that is in use, since `Delete` would erase any other.
-pub fn unlocking(volume: &Volume) -> Action {
-    let is_in_use = volume.phase == VolumePhase::Bound && volume.claim_uid().is_some();
+pub fn unlocking(cluster: &Cluster, volume: &Volume) -> Action {
+    let claim = volume.claim.as_ref().and_then(|claim| cluster.claims.get(&claim.namespace, &claim.name));
+    let is_its_own = |claim: &Claim| volume.claim_uid() == Some(&claim.meta.uid) && !claim.meta.is_deleting();
+    let is_in_use = volume.phase == VolumePhase::Bound && claim.is_some_and(is_its_own);
     let reclaim_policy = volume.meta.annotation(names::RECLAIM_POLICY).filter(|_| is_in_use).map(Into::into);
     Action::Unlock { volume: volume.meta.version(), reclaim_policy }
 }

@@ -55,8 +55,11 @@ pub(super) fn next(cx: &Context) -> Flow {
     cx.record(|status| {
         for (volume, room) in status.volumes.iter_mut().zip(rooms) {
             volume.bytes = room.map_or(0, |room| room.source_bytes);
-            // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
-            volume.seed_volume.take_if(|_| room.is_some_and(|room| room.source_files == 0));
+            if room.is_some_and(|room| room.source_files == 0) {
+                status.warnings.push(plan::emptiness(&volume.claim));
+                // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
+                volume.seed_volume = None;
+            }
         }
         status.warnings.extend(check.warnings.iter().cloned());
         status.progress.updated_at = cx.now;

@@ -43,7 +43,6 @@ pub(super) fn next(cx: &Context) -> Flow {
         let deadline =
             cx.deadline(began, if on(cx, node).next().is_some() { READY_SECONDS } else { SCHEDULE_SECONDS });
         if let Some(problem) = trouble(cx, cx.now >= deadline) {
-            dress_claims(cx)?;
             cx.fail(problem)?;
         }
         hurry(cx, node, began)?;
@@ -53,7 +52,6 @@ pub(super) fn next(cx: &Context) -> Flow {
     if was_running && ended_at.is_none() {
         cx.record(|status| status.end_outage("start", cx.now))?;
     }
-    dress_claims(cx)?;
     cleanup::remove_helpers(cx)?;
     if let Some(settled) =
         ended_at.map(|at| units::after(at, SETTLE_SECONDS)).filter(|settled| cx.now < *settled)
@@ -71,16 +69,6 @@ pub(super) fn next(cx: &Context) -> Flow {
         };
         status.enter(Phase::Succeeded, cx.now, message);
     })
-}
-
-fn dress_claims(cx: &Context) -> Flow {
-    for volume in &cx.status.volumes {
-        let claim = cx.claim(volume).filter(|claim| !cx.observed.dressed.contains(&claim.meta.key()));
-        if let (Some(claim), Some(manifest)) = (claim, &volume.new_claim) {
-            act(Action::DressClaim { claim: claim.meta.version(), manifest: manifest.clone() })?;
-        }
-    }
-    Continue(())
 }
 
 fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
@@ -119,11 +107,11 @@ fn expected<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Writer> {
     let is_wanted = |writer: &&Writer| match &writer.owner {
         Some(owner) => match cx.cluster.controller_of(cx.namespace(), owner) {
             Some(controller) => controller.wants(&writer.pod),
-            None => !(owner.kind == "StatefulSet" && owner.api_version == "apps/v1"),
+            None => writer.was_live && !(owner.kind == "StatefulSet" && owner.api_version == "apps/v1"),
         },
         None => false,
     };
-    cx.status.writers().iter().filter(|writer| writer.was_live).filter(is_wanted)
+    cx.status.writers().iter().filter(is_wanted)
 }
 
 /// How many pods to wait for. A Deployment may have been scaled down, or been stopped in mid-rollout.

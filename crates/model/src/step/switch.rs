@@ -15,6 +15,9 @@ use crate::{
 
 pub(super) fn next(cx: &Context) -> Flow {
     stop::await_fenced_view(cx)?;
+    if cx.observed.obstacle.as_ref().is_some_and(|obstacle| obstacle.problem.reason == Reason::Interference) {
+        abandon(cx, Side::Target, format!("The namespace {} was deleted", cx.namespace()))?;
+    }
     let volumes = || cx.status.volumes.iter();
     volumes().try_for_each(|volume| check_source_is_still_fenced(cx, volume))?;
     volumes().try_for_each(|volume| reserve_target(cx, volume))?;
@@ -32,6 +35,7 @@ pub(super) fn next(cx: &Context) -> Flow {
     finish::remove_latecomers(cx)?;
     volumes().try_for_each(|volume| replace_claim(cx, volume))?;
     volumes().try_for_each(|volume| await_binding(cx, volume))?;
+    volumes().try_for_each(|volume| dress_claim(cx, volume))?;
     cx.record(|status| {
         status.end_outage_step("switch", cx.now);
         status.enter(
@@ -77,10 +81,15 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
             format!("The new volume for the claim {} was deleted", volume.claim),
         );
     };
+    // A reservation does not hold a claim that asks for more than the volume has: that gets a new, empty one.
+    let template =
+        cx.cluster.template_of(cx.namespace(), &volume.claim).map(|template| template.requested_bytes);
+    let asked = template.max(cx.claim(volume).map(|claim| claim.requested_bytes));
+    let grow_to = asked.filter(|asked| *asked > target.capacity_bytes);
     // Released: it was bound to a claim that someone has deleted again.
-    if target.points_at(cx.namespace(), &volume.claim)
-        && (target.phase != VolumePhase::Released || target.claim_uid().is_none())
-    {
+    let is_stale = target.phase == VolumePhase::Released && target.claim_uid().is_some();
+    let is_reserved = target.points_at(cx.namespace(), &volume.claim) && !is_stale;
+    if is_reserved && (grow_to.is_none() || target.claim_uid().is_some()) {
         return Continue(());
     }
     act(Action::Reserve {
@@ -88,6 +97,7 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
         claim: Key::new(cx.namespace(), &volume.claim),
         like: Box::new(cx.source(volume).unwrap_or(target).clone()),
         bytes: volume.bytes,
+        grow_to,
     })
 }
 
@@ -142,7 +152,16 @@ fn await_binding(cx: &Context, volume: &VolumeMove) -> Flow {
     }
 }
 
+fn dress_claim(cx: &Context, volume: &VolumeMove) -> Flow {
+    let claim = cx.claim(volume).filter(|claim| !cx.observed.dressed.contains(&claim.meta.key()));
+    match claim.zip(volume.new_claim.clone()) {
+        Some((claim, manifest)) => act(Action::DressClaim { claim: claim.meta.version(), manifest }),
+        None => Continue(()),
+    }
+}
+
 pub(super) fn is_bound_to_target(cx: &Context, volume: &VolumeMove) -> bool {
     cx.claim(volume)
+        .filter(|claim| !claim.meta.is_deleting())
         .is_some_and(|claim| claim.phase == ClaimPhase::Bound && claim.volume == volume.target_volume)
 }

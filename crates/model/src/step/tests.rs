@@ -269,17 +269,31 @@ fn a_cancel_deletes_the_unfinished_copy_only_if_the_source_is_there() {
 
 #[test]
 fn a_volume_that_is_not_in_use_never_gets_the_delete_policy_back() {
-    let mut scene = Scene::stopping();
-    let policy =
-        |volume: &Volume| matches!(unlocking(volume), Action::Unlock { reclaim_policy: Some(_), .. });
-    assert!(!policy(scene.cluster.volume_mut("old")));
-    assert!(policy(Scene::copying().cluster.volume_mut("old")));
+    let is_restored = |Scene { cluster, .. }: Scene| {
+        matches!(
+            unlocking(&cluster, cluster.volumes.named("old").unwrap()),
+            Action::Unlock { reclaim_policy: Some(_), .. }
+        )
+    };
+    let mut doomed = Scene::copying();
+    doomed.cluster.db_claim().meta.deletion_timestamp = Some(at(0));
+    assert_eq!([Scene::copying(), Scene::stopping(), doomed].map(is_restored), [true, false, false]);
+}
+
+#[test]
+fn the_target_is_made_large_enough_for_the_claim_that_a_stateful_set_would_create() {
+    let mut scene = Scene::switching();
+    scene.reserve("new", "shop", CLAIM);
+    scene.cluster.stateful_sets.0.values_mut().for_each(|set| set.claim_templates[0].requested_bytes = 5);
+    assert!(matches!(scene.step(), Step::Act(Action::Reserve { grow_to: Some(5), .. })));
 }
 
 #[test]
 fn success_needs_a_ready_pod_on_the_target() {
     let mut scene = Scene::switching();
     scene.migration.status.enter(Phase::Starting, at(0), "");
+    // As if a rollout had begun to stop it.
+    scene.migration.status.writers.as_mut().unwrap()[0].was_live = false;
     scene.cluster.bind(&Key::new("shop", CLAIM), "new", "b");
     let mut pod = cluster().db_pod().clone();
     (pod.meta.uid, pod.node, pod.ready) = ("successor".into(), Some("b".into()), false);

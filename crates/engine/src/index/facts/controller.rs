@@ -1,14 +1,15 @@
-use drover_model::cluster::{Budget, Controller};
+use drover_model::cluster::{Budget, ClaimTemplate, Controller};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, StatefulSet},
-        core::v1::PodTemplateSpec,
+        core::v1::{PersistentVolumeClaim, PodTemplateSpec},
         policy::v1::PodDisruptionBudget,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
 use super::{each, indexed, meta_without_annotations, pod, selector, text};
+use crate::index::Indexed;
 
 indexed!(StatefulSet => stateful_sets: Controller = stateful_set);
 indexed!(Deployment => deployments: Controller = deployment);
@@ -26,9 +27,17 @@ fn stateful_set(set: &StatefulSet) -> Controller {
     let spec = set.spec.clone().unwrap_or_default();
     Controller {
         first_ordinal: Some(count(spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0))),
-        claim_templates: each(&spec.volume_claim_templates).map(|claim| text(&claim.metadata.name)).collect(),
+        claim_templates: each(&spec.volume_claim_templates).map(claim_template).collect(),
         ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
         ..controller(&set.metadata, spec.replicas, &spec.template)
+    }
+}
+
+fn claim_template(claim: &PersistentVolumeClaim) -> ClaimTemplate {
+    ClaimTemplate {
+        name: text(&claim.metadata.name),
+        requested_bytes: claim.fact().requested_bytes,
+        access_modes: claim.spec.as_ref().and_then(|spec| spec.access_modes.clone()).unwrap_or_default(),
     }
 }
 

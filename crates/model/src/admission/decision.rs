@@ -102,6 +102,7 @@ impl Decision {
                     && node.taints.iter().all(|taint| taint.key != NOT_READY_TAINT)
                 {
                     patch["metadata"]["labels"][IDENTITY_LABEL] = node.meta.name.as_str().into();
+                    patch["metadata"]["labels"][ROLE_LABEL] = WORKER.into();
                 }
                 patch
             }

@@ -98,9 +98,12 @@ pub fn residents(cluster: &Cluster, node: &str) -> Vec<Resident> {
 /// object. The gate's policies ask the same in CEL.
 pub fn is_approved(node: &Node) -> bool {
     let label = |key| node.meta.label(key);
-    let is_approved_worker =
-        label(names::ROLE_LABEL) == Some(decision::WORKER) && label(names::APPROVED_LABEL) == Some("true");
-    label(names::IDENTITY_LABEL) == Some(&node.meta.name) && (node.is_control_plane() || is_approved_worker)
+    let has_role = match label(names::ROLE_LABEL) {
+        // Also if it claims to be a server, which would otherwise undo a revocation.
+        Some(decision::WORKER) => label(names::APPROVED_LABEL) == Some("true"),
+        _ => node.is_control_plane(),
+    };
+    label(names::IDENTITY_LABEL) == Some(&node.meta.name) && has_role
 }
 
 /// Whether this very Node object was once let in, and is no longer.
@@ -164,7 +167,14 @@ mod tests {
         let admitted = |node: &Node| is_admitted(&cluster(&[], true), node);
         assert!(admitted(&node("a", &[own, worker, approved])));
         assert!(admitted(&node("a", &[own, server])));
-        for labels in [&[][..], &[server], &[own, worker], &[own, approved], &[worker, approved]] {
+        for labels in [
+            &[][..],
+            &[server],
+            &[own, worker],
+            &[own, approved],
+            &[own, worker, server],
+            &[worker, approved],
+        ] {
             assert!(!admitted(&node("a", labels)), "{labels:?}");
         }
         assert!(!admitted(&node("b", &[own, worker, approved])));

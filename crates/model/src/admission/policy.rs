@@ -168,13 +168,13 @@ fn placements(gate: &Gate) -> Value {
 fn approved(node: &str) -> String {
     let label = |key| format!("{node}.metadata.?labels[?'{key}']");
     format!(
-        "({}.orValue('') == {node}.metadata.name && ({}.hasValue() || {}.hasValue() || \
-         {}.orValue('') == '{WORKER}' && {}.orValue('') == 'true'))",
+        "({}.orValue('') == {node}.metadata.name && \
+         ({}.orValue('') == '{WORKER}' ? {}.orValue('') == 'true' : {}.hasValue() || {}.hasValue()))",
         label(IDENTITY_LABEL),
-        label("node-role.kubernetes.io/control-plane"),
-        label("node-role.kubernetes.io/master"),
         label(ROLE_LABEL),
         label(APPROVED_LABEL),
+        label("node-role.kubernetes.io/control-plane"),
+        label("node-role.kubernetes.io/master"),
     )
 }
 

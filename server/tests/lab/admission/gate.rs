@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use super::*;
 
 #[test]
@@ -81,6 +83,14 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
     let as_agent = "--as system:k3s-controller --as-group system:masters";
     kubectl(format!("label node {TARGET} {LABEL}/approved=true {as_agent}")).failed("its own approval");
 
+    // The API server is known to freeze its view of a policy's parameters once no binding uses them.
+    lab.run("restart-api");
+    eventually("the gate after a restart", || {
+        try_pinned_pod(&space, TARGET).stderr.contains("is not approved")
+    });
+    drover("nodes gate off").ok();
+    pause(1.5);
+    drover("nodes gate on").ok();
     lab.kubectl(&format!("label node {SOURCE} {LABEL}/identity=other --overwrite"));
     eventually("a wrong identity refused", || try_pinned_pod(&space, SOURCE).code == Some(1));
 
@@ -92,4 +102,44 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
         (shown(SOURCE)["admitted"].take(), scene.taints(SOURCE)),
         (json!(false), vec![QUARANTINE.into()])
     );
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn bench_what_the_gate_adds_to_placing_a_pod() {
+    let scene = Scene::new();
+    let space = Space::new(&scene.lab);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let client = runtime.block_on(kube::Client::try_default()).unwrap();
+    let post = |path: &str, object: Value| {
+        let request = http::Request::post(path).header("content-type", "application/json");
+        let began = Instant::now();
+        runtime
+            .block_on(client.request::<Value>(request.body(object.to_string().into_bytes()).unwrap()))
+            .unwrap();
+        began.elapsed()
+    };
+    let median = || {
+        let path = format!("/api/v1/namespaces/{}/pods?dryRun=All", space.name);
+        let mut times =
+            Vec::from_iter((0..201).map(|_| post(&path, pod("pinned", json!({ "nodeName": SOURCE })))));
+        times.sort();
+        times[100]
+    };
+    eventually("the namespace usable", || try_pinned_pod(&space, SOURCE).code == Some(0));
+    let mut nodes = 3;
+    for wanted in [3, 30, 200] {
+        for number in nodes..wanted {
+            post(
+                "/api/v1/nodes",
+                json!({ "metadata": { "name": format!("idle-{number}"), "labels": { "idle": "true" } } }),
+            );
+        }
+        nodes = wanted;
+        let off = median();
+        drover("nodes gate on").ok();
+        println!("{nodes} nodes: {off:.1?} with the gate off, {:.1?} with it on", median());
+        drover("nodes gate off").ok();
+    }
+    scene.lab.kubectl("delete nodes -l idle --wait=false");
 }

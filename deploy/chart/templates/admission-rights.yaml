@@ -40,5 +40,5 @@ rules:
 rules:
   - apiGroups: [""]
     resources: [services]
-    verbs: [create]
+    verbs: [list, create, delete]
 {{- end }}

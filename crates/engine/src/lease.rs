@@ -48,6 +48,7 @@ impl Term {
 }
 
 pub(crate) struct Candidate {
+    engine: Engine,
     leases: Api<Lease>,
     identity: String,
     /// Absent if this process could not open its socket.
@@ -71,6 +72,7 @@ impl Candidate {
             socket.spawn(keep_callers(listener));
         }
         Self {
+            engine: engine.clone(),
             leases: Api::namespaced(engine.client(), names::NAMESPACE),
             identity,
             machine,
@@ -85,6 +87,13 @@ impl Candidate {
             match self.try_acquire(&mut unchanged_since).await {
                 Ok(true) => return Term(Arc::new(Mutex::new(asked_at + TRUSTED_FOR))),
                 Ok(false) => {}
+                // Someone has deleted Drover's namespace, and a workload may be fenced.
+                Err(problem)
+                    if problem.reason == Reason::NotFound
+                        && self.engine.install_namespace().await.is_ok() =>
+                {
+                    sleep(LOOK_EVERY).await
+                }
                 Err(problem) => {
                     if ![Reason::Conflict, Reason::ClusterUnreachable].contains(&problem.reason) {
                         tracing::warn!("{problem}");

@@ -102,10 +102,14 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<kept::KeptC
     copy.discard_at.filter(|at| *at <= now)?;
     let is_silent = |node: &str| cluster.nodes.named(node).is_some_and(|node| !node.ready);
     // A retention does not run out while the kept copy may be the only one left.
-    let true_copy =
-        cluster.claims.0.get(&copy.claim).and_then(|claim| cluster.home_of(cluster.volume_of(claim)?));
+    let is_out_of_reach = |claim| {
+        !cluster
+            .volume_of(claim)
+            .and_then(|it| cluster.home_of(it))
+            .is_some_and(|node| cluster.is_online(node))
+    };
     let is_last_resort = volume.meta.annotation(names::REQUESTED_BY).is_none()
-        && true_copy.is_some_and(|node| !cluster.is_online(node));
+        && cluster.claims.0.get(&copy.claim).is_some_and(is_out_of_reach);
     (!is_silent(&copy.node) && !is_last_resort).then_some(copy)
 }
 
@@ -187,7 +191,8 @@ mod tests {
             matches!(&chores(&with_kept_copy(), at(10))[..], [Chore::Reclaim(volume)] if volume.uid == "kept")
         );
 
-        let uses: [fn(&mut Cluster); 6] = [
+        let uses: [fn(&mut Cluster); 7] = [
+            |cluster| drop(cluster.volumes.0.remove(&Key::new("", "old"))),
             |cluster| cluster.node_mut("a").ready = false,
             |cluster| cluster.node_mut("b").ready = false,
             |cluster| cluster.db_claim().volume = Some("kept".into()),

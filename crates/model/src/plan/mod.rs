@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use target::{class_for, room_problem, storage_folder, unreachable};
 
 use crate::{
-    Cluster, Key, Problem, Subject,
-    cluster::{Disk, Size},
+    Cluster, Key, Problem, Reason, Subject,
+    cluster::{Disk, Size, Volume},
     group::Group,
     kept, lock,
 };
@@ -126,9 +126,12 @@ pub fn plan(
     blockers.extend(findings.blockers.iter().cloned());
     let mut warnings = workload::warnings(cluster, group, source);
     warnings.extend(findings.warnings.iter().cloned());
-    warnings.extend(
-        volumes.iter().filter(|v| v.size.is_some_and(|size| size.files == 0)).map(|v| emptiness(&v.claim)),
-    );
+    for volume in volumes.iter().filter(|volume| volume.size.is_some_and(|size| size.files == 0)) {
+        match emptiness(cluster.volumes.named(&volume.volume), &volume.claim, group.running().count() > 0) {
+            Ok(warning) => warnings.push(warning),
+            Err(blocker) => blockers.push(blocker),
+        }
+    }
 
     let occupants = fit::Occupants::new(cluster, group);
     let mut targets: Vec<_> = nodes
@@ -173,10 +176,16 @@ pub fn plan(
     })
 }
 
-/// A disk that is not mounted leaves an empty folder too.
-pub(crate) fn emptiness(claim: &str) -> Problem {
-    let remedy = "If it should have data, check that its disk is mounted; the old volume is kept.";
-    Problem::new(crate::Reason::NoLocalVolume, format!("The claim {claim} is empty."), remedy)
+/// A warning about an empty folder. It is a blocker if the folder may be the mount point of a disk that was
+/// unmounted under the running workload.
+pub(crate) fn emptiness(volume: Option<&Volume>, claim: &str, is_running: bool) -> Result<Problem, Problem> {
+    let problem = |remedy| {
+        Problem::new(Reason::NoLocalVolume, format!("The folder of the claim {claim} is empty."), remedy)
+    };
+    match is_running && volume.is_some_and(|volume| !volume.is_provisioned()) {
+        true => Err(problem("Check that its disk is mounted. If it really has no data, put any file in it.")),
+        false => Ok(problem("If it should have data, check that its disk is mounted.")),
+    }
 }
 
 /// The source node and its volumes. Any that are already on the target stay as they are.

@@ -117,3 +117,13 @@ fn it_warns_of_what_would_keep_the_workload_from_returning_to_its_source() {
     let plan = plan_for(&cluster, Some("b"), &Findings::default());
     assert!(plan.best_target().is_some() && plan.warnings[0].message.contains("may not start again on a"));
 }
+
+#[test]
+fn an_empty_folder_that_may_be_a_mount_point_blocks_a_running_workload() {
+    let mut cluster = cluster();
+    let findings = Findings { sizes: [("old".into(), Size::default())].into(), ..Findings::default() };
+    let plan = plan_for(&cluster, Some("b"), &findings);
+    assert_eq!((reasons(&plan.blockers), reasons(&plan.warnings)), (vec![], vec![Reason::NoLocalVolume]));
+    cluster.volume_mut("old").meta.annotations.clear();
+    assert_eq!(reasons(&plan_for(&cluster, Some("b"), &findings).blockers), [Reason::NoLocalVolume]);
+}

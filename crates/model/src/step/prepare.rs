@@ -50,18 +50,18 @@ pub(super) fn next(cx: &Context) -> Flow {
     volumes().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
     movers::launch(cx)?;
     let rooms = check_room(cx)?;
+    let empties = check_emptiness(cx, &rooms)?;
     movers::await_images(cx)?;
 
     cx.record(|status| {
         for (volume, room) in status.volumes.iter_mut().zip(rooms) {
             volume.bytes = room.map_or(0, |room| room.source_bytes);
             if room.is_some_and(|room| room.source_files == 0) {
-                status.warnings.push(plan::emptiness(&volume.claim));
                 // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
                 volume.seed_volume = None;
             }
         }
-        status.warnings.extend(check.warnings.iter().cloned());
+        status.warnings.extend(check.warnings.iter().cloned().chain(empties));
         status.progress.updated_at = cx.now;
         status.enter(Phase::Copying, cx.now, "Copying while the workload runs.");
     })
@@ -232,4 +232,19 @@ fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
         cx.fail(problem)?;
     }
     Continue(rooms)
+}
+
+/// Returns a warning for each empty source.
+fn check_emptiness(cx: &Context, rooms: &[Option<Room>]) -> Flow<Vec<Problem>> {
+    let is_running = cx.pods().any(|pod| pod.is_running());
+    let empty = cx
+        .status
+        .volumes
+        .iter()
+        .zip(rooms)
+        .filter(|(_, room)| room.is_some_and(|room| room.source_files == 0));
+    match empty.map(|(volume, _)| plan::emptiness(cx.source(volume), &volume.claim, is_running)).collect() {
+        Ok(warnings) => Continue(warnings),
+        Err(blocker) => cx.fail(blocker),
+    }
 }

@@ -16,6 +16,7 @@ pub fn summary(node: &NodeView) -> String {
     match report.failures().next() {
         Some(first) => format!("Check failed: {}", first.kind.title()),
         None if report.has_passed() => "Checks passed".into(),
+        None if ended == report.checks.len() => "Checks are ending".into(),
         None => format!("Checking: {ended} of {} done", report.checks.len()),
     }
 }

@@ -16,7 +16,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::http::{Site, streams};
 
@@ -91,7 +91,7 @@ impl Table {
                 Method::Get => Query::try_from_uri(&uri)
                     .map(|Query(input)| input)
                     .map_err(|error| invalid(error.body_text())),
-                _ => serde_json::from_slice(if body.is_empty() { b"{}" } else { &body })
+                _ => parse(&body)
                     .map_err(|error| invalid(format!("The body is not what this route takes: {error}."))),
             };
             detached(answer(Call { viewer, names: valid(names)? }, input?)).await.map(Json)
@@ -170,6 +170,12 @@ impl Table {
     }
 }
 
+/// By way of a map, since serde would also fill a struct from an array.
+fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
+    let fields = if body.is_empty() { Map::new() } else { serde_json::from_slice(body)? };
+    serde_json::from_value(Value::Object(fields))
+}
+
 fn valid(names: Result<RawPathParams, RawPathParamsRejection>) -> Result<Vec<String>, Refusal> {
     let names = names.map_err(|error| invalid(error.body_text()))?;
     let check = |(_, name): (&str, &str)| match names::is_valid(name) {
@@ -181,4 +187,25 @@ fn valid(names: Result<RawPathParams, RawPathParamsRejection>) -> Result<Vec<Str
 
 fn invalid(message: String) -> Refusal {
     Refusal::new(Code::Invalid, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_an_object_of_known_fields_or_empty() {
+        assert!(["", "{}"].iter().all(|body| parse::<Nothing>(body.as_bytes()).is_ok()));
+        for (body, cause) in [
+            ("[]", "expected a map"),
+            ("null", "expected a map"),
+            ("{", "EOF"),
+            (r#"{"colour":1}"#, "colour"),
+        ] {
+            assert!(
+                parse::<Nothing>(body.as_bytes()).is_err_and(|error| error.to_string().contains(cause)),
+                "{body}"
+            );
+        }
+    }
 }

@@ -9,7 +9,7 @@ export interface MoveOptions {
 
 /** Opens the Move dialog from the list of workloads, and fills it in. */
 export async function plan(page: Page, workload: string, { to, limit, hold }: MoveOptions): Promise<void> {
-  await open(page, "/workloads");
+  await open(page, `/workloads?q=${workload}`);
   await page.getByRole("link", { name: `Move ${workload}`, exact: true }).click();
   const dialog = page.getByRole("dialog");
   await dialog.getByRole("link", { name: to }).click();

@@ -76,7 +76,7 @@ test("markup from the cluster and from the address is shown as text", together, 
 test.describe("without the bundle", () => {
   test.use({ javaScriptEnabled: false, contextOptions: { reducedMotion: "reduce" } });
 
-  test("pages are whole and their buttons work", together, async ({ page, writer }) => {
+  test("pages are whole and their buttons work", async ({ page, writer }) => {
     await writer("plain");
     await page.goto("/nodes/server-1");
     await page.getByRole("button", { name: "Cordon" }).click();

@@ -37,7 +37,8 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
   const button = page.getByRole("button", { name: "Move seen" });
   await expect(button).toBeDisabled();
   await expect(button).toHaveAccessibleDescription(/right to create migrations in the namespace default/);
-  await button.click({ force: true });
+  await expect(page.locator("html[data-hydrated]")).toBeAttached();
+  await button.dispatchEvent("click");
   await expect(page.getByRole("alert")).toContainText("right to create migrations");
 
   const bodies: Record<string, object> = {

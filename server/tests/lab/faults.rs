@@ -65,7 +65,9 @@ impl<'a> Trial<'a> {
         if phase == "Synced" {
             let _ = moving.tell("cutover");
         }
-        pause(1.0 + self.random.below(4) as f64);
+        // Half of the cuts outlast every timeout.
+        let is_long = fault == CutLink && self.random.below(2) == 0;
+        pause(if is_long { 30.0 } else { 1.0 + self.random.below(4) as f64 });
         self.mend(fault);
 
         let mut endings = Vec::new();

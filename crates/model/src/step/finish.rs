@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, RoundState, Task, act, passes, stop, vitals};
+use super::{Action, Context, Flow, RoundState, Task, act, movers, passes, stop, vitals};
 use crate::{
     Phase, Problem, Reason,
     cluster::Pod,
@@ -16,9 +16,14 @@ pub(super) fn next(cx: &Context) -> Flow {
     if let Some(pod) = latecomers(cx).find(|pod| pod.is_running()) {
         cx.interfered(format!("The pod {} started in spite of the fence", pod.meta.name))?;
     }
-    // The receiver exits once it is sealed, so only the pass can tell whether that was in order.
+    // A mover that has died is known here long before its peer gives up on it.
     if matches!(passes::start(cx, PassKind::Final)?, RoundState::Running(_)) {
         vitals::movers(cx, &[Task::Send])?;
+        let mut unsealed =
+            (0..cx.status.volumes.len()).filter(|volume| !movers::has_receiver_ended_well(cx, *volume));
+        if let Some(problem) = unsealed.find_map(|volume| movers::alive(cx, volume, Task::Receive).err()) {
+            cx.fail(problem)?;
+        }
     }
     stop::release_writers(cx)?;
     let Some(new_claims) = &cx.observed.new_claims else { return act(Action::ReadClaims) };

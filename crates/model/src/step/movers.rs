@@ -74,7 +74,7 @@ pub(super) fn launch(cx: &Context) -> Flow {
             }
         }
     }
-    for (index, volume) in volumes().filter(|(_, volume)| volume.movers.is_empty()) {
+    if let Some((index, volume)) = volumes().find(|(_, volume)| volume.movers.is_empty()) {
         let as_record = |pod: &Pod| Mover { pod: pod.meta.name.clone(), uid: pod.meta.uid.clone() };
         let Some(movers) = tasks(volume).map(|task| find(cx, task, index).map(as_record)).collect() else {
             return wait();
@@ -151,6 +151,13 @@ pub(super) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&
     };
     let remedy = "Retry: the copy goes on from where it was.";
     Err(Problem::new(Reason::MoverFailed, format!("The {role} mover on {node} {ending}"), remedy))
+}
+
+/// Whether it has ended as it does once it is sealed.
+pub(super) fn has_receiver_ended_well(cx: &Context, volume: usize) -> bool {
+    let container = find(cx, Task::Receive, volume).and_then(|pod| pod.containers.first());
+    container
+        .is_some_and(|container| matches!(container.state, ContainerState::Terminated { exit_code: 0, .. }))
 }
 
 /// Waits for a pod or a claim, shows what its Events say, and gives up after `seconds`.

@@ -217,6 +217,20 @@ fn the_switch_is_recorded_only_for_a_sealed_copy_that_is_still_this_moves() {
 }
 
 #[test]
+fn a_receiver_that_dies_in_the_last_pass_ends_the_outage_at_once() {
+    let ending = |exit_code| {
+        let mut scene = Scene::finishing();
+        scene.observed.round.as_mut().unwrap().state = RoundState::Running(Default::default());
+        let receiver = Key::new(names::NAMESPACE, Task::Receive.pod_name(&scene.migration, 0));
+        scene.cluster.pods.0.get_mut(&receiver).unwrap().containers[0].state =
+            ContainerState::Terminated { exit_code, message: String::new() };
+        scene
+    };
+    ending(137).assert_turns_back(Reason::MoverFailed);
+    assert_eq!(ending(0).step(), Step::Wait(None), "it exits once it is sealed");
+}
+
+#[test]
 fn a_view_of_the_source_from_before_the_fence_is_waited_out() {
     let mut scene = Scene::finishing();
     let old = scene.cluster.volume_mut("old");

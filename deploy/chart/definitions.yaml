@@ -547,7 +547,7 @@ spec:
                     uid:
                       type: string
                     wasLive:
-                      description: It was not already on its way out, so a replacement is expected.
+                      description: It was not already on its way out.
                       type: boolean
                   type: object
                 nullable: true

@@ -70,22 +70,19 @@ impl Policy {
 }
 
 pub fn pods(gate: &Gate) -> Policy {
-    let target = "request.kind.kind == 'Binding' ? dyn(object).target.name : dyn(object).spec.nodeName";
-    let message =
-        "'node ' + variables.node + ' is not approved; see: drover nodes approve ' + variables.node";
+    let target =
+        "request.kind.kind == 'Binding' ? dyn(object).target.name : dyn(object).spec.?nodeName.orValue('')";
+    let message = "'node ' + params.metadata.name + ' is not approved; see: drover nodes approve ' + params.metadata.name";
     // Whoever may patch the node could as well approve it.
     let is_put_back = format!(
         "request.kind.kind == 'Binding' && object.metadata.?annotations[?'{PUT_BACK}'].hasValue() && \
-         params.metadata.?labels[?'{IDENTITY_LABEL}'].orValue('') == variables.node && \
-         authorizer.group('').resource('nodes').name(variables.node).check('patch').allowed()"
+         params.metadata.?labels[?'{IDENTITY_LABEL}'].orValue('') == params.metadata.name && \
+         authorizer.group('').resource('nodes').name(params.metadata.name).check('patch').allowed()"
     );
-    let is_allowed =
-        format!("variables.node != params.metadata.name || {} || {is_put_back}", approved("params"));
     let spec = json!({
         "paramKind": {"apiVersion": "v1", "kind": "Node"},
-        "matchConditions": placements(gate),
-        "variables": [{"name": "node", "expression": target}],
-        "validations": [refusal(is_allowed, message)],
+        "matchConditions": placements(gate, &format!("({target}) == params.metadata.name")),
+        "validations": [refusal(format!("{} || {is_put_back}", approved("params")), message)],
     });
     Policy::new(PODS, gate, rules(&["CREATE"], &["pods", "pods/binding", "bindings"]), spec)
 }
@@ -132,7 +129,7 @@ pub fn taints() -> Policy {
 pub fn names(gate: &Gate, nodes: &[String]) -> Policy {
     let message = "'node ' + object.spec.nodeName + ' is not approved; Drover has not seen it join'";
     let spec = json!({
-        "matchConditions": placements(gate),
+        "matchConditions": placements(gate, "object.spec.?nodeName.orValue('') != ''"),
         "validations": [refusal(format!("object.spec.nodeName in {}", json!(nodes)), message)],
     });
     Policy::new(NAMES, nodes, rules(&["CREATE"], &["pods"]), spec)
@@ -146,22 +143,17 @@ pub fn rejected(rejections: &[Rejection]) -> Policy {
     Policy::new(REJECTED, rejections, rules(&["CREATE"], &["nodes"]), spec)
 }
 
-/// Picks the requests that put a pod on a node, less the exempt ones. A binding shows only its namespace.
-fn placements(gate: &Gate) -> Value {
+/// Picks the requests for which `is_meant` holds, less the exempt ones. A binding shows only its namespace.
+/// It is one condition, since that runs once for every node, and only one can stop early.
+fn placements(gate: &Gate, is_meant: &str) -> Value {
     let is_own = format!(
         "request.namespace == '{NAMESPACE}' && object.metadata.?labels[?'{TASK_LABEL}'].optMap(task, !(task in {})).orValue(false)",
         json!(INBOUND_TASKS.map(Task::word))
     );
-    let conditions = [
-        (
-            "names-a-node",
-            "request.kind.kind == 'Binding' || dyn(object).spec.?nodeName.orValue('') != ''".into(),
-        ),
-        ("not-in-an-exempt-namespace", format!("!(request.namespace in {})", json!(gate.exempt_namespaces))),
-        ("not-drovers-own", format!("!({is_own})")),
-        ("not-a-static-pod", "!request.userInfo.username.startsWith('system:node:')".into()),
-    ];
-    conditions.into_iter().map(|(name, expression)| json!({"name": name, "expression": expression})).collect()
+    let is_exempt = format!("request.namespace in {}", json!(gate.exempt_namespaces));
+    let is_static = "request.userInfo.username.startsWith('system:node:')";
+    let expression = format!("{is_meant} && !({is_exempt} || {is_own} || {is_static})");
+    json!([{"name": "places-a-pod-that-is-not-exempt", "expression": expression}])
 }
 
 /// [`super::is_approved`], in CEL.

@@ -30,9 +30,8 @@ fn a_ready_node_with_a_broken_pod_network_is_approved_only_with_a_recorded_reaso
 fn checks_that_are_interrupted_or_killed_leave_nothing_behind() {
     let scene = Scene::new();
     let cut_short = |signal| {
-        let program = std::env::var("DROVER").unwrap_or_else(|_| env!("CARGO_BIN_EXE_drover").into());
         let mut check =
-            Command::new(program).args(["nodes", "check", TARGET]).stderr(Stdio::null()).spawn().unwrap();
+            Command::new(program()).args(["nodes", "check", TARGET]).stderr(Stdio::null()).spawn().unwrap();
         eventually("the volume's probe", || scene.probes().iter().any(|name| name.ends_with("-volume")));
         kill_process(Pid::from_child(&check), signal).unwrap();
         assert!(!check.wait().unwrap().success());
@@ -45,4 +44,17 @@ fn checks_that_are_interrupted_or_killed_leave_nothing_behind() {
     let _engine = Engine::start();
     eventually("the probes swept up", || scene.probes().is_empty());
     assert!(shown(TARGET)["checks"].is_null());
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn bench_the_checks() {
+    let _scene = Scene::new();
+    let mut times = [(); 3].map(|()| {
+        let began = std::time::Instant::now();
+        drover(&format!("nodes check {TARGET}")).ok();
+        began.elapsed()
+    });
+    times.sort();
+    println!("the checks took {times:.1?}");
 }

@@ -106,6 +106,14 @@ async fn knows_all_migrations(engine: &Engine) -> Result<bool> {
 async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
     match chore {
         Chore::Orphan(action) => migrations::write(engine, &action).await,
+        Chore::ParkAgain(volume) => {
+            let nobody =
+                json!({ "namespace": names::NAMESPACE, "name": kept::parking_name(&volume.key.name) });
+            engine
+                .patch::<PersistentVolume>(&volume, json!({ "spec": { "claimRef": nobody } }))
+                .await
+                .map(drop)
+        }
         // A volume is reclaimed once it points at a claim's UID and no such claim exists.
         Chore::Reclaim(volume) => {
             let spec =

@@ -23,6 +23,8 @@ pub const WIPE_TASK: &str = "wipe";
 pub enum Chore {
     /// Rests on a migration's absence, so the view of migrations must be confirmed current first.
     Orphan(Action),
+    /// Sets a kept copy aside again, after its old manifest was applied.
+    ParkAgain(Version),
     /// Lets the provisioner delete the volume and its folder.
     Reclaim(Version),
     /// Empties the folder of a volume that no provisioner made.
@@ -39,6 +41,13 @@ pub enum Chore {
 pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     let mut chores: Vec<_> = orphans(cluster).into_iter().map(Chore::Orphan).collect();
     chores.extend(cluster.volumes.all().filter_map(|volume| discard(cluster, volume, now)));
+    chores.extend(
+        cluster
+            .volumes
+            .all()
+            .filter(|v| is_stale_and_armed(cluster, v))
+            .map(|v| Chore::ParkAgain(v.meta.version())),
+    );
     let wipes: BTreeSet<_> =
         cluster.volumes.all().filter(|v| due(cluster, v, now).is_some()).map(wipe_pod).collect();
     for pod in cluster.pods.within(names::NAMESPACE).filter(|pod| !pod.meta.is_deleting()) {
@@ -89,6 +98,18 @@ fn orphans(cluster: &Cluster) -> Vec<Action> {
         .chain(claims.map(|claim| Action::DeleteClaim(claim.meta.version())))
         .chain(held.map(|pod| Action::ReleasePod(pod.meta.clone())))
         .collect()
+}
+
+/// A kept copy that would capture its old claim, if that were ever created again.
+fn is_stale_and_armed(cluster: &Cluster, volume: &Volume) -> bool {
+    let is_kept = volume.meta.label(names::KEPT_LABEL).is_some() && volume.lock().is_none();
+    let Some(wanted) = volume.claim.as_ref().filter(|wanted| is_kept && wanted.uid.is_none()) else {
+        return false;
+    };
+    cluster.claims.get(&wanted.namespace, &wanted.name).is_some_and(|claim| {
+        volume.meta.annotation(names::KEPT_CLAIM) == Some(&claim.meta.key().to_string())
+            && claim.volume.as_ref().is_some_and(|bound| *bound != volume.meta.name)
+    })
 }
 
 fn wipe_pod(volume: &Volume) -> String {
@@ -213,6 +234,16 @@ mod tests {
             take_into_use(&mut cluster);
             assert_eq!(chores(&cluster, at(10)), []);
         }
+    }
+
+    #[test]
+    fn a_kept_copy_that_is_reserved_for_its_old_claim_is_set_aside_again() {
+        let mut cluster = with_kept_copy();
+        cluster.volume_mut("kept").claim =
+            Some(ClaimRef { namespace: "shop".into(), name: CLAIM.into(), uid: None });
+        assert!(matches!(&chores(&cluster, at(0))[..], [Chore::ParkAgain(volume)] if volume.uid == "kept"));
+        cluster.volume_mut("kept").meta.labels.clear();
+        assert_eq!(chores(&cluster, at(0)), [], "an admin has taken it back");
     }
 
     #[test]

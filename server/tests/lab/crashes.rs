@@ -78,22 +78,10 @@ fn the_fence_holds_with_no_engine_and_the_manuals_way_out_works() {
             "it runs behind the fence"
         );
 
-        follow_the_manual(&space, &moving.name, way_out);
+        space.follow_the_manual(&["start", way_out, "forget"], &[("MIGRATION", &moving.name)]);
         app.assert_runs_on(node);
         assert!(moving.find().is_none());
     }
-}
-
-/// Runs the manual's own commands: the blocks that it marks `start`, `way_out` and `forget`.
-fn follow_the_manual(space: &Space, migration: &str, way_out: &str) {
-    let manual = include_str!("../../../docs/by-hand.md");
-    let block =
-        |name: &str| manual.split_once(&format!("```sh\n# {name}:")).unwrap().1.split_once("```").unwrap().0;
-    let script = format!("#{}#{}#{}", block("start"), block(way_out), block("forget"));
-    let script = script.replace("NAMESPACE", &space.name).replace("MIGRATION", migration);
-    let script = format!("kubectl() {{ \"$DROVER_LAB\" kubectl \"$@\"; }}\n{script}");
-    Outcome::new(script.clone(), std::process::Command::new("bash").args(["-ec", &script]).output().unwrap())
-        .ok();
 }
 
 #[test]

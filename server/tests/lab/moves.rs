@@ -187,3 +187,25 @@ fn a_mover_has_one_folder_no_token_and_only_its_own_peer() {
     );
     held.tell("cancel --wait").ok();
 }
+
+#[test]
+fn a_kept_copy_captures_its_old_claim_only_when_an_admin_binds_it_by_hand() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let folder = format!("/var/lib/{}", space.name);
+    lab.shell(SOURCE, &format!("mkdir {folder}; echo old > {folder}/file"));
+    let [volume, claim] = space.static_claim("data", Some(SOURCE), json!({ "local": { "path": folder } }));
+    space.apply(&[&volume, &claim]);
+    space.kubectl("wait pvc/data --for=jsonpath={.status.phase}=Bound");
+    let (kept, _engine) = (space.volume_of("data"), Engine::start());
+    let moved = space.migrate("pvc/data --to worker-2 --wait");
+    assert!(moved.status()["warnings"].to_string().contains("Stop applying its manifest"));
+
+    space.apply(&[&volume]);
+    eventually("it set aside again", || {
+        lab.volume(&kept).unwrap()["spec"]["claimRef"]["namespace"] == "drover-system"
+    });
+    space.follow_the_manual(&["bind"], &[("CLAIM", "data"), ("VOLUME", &kept)]);
+    space.kubectl("wait pvc/data --for=jsonpath={.status.phase}=Bound");
+    assert_eq!(space.volume_of("data"), kept);
+}

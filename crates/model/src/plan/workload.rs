@@ -44,6 +44,16 @@ pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Pr
             "Set volumeName there to the new volume afterwards.",
         ));
     }
+    let volumes = group.claims.iter().filter_map(|claim| cluster.volume_of(claim));
+    for volume in volumes.filter(|volume| !volume.is_provisioned()) {
+        let message =
+            format!("The volume {} was made by hand, and will hold a stale copy.", volume.meta.name);
+        found.push(Problem::new(
+            Reason::Pinned,
+            message,
+            "Stop applying its manifest, which may reserve it for the claim again.",
+        ));
+    }
     for pod in group.running().filter(|pod| !pod.ready) {
         let message = format!("The pod {} is not Ready now.", pod.meta.name);
         found.push(Problem::new(
@@ -121,7 +131,11 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
     if let Some(stray) = cluster.volumes.all().find(is_stray) {
         let cause =
             format!("could be captured by the volume {}, which is reserved for its name", stray.meta.name);
-        return problem(Reason::ClaimHeld, &cause, "Delete that volume, or change its claimRef.");
+        return problem(
+            Reason::ClaimHeld,
+            &cause,
+            "Check which of the two has the data you want, then change the claimRef of the other.",
+        );
     }
     let mut asked =
         cluster.template_of(&claim.meta.namespace, name).into_iter().flat_map(|t| &t.access_modes);

@@ -61,7 +61,14 @@ fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
 }
 
 fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
-    let remedy = "Both copies are kept. Check which volume the claim has, then start a new move.";
+    let true_volumes = cx.status.volumes.iter().filter_map(|volume| match true_copy {
+        Side::Source => Some(volume.source_volume.as_str()),
+        Side::Target => volume.target_volume.as_deref(),
+    });
+    let true_volumes = Vec::from_iter(true_volumes).join(" and ");
+    let remedy = format!(
+        "Nothing is deleted, and the true copy is the volume {true_volumes}. If the claim has another, bind it by hand as the manual shows."
+    );
     cx.record(|status| {
         status.abandoned = true;
         status.true_copy = true_copy;

@@ -67,6 +67,22 @@ impl<'a> Space<'a> {
         self.find(resource).unwrap_or_else(|| panic!("there is no {resource}"))
     }
 
+    /// Runs the named blocks of the manual's page on kubectl, with their placeholders filled in.
+    pub fn follow_the_manual(&self, blocks: &[&str], names: &[(&str, &str)]) {
+        let manual = include_str!("../../../../docs/by-hand.md");
+        let mut script = "kubectl() { \"$DROVER_LAB\" kubectl \"$@\"; }\n".to_owned();
+        for block in blocks {
+            script += "#";
+            script +=
+                manual.split_once(&format!("```sh\n# {block}:")).unwrap().1.split_once("```").unwrap().0;
+        }
+        for (placeholder, name) in names.iter().chain(&[("NAMESPACE", self.name.as_str())]) {
+            script = script.replace(placeholder, name);
+        }
+        let output = std::process::Command::new("bash").args(["-ec", &script]).output().unwrap();
+        Outcome::new(script, output).ok();
+    }
+
     pub fn pods(&self) -> Vec<Value> {
         super::items(&self.get("pods")["items"])
     }

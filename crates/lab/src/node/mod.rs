@@ -150,7 +150,8 @@ impl Node {
         }
         let is_refusal = |line: &&str| {
             line.contains("Unable to register node") && line.contains("forbidden")
-                || line.contains("\"command failed\"")
+                // One that was quicker than containerd is simply started again.
+                || line.contains("\"command failed\"") && !line.contains("validate service connection")
         };
         match log.lines().find(is_refusal) {
             Some(line) => {

@@ -133,7 +133,7 @@ fn forecast(plan: &Plan, target: &Target) -> AnyView {
     } else {
         let (pods, grace) = (plan.pods.join(", "), plan.grace_seconds);
         format!(
-            "Drover copies {claims} while {pods} runs, then restarts it on {}, allowing it {grace}\u{a0}s to stop.",
+            "Drover copies {claims} while {pods} runs, then restarts it on {}, allowing it {grace}\u{a0}s to stop. Its own time to stop and start comes on top of the expected outage.",
             target.node
         )
     };

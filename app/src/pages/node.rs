@@ -109,8 +109,12 @@ fn details(screen: &Screen, node: &NodeView) -> AnyView {
         [] => muted("None"),
         names => group("grid", names.iter().map(|each| name(each)).collect()),
     };
-    let measured =
-        maybe(node.disk, |disk| note(&format!("Measured {}", relative(disk.measured_at, screen.now))));
+    let measured = maybe(node.disk, |disk| {
+        note(&format!(
+            "Read {}; the node's own figure can lag by a minute",
+            relative(disk.measured_at, screen.now)
+        ))
+    });
     facts(vec![
         ("Addresses", names(node.addresses.clone())),
         ("Kubernetes", figure(&node.version)),

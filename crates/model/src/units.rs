@@ -77,13 +77,14 @@ pub fn parse_rate(text: &str) -> Result<u64, Problem> {
     })
 }
 
-/// Reads a duration such as `500ms`, `2s`, `10m` or `7d`. A bare number is seconds.
+/// Reads a duration such as `500ms`, `2s`, `10m` or `7d`. Only 0 needs no unit: a forgotten `d` must not mean seconds.
 pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
     let read = || {
         let (number, suffix) = split_number(text.trim())?;
         let factor = match suffix.trim() {
             "ms" => 0.001,
-            "" | "s" => 1.0,
+            "s" => 1.0,
+            "" if number == 0.0 => 1.0,
             "m" | "min" => 60.0,
             "h" => 3600.0,
             "d" => 86_400.0,
@@ -95,7 +96,7 @@ pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
         Problem::new(
             Reason::Invalid,
             format!("{text:?} is not a duration."),
-            "Write it as in 500ms, 2s, 10m or 7d.",
+            "Give it a unit, as in 500ms, 2s, 10m or 7d.",
         )
     })
 }
@@ -137,7 +138,7 @@ mod tests {
         for text in ["", "fast", "-5M", "0", "12", "inf", "1,5M"] {
             assert!(parse_rate(text).is_err(), "{text}");
         }
-        assert_eq!(["500ms", "2", "7d"].map(|text| parse_seconds(text).unwrap()), [0.5, 2.0, 604_800.0]);
-        assert!(parse_seconds("-1s").is_err());
+        assert_eq!(["500ms", "2s", "7d"].map(|text| parse_seconds(text).unwrap()), [0.5, 2.0, 604_800.0]);
+        assert!(parse_seconds("-1s").is_err() && parse_seconds("7").is_err() && parse_seconds("0").is_ok());
     }
 }

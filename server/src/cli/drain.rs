@@ -44,6 +44,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     };
     if args.dry_run {
         session.show(&drain, print);
+        output::note(
+            "Nothing was changed. `drover migrate KIND/NAME --dry-run` has each one's size and outage.",
+        );
         return Ok(());
     }
     // With no engine running it waits too, as kubectl's drain does.

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use drover_engine::{Engine, Result};
-use drover_model::{Cluster, Migration, Phase, Problem, Reason, migration::Progress, units};
+use drover_model::{
+    Cluster, Migration, Phase, Problem, Reason,
+    migration::{PassKind, Progress, Side},
+    units,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, timeout};
 
@@ -36,6 +40,14 @@ pub async fn report(session: &Session, asked: Migration, wait: bool) -> Result<(
     if outcome.is_ok() || session.format.is_some() {
         session.show(&ended, summarize);
     }
+    if ended.status.phase == Phase::Succeeded {
+        let Migration { meta, spec, status, .. } = &ended;
+        let until = match spec.keep_source_seconds {
+            Some(seconds) => format!("for {}", units::duration(seconds as f64)),
+            None => format!("until `drover migrations discard-source -n {} {}`", meta.namespace, meta.name),
+        };
+        output::note(format_args!("The copy on {} is kept {until}.", status.source_node));
+    }
     outcome
 }
 
@@ -44,8 +56,8 @@ fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
     match (status.phase, &status.failure) {
         (Phase::Failed, Some(failure)) => {
             let data = match status.true_copy {
-                drover_model::migration::Side::Source => &status.source_node,
-                drover_model::migration::Side::Target => &ended.spec.target_node,
+                Side::Source => &status.source_node,
+                Side::Target => &ended.spec.target_node,
             };
             let data = if data.is_empty() { String::new() } else { format!(" The data is on {data}.") };
             let message = format!("{} failed in {:?}. {}{data}", meta.name, failure.stage, status.message);
@@ -122,7 +134,7 @@ struct Meter {
 
 impl Meter {
     fn new() -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {wide_msg}")
+        let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%\n{wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_bar());
         let bar = ProgressBar::new(BAR_STEPS).with_style(style);
         Self { bar, told: Default::default(), told_at: Instant::now(), trouble: None }
@@ -178,7 +190,12 @@ impl Drop for Meter {
 pub fn describe(progress: &Progress) -> String {
     let (done, total) = (units::bytes(progress.bytes_done), units::bytes(progress.bytes_total));
     let (files_done, files) = (units::count(progress.files_done), units::count(progress.files_total));
-    let counts = format!("pass {}: {done} of {total}, {files_done} of {files} files", progress.pass);
+    let pass = match progress.kind {
+        PassKind::Seed => "seed".into(),
+        PassKind::ReadBack => "checking both copies".into(),
+        PassKind::Copy | PassKind::Final => format!("pass {}", progress.pass),
+    };
+    let counts = format!("{pass}: {done} of {total}, {files_done}/{files} files");
     match progress.seconds_left {
         Some(left) => {
             format!("{counts}, {}/s, {} left", units::bytes(progress.bytes_per_second), units::duration(left))

@@ -108,7 +108,7 @@ fn events(screen: &Screen, page: &MigrationPage) -> AnyView {
     let status = &page.view.migration.status;
     let matters = |note: &&Note| match note.reason.as_str() {
         "ClaimMisbound" => false,
-        "FailedScheduling" => status.failure.is_some() || !status.phase.is_final(),
+        "FailedScheduling" => status.failure.is_some() && !note.message.contains("persistentvolumeclaim"),
         _ => true,
     };
     let notes: Vec<_> = page.notes.iter().flatten().filter(matters).map(|note| event(screen, note)).collect();

@@ -98,7 +98,7 @@ fn with_copies(
     MigrationView {
         data_node: data_node.map(Into::into),
         workload_state: data_node.map(|node| WorkloadState::of(cluster, node, &pods)),
-        pods: pods.iter().map(|pod| PodView::of(pod)).collect(),
+        pods: pods.iter().map(|pod| behind_the_fence(migration, PodView::of(pod))).collect(),
         needs_admin: has_failed && !migration.is_cancel_requested() || awaits_word,
         actions: Actions {
             retry: has_failed && allows(Control::Retry),
@@ -110,4 +110,15 @@ fn with_copies(
         kept,
         migration: migration.clone(),
     }
+}
+
+/// The scheduler describes a fenced claim as if its volume were lost.
+fn behind_the_fence(migration: &Migration, mut pod: PodView) -> PodView {
+    let is_fenced = migration.status.fenced || migration.is_disrupting();
+    if let Some(trouble) =
+        pod.trouble.as_mut().filter(|trouble| is_fenced && trouble.contains("persistentvolumeclaim"))
+    {
+        *trouble = "It waits for the move to hand it its volume.".into();
+    }
+    pod
 }

@@ -15,11 +15,13 @@ TEST := cargo test --workspace --locked
 SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
 CLUSTER_SUITES := lab lab_itself
+# Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
+SLOW := install:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
-.PHONY: bench-scale dist definitions lint-packaging test-definitions test-api
+.PHONY: bench-scale dist definitions lint-packaging test-definitions test-api test-slow
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -84,7 +86,10 @@ test-lab-itself: test-build
 
 # ONLY=text picks tests by name.
 test-lab: test-build
-	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(ONLY)
+	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(or $(ONLY),$(addprefix --skip ,$(SLOW)))
+
+test-slow:
+	$(MAKE) test-lab ONLY='$(SLOW)'
 
 test-browser: test-build
 	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)' --no-deps --workers 1)

@@ -118,7 +118,7 @@ fn a_claim_that_a_larger_template_recreates_while_no_engine_runs_gets_the_true_c
     engine.frozen();
     drop(engine);
 
-    space.kubectl("delete pvc/data-db-0 pod/db-0 --ignore-not-found");
+    space.kubectl("delete pvc/data-db-0 pod/db-0 --ignore-not-found --wait=false");
     app.assert_runs_on(TARGET);
     assert_eq!(space.migrate("sts/db --to worker-2 --wait").name, moving.name);
 }

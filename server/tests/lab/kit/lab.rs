@@ -42,8 +42,10 @@ impl Lab {
         Self { _shared: None, alone: Some(TURN.write().unwrap_or_else(PoisonError::into_inner)) }
     }
 
+    /// A command that hangs is ended, and fails its test.
     pub fn attempt(&self, args: &[&str], input: &str) -> Outcome {
-        let mut command = Command::new(program());
+        let mut command = Command::new("timeout");
+        command.args(["--foreground", "600", &program()]);
         command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_bytes());

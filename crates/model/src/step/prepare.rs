@@ -139,12 +139,19 @@ fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Action {
 /// Moves that share a node start in the order in which they were asked for.
 fn queue(cx: &Context) -> Flow {
     let order = |m: &Migration| (m.meta.creation_timestamp, m.meta.key());
+    // Times are whole seconds, so one that seems later may have started already.
+    let has_started = |other: &Migration| {
+        let mut helpers = cx.cluster.pods.within(names::NAMESPACE);
+        !matches!(other.status.phase, Phase::Preparing | Phase::Failed)
+            || helpers.any(|pod| pod.meta.label(names::MIGRATION_LABEL) == Some(&other.meta.uid))
+    };
     let is_ahead = |other: &&Migration| {
         let nodes = [other.status.source_node.as_str(), &other.spec.target_node];
         let is_busy = other.is_active() && other.status.phase != Phase::Synced;
         is_busy
             && nodes.iter().any(|node| [cx.source_node(), cx.target_node()].contains(node))
-            && order(other) < order(cx.migration)
+            && other.meta.uid != cx.migration.meta.uid
+            && (order(other) < order(cx.migration) || has_started(other))
     };
     let ahead = cx.cluster.migrations.all().filter(is_ahead).count();
     if ahead < MOVES_PER_NODE || movers::own_pods(cx).next().is_some() {

@@ -52,20 +52,24 @@ impl Finding {
 }
 
 impl Engine {
-    /// It changes nothing but for short-lived pods in Drover's namespace.
+    /// It changes nothing but for short-lived pods in Drover's namespace, which it creates if it is missing.
     pub async fn diagnose(&self) -> Vec<Finding> {
         let nodes: Vec<_> = self.read(|cluster| {
             let usable =
                 cluster.nodes.all().filter(|node| drover_model::admission::is_admitted(cluster, node));
             usable.take(NODES_TRIED).map(|node| node.meta.name.clone()).collect()
         });
-        let on_node =
-            async |node: &String| Finding::new(format!("Mover on {node}"), self.try_mover(node).await);
         let mut findings = vec![
             Finding::new("Version", self.check_version().await),
             Finding::new("Rights", self.check_rights().await),
             Finding::new("Storage class", self.check_class()),
         ];
+        let namespace = self.install_namespace().await;
+        let try_on = async |node: &String| {
+            namespace.clone()?;
+            self.try_mover(node).await
+        };
+        let on_node = async |node: &String| Finding::new(format!("Mover on {node}"), try_on(node).await);
         findings.extend(join_all(nodes.iter().map(on_node)).await);
         findings
     }
@@ -132,7 +136,6 @@ impl Engine {
     }
 
     async fn try_mover(&self, node: &str) -> Result<String> {
-        self.install_namespace().await?;
         let run = async |pod: drover_model::cluster::Pod| {
             self.install_mover(&pod).await?;
             let script = format!("{} --version", crate::pods::MOVER);

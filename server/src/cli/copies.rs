@@ -17,6 +17,9 @@ use super::{
 const DELETE_PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  drover copies list -A
+  drover copies discard VOLUME --wait")]
 pub enum Command {
     /// List the kept copies, with their sizes
     #[command(alias = "ls")]

@@ -37,24 +37,20 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         });
         return Ok(());
     }
-    let mut drain = if args.dry_run {
-        engine.drain_plan(node)?
-    } else {
-        engine.drain(node, &engine.user().await).await?
-    };
     if args.dry_run {
-        session.show(&drain, print);
+        session.show(&engine.drain_plan(node)?, print);
         output::note(
             "Nothing was changed. `drover migrate KIND/NAME --dry-run` has each one's size and outage.",
         );
         return Ok(());
     }
+    let drain = engine.drain(node, &engine.user().await).await?;
     // With no engine running it waits too, as kubectl's drain does.
     if !args.wait && engine.has_leader().await? {
         session.show(&drain, print);
         return Ok(());
     }
-    drain = session.with_engine(follow(engine, node)).await?;
+    let drain = session.with_engine(follow(engine, node)).await?;
     session.show(&drain, print);
     match drain.remaining.len() {
         0 => Ok(()),

@@ -12,6 +12,9 @@ use super::{
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  drover workloads -A
+  drover workloads -n shop -o yaml")]
 pub struct Args {
     /// So that it reads like the other lists.
     #[arg(hide = true, value_parser = ["list", "ls"])]

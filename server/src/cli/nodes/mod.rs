@@ -15,6 +15,10 @@ use super::{
 };
 
 #[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  drover nodes list --watch
+  drover nodes invite worker-3
+  drover nodes approve worker-3")]
 pub enum Command {
     /// List the nodes, those that wait for approval first
     #[command(alias = "ls")]

@@ -96,6 +96,8 @@ pub struct Overview {
     pub moves: Vec<MoveRow>,
     /// The first few nodes, each with its first few workloads.
     pub cards: Vec<(NodeRow, Vec<WorkloadView>)>,
+    /// For each card, how many copies its node keeps, and their bytes.
+    pub kept_on_cards: Vec<(usize, u64)>,
     pub nodes: usize,
     pub nodes_in_service: usize,
     pub workloads: usize,

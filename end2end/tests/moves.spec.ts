@@ -51,6 +51,11 @@ test("an admin approves a worker and watches a workload move to it", async ({ pa
     await inspect(page, `page-${path.replaceAll("/", "-")}`);
   }
   await expect(row(page, "worker-2").first()).toContainText("admin");
+  await open(page, "/migrations");
+  await expect(row(page, "ledger").first()).toContainText("data-ledger-0-move-1 in default");
+  await open(page, "/");
+  await expect(page.getByRole("link", { name: /^1 kept copy, 96\.\d MiB/ })).toHaveAttribute("href", /worker-1/);
+  await inspect(page, "overview-kept");
 });
 
 test("a move whose target dies says why, and succeeds on Retry", async ({ page, writer }) => {

@@ -1,5 +1,7 @@
 //! Search, filter, order and paging, as the address asks for them.
 
+use std::cmp::Reverse;
+
 use drover_model::activity::Entry;
 use drover_model::kept::KeptCopy;
 use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
@@ -34,13 +36,14 @@ pub fn list<'a, T: Listed + 'a, Row>(
 ) -> Listing<Row> {
     let mut items: Vec<_> = items.collect();
     let total = items.len();
-    items.retain(|item| item.passes(here.get("show")));
+    let (filter, order) = (here.get("show"), here.get("sort"));
+    items.retain(|item| item.passes(filter));
     for word in here.get("q").to_lowercase().split_whitespace() {
         items.retain(|item| item.texts().iter().any(|text| text.to_lowercase().contains(word)));
     }
-    match here.get("sort").strip_prefix('-') {
-        Some(column) => items.sort_by(|a, b| b.rank(column).cmp(&a.rank(column))),
-        None => items.sort_by(|a, b| a.rank(here.get("sort")).cmp(&b.rank(here.get("sort")))),
+    match order.strip_prefix('-') {
+        Some(column) => items.sort_by_cached_key(|item| Reverse(T::rank(item, column))),
+        None => items.sort_by_cached_key(|item| T::rank(item, order)),
     }
     let pages = items.len().div_ceil(PAGE_SIZE).max(1);
     let page = here.get("page").parse().unwrap_or(1).clamp(1, pages);

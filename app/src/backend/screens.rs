@@ -1,5 +1,6 @@
 //! Turns an address into what its reader sees.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use drover_model::migration::Side;
@@ -124,11 +125,19 @@ impl Scene<'_> {
         let card = |each: Counted| {
             (each.row(), self.workloads_on(&each.node.name).take(WORKLOADS_ON_A_CARD).cloned().collect())
         };
+        let mut kept_on = HashMap::<&str, (usize, u64)>::new();
+        for copy in self.kept() {
+            let (count, bytes) = kept_on.entry(&copy.node).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + copy.bytes.unwrap_or(0));
+        }
+        let kept_on_card =
+            |node: &view::NodeView| kept_on.get(node.name.as_str()).copied().unwrap_or_default();
         Overview {
             troubled_nodes: self.nodes().filter(is_troubled).take(NODE_CARDS).cloned().collect(),
             troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
             moves: self.open_moves().cloned().collect(),
             cards: self.counted_nodes().take(NODE_CARDS).map(card).collect(),
+            kept_on_cards: self.nodes().take(NODE_CARDS).map(kept_on_card).collect(),
             nodes: self.nodes().count(),
             nodes_in_service: self.nodes().filter(|node| node.admitted && !node.cordoned).count(),
             workloads_running: self.workloads().filter(|each| each.state == WorkloadState::Running).count(),

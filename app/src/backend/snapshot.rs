@@ -45,9 +45,9 @@ impl Snapshot {
         let placed = self.lists.placed.get_or_init(|| {
             let mut placed = HashMap::<_, Vec<_>>::new();
             for (place, workload) in workloads.iter().enumerate() {
-                placed.entry(workload.node.clone()).or_default().push(place);
+                placed.entry(workload.node.as_str()).or_default().push(place);
             }
-            placed
+            placed.into_iter().map(|(node, places)| (node.into(), places)).collect()
         });
         placed.get(node).map_or(&[][..], Vec::as_slice).iter().map(|place| &workloads[*place])
     }
@@ -69,13 +69,7 @@ impl Snapshot {
     /// Those that have anything to show.
     pub(super) fn namespaces(&self) -> &BTreeSet<String> {
         self.once(&self.lists.namespaces, |cluster| {
-            cluster
-                .claims
-                .0
-                .keys()
-                .chain(cluster.migrations.0.keys())
-                .map(|key| key.namespace.clone())
-                .collect()
+            cluster.claims.namespaces().chain(cluster.migrations.namespaces()).map(Into::into).collect()
         })
     }
 
@@ -102,8 +96,8 @@ fn is_unsettled(migration: &&Migration) -> bool {
 }
 
 pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
-    let view = is_unsettled(&migration).then(|| view::migration(cluster, migration));
-    let (needs_admin, actions) = view.map(|view| (view.needs_admin, view.actions)).unwrap_or_default();
+    let controls = is_unsettled(&migration).then(|| view::controls(cluster, migration));
+    let (needs_admin, actions) = controls.unwrap_or_default();
     let Migration { meta, spec, status, .. } = migration;
     let cause = status.failure.as_ref().filter(|_| status.phase == Phase::Failed);
     MoveRow {

@@ -76,7 +76,7 @@ fn row(screen: &Screen, row: &MoveRow) -> Row {
         titled(
             &format!("/migrations/{}", row.key),
             &row.workload.name,
-            &kind_and_namespace(&row.key.namespace, &row.workload),
+            &format!("{} in {}", row.key.name, row.key.namespace),
         ),
         phase_badge(row.phase),
         route(&row.source, &row.target),

@@ -17,7 +17,8 @@ pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
         "The namespaces that you may see."
     };
     let running: Vec<_> = overview.moves.iter().filter(|row| !row.needs_admin).map(running_move).collect();
-    let cards: Vec<_> = overview.cards.iter().map(|(node, workloads)| node_card(node, workloads)).collect();
+    let cards = overview.cards.iter().zip(&overview.kept_on_cards);
+    let cards: Vec<_> = cards.map(|((node, workloads), kept)| node_card(node, workloads, *kept)).collect();
     let more = when(overview.nodes > cards.len(), || Button::new("See all nodes").goes_to("/nodes"));
     ui::page(vec![
         heading(text("Overview"), nothing(), about, vec![]),
@@ -132,7 +133,11 @@ fn running_move(row: &MoveRow) -> AnyView {
     item(tile(Tone::Busy, Icon::Migration), title, note(&row.message), state)
 }
 
-fn node_card(NodeRow { node, workloads: count }: &NodeRow, workloads: &[WorkloadView]) -> AnyView {
+fn node_card(
+    NodeRow { node, workloads: count }: &NodeRow,
+    workloads: &[WorkloadView],
+    (copies, bytes): (usize, u64),
+) -> AnyView {
     let href = format!("/nodes/{}", node.name);
     let top = group(
         "flex items-start justify-between gap-3",
@@ -152,5 +157,10 @@ fn node_card(NodeRow { node, workloads: count }: &NodeRow, workloads: &[Workload
     };
     let lines =
         group("grid grid-cols-1 gap-2.5 px-4 py-3", workloads.iter().map(line).chain([rest]).collect());
-    rows(vec![group("grid gap-3 p-4", vec![top, disk(&node.name, node.disk)]), lines])
+    let kept = || {
+        let what = if copies == 1 { "1 kept copy".into() } else { format!("{copies} kept copies") };
+        let size = if bytes > 0 { format!(", {}", units::bytes(bytes)) } else { String::new() };
+        link(&href, span("text-[13px] text-muted", &(what + &size)))
+    };
+    rows(vec![group("grid gap-3 p-4", vec![top, disk(&node.name, node.disk), when(copies > 0, kept)]), lines])
 }

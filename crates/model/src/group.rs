@@ -123,13 +123,12 @@ pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
 
 /// Every group outside Drover's own namespace.
 pub fn all(cluster: &Cluster) -> Vec<Group<'_>> {
-    let namespaces: BTreeSet<&str> =
-        cluster.claims.all().map(|claim| claim.meta.namespace.as_str()).collect();
-    namespaces
-        .into_iter()
-        .filter(|name| *name != crate::names::NAMESPACE)
-        .flat_map(|name| groups(cluster, name))
-        .collect()
+    namespaces(cluster).flat_map(|name| groups(cluster, name)).collect()
+}
+
+/// Those that may have groups.
+pub(crate) fn namespaces(cluster: &Cluster) -> impl Iterator<Item = &str> {
+    cluster.claims.namespaces().filter(|name| *name != crate::names::NAMESPACE)
 }
 
 /// The one group that a user means.

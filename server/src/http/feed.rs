@@ -1,5 +1,7 @@
 //! The API's events: every object as JSON, made once for all streams, and what differs between two such sets.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::response::sse::Event;
@@ -8,7 +10,7 @@ use drover_app::rights::{Right, Rights};
 use serde::Serialize;
 use serde_json::json;
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 struct Id {
     kind: &'static str,
     namespace: String,
@@ -18,7 +20,7 @@ struct Id {
 #[derive(PartialEq, Eq)]
 pub struct Object {
     id: Id,
-    json: String,
+    json: Box<str>,
 }
 
 /// What one reader has been told. The objects are shared, and in order of id.
@@ -73,48 +75,71 @@ impl Edition {
     }
 }
 
-/// An item that has kept its place and its value keeps its object.
 fn serialize<T: PartialEq + Serialize>(
     snapshot: &Snapshot,
     earlier: Option<(&Snapshot, &[Arc<Object>])>,
     list: fn(&Snapshot) -> &[T],
     id: impl Fn(&T) -> Id,
 ) -> Vec<Arc<Object>> {
-    let mut earlier = earlier.into_iter().flat_map(|(snapshot, objects)| list(snapshot).iter().zip(objects));
-    let object = |item: &T| match earlier.next().filter(|(old, _)| *old == item) {
-        Some((_, object)) => object.clone(),
-        None => Arc::new(Object { id: id(item), json: serde_json::to_string(item).unwrap_or_default() }),
+    let (items, objects) = earlier.map(|(snapshot, objects)| (list(snapshot), objects)).unwrap_or_default();
+    reuse(list(snapshot), items, objects, id)
+}
+
+/// An item that has kept its value keeps its object, even if others have come or gone before it.
+fn reuse<T: PartialEq + Serialize>(
+    items: &[T],
+    old_items: &[T],
+    old_objects: &[Arc<Object>],
+    id: impl Fn(&T) -> Id,
+) -> Vec<Arc<Object>> {
+    let places = LazyCell::new(|| HashMap::<_, _>::from_iter(old_objects.iter().map(|old| &old.id).zip(0..)));
+    let mut expected = 0;
+    let object = |item: &T| {
+        let is_at = |place: &usize| old_items.get(*place) == Some(item);
+        match Some(expected).filter(is_at).or_else(|| places.get(&id(item)).copied().filter(is_at)) {
+            Some(place) => {
+                expected = place + 1;
+                old_objects[place].clone()
+            }
+            None => Arc::new(Object {
+                id: id(item),
+                json: serde_json::to_string(item).unwrap_or_default().into(),
+            }),
+        }
     };
-    list(snapshot).iter().map(object).collect()
+    items.iter().map(object).collect()
 }
 
 impl Told {
     pub fn changes_since(&self, before: Option<&Self>) -> Vec<Change> {
-        // Both sides are in order, so one walk finds every difference.
-        let mut old = before.into_iter().flat_map(Self::visible).peekable();
-        let mut changes = Vec::new();
-        for object in self.visible() {
-            if old.next_if(|old| Arc::ptr_eq(old, object)).is_some() {
-                continue;
-            }
-            while let Some(gone) = old.next_if(|old| old.id < object.id) {
-                changes.push(Change::Removed(gone.clone()));
-            }
-            if old.next_if(|old| old.id == object.id) != Some(object) {
-                changes.push(Change::Set(object.clone()));
+        let Some(before) = before else {
+            let seen = self.objects.iter().filter(|object| self.sees(object));
+            return seen.cloned().map(Change::Set).chain([Change::Synced]).collect();
+        };
+        // Both sides are in order, so one walk finds every difference. It does not look into what they share.
+        let (mut old, mut new) = (before.objects.iter().peekable(), self.objects.iter().peekable());
+        let (has_same_rights, mut changes) = (self.rights == before.rights, Vec::new());
+        loop {
+            let (was, is) = match (old.peek(), new.peek()) {
+                (None, None) => return changes,
+                (Some(was), Some(is)) if has_same_rights && Arc::ptr_eq(was, is) => {
+                    _ = (old.next(), new.next());
+                    continue;
+                }
+                (Some(was), Some(is)) if was.id == is.id => (old.next(), new.next()),
+                (Some(was), is) if is.is_none_or(|is| was.id < is.id) => (old.next(), None),
+                _ => (None, new.next()),
+            };
+            match (was.filter(|was| before.sees(was)), is.filter(|is| self.sees(is))) {
+                (was, Some(is)) if was != Some(is) => changes.push(Change::Set(is.clone())),
+                (Some(was), None) => changes.push(Change::Removed(was.clone())),
+                _ => {}
             }
         }
-        changes.extend(old.cloned().map(Change::Removed));
-        changes.extend(before.is_none().then_some(Change::Synced));
-        changes
     }
 
-    fn visible(&self) -> impl Iterator<Item = &Arc<Object>> {
-        let right = |id: &Id| if id.namespace.is_empty() { Right::SeeNodes } else { Right::See };
-        let sees_all = self.rights.has(Right::See, "") && self.rights.has(Right::SeeNodes, "");
-        self.objects
-            .iter()
-            .filter(move |object| sees_all || self.rights.has(right(&object.id), &object.id.namespace))
+    fn sees(&self, Object { id, .. }: &Object) -> bool {
+        self.rights.has(if id.namespace.is_empty() { Right::SeeNodes } else { Right::See }, &id.namespace)
     }
 }
 
@@ -161,6 +186,17 @@ mod tests {
             changes(&before, &told(&[("b", "1"), ("c", "2"), ("d", "1")], "")),
             ["-a", "+c", "+d", "-e"]
         );
+    }
+
+    #[test]
+    fn an_item_that_only_shifts_is_not_made_again() {
+        let id = |(name, _): &(&str, u8)| Id { kind: "node", namespace: String::new(), name: (*name).into() };
+        let before = [("b", 1), ("c", 1), ("d", 1), ("e", 1)];
+        let old = reuse(&before, &[], &[], id);
+        let new = reuse(&[("a", 1), ("b", 1), ("c", 2), ("e", 1)], &before, &old, id);
+        let is_reused = |object| old.iter().any(|old| Arc::ptr_eq(old, object));
+        assert_eq!(Vec::from_iter(new.iter().map(is_reused)), [false, true, false, true]);
+        assert_eq!([&*new[2].json, &*new[3].json], [r#"["c",2]"#, r#"["e",1]"#]);
     }
 
     #[test]

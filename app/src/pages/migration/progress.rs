@@ -63,9 +63,13 @@ fn live(status: &MigrationStatus) -> Vec<(&'static str, AnyView)> {
 }
 
 fn totals(status: &MigrationStatus) -> Vec<(&'static str, AnyView)> {
-    let ends = status.timeline.first().zip(status.timeline.last());
+    // As on the timeline, the moment of watching that the workload stays up does not count.
+    let back_up = status.outage.as_ref().and_then(|outage| outage.ended_at);
+    let end =
+        back_up.filter(|_| status.phase == Phase::Succeeded).or(status.timeline.last().map(|last| last.at));
+    let ends = status.timeline.first().zip(end);
     let took =
-        ends.map_or("–".into(), |(first, last)| units::duration(units::seconds_between(first.at, last.at)));
+        ends.map_or("–".into(), |(first, end)| units::duration(units::seconds_between(first.at, end)));
     // Only a finished pass reports what it sent.
     let sent = if status.passes.is_empty() { "–".into() } else { units::bytes(status.progress.bytes_sent) };
     copied(status)

@@ -24,6 +24,8 @@ use crate::{Result, error, migrations::MigrationResource};
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const REFUSED_PAUSE: Duration = Duration::from_secs(60);
+/// A whole object takes many times the memory of its facts, and a page of each kind is held at once.
+const PAGE_SIZE: u32 = 200;
 
 /// A kind of object that the index holds, as slim facts.
 pub(crate) trait Indexed:
@@ -162,16 +164,18 @@ impl Index {
 
     async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
         let config =
-            watcher::Config { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() };
+            watcher::Config { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() }
+                .page_size(PAGE_SIZE);
         let mut events = watcher(K::api(client), config).boxed();
-        let (mut listing, mut has_listed) = (BTreeMap::new(), false);
+        // A map that is built in one go has full nodes, where one that is filled in order has half of each empty.
+        let (mut listing, mut has_listed) = (Vec::new(), false);
         while let Some(event) = events.next().await {
             match event {
                 Ok(watcher::Event::Init) => listing.clear(),
-                Ok(watcher::Event::InitApply(object)) => drop(listing.insert(key_of(&object), object.fact())),
+                Ok(watcher::Event::InitApply(object)) => listing.push((key_of(&object), object.fact())),
                 Ok(watcher::Event::InitDone) => {
                     self.write(|cluster| drop(cluster.admission.unreadable.remove(&*K::kind(&()))));
-                    self.replace::<K>(std::mem::take(&mut listing));
+                    self.replace::<K>(std::mem::take(&mut listing).into_iter().collect());
                     has_listed = true;
                 }
                 Ok(watcher::Event::Apply(object)) => {

@@ -36,6 +36,11 @@ impl Key {
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
     }
+
+    /// Sorts after every key in the namespace, and before those of the next.
+    fn after_namespace(namespace: &str) -> Self {
+        Self::new(format!("{namespace}\0"), "")
+    }
 }
 
 impl fmt::Display for Key {
@@ -131,10 +136,15 @@ impl<T> Table<T> {
         self.0.values()
     }
 
+    /// Those that have an object, in order.
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        let after =
+            |key: &&Key| self.0.range(Key::after_namespace(&key.namespace)..).next().map(|(key, _)| key);
+        std::iter::successors(self.0.keys().next(), after).map(|key| key.namespace.as_str())
+    }
+
     pub fn within<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        self.0
-            .range(Key::new(namespace, "")..Key::new(format!("{namespace}\0"), ""))
-            .map(|(_, object)| object)
+        self.0.range(Key::new(namespace, "")..Key::after_namespace(namespace)).map(|(_, object)| object)
     }
 }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{PodView, WorkloadState};
 use crate::{
     Cluster, Migration, Phase,
+    cluster::{Pod, Volume},
     kept::{self, KeptCopy},
     migration::{Control, Side},
     step,
@@ -61,52 +62,95 @@ pub fn migrations(cluster: &Cluster) -> Vec<MigrationView> {
     });
     let copies: HashMap<_, _> =
         kept::list(cluster).into_iter().map(|copy| (copy.volume.clone(), copy)).collect();
-    all.into_iter().map(|each| with_copies(cluster, each, |volume| copies.get(volume).cloned())).collect()
+    let users = Users::of(cluster);
+    let view = |each| describe(cluster, each, &users.of_claims(each), |volume| copies.get(volume).cloned());
+    all.into_iter().map(view).collect()
 }
 
 pub fn migration(cluster: &Cluster, migration: &Migration) -> MigrationView {
-    with_copies(cluster, migration, |volume| kept::describe(cluster, cluster.volumes.named(volume)?))
+    let pods: Vec<_> = step::pods_of(cluster, migration).collect();
+    describe(cluster, migration, &pods, |volume| kept::describe(cluster, cluster.volumes.named(volume)?))
 }
 
-fn with_copies(
-    cluster: &Cluster,
-    migration: &Migration,
-    copy: impl Fn(&String) -> Option<KeptCopy>,
-) -> MigrationView {
-    let (status, namespace) = (&migration.status, &migration.meta.namespace);
-    let in_use =
-        status.volumes.first().and_then(|v| cluster.volume_of(cluster.claims.get(namespace, &v.claim)?));
-    let data_node = match (status.phase.is_final(), status.true_copy) {
-        (true, _) => in_use.and_then(|volume| cluster.home_of(volume)),
-        (false, Side::Source) => Some(status.source_node.as_str()).filter(|node| !node.is_empty()),
-        (false, Side::Target) => Some(migration.spec.target_node.as_str()),
-    };
-    let pods: Vec<_> = step::pods_of(cluster, migration).collect();
-    let volumes =
-        status.volumes.iter().flat_map(|v| [Some(&v.source_volume), v.target_volume.as_ref()]).flatten();
-    let kept: Vec<_> =
-        volumes.filter_map(copy).filter(|copy| copy.migration == migration.meta.name).collect();
-
-    let is_current =
-        in_use.is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));
+/// Whether it needs an admin, and its buttons but for `discard_source`, which takes a search of the cluster.
+pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
+    let status = &migration.status;
+    let is_current = volume_in_use(cluster, migration)
+        .is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));
     let has_switched = status.phase.is_final() && status.true_copy == Side::Target && is_current;
     let has_failed =
         status.phase == Phase::Failed && !migration.is_active() && (status.is_resumable() || has_switched);
     let awaits_word =
         status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
     let allows = |control| migration.allows(control).is_ok();
+    let actions = Actions {
+        retry: has_failed && allows(Control::Retry),
+        cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
+        cutover: awaits_word && allows(Control::Cutover),
+        move_back: has_switched && !migration.is_active(),
+        discard_source: false,
+    };
+    (has_failed && !migration.is_cancel_requested() || awaits_word, actions)
+}
+
+/// The one that its first claim has now.
+fn volume_in_use<'a>(cluster: &'a Cluster, migration: &Migration) -> Option<&'a Volume> {
+    let moved = migration.status.volumes.first()?;
+    cluster.volume_of(cluster.claims.get(&migration.meta.namespace, &moved.claim)?)
+}
+
+/// The pods that name each moved claim, so that a long list need not search the namespace for each move.
+struct Users<'a>(HashMap<(&'a str, &'a str), Vec<&'a Pod>>);
+
+impl<'a> Users<'a> {
+    fn of(cluster: &'a Cluster) -> Self {
+        let mut users: HashMap<_, _> =
+            cluster.migrations.all().flat_map(claims).map(|claim| (claim, Vec::new())).collect();
+        for pod in cluster.migrations.namespaces().flat_map(|namespace| cluster.pods.within(namespace)) {
+            for claim in &pod.shape.claims {
+                users.entry((&pod.meta.namespace, claim)).and_modify(|pods| pods.push(pod));
+            }
+        }
+        Self(users)
+    }
+
+    fn of_claims(&self, migration: &'a Migration) -> Vec<&'a Pod> {
+        let mut pods: Vec<_> =
+            claims(migration).filter_map(|claim| self.0.get(&claim)).flatten().copied().collect();
+        pods.sort_by_key(|pod| &pod.meta.name);
+        pods.dedup_by_key(|pod| pod.meta.name.clone());
+        pods
+    }
+}
+
+/// Each with its namespace.
+fn claims(migration: &Migration) -> impl Iterator<Item = (&str, &str)> {
+    migration.status.volumes.iter().map(|volume| (migration.meta.namespace.as_str(), volume.claim.as_str()))
+}
+
+fn describe(
+    cluster: &Cluster,
+    migration: &Migration,
+    pods: &[&Pod],
+    copy: impl Fn(&String) -> Option<KeptCopy>,
+) -> MigrationView {
+    let status = &migration.status;
+    let data_node = match (status.phase.is_final(), status.true_copy) {
+        (true, _) => volume_in_use(cluster, migration).and_then(|volume| cluster.home_of(volume)),
+        (false, Side::Source) => Some(status.source_node.as_str()).filter(|node| !node.is_empty()),
+        (false, Side::Target) => Some(migration.spec.target_node.as_str()),
+    };
+    let volumes =
+        status.volumes.iter().flat_map(|v| [Some(&v.source_volume), v.target_volume.as_ref()]).flatten();
+    let kept: Vec<_> =
+        volumes.filter_map(copy).filter(|copy| copy.migration == migration.meta.name).collect();
+    let (needs_admin, actions) = controls(cluster, migration);
     MigrationView {
         data_node: data_node.map(Into::into),
-        workload_state: data_node.map(|node| WorkloadState::of(cluster, node, &pods)),
+        workload_state: data_node.map(|node| WorkloadState::of(cluster, node, pods)),
         pods: pods.iter().map(|pod| behind_the_fence(migration, PodView::of(pod))).collect(),
-        needs_admin: has_failed && !migration.is_cancel_requested() || awaits_word,
-        actions: Actions {
-            retry: has_failed && allows(Control::Retry),
-            cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
-            cutover: awaits_word && allows(Control::Cutover),
-            move_back: has_switched && !migration.is_active(),
-            discard_source: kept.iter().any(|copy| copy.in_use.is_none()),
-        },
+        needs_admin,
+        actions: Actions { discard_source: kept.iter().any(|copy| copy.in_use.is_none()), ..actions },
         kept,
         migration: migration.clone(),
     }
@@ -121,4 +165,33 @@ fn behind_the_fence(migration: &Migration, mut pod: PodView) -> PodView {
         *trouble = "It waits for the move to hand it its volume.".into();
     }
     pod
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{fixtures::*, migration::VolumeMove};
+
+    #[test]
+    fn the_list_finds_the_same_pods_as_a_single_view_does() {
+        let mut cluster = cluster();
+        for (namespace, name, claims) in [
+            ("shop", "backup", &["logs", CLAIM][..]),
+            ("shop", "tail", &["logs"]),
+            ("shop-2", "db-0", &[CLAIM]),
+        ] {
+            let mut pod = running_pod(namespace, name, "a");
+            pod.shape.claims = claims.iter().map(ToString::to_string).collect();
+            cluster.add_pod(pod);
+        }
+        let mut record = crate::fixtures::migration("move");
+        record.status.volumes =
+            ["logs", CLAIM].map(|claim| VolumeMove { claim: claim.into(), ..VolumeMove::default() }).into();
+        cluster.migrations.0.insert(record.meta.key(), record.clone());
+
+        let single = super::migration(&cluster, &record);
+        assert_eq!(Vec::from_iter(single.pods.iter().map(|pod| &pod.name)), ["backup", "db-0", "tail"]);
+        assert_eq!(migrations(&cluster), [single]);
+        assert_eq!(Vec::from_iter(cluster.pods.namespaces()), ["shop", "shop-2"]);
+    }
 }

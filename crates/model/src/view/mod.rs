@@ -4,6 +4,6 @@ mod migration;
 mod node;
 mod workload;
 
-pub use migration::{Actions, MigrationView, Note, migration, migrations};
+pub use migration::{Actions, MigrationView, Note, controls, migration, migrations};
 pub use node::{Approval, NodeView, Role, node, nodes};
 pub use workload::{ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads};

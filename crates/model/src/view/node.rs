@@ -90,6 +90,8 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         disk: cluster.disks.get(&node.meta.name).copied(),
         checks: admission::checks::report_of(cluster, node),
         decisions: admission::decision::history(node),
-        invitation: admission::invitation::of(cluster, node).filter(|_| approval == Approval::Waiting),
+        invitation: (approval == Approval::Waiting)
+            .then(|| admission::invitation::of(cluster, node))
+            .flatten(),
     }
 }

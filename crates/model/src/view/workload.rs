@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cluster, Migration, Phase, Subject,
-    cluster::{Claim, Pod},
+    cluster::{Claim, Pod, Volume},
     group::{self, Group},
     lock, names,
 };
@@ -70,11 +70,16 @@ pub struct MoveSummary {
 }
 
 pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
-    let open: Vec<_> = cluster.migrations.all().filter(lock::may_hold).collect();
-    group::all(cluster)
-        .iter()
-        .map(|group| held_by(cluster, group, lock::holder_among(cluster, group, &open)))
-        .collect()
+    let mut views = Vec::with_capacity(cluster.claims.0.len());
+    // A namespace at a time, while its objects are in the processor's cache.
+    for namespace in group::namespaces(cluster) {
+        let open: Vec<_> = cluster.migrations.within(namespace).filter(lock::may_hold).collect();
+        views.extend(group::groups(cluster, namespace).iter().map(|group| {
+            let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };
+            held_by(cluster, group, holder)
+        }));
+    }
+    views
 }
 
 pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
@@ -82,20 +87,32 @@ pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
 }
 
 fn held_by(cluster: &Cluster, group: &Group, holder: Option<&Migration>) -> WorkloadView {
-    let node = group.node(cluster).unwrap_or_default();
+    let bound = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
+    let bound: Vec<_> = bound.collect();
+    let node = bound.iter().find_map(|(_, volume)| cluster.home_of(volume)).unwrap_or_default();
     WorkloadView {
         namespace: group.namespace.into(),
         workload: group.subject(),
         node: node.into(),
         state: WorkloadState::of(cluster, node, &group.pods),
         pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
-        claims: group.claims.iter().filter_map(|claim| ClaimView::of(cluster, claim)).collect(),
+        claims: exactly(
+            bound.iter().filter_map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
+            bound.len(),
+        ),
         migration: holder.map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,
             target_node: holder.spec.target_node.clone(),
         }),
     }
+}
+
+/// `collect` would leave room for four, in each of thousands of views.
+fn exactly<T>(items: impl Iterator<Item = T>, count: usize) -> Vec<T> {
+    let mut list = Vec::with_capacity(count);
+    list.extend(items);
+    list
 }
 
 impl WorkloadState {
@@ -136,8 +153,7 @@ impl PodView {
 }
 
 impl ClaimView {
-    fn of(cluster: &Cluster, claim: &Claim) -> Option<Self> {
-        let volume = cluster.volume_of(claim)?;
+    fn of(cluster: &Cluster, claim: &Claim, volume: &Volume) -> Option<Self> {
         let when_moved = || volume.meta.annotation(names::SIZE_BYTES)?.parse().ok();
         Some(Self {
             name: claim.meta.name.clone(),

@@ -16,7 +16,7 @@ SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
 CLUSTER_SUITES := lab lab_itself
 # Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
-SLOW := install:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
+SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 

@@ -64,6 +64,14 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     there.reaches("Succeeded");
     app.assert_runs_on(TARGET);
 
+    // The checks of a quarantined node, and each decision, under the chart's own rights.
+    release.call(&format!("POST nodes/{SOURCE}/revoke"), json!({}));
+    release.call(&format!("POST nodes/{SOURCE}/approve"), json!({}));
+    lab.apply(&json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "stranger" } }));
+    eventually("the stranger wait", || release.call("GET nodes", Value::Null)[0]["name"] == "stranger");
+    release.call("POST nodes/stranger/reject", json!({}));
+    assert_eq!(lab.find("/api/v1/nodes/stranger"), None);
+
     let onward = start("server-1", 1 << 20);
     let kept = text(&there.status()["volumes"][0]["sourceVolume"]);
     helm("uninstall drover --wait").ok();

@@ -2,6 +2,7 @@
 
 mod admission;
 mod control;
+mod conventions;
 mod crashes;
 mod faults;
 #[cfg(feature = "panel")]

@@ -1,19 +1,32 @@
 //! The panel over 500 nodes, 5,000 workloads and 1,000 finished moves, and over a tenth of that.
 
 mod crowd;
+mod limits;
 mod panel;
+mod stream;
 
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use self::crowd::{Crowd, FIRST_NODE};
-use self::panel::{Panel, Stream};
+use self::crowd::Crowd;
+use self::panel::Panel;
+use self::stream::Stream;
 use crate::kit::*;
 
-const PAGES: [(&str, &str); 4] =
-    [("/", "nodes"), ("/nodes", "nodes"), ("/workloads", "pvc -A"), ("/migrations", "migrations -A")];
+/// Each with what to ask kubectl for.
+const PAGES: [(&str, &str); 6] = [
+    ("/", "nodes"),
+    ("/nodes", "nodes"),
+    ("/workloads", "pvc -A"),
+    ("/workloads?q=db1&sort=-node", "pvc -A"),
+    ("/migrations", "migrations -A"),
+    ("/migrations/team-00/db0-0", "migration db0-0 -n team-00"),
+];
 /// Each shows the first node.
 const STREAMS: [&str; 4] = ["/live?at=/", "/live?at=/nodes", "/live?at=/nodes/node-000", "/api/v1/events"];
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 40;
+/// Enough to fill a socket's buffers with Overviews.
+const CHANGES_TO_STALL: usize = 120;
 const IDLE: Duration = Duration::from_secs(15);
 
 #[test]
@@ -32,10 +45,16 @@ fn bench_scale() {
             size * 100,
             size * 20
         );
+        let began = Instant::now();
         let panel = Panel::start();
+        println!("start: {:.1?}, with {} MiB", began.elapsed(), panel.memory("VmRSS"));
         pages(&lab, &crowd, &panel);
         println!("memory after the pages: {} MiB", panel.memory("VmRSS"));
-        streams(&crowd, &panel);
+        let stalled = stall(&crowd, &panel);
+        let readers = streams(&crowd, &panel);
+        idle(&panel);
+        drop(readers);
+        wake(&crowd, stalled);
         println!("memory at its peak: {} MiB (target 150)", panel.memory("VmHWM"));
         println!("bundle, compressed: {} KiB (target 500)", panel.bundle_bytes() / 1024);
     }
@@ -44,43 +63,60 @@ fn bench_scale() {
 /// Each request follows a change, so none finds its lists ready made.
 fn pages(lab: &Lab, crowd: &Crowd, panel: &Panel) {
     for (path, list) in PAGES {
-        let after_a_change = |round| {
-            crowd.cordon(FIRST_NODE, round % 2 == 0);
-            pause(0.1);
+        let after_a_change = |_| {
+            crowd.change();
+            pause(0.05);
             timed(|| panel.get(path))
         };
         let own = p95((0..ROUNDS).map(after_a_change).collect());
+        let again = p95((0..ROUNDS).map(|_| timed(|| panel.get(path))).collect());
         let peer = (0..2).map(|_| timed(|| lab.kubectl(&format!("get {list}")))).fold(f64::MAX, f64::min);
         println!(
-            "page {path:<12} {own:6.1} ms at p95 (target 50); kubectl get {list}: {peer:.0} ms, {:.0} times that",
-            peer / own
+            "page {path:<28} {own:5.1} ms at p95 (target 50), {again:4.1} with no change; kubectl get {list}: {peer:.0} ms"
         );
     }
 }
 
-fn streams(crowd: &Crowd, panel: &Panel) {
-    let readers: Vec<_> = STREAMS.iter().cycle().take(200).map(|path| panel.stream(path)).collect();
-    let _stalled = STREAMS.map(|path| panel.request(path));
-    eventually("every stream begin", || readers.iter().all(Stream::has_settled));
+/// Opens streams that nobody reads, and shows what they cost once their sockets are full.
+fn stall(crowd: &Crowd, panel: &Panel) -> Vec<TcpStream> {
+    let paths = ["/live?at=/", "/api/v1/events"].into_iter().cycle();
+    let stalled = paths.take(20).map(|path| panel.request(path)).collect();
+    let [filled, later] = [(); 2].map(|()| {
+        for _ in 0..CHANGES_TO_STALL {
+            crowd.change();
+            pause(0.09);
+        }
+        panel.memory("VmRSS")
+    });
+    println!(
+        "memory with 20 stalled streams: {filled} MiB, and {later} MiB {CHANGES_TO_STALL} changes later"
+    );
+    stalled
+}
+
+fn streams(crowd: &Crowd, panel: &Panel) -> Vec<Stream> {
+    let began = Instant::now();
+    let readers: Vec<_> =
+        STREAMS.iter().cycle().take(200).map(|path| Stream::read(panel.request(path))).collect();
+    eventually("every stream begin", || readers.iter().all(|reader| reader.count() > 0));
+    println!("200 streams have their first state: {:.1?}", began.elapsed());
 
     let mut delays = Vec::new();
     for _ in 0..ROUNDS {
         readers.iter().for_each(Stream::forget);
         let asked = Instant::now();
-        crowd.cordon(FIRST_NODE, true);
-        pause(0.5);
+        let mark = crowd.change();
+        pause(0.3);
         for reader in &readers {
-            let heard = await_some("a change arrive", || reader.heard("\"cordoned\":true"));
+            let heard = await_some("a change arrive", || reader.heard(&mark));
             delays.push((heard - asked).as_secs_f64() * 1000.0);
         }
-        crowd.cordon(FIRST_NODE, false);
-        pause(0.5);
     }
-    println!(
-        "a change reaching 200 streams, beside 4 stalled ones: {:.0} ms at p95 (target 250)",
-        p95(delays)
-    );
+    println!("a change reaching them, beside the stalled ones: {:.0} ms at p95 (target 250)", p95(delays));
+    readers
+}
 
+fn idle(panel: &Panel) {
     let requests = panel.requests_during(IDLE);
     let (leases, others): (Vec<_>, Vec<_>) = requests.iter().partition(|line| line.contains("/leases/"));
     assert!(!leases.is_empty(), "no request was logged");
@@ -90,6 +126,17 @@ fn streams(crowd: &Crowd, panel: &Panel) {
         leases.len(),
         others.len()
     );
+}
+
+/// A stalled reader that reads again must arrive at the present.
+fn wake(crowd: &Crowd, stalled: Vec<TcpStream>) {
+    let mark = crowd.change();
+    let counts = stalled.into_iter().take(2).map(Stream::read).map(|reader| {
+        await_some("a stalled stream catch up", || reader.heard(&mark));
+        reader.count()
+    });
+    let changes = 2 * CHANGES_TO_STALL + ROUNDS + 1;
+    println!("of {changes} changes, a stalled page and event stream were sent {:?}", Vec::from_iter(counts));
 }
 
 /// In milliseconds.

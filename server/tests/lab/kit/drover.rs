@@ -23,7 +23,9 @@ pub fn program() -> String {
 pub fn drover(line: &str) -> Outcome {
     let mut command = Command::new("timeout");
     command.args(["-s", "KILL", "150", &program()]).args(line.split_whitespace());
-    Outcome::new(format!("drover {line}"), command.output().unwrap())
+    let outcome = Outcome::new(format!("drover {line}"), command.output().unwrap());
+    assert!(!outcome.stderr.contains(['\x1b', '\r']), "a bar or a colour off a terminal: {outcome:#?}");
+    outcome
 }
 
 #[derive(Debug)]

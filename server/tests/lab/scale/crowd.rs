@@ -1,23 +1,24 @@
 //! Fills the API server with objects that no machine stands behind.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-pub const FIRST_NODE: &str = "node-000";
 const THEN: &str = "2026-01-01T00:00:00Z";
 
 pub struct Crowd {
     runtime: tokio::runtime::Runtime,
     client: kube::Client,
+    changes: Cell<u32>,
 }
 
 impl Crowd {
     pub fn new() -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let client = runtime.block_on(kube::Client::try_default()).unwrap();
-        Self { runtime, client }
+        Self { runtime, client, changes: Cell::new(0) }
     }
 
     /// Each namespace brings 10 nodes, 10 StatefulSets of 10 pods, and 20 finished moves with their kept copies.
@@ -26,15 +27,29 @@ impl Crowd {
             .block_on(stream::iter(namespaces).for_each_concurrent(8, |index| self.add_namespace(index)));
     }
 
-    pub fn cordon(&self, node: &str, cordoned: bool) {
-        let patch = json!({ "spec": { "unschedulable": cordoned } });
-        self.runtime.block_on(self.send("PATCH", format!("/api/v1/nodes/{node}"), patch));
+    /// Changes the first node, and returns the text that shows this change and no other.
+    pub fn change(&self) -> String {
+        let key = format!("change-{:06}", self.changes.replace(self.changes.get() + 1));
+        let patch = json!({ "spec": { "taints": [{ "key": key, "effect": "PreferNoSchedule" }] } });
+        self.runtime.block_on(self.send("PATCH", format!("/api/v1/nodes/{}", node_name(0)), patch));
+        key
+    }
+
+    /// Finished moves, each named after its source volume.
+    pub fn add_records(&self, namespace: &str, names: impl IntoIterator<Item = String>) {
+        let path = &format!("/apis/drover.internal/v1/namespaces/{namespace}/migrations");
+        let add = async |name: String| {
+            let mut record = migration(&name, "a", "b", json!({ "claim": "data", "sourceVolume": name }));
+            record["status"]["progress"] = json!({});
+            self.create_with_status(path, record).await;
+        };
+        self.runtime.block_on(stream::iter(names).for_each_concurrent(8, &add));
     }
 
     async fn add_namespace(&self, index: usize) {
         let space = format!("team-{index:02}");
         let within = |group: &str, plural: &str| format!("/{group}/namespaces/{space}/{plural}");
-        let node_name = |number: usize| format!("node-{:03}", index * 10 + number % 10);
+        let node_name = |number: usize| node_name(index * 10 + number % 10);
         self.create("/api/v1/namespaces", json!({ "metadata": { "name": space } })).await;
         self.create(&within("api/v1", "serviceaccounts"), json!({ "metadata": { "name": "default" } })).await;
         for set in 0..10 {
@@ -51,12 +66,7 @@ impl Crowd {
                 self.create_with_status(&within("api/v1", "pods"), pod(&name, &home, &owner)).await;
                 if ordinal < 2 {
                     let (kept, source) = (format!("{volume_name}-old"), node_name(ordinal + 1));
-                    let mut copy = volume(&kept, &source, "drover-system", &format!("kept-{kept}"));
-                    copy["metadata"]["labels"] = json!({ "drover.internal/kept": "true" });
-                    copy["metadata"]["annotations"] = json!({
-                        "drover.internal/kept-claim": format!("{space}/{claim_name}"), "drover.internal/kept-by": name,
-                        "drover.internal/kept-at": THEN, "drover.internal/size-bytes": "1073741824",
-                    });
+                    let copy = kept_copy(&kept, &source, &format!("{space}/{claim_name}"), &name);
                     self.create("/api/v1/persistentvolumes", copy).await;
                     let moved =
                         json!({ "claim": claim_name, "sourceVolume": kept, "targetVolume": volume_name });
@@ -88,6 +98,10 @@ impl Crowd {
     }
 }
 
+fn node_name(number: usize) -> String {
+    format!("node-{number:03}")
+}
+
 fn node(name: &str) -> Value {
     json!({
         "metadata": { "name": name, "labels": { "kubernetes.io/hostname": name, "kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux" } },
@@ -109,7 +123,7 @@ fn claim(volume: Option<&str>) -> Value {
 fn volume(name: &str, node: &str, namespace: &str, claim: &str) -> Value {
     let host = json!({ "key": "kubernetes.io/hostname", "operator": "In", "values": [node] });
     json!({
-        "metadata": { "name": name },
+        "apiVersion": "v1", "kind": "PersistentVolume", "metadata": { "name": name },
         "spec": {
             "accessModes": ["ReadWriteOnce"], "capacity": { "storage": "1Gi" }, "storageClassName": "local-path",
             "claimRef": { "namespace": namespace, "name": claim },
@@ -117,6 +131,17 @@ fn volume(name: &str, node: &str, namespace: &str, claim: &str) -> Value {
             "nodeAffinity": { "required": { "nodeSelectorTerms": [{ "matchExpressions": [host] }] } },
         },
     })
+}
+
+/// `claim` is `NAMESPACE/NAME`.
+pub fn kept_copy(name: &str, node: &str, claim: &str, migration: &str) -> Value {
+    let mut copy = volume(name, node, "drover-system", &format!("kept-{name}"));
+    copy["metadata"]["labels"] = json!({ "drover.internal/kept": "true" });
+    copy["metadata"]["annotations"] = json!({
+        "drover.internal/kept-claim": claim, "drover.internal/kept-by": migration,
+        "drover.internal/kept-at": THEN, "drover.internal/size-bytes": "1073741824",
+    });
+    copy
 }
 
 fn containers() -> Value {

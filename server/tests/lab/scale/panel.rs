@@ -3,8 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
@@ -58,22 +57,6 @@ impl Panel {
         reply
     }
 
-    pub fn stream(&self, path: &str) -> Stream {
-        let (mut socket, stream) = (self.request(path), Stream(Arc::default()));
-        let pieces = stream.0.clone();
-        std::thread::spawn(move || {
-            let mut buffer = vec![0; 1 << 16];
-            while let Ok(length @ 1..) = socket.read(&mut buffer) {
-                let mut pieces = pieces.lock().unwrap();
-                pieces.push((Instant::now(), buffer[..length].to_vec()));
-                if pieces.len() > 64 {
-                    pieces.remove(0);
-                }
-            }
-        });
-        stream
-    }
-
     /// The script and the WebAssembly, as they are sent.
     pub fn bundle_bytes(&self) -> usize {
         let page = String::from_utf8(self.get("/")).unwrap();
@@ -100,25 +83,5 @@ impl Panel {
 impl Drop for Panel {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
-    }
-}
-
-type Piece = (Instant, Vec<u8>);
-
-/// The latest pieces that have arrived, each with its time. They are searched only afterwards.
-pub struct Stream(Arc<Mutex<Vec<Piece>>>);
-
-impl Stream {
-    pub fn has_settled(&self) -> bool {
-        self.heard("event: synced").or_else(|| self.heard("event: screen")).is_some()
-    }
-
-    pub fn forget(&self) {
-        self.0.lock().unwrap().clear();
-    }
-
-    pub fn heard(&self, text: &str) -> Option<Instant> {
-        let pieces = self.0.lock().unwrap();
-        pieces.iter().find(|(_, piece)| String::from_utf8_lossy(piece).contains(text)).map(|(at, _)| *at)
     }
 }

@@ -561,3 +561,383 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nfsvolumes.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: NFSVolume
+    plural: nfsvolumes
+    shortNames:
+    - nfsv
+    singular: nfsvolume
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.server
+      name: Server
+      priority: null
+      type: string
+    - jsonPath: .spec.path
+      name: Path
+      priority: null
+      type: string
+    - jsonPath: .spec.capacity
+      name: Capacity
+      priority: null
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: null
+      type: string
+    - jsonPath: .status.volume
+      name: Volume
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A folder on an NFS server, as a claim of the same name.
+        properties:
+          spec:
+            properties:
+              accessModes:
+                default:
+                - ReadWriteMany
+                items:
+                  enum:
+                  - ReadWriteMany
+                  - ReadOnlyMany
+                  - ReadWriteOnce
+                  - ReadWriteOncePod
+                  type: string
+                maxItems: 4
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: cannot have ReadWriteOncePod beside another mode
+                  rule: size(self) == 1 || !('ReadWriteOncePod' in self)
+              capacity:
+                description: The size that the claim shows, such as 100Gi. NFS does not enforce it.
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a size above zero, as in 100Gi
+                  rule: "type(self) == int ? self > 0 : self.matches('^[0-9]{1,18}([.][0-9]{1,9})?(k|[MGTPE]|[KMGTPE]i)?$') && self.matches('[1-9]')"
+              mountOptions:
+                description: Such as nfsvers=4.1. A change reaches the pods that start after it.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+              path:
+                description: The exported folder, from the server's root.
+                maxLength: 4096
+                type: string
+                x-kubernetes-validations:
+                - message: must start with a slash, as in /exports/photos
+                  rule: self.startsWith('/')
+              readOnly:
+                default: false
+                type: boolean
+              server:
+                description: The server's host name or address.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: must be a host name or an address, with no port or path
+                  rule: >-
+                    self.matches('^([A-Za-z0-9][-A-Za-z0-9_.]*|[[]?[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*[]]?)$')
+            required:
+            - capacity
+            - path
+            - server
+            type: object
+          status:
+            nullable: true
+            properties:
+              bound:
+                description: >-
+                  Whether the claim and the volume are bound, even if a change has yet to reach
+                  them.
+                type: boolean
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              message:
+                type: string
+              observedGeneration:
+                format: int64
+                type: integer
+              phase:
+                description: >-
+                  Bound when the claim and the volume are as declared, and bound to each other.
+                  The server is not contacted.
+                enum:
+                - Pending
+                - Bound
+                - Replacing
+                - Conflict
+                - Failed
+                - Deleting
+                type: string
+              reason:
+                description: A code for programs.
+                type: string
+              volume:
+                description: The name of the PersistentVolume.
+                type: string
+              waitingFor:
+                description: The pods that a replacement or the deletion waits for.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: NfsVolumeResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: microservices.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: Microservice
+    plural: microservices
+    shortNames:
+    - msvc
+    singular: microservice
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.kind
+      name: Kind
+      priority: null
+      type: string
+    - jsonPath: .status.replicas
+      name: Wanted
+      priority: null
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      priority: null
+      type: integer
+    - jsonPath: .status.condition
+      name: Condition
+      priority: null
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A Deployment, StatefulSet or CloneSet of the same name, with a placement.
+        properties:
+          spec:
+            description: Exactly one of `deployment`, `statefulSet` and `cloneSet` is given.
+            properties:
+              cloneSet:
+                description: >-
+                  The spec of an OpenKruise CloneSet. It needs no selector, and its replicas
+                  default to 1.
+                properties:
+                  replicas:
+                    format: int64
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - template
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              deployment:
+                description: The spec of a Deployment. It needs no selector, and its replicas default to 1.
+                properties:
+                  replicas:
+                    format: int64
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - template
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              placement:
+                nullable: true
+                properties:
+                  exclusive:
+                    description: "What each pod has alone on its node: a host port such as 9091 or port-udp-53, or else a group of any name."
+                    items:
+                      x-kubernetes-int-or-string: true
+                    type: array
+                  network:
+                    description: Whose network the pods use. The default is pod.
+                    enum:
+                    - pod
+                    - host
+                    - null
+                    nullable: true
+                    type: string
+                  priority:
+                    description: >-
+                      Selects the PriorityClass drover-priority-N, unless the template names one.
+                      Drover does not create it.
+                    format: int64
+                    nullable: true
+                    type: integer
+                type: object
+              statefulSet:
+                description: The spec of a StatefulSet. It needs no selector, and its replicas default to 1.
+                properties:
+                  replicas:
+                    format: int64
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  template:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - template
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-validations:
+            - message: needs exactly one of deployment, statefulSet and cloneSet
+              rule: "[has(self.deployment), has(self.statefulSet), has(self.cloneSet)].exists_one(given, given)"
+          status:
+            nullable: true
+            properties:
+              childGeneration:
+                description: >-
+                  The child's generation when it was last applied. A later one was changed by
+                  someone else.
+                format: int64
+                type: integer
+              condition:
+                description: >-
+                  Available once the child has observed the wanted revision, and all its replicas
+                  are updated and ready.
+                enum:
+                - Progressing
+                - Available
+                - Failure
+                - Unknown
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              kind:
+                enum:
+                - Deployment
+                - StatefulSet
+                - CloneSet
+                - null
+                nullable: true
+                type: string
+              message:
+                type: string
+              observedGeneration:
+                format: int64
+                type: integer
+              readyReplicas:
+                format: int64
+                minimum: 0.0
+                type: integer
+              reason:
+                description: A code for programs.
+                type: string
+              replicas:
+                description: How many are wanted.
+                format: int64
+                minimum: 0.0
+                type: integer
+              revision:
+                description: The hash of the wanted child.
+                type: string
+              updatedReplicas:
+                format: int64
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: MicroserviceResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

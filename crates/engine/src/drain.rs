@@ -3,8 +3,9 @@
 use drover_model::{
     MoveRequest, Problem, Reason, Timestamp,
     cluster::Node,
-    drain::{self, Drain, Next},
+    drain::{self, Drain, DrainItem, Next},
     names,
+    step::Action,
 };
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
@@ -70,6 +71,7 @@ async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
             return engine.patch::<core::Node>(&node.meta.version(), ending()).await.map(drop);
         }
         Next::Move(item) => item,
+        Next::Evict(item) => return evict(engine, node, item).await,
         _ => return Ok(()),
     };
     let mut request = MoveRequest::new(&item.namespace, item.workload.clone(), None);
@@ -86,4 +88,13 @@ async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
         .create_migration(&request, json!({ names::REQUESTED_BY: by, names::DRAIN: drain::mark(node) }))
         .await
         .map(drop)
+}
+
+async fn evict(engine: &Engine, node: &Node, item: &DrainItem) -> Result<()> {
+    let pod = engine.read(|cluster| {
+        let pod = cluster.pods.get(&item.namespace, &item.workload.name);
+        pod.filter(|pod| pod.is_on(&node.meta.name)).map(|pod| pod.meta.version())
+    });
+    let Some(pod) = pod else { return Ok(()) };
+    crate::migrations::write(engine, &Action::Evict(pod)).await
 }

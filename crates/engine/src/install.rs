@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use drover_model::{Key, Reason, names};
+use futures::future::join_all;
 use k8s_openapi::{
     api::core::v1::Namespace, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
@@ -13,21 +14,33 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::{Engine, Result, api, error, migrations};
+use crate::{Engine, Result, api, declared, error, migrations};
 
 /// Every resource definition, as a manifest.
 pub fn definitions() -> Vec<Value> {
-    vec![migrations::definition()]
+    [vec![migrations::definition()], optional_definitions()].concat()
+}
+
+/// Those that moves can do without. An older chart has not given Drover the right to install them.
+fn optional_definitions() -> Vec<Value> {
+    vec![declared::nfs_volume_definition(), declared::microservice_definition()]
 }
 
 impl Engine {
     /// Writes only what is missing or out of date, so it needs no rights where an installer has been.
     pub(crate) async fn install(&self) -> Result<()> {
         self.install_namespace().await?;
-        for definition in definitions() {
-            self.install_definition(&definition).await?;
+        self.install_definition(&migrations::definition()).await
+    }
+
+    /// Whoever asks for a kind that this could not install is told so then.
+    pub(crate) async fn install_optional(&self) {
+        let definitions = optional_definitions();
+        let outcomes =
+            join_all(definitions.iter().map(|definition| self.install_definition(definition))).await;
+        for problem in outcomes.into_iter().filter_map(Result::err) {
+            tracing::warn!("{problem} Moves do not need it.");
         }
-        Ok(())
     }
 
     pub(crate) async fn install_namespace(&self) -> Result<()> {
@@ -43,7 +56,7 @@ impl Engine {
         .await
     }
 
-    async fn install_definition(&self, definition: &Value) -> Result<()> {
+    pub(crate) async fn install_definition(&self, definition: &Value) -> Result<()> {
         let name = definition["metadata"]["name"].as_str().unwrap_or_default();
         let definitions = Api::<CustomResourceDefinition>::all(self.client());
         let what = format!("install the resource definition {name}");

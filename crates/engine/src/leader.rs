@@ -32,6 +32,7 @@ impl Engine {
     /// Installs what Drover needs, and competes for the Lease in the background.
     pub async fn start(&self) -> Result<Running> {
         self.install().await?;
+        self.install_optional().await;
         let (closing, closed) = watch::channel(false);
         Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed)) })
     }
@@ -77,6 +78,7 @@ async fn background_duties(leader: &Leader) {
     tokio::join!(
         leader.repeat(kept::tidy),
         leader.repeat(drain::advance),
+        crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)
     );
 }
@@ -87,7 +89,7 @@ impl Leader {
     }
 
     /// Runs `duty` after every change in the cluster, and at least every few seconds for what falls due.
-    pub async fn repeat(&self, duty: impl AsyncFn(&Engine) -> Result<()>) {
+    pub async fn repeat<'a, Work: Future<Output = Result<()>>>(&'a self, duty: impl Fn(&'a Engine) -> Work) {
         let mut changes = self.engine.changes();
         let mut last_problem = None;
         loop {

@@ -6,9 +6,12 @@
 pub mod access;
 mod api;
 mod connect;
+mod declared;
+mod definition;
 mod doctor;
 mod drain;
 mod error;
+mod events;
 mod index;
 mod install;
 mod kept;
@@ -22,6 +25,7 @@ mod pods;
 use std::sync::Arc;
 
 pub use connect::Connection;
+pub use declared::Declaration;
 pub use doctor::Finding;
 use drover_model::{Cluster, Problem};
 pub use install::definitions;

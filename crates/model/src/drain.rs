@@ -4,8 +4,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cluster, Key, Migration, Phase, Problem, Reason, Subject,
-    cluster::Node,
+    Cluster, Key, Kind, Migration, Phase, Problem, Reason, Subject,
+    cluster::{Node, Pod},
+    declared::shared,
     group::{self, Group},
     lock, names,
     plan::{self, Findings, Question},
@@ -35,6 +36,9 @@ pub struct DrainItem {
     pub target: Option<String>,
     pub migration: Option<String>,
     pub problem: Option<Problem>,
+    /// A pod whose volumes are all shared. It is evicted, and the scheduler chooses its successor's node.
+    #[serde(default)]
+    pub evict: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +55,7 @@ pub enum DrainState {
 #[derive(Debug, PartialEq)]
 pub enum Next<'a> {
     Move(&'a DrainItem),
+    Evict(&'a DrainItem),
     Wait,
     /// Nothing more can move without an admin.
     Stuck,
@@ -68,7 +73,10 @@ pub fn describe(cluster: &Cluster, node: &Node, now: Timestamp) -> Drain {
     Drain {
         node: name.into(),
         started_at: started_at(node),
-        remaining: here.map(|group| item(cluster, node, &group, now)).collect(),
+        remaining: here
+            .map(|group| item(cluster, node, &group, now))
+            .chain(evictions(cluster, node))
+            .collect(),
         moving: moving.map(|migration| migration.meta.key()).collect(),
     }
 }
@@ -84,7 +92,7 @@ impl Drain {
         if !self.moving.is_empty() || first(DrainState::Moving).is_some() {
             Next::Wait
         } else if let Some(item) = first(DrainState::Queued) {
-            Next::Move(item)
+            if item.evict { Next::Evict(item) } else { Next::Move(item) }
         } else if first(DrainState::Waiting).is_some() {
             Next::Wait
         } else if self.remaining.is_empty() {
@@ -99,6 +107,30 @@ fn belongs_to(migration: &Migration, node: &Node) -> bool {
     migration.meta.annotation(names::DRAIN) == Some(&mark(node))
 }
 
+/// Only pods that a controller would make again on another node.
+fn evictions<'a>(cluster: &'a Cluster, node: &'a Node) -> impl Iterator<Item = DrainItem> {
+    let is_replaced = |pod: &&Pod| {
+        pod.owner.as_ref().is_some_and(|owner| !["DaemonSet", "Job", "Node"].contains(&owner.kind.as_str()))
+    };
+    shared::pods(cluster).filter(|pod| pod.is_on(&node.meta.name)).filter(is_replaced).map(|pod| {
+        let problem = plan::eviction::obstacle(cluster, pod, node);
+        DrainItem {
+            namespace: pod.meta.namespace.clone(),
+            workload: Subject::new(Kind::Pod, &pod.meta.name),
+            state: match &problem {
+                Some(problem) if problem.reason == Reason::DisruptionBudget => DrainState::Waiting,
+                Some(_) => DrainState::Blocked,
+                None if pod.meta.is_deleting() => DrainState::Moving,
+                None => DrainState::Queued,
+            },
+            target: None,
+            migration: None,
+            problem,
+            evict: true,
+        }
+    })
+}
+
 fn item(cluster: &Cluster, node: &Node, group: &Group, now: Timestamp) -> DrainItem {
     let item = |state, target: Option<&String>, migration: Option<&Migration>, problem| DrainItem {
         namespace: group.namespace.into(),
@@ -107,6 +139,7 @@ fn item(cluster: &Cluster, node: &Node, group: &Group, now: Timestamp) -> DrainI
         target: target.cloned(),
         migration: migration.map(|migration| migration.meta.name.clone()),
         problem,
+        evict: false,
     };
     // A move that failed or was cancelled is not started again behind the admin's back.
     let was_tried = |m: &&Migration| {
@@ -146,5 +179,49 @@ fn item(cluster: &Cluster, node: &Node, group: &Group, now: Timestamp) -> DrainI
         (_, Some(problem), _) => item(DrainState::Blocked, None, None, Some(problem.clone())),
         (_, None, Some(budget)) => item(DrainState::Waiting, target, None, Some(budget.clone())),
         (_, None, None) => item(DrainState::Queued, target, None, None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{cluster::*, fixtures::*};
+
+    fn states(change: fn(&mut Cluster)) -> Vec<(DrainState, bool)> {
+        let mut cluster = cluster();
+        let volume = cluster.volume_mut("old");
+        (volume.path, volume.affinity, volume.nfs) = (None, vec![], Some(Box::default()));
+        change(&mut cluster);
+        let drain = describe(&cluster, cluster.node("a").unwrap(), at(0));
+        drain.remaining.iter().map(|item| (item.state, item.evict)).collect()
+    }
+
+    #[test]
+    fn a_pod_with_only_shared_volumes_is_evicted_if_it_can_run_elsewhere() {
+        assert_eq!(states(|_| {}), [(DrainState::Queued, true)]);
+        assert_eq!(
+            states(|c| c.db_pod().meta.deletion_timestamp = Some(at(0))),
+            [(DrainState::Moving, true)]
+        );
+        assert_eq!(states(|c| c.db_pod().owner = None), []);
+        assert_eq!(states(|c| c.db_pod().shape.pinned_to = Some("a".into())), [(DrainState::Blocked, true)]);
+        assert_eq!(
+            states(|c| c.db_pod().shape.tolerations.push(Toleration::default())),
+            [(DrainState::Blocked, true)]
+        );
+        let strict = |cluster: &mut Cluster| {
+            let budget = Budget {
+                meta: meta("shop", "all"),
+                selector: Some(Selector::default()),
+                disruptions_allowed: 0,
+            };
+            cluster.budgets.0.insert(budget.meta.key(), budget);
+        };
+        assert_eq!(states(strict), [(DrainState::Waiting, true)]);
+        let mixed = |cluster: &mut Cluster| {
+            cluster.bind(&Key::new("shop", "local"), "own", "a");
+            cluster.db_pod().shape.claims.push("local".into());
+        };
+        assert_eq!(states(mixed), [(DrainState::Queued, false)]);
     }
 }

@@ -87,6 +87,7 @@ pub fn cluster() -> Cluster {
         first_ordinal: Some(0),
         claim_templates: vec![ClaimTemplate { name: "data".into(), ..ClaimTemplate::default() }],
         ordered: true,
+        rollout: Rollout::default(),
     };
     cluster.stateful_sets.0.insert(set.meta.key(), set);
     cluster

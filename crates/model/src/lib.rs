@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod admission;
 pub mod cluster;
+pub mod declared;
 pub mod drain;
 pub mod group;
 pub mod kept;

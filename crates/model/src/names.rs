@@ -47,6 +47,17 @@ pub const KEPT_INCOMPLETE: &str = "drover.internal/kept-incomplete";
 /// On a kept volume: the time from which it may be deleted.
 pub const DISCARD_AT: &str = "drover.internal/discard-at";
 
+/// Keeps an NFSVolume until its claim and its volume are gone.
+pub const NFS_FINALIZER: &str = "drover.internal/nfs-volume";
+/// On a claim and a volume: the UID of the NFSVolume that made them.
+pub const NFS_OWNER: &str = "drover.internal/nfs-volume-uid";
+/// On what a declared resource yields: a hash of what was asked for.
+pub const REVISION: &str = "drover.internal/revision";
+/// On a Microservice's pods: its name, hashed if that is too long.
+pub const MICROSERVICE_LABEL: &str = "drover.internal/microservice";
+/// Before a group's name, in the label of a pod that is in that exclusive group.
+pub const EXCLUSIVE_PREFIX: &str = "exclusive.drover.internal/";
+
 /// Cuts a Kubernetes name to `limit` bytes, leaving one that can take a `-suffix`.
 pub fn shorten(name: &str, limit: usize) -> &str {
     name[..name.floor_char_boundary(limit)].trim_end_matches(['-', '.'])

@@ -62,6 +62,10 @@ pub enum Reason {
     Interference,
     WorkloadNotReady,
     WorkloadKilled,
+    // Declared workloads
+    NameTaken,
+    DefinitionMissing,
+    PriorityClassMissing,
     #[serde(other)]
     Other,
 }

@@ -12,10 +12,28 @@ rules:
   - apiGroups: [drover.internal]
     resources: [migrations/status]
     verbs: [update]
-  # A newer Drover brings its definition up to date.
+  - apiGroups: [drover.internal]
+    resources: [nfsvolumes, microservices]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [drover.internal]
+    resources: [nfsvolumes/status, microservices/status]
+    verbs: [patch]
+  # Where owner references are policed, one that blocks a deletion takes this.
+  - apiGroups: [drover.internal]
+    resources: [nfsvolumes/finalizers, microservices/finalizers]
+    verbs: [update]
+  # To learn when OpenKruise is installed.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [migrations.drover.internal]
+    resourceNames: [clonesets.apps.kruise.io]
+    verbs: [list, watch]
+  # A newer Drover brings its definitions up to date.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - migrations.drover.internal
+      - nfsvolumes.drover.internal
+      - microservices.drover.internal
     verbs: [get, list, watch, patch]
   - apiGroups: [""]
     resources: [namespaces]
@@ -30,7 +48,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [persistentvolumes]
-    verbs: [list, watch, patch, delete]
+    verbs: [list, watch, create, patch, delete]
   # A plan tries the pod's replacement as a dry run, which takes the right to create it.
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
@@ -50,6 +68,12 @@ rules:
     verbs: [create, patch]
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [apps.kruise.io]
+    resources: [clonesets]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
     verbs: [list, watch]
   # An annotation wakes a controller from its back-off.
   - apiGroups: [apps]

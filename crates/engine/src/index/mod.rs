@@ -1,6 +1,7 @@
 //! One in-memory picture of the cluster, fed by watches.
 
 pub(crate) mod facts;
+mod optional;
 
 use std::{
     collections::BTreeMap,
@@ -14,12 +15,15 @@ use drover_model::{
     cluster::{Meta, Table},
 };
 use futures::StreamExt;
-use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, policy::v1 as policy, storage::v1 as storage};
+use k8s_openapi::api::{
+    apps::v1 as apps, core::v1 as core, policy::v1 as policy, scheduling::v1::PriorityClass,
+    storage::v1 as storage,
+};
 use kube::{Api, Client, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Result, error, migrations::MigrationResource};
+use crate::{Result, declared, error, migrations::MigrationResource};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -71,6 +75,10 @@ impl Index {
         watches.spawn(index.clone().follow::<apps::StatefulSet>(client.clone()));
         watches.spawn(index.clone().follow::<apps::Deployment>(client.clone()));
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<PriorityClass>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::PolicyMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::TokenMeta>(client.clone()));
@@ -207,6 +215,7 @@ impl Index {
                 }
             }
             K::table(cluster).0 = listed;
+            cluster.unreadable.remove(&*K::kind(&()));
         });
         self.report::<K>(Ok(()));
     }

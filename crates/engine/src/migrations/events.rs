@@ -1,20 +1,14 @@
 //! Kubernetes Events: those that a move publishes, and those that explain it.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use drover_model::{Key, Migration, Phase, names, step, view::Note};
-use k8s_openapi::api::core::v1::{Event, ObjectReference};
-use kube::{
-    Api,
-    api::ListParams,
-    runtime::events::{self, EventType, Recorder},
-};
+use drover_model::{Key, Migration, Phase, declared::Headline, names, step, view::Note};
+use k8s_openapi::api::core::v1::Event;
+use kube::{Api, api::ListParams};
 
 use crate::{Engine, Result, error};
 
 const NOTES_SHOWN: usize = 50;
-/// The API server refuses a longer note.
-const NOTE_BYTES: usize = 1024;
 
 impl Engine {
     /// A move's Events, and the warnings about its pods and claims, newest first. Kubernetes keeps them for an hour.
@@ -62,37 +56,9 @@ impl Engine {
         .await;
     }
 
-    /// The record is the status, so an Event that is lost costs nothing.
-    pub(super) async fn announce(
-        &self,
-        migration: &Migration,
-        reason: &str,
-        mut text: String,
-        is_warning: bool,
-    ) {
-        let about = ObjectReference {
-            api_version: Some(migration.api_version.clone()),
-            kind: Some(migration.kind.clone()),
-            namespace: Some(migration.meta.namespace.clone()),
-            name: Some(migration.meta.name.clone()),
-            uid: Some(migration.meta.uid.clone()),
-            ..ObjectReference::default()
-        };
-        text.truncate(text.floor_char_boundary(NOTE_BYTES));
-        let type_ = if is_warning { EventType::Warning } else { EventType::Normal };
-        let event = events::Event {
-            type_,
-            reason: reason.into(),
-            note: Some(text),
-            action: "Move".into(),
-            secondary: None,
-        };
-        let recorder = Recorder::new(self.client(), "drover".into());
-        if let Err(problem) =
-            error::within(Duration::from_secs(3), "publish an Event", recorder.publish(&event, &about)).await
-        {
-            tracing::debug!("{problem}");
-        }
+    pub(super) async fn announce(&self, migration: &Migration, reason: &str, text: String, is_warning: bool) {
+        let headline = Headline { reason, message: &text, is_warning };
+        self.publish(&migration.kind, &migration.meta, "Move", headline).await;
     }
 
     async fn events(&self, namespace: &str, fields: &str) -> Result<Vec<Event>> {

@@ -10,7 +10,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::index::facts::{self, indexed};
+use crate::{
+    definition::{column, plain_formats, rule},
+    index::facts::{self, indexed},
+};
 
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "drover.internal", version = "v1", kind = "Migration", root = "MigrationResource", namespaced)]
@@ -39,7 +42,6 @@ fn migration(resource: &MigrationResource) -> Migration {
 pub(crate) fn definition() -> Value {
     let mut definition = json!(MigrationResource::crd());
     let version = &mut definition["spec"]["versions"][0];
-    let column = |name, kind, path, priority: Option<u8>| json!({ "name": name, "type": kind, "jsonPath": path, "priority": priority });
     version["additionalPrinterColumns"] = json!([
         column("Workload", "string", ".spec.workload.name", None),
         column("From", "string", ".status.sourceNode", None),
@@ -51,7 +53,6 @@ pub(crate) fn definition() -> Value {
         column("Message", "string", ".status.message", Some(1)),
     ]);
     let root = &mut version["schema"]["openAPIV3Schema"];
-    let rule = |rule, message| json!({ "rule": rule, "message": message });
     root["properties"]["spec"]["x-kubernetes-validations"] = json!([
         rule("self.workload == oldSelf.workload", "the workload cannot be changed; create another Migration"),
         rule(
@@ -62,23 +63,4 @@ pub(crate) fn definition() -> Value {
     ]);
     plain_formats(root);
     definition
-}
-
-/// Rewrites Rust's number formats as those that Kubernetes knows, and drops defaults from the status,
-/// which the API server would otherwise fill in.
-fn plain_formats(root: &mut Value) {
-    fn visit(schema: &mut Value, keep_defaults: bool) {
-        let Value::Object(fields) = schema else { return };
-        if fields.get("type").is_some_and(|kind| kind == "integer") {
-            fields.insert("format".into(), json!("int64"));
-        }
-        if !keep_defaults {
-            fields.remove("default");
-        }
-        let properties = fields.get_mut("properties").and_then(Value::as_object_mut);
-        properties.into_iter().flat_map(|each| each.values_mut()).for_each(|each| visit(each, keep_defaults));
-        fields.get_mut("items").into_iter().for_each(|items| visit(items, keep_defaults));
-    }
-    visit(&mut root["properties"]["spec"], true);
-    visit(&mut root["properties"]["status"], false);
 }

@@ -11,6 +11,26 @@ pub struct Controller {
     pub claim_templates: Vec<ClaimTemplate>,
     /// It creates a pod only when all those before it are ready.
     pub ordered: bool,
+    pub rollout: Rollout,
+}
+
+/// Whose a controller is, and how far it has got with its spec.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rollout {
+    /// The UID of its own controller.
+    pub owner: Option<String>,
+    /// The revision of the Microservice that was last applied to it.
+    pub revision: Option<String>,
+    pub generation: i64,
+    pub observed_generation: i64,
+    /// Its pods, of any revision.
+    pub pods: u32,
+    pub updated: u32,
+    pub ready: u32,
+    /// Why it cannot create pods, in its own words.
+    pub failure: Option<String>,
+    /// A StatefulSet that makes itself the owner of its claims, so that they are deleted with it.
+    pub takes_claims_along: bool,
 }
 
 /// What a StatefulSet asks for when it creates a claim, which may differ from what an older claim has.

@@ -8,7 +8,7 @@ mod storage;
 
 use std::{collections::BTreeMap, fmt};
 
-pub use controller::{Budget, ClaimTemplate, Controller};
+pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
 use jiff::Timestamp;
 pub use node::{Disk, Node, Taint};
 pub use pod::{
@@ -16,7 +16,7 @@ pub use pod::{
 };
 pub use selector::{NodeTerm, Operator, Requirement, Selector};
 use serde::{Deserialize, Serialize};
-pub use storage::{Claim, ClaimPhase, ClaimRef, Class, Size, Volume, VolumePhase, paths_overlap};
+pub use storage::{Claim, ClaimPhase, ClaimRef, Class, Export, Size, Volume, VolumePhase, paths_overlap};
 
 use crate::{Migration, Problem, Reason};
 
@@ -160,6 +160,10 @@ pub struct Cluster {
     pub deployments: Table<Controller>,
     pub migrations: Table<Migration>,
     pub admission: crate::admission::Records,
+    pub declared: crate::declared::Declared,
+    /// For each kind that Drover can do without and cannot list: why its table is empty.
+    /// The reason is `NotFound` if the cluster does not define the kind.
+    pub unreadable: BTreeMap<String, Problem>,
     /// The latest measurement of each volume, by name. Taken on demand, so most are absent.
     pub sizes: BTreeMap<String, Size>,
     /// The latest measurement of each node's storage disk, by name.

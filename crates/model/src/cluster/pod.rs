@@ -8,6 +8,9 @@ pub struct Pod {
     pub owner: Option<Owner>,
     pub node: Option<String>,
     pub ip: Option<String>,
+    pub host_ip: Option<std::net::IpAddr>,
+    /// By its kubelet, the scheduler, a taint or the eviction API.
+    pub evicted: bool,
     pub shape: PodShape,
     /// Its phase is `Succeeded` or `Failed`, which alone proves nothing about its processes.
     pub finished: bool,

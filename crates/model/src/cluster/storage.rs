@@ -14,6 +14,8 @@ pub struct Claim {
     pub requested_bytes: u64,
     /// A pod owns it, and takes it along when it is deleted.
     pub owned_by_pod: bool,
+    /// The UID of its controller.
+    pub owner: Option<String>,
     /// Its manifest names the volume, so applying that again fails after a move.
     pub volume_pinned_by_manifest: bool,
 }
@@ -39,6 +41,16 @@ pub struct Volume {
     pub reclaim_policy: String,
     pub capacity_bytes: u64,
     pub access_modes: Vec<String>,
+    pub nfs: Option<Box<Export>>,
+}
+
+/// A folder on an NFS server, and how it is mounted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Export {
+    pub server: String,
+    pub path: String,
+    pub read_only: bool,
+    pub mount_options: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,6 +115,12 @@ impl Volume {
 
     pub fn lock(&self) -> Option<&str> {
         self.meta.annotation(names::LOCK)
+    }
+
+    /// Whether pods on several nodes can use it at once, so that a move has nothing to copy.
+    pub fn is_shared(&self) -> bool {
+        self.nfs.is_some()
+            || self.path.is_none() && self.access_modes.iter().any(|mode| mode.ends_with("Many"))
     }
 
     /// Whether a provisioner made it, and so will delete its folder.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Cluster, Problem, Reason,
     cluster::{Node, NodeTerm, Pod, PodShape, PodTerm, Resources, Spread, Taint},
+    declared::placement,
     group::Group,
     names, units,
 };
@@ -149,10 +150,13 @@ impl<'a> Occupants<'a> {
         if let Some(pod) =
             shape.anti_affinity.iter().find_map(neighbour).or_else(|| self.repelling.iter().find(repels_us))
         {
-            let message = format!(
-                "A required anti-affinity keeps the workload off {name}, because of the pod {}.",
-                pod.meta.key()
-            );
+            let is_shared =
+                |group: &&str| placement::groups_of(&pod.meta.labels).any(|other| other == *group);
+            let rule = placement::groups_of(&shape.labels)
+                .find(is_shared)
+                .map_or("A required anti-affinity".into(), |group| format!("The exclusive group {group}"));
+            let message =
+                format!("{rule} keeps the workload off {name}, because of the pod {}.", pod.meta.key());
             return Some(Problem::new(
                 Reason::Affinity,
                 message,

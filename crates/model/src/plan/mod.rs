@@ -1,6 +1,7 @@
 //! What a move would do and what stands in its way, worked out before anything changes.
 
 mod estimate;
+pub(crate) mod eviction;
 mod fit;
 mod target;
 mod workload;

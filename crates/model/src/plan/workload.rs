@@ -4,6 +4,7 @@ use super::{Question, fit, target};
 use crate::{
     Cluster, Problem, Reason,
     cluster::{Claim, ClaimPhase, Pod},
+    declared::clone_set,
     group::Group,
     kept,
     migration::Side,
@@ -119,6 +120,9 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
             "Give the workload a claim of its own.",
         );
     }
+    if let Some(problem) = clone_set::claim_problem(cluster, claim) {
+        return Some(problem);
+    }
     if let Some(finalizer) = claim.meta.finalizers.iter().find(|f| *f != "kubernetes.io/pvc-protection") {
         let cause = format!("has the finalizer {finalizer}, which would keep it from being replaced");
         return problem(Reason::ClaimHeld, &cause, "Have the program that set it let go first.");
@@ -220,7 +224,7 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
     problem(Reason::NotRecreated, &cause, "Get that pod Ready first.")
 }
 
-fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
+pub(super) fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
     cluster.budgets.within(group.namespace).find_map(|budget| {
         let selector = budget.selector.as_ref()?;
         let needed = group.running().filter(|pod| pod.ready && selector.matches(&pod.meta.labels)).count();

@@ -130,6 +130,10 @@ fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {
         abandon(cx, Side::Target, format!("The claim {} was bound to a third volume", volume.claim))?;
     }
     if (is_old || names_another) && !claim.meta.is_deleting() {
+        if let Some(set) = crate::declared::clone_set::awaited_by(cx.cluster, claim) {
+            cx.say(format!("Waiting for the CloneSet {set} to make the pod of {} again.", volume.claim))?;
+            wait()?;
+        }
         act(Action::DeleteClaim(claim.meta.version()))?;
     }
     Continue(())

@@ -19,6 +19,9 @@ pub struct WorkloadView {
     pub state: WorkloadState,
     pub pods: Vec<PodView>,
     pub claims: Vec<ClaimView>,
+    /// Its claims on shared volumes, which a move leaves alone.
+    #[serde(default)]
+    pub shared_claims: Vec<String>,
     /// The move that holds its lock.
     pub migration: Option<MoveSummary>,
 }
@@ -100,6 +103,7 @@ fn held_by(cluster: &Cluster, group: &Group, holder: Option<&Migration>) -> Work
             bound.iter().filter_map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
             bound.len(),
         ),
+        shared_claims: crate::declared::shared::claims_of(cluster, group),
         migration: holder.map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,
@@ -133,7 +137,7 @@ impl WorkloadState {
 }
 
 impl PodView {
-    pub(super) fn of(pod: &Pod) -> Self {
+    pub(crate) fn of(pod: &Pod) -> Self {
         let crash = pod
             .crash()
             .map(|(name, code)| format!("The container {name} keeps exiting, last with code {code}."));

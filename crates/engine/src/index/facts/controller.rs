@@ -1,21 +1,68 @@
-use drover_model::cluster::{Budget, ClaimTemplate, Controller};
+use drover_model::{
+    Cluster,
+    cluster::{Budget, ClaimTemplate, Controller, Meta, Rollout, Table},
+    names,
+};
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, StatefulSet},
         core::v1::{PersistentVolumeClaim, PodTemplateSpec},
         policy::v1::PodDisruptionBudget,
+        scheduling::v1::PriorityClass,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use super::{each, indexed, meta_without_annotations, pod, selector, text};
+use super::{each, indexed, meta_without_annotations, owner, pod, selector, text};
 use crate::index::Indexed;
 
 indexed!(StatefulSet => stateful_sets: Controller = stateful_set);
 indexed!(Deployment => deployments: Controller = deployment);
 indexed!(PodDisruptionBudget => budgets: Budget = budget);
 
-fn controller(object: &ObjectMeta, replicas: Option<i32>, template: &PodTemplateSpec) -> Controller {
+impl Indexed for PriorityClass {
+    type Fact = Meta;
+
+    fn fact(&self) -> Meta {
+        meta_without_annotations(&self.metadata)
+    }
+
+    fn table(cluster: &mut Cluster) -> &mut Table<Meta> {
+        &mut cluster.declared.priority_classes
+    }
+
+    fn meta_of(fact: &Meta) -> &Meta {
+        fact
+    }
+}
+
+/// `counts` are its pods in all, the updated ones and the ready ones.
+pub(super) fn rollout(
+    object: &ObjectMeta,
+    observed_generation: Option<i64>,
+    counts: [Option<i32>; 3],
+) -> Rollout {
+    let [pods, updated, ready] = counts.map(|number| count(number.unwrap_or(0)));
+    Rollout {
+        owner: owner(object),
+        revision: object
+            .annotations
+            .as_ref()
+            .and_then(|annotations| annotations.get(names::REVISION).cloned()),
+        generation: object.generation.unwrap_or(0),
+        observed_generation: observed_generation.unwrap_or(0),
+        pods,
+        updated,
+        ready,
+        ..Rollout::default()
+    }
+}
+
+pub(super) fn controller(
+    object: &ObjectMeta,
+    replicas: Option<i32>,
+    template: &PodTemplateSpec,
+) -> Controller {
     let meta = meta_without_annotations(object);
     let labels = template.metadata.as_ref().and_then(|metadata| metadata.labels.clone()).unwrap_or_default();
     let template =
@@ -24,8 +71,14 @@ fn controller(object: &ObjectMeta, replicas: Option<i32>, template: &PodTemplate
 }
 
 fn stateful_set(set: &StatefulSet) -> Controller {
-    let spec = set.spec.clone().unwrap_or_default();
+    let (spec, status) = (set.spec.clone().unwrap_or_default(), set.status.clone().unwrap_or_default());
+    let counts = [Some(status.replicas), status.updated_replicas, status.ready_replicas];
+    let when_deleted = spec.persistent_volume_claim_retention_policy.and_then(|policy| policy.when_deleted);
     Controller {
+        rollout: Rollout {
+            takes_claims_along: when_deleted.as_deref() == Some("Delete"),
+            ..rollout(&set.metadata, status.observed_generation, counts)
+        },
         first_ordinal: Some(count(spec.ordinals.and_then(|ordinals| ordinals.start).unwrap_or(0))),
         claim_templates: each(&spec.volume_claim_templates).map(claim_template).collect(),
         ordered: spec.pod_management_policy.as_deref() != Some("Parallel"),
@@ -33,7 +86,7 @@ fn stateful_set(set: &StatefulSet) -> Controller {
     }
 }
 
-fn claim_template(claim: &PersistentVolumeClaim) -> ClaimTemplate {
+pub(super) fn claim_template(claim: &PersistentVolumeClaim) -> ClaimTemplate {
     ClaimTemplate {
         name: text(&claim.metadata.name),
         requested_bytes: claim.fact().requested_bytes,
@@ -43,7 +96,16 @@ fn claim_template(claim: &PersistentVolumeClaim) -> ClaimTemplate {
 
 fn deployment(deployment: &Deployment) -> Controller {
     let spec = deployment.spec.clone().unwrap_or_default();
-    controller(&deployment.metadata, spec.replicas, &spec.template)
+    let status = deployment.status.clone().unwrap_or_default();
+    let counts = [status.replicas, status.updated_replicas, status.ready_replicas];
+    let failure = each(&status.conditions).find(|c| c.type_ == "ReplicaFailure" && c.status == "True");
+    Controller {
+        rollout: Rollout {
+            failure: failure.and_then(|condition| condition.message.clone()),
+            ..rollout(&deployment.metadata, status.observed_generation, counts)
+        },
+        ..controller(&deployment.metadata, spec.replicas, &spec.template)
+    }
 }
 
 fn budget(budget: &PodDisruptionBudget) -> Budget {

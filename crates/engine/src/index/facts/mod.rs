@@ -1,6 +1,7 @@
 //! Reduces Kubernetes objects to the facts that the model needs.
 
 pub(crate) mod admission;
+pub(crate) mod clone_set;
 mod controller;
 mod node;
 mod pod;
@@ -24,7 +25,7 @@ pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-config
 
 /// Implements `Indexed` for a kind, given its table and the function that makes its fact.
 macro_rules! indexed {
-    ($object:ty => $table:ident: $fact:ty = $reduce:expr) => {
+    ($object:ty => $($table:ident).+: $fact:ty = $reduce:expr) => {
         impl $crate::index::Indexed for $object {
             type Fact = $fact;
 
@@ -33,7 +34,7 @@ macro_rules! indexed {
             }
 
             fn table(cluster: &mut drover_model::Cluster) -> &mut drover_model::cluster::Table<$fact> {
-                &mut cluster.$table
+                &mut cluster.$($table).+
             }
 
             fn meta_of(fact: &$fact) -> &drover_model::cluster::Meta {
@@ -62,6 +63,11 @@ fn meta_without_annotations(object: &ObjectMeta) -> Meta {
         annotations: BTreeMap::new(),
         finalizers: object.finalizers.clone().unwrap_or_default(),
     }
+}
+
+/// The UID of the object's controller.
+fn owner(object: &ObjectMeta) -> Option<String> {
+    each(&object.owner_references).find(|owner| owner.controller == Some(true)).map(|owner| owner.uid.clone())
 }
 
 fn text(optional: &Option<String>) -> String {

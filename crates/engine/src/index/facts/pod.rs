@@ -36,6 +36,9 @@ fn pod(pod: &core::Pod) -> Pod {
         }),
         node: spec.node_name.clone().filter(|name| !name.is_empty()),
         ip: status.pod_ip.clone().filter(|ip| !ip.is_empty()),
+        host_ip: status.host_ip.as_ref().and_then(|address| address.parse().ok()),
+        evicted: status.reason.as_deref() == Some("Evicted")
+            || condition("DisruptionTarget").is_some_and(|condition| condition.status == "True"),
         finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
         ended_by_control_plane: condition("DisruptionTarget")
             .is_some_and(|c| c.reason.as_deref() == Some("DeletionByPodGC")),

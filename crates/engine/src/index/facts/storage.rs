@@ -1,10 +1,10 @@
-use drover_model::cluster::{Claim, ClaimPhase, ClaimRef, Class, Volume, VolumePhase};
+use drover_model::cluster::{Claim, ClaimPhase, ClaimRef, Class, Export, Volume, VolumePhase};
 use k8s_openapi::api::{
     core::v1::{PersistentVolume, PersistentVolumeClaim},
     storage::v1::StorageClass,
 };
 
-use super::{LAST_APPLIED, each, indexed, is_spec_field_set_by, meta, node_terms, resources, text};
+use super::{LAST_APPLIED, each, indexed, is_spec_field_set_by, meta, node_terms, owner, resources, text};
 
 indexed!(PersistentVolumeClaim => claims: Claim = claim);
 indexed!(PersistentVolume => volumes: Volume = volume);
@@ -24,6 +24,7 @@ fn claim(claim: &PersistentVolumeClaim) -> Claim {
         volume: spec.volume_name.filter(|name| !name.is_empty()),
         requested_bytes: requests.get("storage").map_or(0, |bytes| bytes.ceil() as u64),
         owned_by_pod: each(&claim.metadata.owner_references).any(|owner| owner.kind == "Pod"),
+        owner: owner(&claim.metadata),
         volume_pinned_by_manifest: applied.is_some_and(|manifest| manifest.contains("\"volumeName\""))
             || is_spec_field_set_by(&claim.metadata, "volumeName", |operation| operation == "Apply"),
     }
@@ -53,6 +54,11 @@ fn volume(volume: &PersistentVolume) -> Volume {
             .get("storage")
             .map_or(0, |bytes| bytes.ceil() as u64),
         access_modes: spec.access_modes.unwrap_or_default(),
+        nfs: spec.nfs.map(|nfs| {
+            let (read_only, mount_options) =
+                (nfs.read_only == Some(true), spec.mount_options.unwrap_or_default());
+            Box::new(Export { server: nfs.server, path: nfs.path, read_only, mount_options })
+        }),
     }
 }
 

@@ -1,0 +1,24 @@
+//! Keeps what NFSVolumes and Microservices yield as they declare it.
+
+mod apply;
+mod microservice;
+mod nfs;
+mod reconciler;
+mod requests;
+mod resources;
+
+use futures::{FutureExt, future::BoxFuture};
+pub use requests::Declaration;
+pub(crate) use resources::{
+    MicroserviceResource, NfsVolumeResource, microservice_definition, nfs_volume_definition,
+};
+
+use self::reconciler::Reconciler;
+use crate::leader::Leader;
+
+/// It never returns. With nothing declared, it asks nothing of the API server.
+pub(crate) fn reconcile(leader: &Leader) -> BoxFuture<'_, ((), ())> {
+    let (volumes, services) =
+        (Reconciler::<NfsVolumeResource>::new(leader), Reconciler::<MicroserviceResource>::new(leader));
+    futures::future::join(volumes.run(), services.run()).boxed()
+}

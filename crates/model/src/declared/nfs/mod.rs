@@ -1,0 +1,182 @@
+//! The `NFSVolume` resource: a folder on an NFS server, as a volume and a claim that are reserved for each other.
+
+mod decide;
+
+pub use decide::{Action, decide};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Headline, Report, Resource, Word, digest};
+use crate::{Problem, Reason, cluster::Meta, migration::Condition, names, units};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NfsVolume {
+    pub meta: Meta,
+    pub generation: i64,
+    pub spec: NfsVolumeSpec,
+    pub status: NfsVolumeStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct NfsVolumeSpec {
+    /// The server's host name or address.
+    #[cfg_attr(feature = "schema", schemars(length(max = 253)))]
+    pub server: String,
+    /// The exported folder, from the server's root.
+    #[cfg_attr(feature = "schema", schemars(length(max = 4096)))]
+    pub path: String,
+    /// The size that the claim shows, such as 100Gi. NFS does not enforce it.
+    pub capacity: Word,
+    #[serde(default = "read_write_many")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 4)))]
+    pub access_modes: Vec<AccessMode>,
+    /// Such as nfsvers=4.1. A change reaches the pods that start after it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(length(max = 64), inner(length(min = 1, max = 256))))]
+    pub mount_options: Vec<String>,
+    #[serde(default)]
+    pub read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum AccessMode {
+    ReadWriteMany,
+    ReadOnlyMany,
+    ReadWriteOnce,
+    ReadWriteOncePod,
+}
+
+fn read_write_many() -> Vec<AccessMode> {
+    vec![AccessMode::ReadWriteMany]
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum NfsPhase {
+    #[default]
+    Pending,
+    Bound,
+    Replacing,
+    Conflict,
+    Failed,
+    Deleting,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct NfsVolumeStatus {
+    /// Bound when the claim and the volume are as declared, and bound to each other. The server is not contacted.
+    pub phase: NfsPhase,
+    /// A code for programs.
+    pub reason: String,
+    pub message: String,
+    pub observed_generation: i64,
+    /// The name of the PersistentVolume.
+    pub volume: String,
+    /// Whether the claim and the volume are bound, even if a change has yet to reach them.
+    pub bound: bool,
+    /// The pods that a replacement or the deletion waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<String>,
+    pub conditions: Vec<Condition>,
+}
+
+impl NfsVolume {
+    /// A namespace's name has no dot, so no two resources get the same one.
+    pub fn volume_name(&self) -> String {
+        let name = format!("nfs.{}.{}", self.meta.namespace, self.meta.name);
+        if name.len() <= 253 { name } else { format!("{}-{}", names::shorten(&name, 236), digest(&name)) }
+    }
+
+    fn capacity_bytes(&self) -> u64 {
+        units::quantity(&self.spec.capacity.to_string()).unwrap_or_default().round() as u64
+    }
+
+    fn access_modes(&self) -> Vec<String> {
+        let modes = std::collections::BTreeSet::from_iter(&self.spec.access_modes);
+        modes.into_iter().map(|mode| format!("{mode:?}")).collect()
+    }
+
+    /// A hash of what cannot be changed in a claim.
+    fn claim_revision(&self) -> String {
+        digest(&format!("{} {}", self.capacity_bytes(), self.access_modes().join(" ")))
+    }
+
+    /// With no class and a named volume, it is left alone by provisioners and by other volumes.
+    fn claim_manifest(&self) -> Value {
+        json!({
+            "apiVersion": "v1",
+            "kind": "PersistentVolumeClaim",
+            "metadata": {
+                "namespace": self.meta.namespace,
+                "name": self.meta.name,
+                "annotations": { names::NFS_OWNER: self.meta.uid, names::REVISION: self.claim_revision() },
+                "ownerReferences": [Resource::NfsVolume.owner_reference(&self.meta)],
+            },
+            "spec": {
+                "storageClassName": "",
+                "volumeName": self.volume_name(),
+                "accessModes": self.access_modes(),
+                "resources": { "requests": { "storage": self.spec.capacity } },
+            },
+        })
+    }
+
+    /// An object without a namespace cannot have an owner with one, so an annotation says whose it is.
+    fn volume_manifest(&self, claim: &Meta) -> Value {
+        let spec = &self.spec;
+        json!({
+            "apiVersion": "v1",
+            "kind": "PersistentVolume",
+            "metadata": { "name": self.volume_name(), "annotations": { names::NFS_OWNER: self.meta.uid } },
+            "spec": {
+                "storageClassName": "",
+                "persistentVolumeReclaimPolicy": "Retain",
+                "claimRef": {
+                    "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+                    "namespace": claim.namespace, "name": claim.name, "uid": claim.uid,
+                },
+                "accessModes": self.access_modes(),
+                "capacity": { "storage": spec.capacity },
+                "mountOptions": spec.mount_options,
+                "nfs": { "server": spec.server, "path": spec.path, "readOnly": spec.read_only },
+            },
+        })
+    }
+}
+
+impl NfsVolumeStatus {
+    fn set(&mut self, phase: NfsPhase, message: impl Into<String>) {
+        (self.phase, self.reason, self.message) = (phase, format!("{phase:?}"), message.into());
+    }
+}
+
+impl Report for NfsVolumeStatus {
+    fn fail(&mut self, problem: &Problem) {
+        self.phase = if problem.reason == Reason::NameTaken { NfsPhase::Conflict } else { NfsPhase::Failed };
+        (self.reason, self.message) = (format!("{:?}", problem.reason), problem.to_string());
+    }
+
+    fn refresh_conditions(&mut self, now: Timestamp) {
+        let is = |phase| Some(self.phase == phase);
+        let states = [
+            ("Ready", is(NfsPhase::Bound)),
+            ("Bound", Some(self.bound)),
+            ("Conflict", is(NfsPhase::Conflict)),
+        ];
+        self.conditions = super::conditions(&self.conditions, &states, &self.headline(), now);
+    }
+
+    fn headline(&self) -> Headline<'_> {
+        let is_warning = matches!(self.phase, NfsPhase::Conflict | NfsPhase::Failed);
+        Headline { reason: &self.reason, message: &self.message, is_warning }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,140 @@
+//! What the panel and the REST API show of declared resources. A template may hold secrets, so none has one.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    Survey,
+    microservice::{ChildKind, Microservice, MicroserviceStatus, State},
+    nfs::{NfsPhase, NfsVolume, NfsVolumeSpec, NfsVolumeStatus},
+    placement::Placement,
+};
+use crate::cluster::Pod;
+
+const UNSEEN: &str = "No engine has looked at its latest change yet.";
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct NfsVolumeView {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub created_at: Timestamp,
+    pub deleting: bool,
+    pub spec: NfsVolumeSpec,
+    pub status: NfsVolumeStatus,
+    /// Those that use its claim.
+    pub pods: Vec<PlacedPod>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct MicroserviceView {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub created_at: Timestamp,
+    pub deleting: bool,
+    pub kind: Option<ChildKind>,
+    pub images: Vec<String>,
+    /// With the items of its annotation.
+    pub placement: Placement,
+    pub status: MicroserviceStatus,
+    pub pods: Vec<PlacedPod>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PlacedPod {
+    pub name: String,
+    pub state: PodState,
+    pub node: Option<String>,
+    pub host_address: Option<String>,
+    pub pod_address: Option<String>,
+    pub evicted: bool,
+    /// Why it is not Ready or cannot be placed, if that is known.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum PodState {
+    /// It has no node.
+    Pending,
+    Starting,
+    Ready,
+    Crashing,
+    Stopping,
+    Finished,
+    Evicted,
+}
+
+pub fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
+    let (meta, mut status) = (&nfs.meta, nfs.status.clone());
+    if status.observed_generation != nfs.generation {
+        (status.phase, status.message) =
+            (if meta.is_deleting() { NfsPhase::Deleting } else { NfsPhase::Pending }, UNSEEN.into());
+    }
+    NfsVolumeView {
+        namespace: meta.namespace.clone(),
+        name: meta.name.clone(),
+        uid: meta.uid.clone(),
+        created_at: meta.creation_timestamp,
+        deleting: meta.is_deleting(),
+        spec: nfs.spec.clone(),
+        status,
+        pods: placed(survey, survey.users_of(meta)),
+    }
+}
+
+pub fn microservice(survey: &Survey, service: &Microservice) -> MicroserviceView {
+    let (meta, mut status) = (&service.meta, service.status.clone());
+    if meta.is_deleting() {
+        (status.condition, status.message) = (State::Unknown, "It is being deleted.".into());
+    } else if status.observed_generation != service.generation {
+        (status.condition, status.message) = (State::Unknown, UNSEEN.into());
+    }
+    MicroserviceView {
+        namespace: meta.namespace.clone(),
+        name: meta.name.clone(),
+        uid: meta.uid.clone(),
+        created_at: meta.creation_timestamp,
+        deleting: meta.is_deleting(),
+        kind: service.kind,
+        images: service.wanted.as_ref().map(|wanted| wanted.images.clone()).unwrap_or_default(),
+        placement: service.placement.clone(),
+        status,
+        pods: placed(survey, survey.pods_of(meta)),
+    }
+}
+
+fn placed(survey: &Survey, pods: Vec<&Pod>) -> Vec<PlacedPod> {
+    let view = |pod: &Pod| {
+        let state = match () {
+            () if pod.evicted => PodState::Evicted,
+            () if pod.finished => PodState::Finished,
+            () if pod.meta.is_deleting() => PodState::Stopping,
+            () if pod.node.is_none() => PodState::Pending,
+            () if pod.ready => PodState::Ready,
+            () if pod.crash().is_some() => PodState::Crashing,
+            () => PodState::Starting,
+        };
+        PlacedPod {
+            name: pod.meta.name.clone(),
+            state,
+            node: pod.node.clone(),
+            host_address: pod.host_ip.map(|address| address.to_string()),
+            pod_address: pod.ip.clone(),
+            evicted: pod.evicted,
+            trouble: if matches!(state, PodState::Ready | PodState::Stopping) {
+                None
+            } else {
+                survey.trouble_of(pod)
+            },
+        }
+    };
+    pods.into_iter().map(view).collect()
+}

@@ -21,7 +21,7 @@ AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
-.PHONY: bench-scale dist definitions lint-packaging test-definitions test-api test-slow
+.PHONY: bench-declared bench-scale dist definitions lint-packaging test-definitions test-api test-slow
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -101,12 +101,12 @@ bench-mover: setup
 fuzz: setup
 	scripts/fuzz
 
-bench: bench-mover bench-scale build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale
+bench: bench-mover bench-scale bench-declared build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared
 
-# It leaves thousands of objects behind, so it has a lab of its own.
-bench-scale: build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_scale
+# Each leaves thousands of objects behind, so it has a lab of its own.
+bench-scale bench-declared: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored $(subst -,_,$@)
 
 soak: test-build
 	scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored soak

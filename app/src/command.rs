@@ -1,5 +1,6 @@
 //! The server functions: what the panel's forms send, and what comes back.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use drover_model::admission::Invite;
@@ -29,6 +30,8 @@ pub enum Verb {
     StopDrain,
     GateOn,
     GateOff,
+    Declare,
+    Undeclare,
 }
 
 impl fmt::Display for Verb {
@@ -63,6 +66,9 @@ pub struct Form {
     pub server: String,
     #[serde(default)]
     pub reason: String,
+    /// Those of a resource that is being declared.
+    #[serde(default)]
+    pub fields: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -45,6 +45,7 @@ fn side_bar(screen: &Screen, lost: bool) -> AnyView {
         place(screen, Icon::Overview, "Overview", "", nothing()),
         place(screen, Icon::Node, "Nodes", "nodes", count(Tone::Warn, frame.nodes_waiting, " waiting")),
         place(screen, Icon::Workload, "Workloads", "workloads", nothing()),
+        place(screen, Icon::Declared, "Declared", "microservices", nothing()),
         place(screen, Icon::Migration, "Migrations", "migrations", moves),
         place(screen, Icon::Activity, "Activity", "activity", nothing()),
     ];
@@ -76,6 +77,7 @@ fn side_bar(screen: &Screen, lost: bool) -> AnyView {
 fn place(screen: &Screen, symbol: Icon, label: &'static str, section: &str, count: AnyView) -> AnyView {
     let current = match screen.here.segments().first().copied().unwrap_or_default() {
         "kept-copies" => "migrations",
+        "nfsvolumes" => "microservices",
         section => section,
     };
     view! {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use drover_model::declared::Resource;
 use serde::{Deserialize, Serialize};
 
 use crate::refusal::Refusal;
@@ -17,9 +18,26 @@ pub enum Right {
     ManageNodes,
     InviteNodes,
     RejectNodes,
+    SeeVolumes,
+    DeclareVolumes,
+    ChangeVolumes,
+    DeleteVolumes,
+    SeeServices,
+    DeclareServices,
+    ChangeServices,
+    DeleteServices,
+}
+
+/// The rights over one of the declared resources.
+pub struct RightsOver {
+    pub see: Right,
+    pub declare: Right,
+    pub change: Right,
+    pub delete: Right,
 }
 
 impl Right {
+    /// Those that every page asks about.
     pub const ALL: [Self; 8] = [
         Self::See,
         Self::Move,
@@ -30,6 +48,18 @@ impl Right {
         Self::InviteNodes,
         Self::RejectNodes,
     ];
+
+    pub fn over(resource: Resource) -> RightsOver {
+        let [see, declare, change, delete] = match resource {
+            Resource::NfsVolume => {
+                [Self::SeeVolumes, Self::DeclareVolumes, Self::ChangeVolumes, Self::DeleteVolumes]
+            }
+            Resource::Microservice => {
+                [Self::SeeServices, Self::DeclareServices, Self::ChangeServices, Self::DeleteServices]
+            }
+        };
+        RightsOver { see, declare, change, delete }
+    }
 
     /// The verb and the resource.
     pub fn permission(self) -> (&'static str, &'static str) {
@@ -42,6 +72,14 @@ impl Right {
             Self::ManageNodes => ("patch", "nodes"),
             Self::InviteNodes => ("create", "nodes"),
             Self::RejectNodes => ("delete", "nodes"),
+            Self::SeeVolumes => ("list", "nfsvolumes"),
+            Self::DeclareVolumes => ("create", "nfsvolumes"),
+            Self::ChangeVolumes => ("patch", "nfsvolumes"),
+            Self::DeleteVolumes => ("delete", "nfsvolumes"),
+            Self::SeeServices => ("list", "microservices"),
+            Self::DeclareServices => ("create", "microservices"),
+            Self::ChangeServices => ("patch", "microservices"),
+            Self::DeleteServices => ("delete", "microservices"),
         }
     }
 
@@ -63,6 +101,10 @@ impl Rights {
         self.0
             .iter()
             .any(|(held, within)| *held == right && (within.contains("") || within.contains(namespace)))
+    }
+
+    pub fn has_anywhere(&self, right: Right) -> bool {
+        self.0.iter().any(|(held, within)| *held == right && !within.is_empty())
     }
 
     pub fn require(&self, right: Right, namespace: &str) -> Result<(), Refusal> {

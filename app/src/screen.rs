@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_model::activity::Entry;
 use drover_model::admission::{AdmissionView, GateView, Invitation, Resident};
+use drover_model::declared::Resource;
 use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
 use drover_model::plan::Plan;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::address::Address;
 use crate::refusal::Refusal;
 use crate::rights::Rights;
+use crate::ui::Tone;
 
 /// A stream sends a screen at least this often, so silence means that it is broken.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -51,6 +53,11 @@ pub enum Page {
     Migration(Box<MigrationPage>),
     KeptCopies(Listing<KeptCopy>),
     Activity(Listing<Entry>),
+    /// The Workloads page, when some workloads have only shared volumes.
+    WorkloadsWithShared(Listing<WorkloadView>, Listing<Line>),
+    Declared(Resource, Listing<Line>),
+    /// With its UID and its pods.
+    Declaration(Resource, Box<Line>, String, Vec<Line>),
     Refused(Refusal),
 }
 
@@ -74,6 +81,9 @@ pub enum Dialog {
     GateOn(Box<GateView>),
     /// With the number of rejected names.
     GateOff(usize),
+    Declare(Resource),
+    /// With the resource's name, and what follows from deleting it.
+    Undeclare(String, String),
     Refused(Refusal),
 }
 
@@ -146,6 +156,19 @@ pub struct MoveRow {
     pub actions: Actions,
 }
 
+/// A row in words that the server has chosen, so that the bundle need not know what it is about.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    pub key: Key,
+    /// The small print under its name.
+    pub about: String,
+    pub tone: Tone,
+    pub state: String,
+    pub message: String,
+    /// Those of the columns after the name and the state.
+    pub cells: Vec<String>,
+}
+
 /// The newest few, and how many there are in all.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct KeptCopies {
@@ -168,7 +191,9 @@ impl Screen {
             Page::Overview(_) => "Overview",
             Page::Nodes(..) => "Nodes",
             Page::Node(page) => &page.node.name,
-            Page::Workloads(_) => "Workloads",
+            Page::Workloads(_) | Page::WorkloadsWithShared(..) => "Workloads",
+            Page::Declared(resource, _) => crate::pages::declared::words(*resource).title,
+            Page::Declaration(_, head, ..) => &head.key.name,
             Page::Workload(page) => &page.workload.workload.name,
             Page::Migrations(..) => "Migrations",
             Page::Migration(page) => &page.view.migration.meta.name,

@@ -54,7 +54,10 @@ test("an admin approves a worker and watches a workload move to it", async ({ pa
   await open(page, "/migrations");
   await expect(row(page, "ledger").first()).toContainText("data-ledger-0-move-1 in default");
   await open(page, "/");
-  await expect(page.getByRole("link", { name: /^1 kept copy, 96\.\d MiB/ })).toHaveAttribute("href", /worker-1/);
+  await expect(page.getByRole("link", { name: /^1 kept copy, 96\.\d MiB/ })).toHaveAttribute(
+    "href",
+    /worker-1/,
+  );
   await inspect(page, "overview-kept");
 });
 

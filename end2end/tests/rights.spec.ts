@@ -41,6 +41,11 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
   await button.dispatchEvent("click");
   await expect(page.getByRole("alert")).toContainText("right to create migrations");
 
+  await page.goto("/microservices");
+  await expect(page.getByRole("button", { name: "Declare a microservice" })).toHaveAccessibleDescription(
+    /right to create microservices/,
+  );
+
   const bodies: Record<string, object> = {
     "/api/v1/invitations": { node: "worker-3" },
     "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },

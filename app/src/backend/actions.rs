@@ -1,6 +1,8 @@
 //! Everything that changes the cluster, each with the right that it takes.
 
+use drover_engine::Declaration;
 use drover_model::admission::{Invite, InviteRequest};
+use drover_model::declared::Resource;
 use drover_model::migration::Control;
 use drover_model::{Key, Migration, MoveRequest, names};
 use schemars::JsonSchema;
@@ -32,6 +34,11 @@ pub enum Action {
         exempt: Vec<String>,
     },
     GateOff,
+    Declare(Declaration),
+    /// With the new spec.
+    Redeclare(Resource, Key, serde_json::Value),
+    /// With a UID, only the resource that was shown.
+    Undeclare(Resource, Key, Option<String>),
 }
 
 /// With a UID, only the Node object that was shown, and not a later one of the same name.
@@ -110,6 +117,18 @@ impl Viewer {
                 engine.gate_on(&adopts, &exempt, by).await.map(|_| "The gate is on.".into())?
             }
             Action::GateOff => engine.gate_off(by).await.map(|_| "The gate is off.".into())?,
+            Action::Declare(declaration) => {
+                engine.declare(&declaration, by).await?;
+                format!("The {} {} is declared.", declaration.resource.kind(), declaration.key.name)
+            }
+            Action::Redeclare(resource, key, spec) => {
+                engine.redeclare(resource, &key, spec, by).await?;
+                format!("The {} {} has its new spec.", resource.kind(), key.name)
+            }
+            Action::Undeclare(resource, key, uid) => {
+                engine.undeclare(resource, &key, uid.as_deref(), by).await?;
+                format!("The {} {} is marked for deletion.", resource.kind(), key.name)
+            }
             Action::Cordon(node) => format!("{} is cordoned.", engine.cordon(&node, true, by).await?.name),
             Action::Uncordon(node) => {
                 format!("{} is no longer cordoned.", engine.cordon(&node, false, by).await?.name)
@@ -136,6 +155,15 @@ impl Viewer {
                 self.require(Right::Discard, copy.map_or("", |copy| &copy.claim.namespace)).await
             }
             Action::Invite(_) | Action::Uninvite(_) => self.require(Right::InviteNodes, "").await,
+            Action::Declare(Declaration { resource, key, .. }) => {
+                self.require(Right::over(*resource).declare, &key.namespace).await
+            }
+            Action::Redeclare(resource, key, _) => {
+                self.require(Right::over(*resource).change, &key.namespace).await
+            }
+            Action::Undeclare(resource, key, _) => {
+                self.require(Right::over(*resource).delete, &key.namespace).await
+            }
             Action::Reject(_) => self.require(Right::RejectNodes, "").await,
             Action::Check(_)
             | Action::Approve(..)

@@ -68,6 +68,8 @@ impl Scene<'_> {
                 let pods = self.read(|cluster| admission::residents(cluster, &node.name).len());
                 Dialog::Revoke(node, pods)
             }
+            "declare" => Dialog::Declare(super::declared::resource(subject)?),
+            "undeclare" => self.undeclare_dialog(subject)?,
             "gate-on" => Dialog::GateOn(Box::new(self.admission()?.gate)),
             "gate-off" => Dialog::GateOff(self.admission()?.rejections.len()),
             _ => return Ok(None),

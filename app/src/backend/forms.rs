@@ -33,6 +33,7 @@ impl Viewer {
             Verb::Cordon => Action::Cordon(subject),
             Verb::Uncordon => Action::Uncordon(subject),
             Verb::Drain => Action::Drain(subject),
+            Verb::Declare | Verb::Undeclare => return self.submit_declared(&form).await,
         };
         let done = self.run(action).await?;
         let from = Address::parse(&form.from);
@@ -101,11 +102,15 @@ fn invitation_of(form: &Form) -> Result<Action, Refusal> {
     }))
 }
 
-fn filled(field: &str) -> Option<&str> {
+pub(super) fn filled(field: &str) -> Option<&str> {
     Some(field.trim()).filter(|text| !text.is_empty())
 }
 
-/// Between commas or spaces.
-fn words(field: &str) -> Vec<String> {
-    field.split([',', ' ']).filter_map(filled).map(Into::into).collect()
+/// Between commas, semicolons or white space.
+pub(super) fn words(field: &str) -> Vec<String> {
+    field
+        .split(|c: char| c == ',' || c == ';' || c.is_whitespace())
+        .filter_map(filled)
+        .map(Into::into)
+        .collect()
 }

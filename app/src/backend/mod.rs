@@ -1,6 +1,7 @@
 //! The server's half of the panel: what pages, server functions and the REST API all go through.
 
 mod actions;
+mod declared;
 mod dialogs;
 mod fetched;
 mod forms;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use drover_model::declared::Resource;
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
 use drover_model::{Key, Migration, admission};
@@ -24,7 +25,10 @@ const FEW: usize = 10;
 
 impl Viewer {
     pub async fn screen(&self, snapshot: &Snapshot, here: &Address) -> Result<Screen, Refusal> {
-        let rights = self.rights(snapshot).await?;
+        let mut rights = self.rights(snapshot).await?;
+        if let Some(resource) = here.segments().first().and_then(|section| Resource::from_plural(section)) {
+            rights.0.extend(self.rights_over(resource, snapshot).await?.0);
+        }
         let scene = Scene {
             backend: &self.backend,
             snapshot,
@@ -86,7 +90,18 @@ impl Scene<'_> {
                 )
             }
             ["nodes", name] => Page::Node(Box::new(self.node_page(name)?)),
-            ["workloads"] => Page::Workloads(list(here, self.workloads(), Clone::clone)),
+            ["workloads"] => match (list(here, self.workloads(), Clone::clone), self.shared_workloads()) {
+                (local, shared) if shared.total > 0 => Page::WorkloadsWithShared(local, shared),
+                (local, _) => Page::Workloads(local),
+            },
+            ["microservices"] => self.declared_page(Resource::Microservice)?,
+            ["microservices", namespace, name] => {
+                self.declaration_page(Resource::Microservice, &Key::new(namespace, name))?
+            }
+            ["nfsvolumes"] => self.declared_page(Resource::NfsVolume)?,
+            ["nfsvolumes", namespace, name] => {
+                self.declaration_page(Resource::NfsVolume, &Key::new(namespace, name))?
+            }
             ["workloads", namespace, kind, name] => Page::Workload(Box::new(
                 self.workload_page(self.workload(&format!("{namespace}/{kind}/{name}"))?),
             )),

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use drover_engine::access::{Permission, User};
-use drover_model::names;
+use drover_model::declared::Resource;
+use drover_model::{Cluster, names};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Backend, Snapshot};
 use crate::refusal::{Code, Refusal};
-use crate::rights::{Right, Rights};
+use crate::rights::{Right, Rights, RightsOver};
 
 const REVIEWS_AT_ONCE: usize = 16;
 
@@ -33,6 +34,30 @@ impl Viewer {
             let mut within = self.holds_in(right, BTreeSet::from([String::new()])).await?;
             if within.is_empty() && right.permission().1 == "migrations" {
                 within = self.holds_in(right, snapshot.namespaces().clone()).await?;
+            }
+            rights.push((right, within));
+        }
+        Ok(Rights(rights))
+    }
+
+    /// To see, declare and delete a resource. Only its own pages and routes ask about these.
+    pub async fn rights_over(&self, resource: Resource, snapshot: &Snapshot) -> Result<Rights, Refusal> {
+        let RightsOver { see, declare, delete, .. } = Right::over(resource);
+        let mut rights = Vec::new();
+        for right in [see, declare, delete] {
+            let mut within = self.holds_in(right, BTreeSet::from([String::new()])).await?;
+            if within.is_empty() {
+                let mut known = snapshot.namespaces().clone();
+                self.backend.engine.read(|Cluster { declared, .. }| {
+                    known.extend(
+                        declared
+                            .nfs_volumes
+                            .namespaces()
+                            .chain(declared.microservices.namespaces())
+                            .map(Into::into),
+                    );
+                });
+                within = self.holds_in(right, known).await?;
             }
             rights.push((right, within));
         }

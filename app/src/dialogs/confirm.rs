@@ -69,11 +69,7 @@ pub fn drain(screen: &Screen, drain: &Drain) -> AnyView {
             counted(count, "workload")
         ),
     };
-    let body = vec![
-        paragraph(&consequence),
-        drain_items(drain),
-        note("Pods with no data on this node stay where they are."),
-    ];
+    let body = vec![paragraph(&consequence), drain_items(drain), note("Other pods stay where they are.")];
     question(
         &screen.here,
         &format!("Drain {}?", drain.node),

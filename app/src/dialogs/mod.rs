@@ -2,6 +2,7 @@
 
 mod admission;
 mod confirm;
+mod declare;
 mod invite;
 mod plan;
 mod several;
@@ -30,6 +31,8 @@ pub fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
         Dialog::Revoke(node, pods) => admission::revoke(screen, node, *pods),
         Dialog::GateOn(gate) => admission::gate_on(screen, gate),
         Dialog::GateOff(rejections) => admission::gate_off(screen, *rejections),
+        Dialog::Declare(resource) => declare::ask(screen, *resource),
+        Dialog::Undeclare(name, consequence) => declare::delete(screen, name, consequence),
         Dialog::Refused(refusal) => ui::dialog(
             &screen.here,
             "Not possible now",

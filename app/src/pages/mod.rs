@@ -3,6 +3,7 @@
 mod activity;
 pub mod admission;
 pub mod checks;
+pub mod declared;
 mod kept;
 mod migration;
 mod migrations;
@@ -25,7 +26,10 @@ pub fn page(screen: &Screen) -> AnyView {
         Page::Overview(overview) => overview::page(screen, overview),
         Page::Nodes(nodes, admission) => nodes::page(screen, nodes, admission),
         Page::Node(node) => node::page(screen, node),
-        Page::Workloads(workloads) => workloads::page(screen, workloads),
+        Page::Workloads(workloads) => workloads::page(screen, workloads, None),
+        Page::WorkloadsWithShared(workloads, shared) => workloads::page(screen, workloads, Some(shared)),
+        Page::Declared(resource, lines) => declared::list_page(screen, *resource, lines),
+        Page::Declaration(resource, head, uid, pods) => declared::page(screen, *resource, head, uid, pods),
         Page::Workload(workload) => workload::page(screen, workload),
         Page::Migrations(moves, kept) => migrations::page(screen, moves, kept),
         Page::Migration(migration) => migration::page(screen, migration),
@@ -38,6 +42,7 @@ pub fn page(screen: &Screen) -> AnyView {
 fn refused(refusal: &Refusal) -> AnyView {
     let (title, symbol, summary) = match refusal.code {
         Code::Forbidden => ("Not allowed", Icon::Key, "The cluster does not let you see this"),
+        Code::Refused | Code::Unavailable => ("Not available", Icon::Warning, "Drover cannot show this now"),
         _ => ("Not found", Icon::Search, "There is nothing at this address"),
     };
     let home = Button::new("Go to the overview").goes_to("/");

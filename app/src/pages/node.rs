@@ -136,15 +136,20 @@ pub fn drain_items(drain: &Drain) -> AnyView {
 fn drain_item(entry: &DrainItem) -> AnyView {
     let state = match entry.state {
         DrainState::Queued => badge(Tone::Plain, "Queued"),
-        DrainState::Moving => badge(Tone::Busy, "Moving"),
+        DrainState::Moving => badge(Tone::Busy, if entry.evict { "Stopping" } else { "Moving" }),
         DrainState::Waiting => badge(Tone::Warn, "Waiting"),
         DrainState::Blocked => badge(Tone::Bad, "Blocked"),
     };
     let href = match &entry.migration {
         Some(migration) => format!("/migrations/{}/{migration}", entry.namespace),
+        None if entry.evict => format!("/workloads?q={}", entry.namespace),
         None => format!("/workloads/{}/{}", entry.namespace, entry.workload),
     };
-    let target = entry.target.as_ref().map(|target| format!(", to {target}")).unwrap_or_default();
+    let target = match &entry.target {
+        Some(target) => format!(", to {target}"),
+        None if entry.evict => ". Its volumes are shared, so it is just evicted.".into(),
+        None => String::new(),
+    };
     let about = note(&format!("{}{target}", kind_and_namespace(&entry.namespace, &entry.workload)));
     let detail =
         group("grid", vec![about, maybe(entry.problem.as_ref(), |problem| note(&problem.to_string()))]);

@@ -24,6 +24,10 @@ pub fn page(screen: &Screen, WorkloadPage { workload, moves, kept }: &WorkloadPa
     } else {
         table(None, PODS, workload.pods.iter().map(pod).collect())
     };
+    let shared = match workload.shared_claims.as_slice() {
+        [] => String::new(),
+        claims => format!("A move copies these, and leaves its shared ones alone: {}.", claims.join(", ")),
+    };
     ui::page(vec![
         trail("Workloads", "/workloads", title),
         heading(
@@ -32,7 +36,7 @@ pub fn page(screen: &Screen, WorkloadPage { workload, moves, kept }: &WorkloadPa
             &about,
             vec![workload_action(screen, workload, Button::primary)],
         ),
-        section("Volumes", "", table(None, CLAIMS, workload.claims.iter().map(claim).collect())),
+        section("Volumes", &shared, table(None, CLAIMS, workload.claims.iter().map(claim).collect())),
         section("Pods", "", pods),
         when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
         kept::section(screen, kept),

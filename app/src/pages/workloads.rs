@@ -3,13 +3,15 @@
 use drover_model::view::WorkloadView;
 use leptos::prelude::*;
 
+use super::declared;
 use super::parts::*;
 use crate::format::counted;
-use crate::screen::{Listing, Screen};
+use crate::screen::{Line, Listing, Screen};
 use crate::ui::{self, *};
 
 const COLUMNS: &[Column] =
     &[("Workload", "name"), ("State", ""), ("Node", "node"), ("Size", "size"), ("Claims", "")];
+const SHARED_COLUMNS: &[Column] = &[("Workload", ""), ("State", ""), ("Nodes", ""), ("Shared claims", "")];
 const FILTERS: &[(&str, &str)] = &[
     ("All", ""),
     ("Running", "running"),
@@ -18,12 +20,21 @@ const FILTERS: &[(&str, &str)] = &[
     ("In trouble", "trouble"),
 ];
 
-pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>) -> AnyView {
+pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>, shared: Option<&Listing<Line>>) -> AnyView {
     let here = &screen.here;
     let body = if workloads.total == 0 {
         let how = "Create a StatefulSet or a Deployment with a claim on a node's own disk, such as k3s's \
             local-path class gives. It appears here by itself.";
-        empty(Icon::Workload, "No stateful workloads yet", how, nothing())
+        empty(
+            Icon::Workload,
+            if shared.is_some() {
+                "No workload has data on a node's disk"
+            } else {
+                "No stateful workloads yet"
+            },
+            how,
+            nothing(),
+        )
     } else {
         let rows =
             workloads.rows.iter().map(|workload| row(screen, workload, picker(screen, workload))).collect();
@@ -43,7 +54,19 @@ pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>) -> AnyView {
     ui::page(vec![
         heading(text("Workloads"), nothing(), "Pods whose data lies on one node's disk.", actions),
         body,
+        maybe(shared.filter(|shared| shared.matching > 0), shared_section),
     ])
+}
+
+fn shared_section(shared: &Listing<Line>) -> AnyView {
+    let mut about =
+        "Any node can mount these volumes, so there is nothing to copy. A drain just evicts the pods."
+            .to_owned();
+    if shared.matching > shared.rows.len() {
+        about += &format!(" Search to find the other {}.", shared.matching - shared.rows.len());
+    }
+    let rows = shared.rows.iter().map(|line| declared::row(line, None)).collect();
+    section("On shared volumes", &about, table(None, SHARED_COLUMNS, rows))
 }
 
 pub fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
@@ -51,12 +74,14 @@ pub fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
 }
 
 fn row(screen: &Screen, workload: &WorkloadView, picker: AnyView) -> Row {
+    let shared = workload.shared_claims.iter().map(|claim| format!("{claim} (shared)"));
+    let claims = workload.claims.iter().map(|claim| claim.name.clone()).chain(shared);
     let cells = vec![
         group("flex items-center gap-3", vec![picker, workload_title(workload)]),
         workload_state(workload),
         node_link(&workload.node),
         size(used_bytes(workload), requested_bytes(workload)),
-        group("grid", workload.claims.iter().map(|claim| span("name text-muted", &claim.name)).collect()),
+        group("grid", claims.map(|claim| span("name text-muted", &claim)).collect()),
     ];
     Row { cells, actions: vec![workload_action(screen, workload, |button| button)] }
 }

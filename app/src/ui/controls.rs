@@ -119,6 +119,18 @@ pub fn field(label: &'static str, name: &'static str, example: &'static str, req
     .into_any()
 }
 
+/// One of a few words under a label. The first is chosen at the start.
+pub fn select(label: &'static str, name: &'static str, words: &[&'static str]) -> AnyView {
+    let options: Vec<_> = words.iter().map(|word| view! { <option>{*word}</option> }.into_any()).collect();
+    view! {
+        <label class="grid gap-1.5">
+            <span class="text-[13px] font-medium">{label}</span>
+            <select class="field w-full" name=name>{options}</select>
+        </label>
+    }
+    .into_any()
+}
+
 pub fn checkbox(label: &'static str, name: &'static str, detail: &'static str) -> AnyView {
     view! {
         <label class="flex gap-2.5">

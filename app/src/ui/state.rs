@@ -2,10 +2,11 @@
 
 use drover_model::Problem;
 use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{Icon, icon, when};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tone {
     Plain,
     Busy,

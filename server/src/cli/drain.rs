@@ -85,6 +85,7 @@ fn describe(item: &DrainItem) -> String {
     let detail = match (&item.problem, &item.target) {
         (Some(problem), _) => format!(": {}", problem.message),
         (None, Some(target)) => format!(" to {target}"),
+        (None, None) if item.evict => ", by eviction: its volumes are shared".into(),
         (None, None) => String::new(),
     };
     format!("{:<10} {} in {}{detail}", format!("{:?}", item.state), item.workload, item.namespace)
@@ -96,7 +97,8 @@ fn print(drain: &Drain) {
     }
     let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "TO", "STATE", "WHY"]);
     for item in &drain.remaining {
-        let (target, why) = (or_dash(item.target.as_ref()), or_dash(item.problem.as_ref()));
+        let target = if item.evict { "(evicted)".into() } else { or_dash(item.target.as_ref()) };
+        let why = or_dash(item.problem.as_ref());
         table.row(&[&item.namespace, &item.workload, &target, &format!("{:?}", item.state), &why]);
     }
     output::print(table);

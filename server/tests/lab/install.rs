@@ -30,6 +30,8 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     release.call("POST invitations", json!({ "node": "worker-3" }));
     release.call(&format!("POST nodes/{TARGET}/checks"), json!({}));
 
+    declare_and_delete(&release, &space);
+
     let start = |target: &str, rate: u64| {
         let request = json!({
             "namespace": space.name, "workload": "sts/db", "targetNode": target, "bytesPerSecond": rate, "hold": true,
@@ -96,6 +98,35 @@ fn the_api_server_accepts_the_single_manifest() {
         ["namespace/drover-system", "/migrations.drover.internal", "deployment.apps/drover", "ingress"]
     {
         assert!(applied.contains(object), "{applied}");
+    }
+}
+
+/// Takes every right that the chart gives for declared resources, but those for CloneSets.
+fn declare_and_delete(release: &Release, space: &Space) {
+    let idle = |kind: &str| json!({ kind: { "replicas": 0, "template": { "spec": { "containers": [{ "name": "a", "image": "a" }] } } } });
+    let status = |plural: &str| {
+        release.call(&format!("GET {plural}/{}/some", space.name), Value::Null)["status"].take()
+    };
+    for (plural, spec) in [
+        ("nfsvolumes", crate::declared::nfs_volume("")["spec"].take()),
+        ("microservices", idle("deployment")),
+    ] {
+        release.call(
+            &format!("POST {plural}"),
+            json!({ "namespace": space.name, "name": "some", "spec": spec }),
+        );
+    }
+    eventually("both settle", || {
+        status("nfsvolumes")["phase"] == "Bound" && status("microservices")["condition"] == "Available"
+    });
+    release.call(&format!("PUT microservices/{}/some", space.name), json!({ "spec": idle("statefulSet") }));
+    eventually("the kind change", || status("microservices")["condition"] == "Available");
+    assert!(space.find("deployments/some").is_none() && space.find("statefulsets/some").is_some());
+    for plural in ["nfsvolumes", "microservices"] {
+        release.call(&format!("DELETE {plural}/{}/some", space.name), Value::Null);
+        eventually("it go", || {
+            release.call(&format!("GET {plural}?namespace={}", space.name), Value::Null) == json!([])
+        });
     }
 }
 

@@ -4,6 +4,7 @@ mod admission;
 mod control;
 mod conventions;
 mod crashes;
+mod declared;
 mod faults;
 #[cfg(feature = "panel")]
 mod install;

@@ -1,6 +1,7 @@
 //! The panel over 500 nodes, 5,000 workloads and 1,000 finished moves, and over a tenth of that.
 
 mod crowd;
+mod declared;
 mod limits;
 mod panel;
 mod stream;

@@ -95,6 +95,13 @@ impl Engine {
                 return Err(Problem::new(Reason::Invalid, message, "Use a-z, 0-9 and hyphens."));
             }
         }
+        if !spec.is_object() {
+            return Err(Problem::new(
+                Reason::Invalid,
+                "The spec is missing, or is not an object.",
+                "Give one.",
+            ));
+        }
         self.read(|cluster| cluster.require_kind(resource.kind()))?;
         if resource == Resource::NfsVolume {
             return Ok(());

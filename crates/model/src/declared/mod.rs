@@ -42,6 +42,10 @@ pub enum Resource {
 }
 
 impl Resource {
+    pub fn from_plural(plural: &str) -> Option<Self> {
+        [Self::NfsVolume, Self::Microservice].into_iter().find(|resource| resource.plural() == plural)
+    }
+
     pub fn kind(self) -> &'static str {
         match self {
             Self::NfsVolume => "NFSVolume",

@@ -4,12 +4,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Survey,
+    Resource, Survey,
     microservice::{ChildKind, Microservice, MicroserviceStatus, State},
     nfs::{NfsPhase, NfsVolume, NfsVolumeSpec, NfsVolumeStatus},
     placement::Placement,
 };
-use crate::cluster::Pod;
+use crate::{Cluster, Key, Problem, cluster::Pod};
 
 const UNSEEN: &str = "No engine has looked at its latest change yet.";
 
@@ -72,7 +72,40 @@ pub enum PodState {
     Evicted,
 }
 
-pub fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
+pub fn find_nfs_volume(cluster: &Cluster, key: &Key) -> Result<NfsVolumeView, Problem> {
+    cluster.require_kind(Resource::NfsVolume.kind())?;
+    let found = cluster.declared.nfs_volumes.0.get(key).ok_or_else(|| Resource::NfsVolume.missing(key))?;
+    Ok(nfs_volume(&Survey::new(cluster), found))
+}
+
+pub fn find_microservice(cluster: &Cluster, key: &Key) -> Result<MicroserviceView, Problem> {
+    cluster.require_kind(Resource::Microservice.kind())?;
+    let found =
+        cluster.declared.microservices.0.get(key).ok_or_else(|| Resource::Microservice.missing(key))?;
+    Ok(microservice(&Survey::new(cluster), found))
+}
+
+/// Those in the namespaces for which `is_wanted` holds.
+pub fn nfs_volumes(
+    cluster: &Cluster,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<NfsVolumeView>, Problem> {
+    cluster.require_kind(Resource::NfsVolume.kind())?;
+    let (survey, all) = (Survey::new(cluster), cluster.declared.nfs_volumes.all());
+    Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| nfs_volume(&survey, each)).collect())
+}
+
+/// Those in the namespaces for which `is_wanted` holds.
+pub fn microservices(
+    cluster: &Cluster,
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<MicroserviceView>, Problem> {
+    cluster.require_kind(Resource::Microservice.kind())?;
+    let (survey, all) = (Survey::new(cluster), cluster.declared.microservices.all());
+    Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| microservice(&survey, each)).collect())
+}
+
+fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
     let (meta, mut status) = (&nfs.meta, nfs.status.clone());
     if status.observed_generation != nfs.generation {
         (status.phase, status.message) =
@@ -90,7 +123,7 @@ pub fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
     }
 }
 
-pub fn microservice(survey: &Survey, service: &Microservice) -> MicroserviceView {
+fn microservice(survey: &Survey, service: &Microservice) -> MicroserviceView {
     let (meta, mut status) = (&service.meta, service.status.clone());
     if meta.is_deleting() {
         (status.condition, status.message) = (State::Unknown, "It is being deleted.".into());

@@ -53,9 +53,15 @@ pub fn routes(table: Table) -> Table {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Scope {
+pub struct Scope {
     /// By default, every namespace that the caller may see.
     namespace: Option<String>,
+}
+
+impl Scope {
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespace.as_ref().is_none_or(|only| only == namespace)
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,9 +98,7 @@ async fn list<T: Clone>(
 ) -> Result<Vec<T>, Refusal> {
     let snapshot = call.viewer.backend.snapshot();
     let rights = call.viewer.rights(&snapshot).await?;
-    let is_wanted = |namespace: &String| {
-        rights.has(Right::See, namespace) && scope.namespace.as_ref().is_none_or(|only| only == namespace)
-    };
+    let is_wanted = |namespace: &String| rights.has(Right::See, namespace) && scope.covers(namespace);
     Ok(all(&snapshot).iter().filter(|each| is_wanted(namespace(each))).cloned().collect())
 }
 

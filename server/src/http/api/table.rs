@@ -53,6 +53,7 @@ pub enum Method {
     Get,
     /// Its input is a JSON body.
     Post,
+    Put,
     Delete,
 }
 
@@ -99,6 +100,7 @@ impl Table {
         let filter = match method {
             Method::Get => MethodFilter::GET,
             Method::Post => MethodFilter::POST,
+            Method::Put => MethodFilter::PUT,
             Method::Delete => MethodFilter::DELETE,
         };
         self.router = self.router.route(&format!("{PREFIX}{path}"), on(filter, handler));
@@ -137,6 +139,7 @@ impl Table {
         let verb = match method {
             Method::Get => "get",
             Method::Post => "post",
+            Method::Put => "put",
             Method::Delete => "delete",
         };
         self.paths[format!("{PREFIX}{path}")][verb] = operation;

@@ -35,6 +35,12 @@ impl Crowd {
         key
     }
 
+    /// Each with the path of its list.
+    pub fn add_objects(&self, objects: impl IntoIterator<Item = (String, Value)>) {
+        let add = async |(path, object): (String, Value)| drop(self.create(&path, object).await);
+        self.runtime.block_on(stream::iter(objects).for_each_concurrent(8, add));
+    }
+
     /// Finished moves, each named after its source volume.
     pub fn add_records(&self, namespace: &str, names: impl IntoIterator<Item = String>) {
         let path = &format!("/apis/drover.internal/v1/namespaces/{namespace}/migrations");

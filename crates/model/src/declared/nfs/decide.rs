@@ -141,8 +141,8 @@ impl Pair<'_, '_> {
             && volume.reclaim_policy == "Retain"
             && volume.class.is_empty()
             && volume.access_modes == self.nfs.access_modes()
-            // Kubernetes rounds a fraction of a byte up.
-            && volume.capacity_bytes.abs_diff(self.nfs.capacity_bytes()) <= 1
+            // Kubernetes spells a size its own way, which may round differently.
+            && volume.capacity_bytes.abs_diff(self.nfs.capacity_bytes()) <= 1 + (volume.capacity_bytes >> 48)
             && volume.nfs.as_ref().is_some_and(|nfs| nfs.mount_options == self.nfs.spec.mount_options)
     }
 

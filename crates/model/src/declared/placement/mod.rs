@@ -72,6 +72,18 @@ pub(super) fn is_exclusive(template: &Object, placement: &Placement) -> bool {
     exclusive_items(template, placement).is_ok_and(|(ports, groups)| !ports.is_empty() || !groups.is_empty())
 }
 
+impl Placement {
+    /// Each exclusive item as it is understood, such as `host port 53/UDP`.
+    pub fn exclusive_in_words(&self) -> Vec<String> {
+        let in_words = |item: String| match Port::parse(item.trim()) {
+            Ok(Some(port)) => format!("host port {port}"),
+            Ok(None) => format!("group {}", item.trim()),
+            Err(_) => item,
+        };
+        self.exclusive.iter().map(Word::to_string).map(in_words).collect()
+    }
+}
+
 /// The exclusive groups that a pod with these labels is in.
 pub fn groups_of(labels: &Labels) -> impl Iterator<Item = &str> {
     labels.keys().filter_map(|key| key.strip_prefix(names::EXCLUSIVE_PREFIX))

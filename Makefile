@@ -105,8 +105,13 @@ bench: bench-mover bench-scale bench-declared build test-build
 	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared
 
 # Each leaves thousands of objects behind, so it has a lab of its own.
-bench-scale bench-declared: build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored $(subst -,_,$@)
+bench-scale: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_scale
+
+# The second run lifts the controller manager's own rate limit, which is what the first ends up measuring.
+bench-declared: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_declared
+	DROVER_LAB_CONTROLLER_QPS=200 $(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_declared
 
 soak: test-build
 	scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored soak

@@ -90,10 +90,7 @@ impl Scene<'_> {
                 )
             }
             ["nodes", name] => Page::Node(Box::new(self.node_page(name)?)),
-            ["workloads"] => match (list(here, self.workloads(), Clone::clone), self.shared_workloads()) {
-                (local, shared) if shared.total > 0 => Page::WorkloadsWithShared(local, shared),
-                (local, _) => Page::Workloads(local),
-            },
+            ["workloads"] => self.workloads_page(),
             ["microservices"] => self.declared_page(Resource::Microservice)?,
             ["microservices", namespace, name] => {
                 self.declaration_page(Resource::Microservice, &Key::new(namespace, name))?

@@ -11,7 +11,7 @@ use crate::ui::{self, *};
 
 const COLUMNS: &[Column] =
     &[("Workload", "name"), ("State", ""), ("Node", "node"), ("Size", "size"), ("Claims", "")];
-const SHARED_COLUMNS: &[Column] = &[("Workload", ""), ("State", ""), ("Nodes", ""), ("Shared claims", "")];
+const SHARED_COLUMNS: &[Column] = &[("Workload", ""), ("State", ""), ("Nodes", ""), ("Claims", "")];
 const FILTERS: &[(&str, &str)] = &[
     ("All", ""),
     ("Running", "running"),
@@ -22,23 +22,17 @@ const FILTERS: &[(&str, &str)] = &[
 
 pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>, shared: Option<&Listing<Line>>) -> AnyView {
     let here = &screen.here;
-    let body = if workloads.total == 0 {
-        let how = "Create a StatefulSet or a Deployment with a claim on a node's own disk, such as k3s's \
-            local-path class gives. It appears here by itself.";
-        empty(
-            Icon::Workload,
-            if shared.is_some() {
-                "No workload has data on a node's disk"
-            } else {
-                "No stateful workloads yet"
-            },
-            how,
-            nothing(),
-        )
-    } else {
+    let body = if workloads.total > 0 {
         let rows =
             workloads.rows.iter().map(|workload| row(screen, workload, picker(screen, workload))).collect();
-        listing(here, workloads, "workloads", FILTERS, table(Some(here), COLUMNS, rows))
+        let local = listing(here, workloads, "workloads", FILTERS, table(Some(here), COLUMNS, rows));
+        ui::page(vec![local, maybe(shared.filter(|shared| shared.matching > 0), shared_section)])
+    } else if let Some(shared) = shared {
+        listing(here, shared, "workloads", &[], shared_section(shared))
+    } else {
+        let how = "Create a StatefulSet or a Deployment with a claim on a node's own disk, such as k3s's \
+            local-path class gives. It appears here by itself.";
+        empty(Icon::Workload, "No stateful workloads yet", how, nothing())
     };
     let picked = here.list("pick").len();
     let actions = vec![
@@ -54,7 +48,6 @@ pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>, shared: Option<&
     ui::page(vec![
         heading(text("Workloads"), nothing(), "Pods whose data lies on one node's disk.", actions),
         body,
-        maybe(shared.filter(|shared| shared.matching > 0), shared_section),
     ])
 }
 

@@ -29,8 +29,10 @@ pub fn start(lab: &Lab) -> Result<Vec<Daemon>> {
     let mut etcd = launch(lab, "etcd", &flags)?;
     let api = start_api(lab, || etcd.ensure_alive())?;
 
+    let rate = std::env::var("DROVER_LAB_CONTROLLER_QPS").ok().filter(|rate| !rate.is_empty());
+    let rate = rate.map(|rate| format!("--kube-api-qps={rate} --kube-api-burst={rate}")).unwrap_or_default();
     let flags = format!(
-        "--controllers=*,tokencleaner --use-service-account-credentials --root-ca-file={FOLDER}/pki/ca.crt
+        "{rate} --controllers=*,tokencleaner --use-service-account-credentials --root-ca-file={FOLDER}/pki/ca.crt
          --service-account-private-key-file={FOLDER}/pki/service-account.key
          --cluster-signing-cert-file={FOLDER}/pki/ca.crt --cluster-signing-key-file={FOLDER}/pki/ca.key
          --flex-volume-plugin-dir={FOLDER}/plugins"

@@ -12,7 +12,7 @@ use super::scene::Scene;
 use crate::format::counted;
 use crate::refusal::{Code, Refusal};
 use crate::rights::Right;
-use crate::screen::{Dialog, Line, Listing, Page};
+use crate::screen::{Dialog, Page};
 
 impl Scene<'_> {
     pub(super) fn declared_page(&self, resource: Resource) -> Result<Page, Refusal> {
@@ -45,10 +45,16 @@ impl Scene<'_> {
         Ok(Page::Declaration(resource, Box::new(head), uid, pods.iter().map(lines::pod).collect()))
     }
 
-    pub(super) fn shared_workloads(&self) -> Listing<Line> {
+    pub(super) fn workloads_page(&self) -> Page {
         let all = self.read(shared::workloads);
         let lines: Vec<_> = all.iter().filter(|each| self.sees(&each.namespace)).map(lines::shared).collect();
-        list(&self.here.with("page", ""), lines.iter(), Clone::clone)
+        let local = list(self.here, self.workloads(), Clone::clone);
+        // The pages are those of the first list that is shown.
+        let here = if local.total > 0 { &self.here.with("page", "") } else { self.here };
+        match lines.is_empty() {
+            true => Page::Workloads(local),
+            false => Page::WorkloadsWithShared(local, list(here, lines.iter(), Clone::clone)),
+        }
     }
 
     pub(super) fn undeclare_dialog(&self, id: &str) -> Result<Dialog, Refusal> {

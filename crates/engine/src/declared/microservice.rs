@@ -59,8 +59,9 @@ impl Reconciled for MicroserviceResource {
                 status.child_generation = as_kind!(wanted.kind, apply(engine, wanted, Target::New))?;
             }
             Action::Update(wanted, child) => {
+                let is_new = child.revision.as_ref() != Some(&wanted.revision);
                 match as_kind!(wanted.kind, apply(engine, wanted, Target::Existing(&child.version))) {
-                    Err(refusal) if microservice::says_immutable(&refusal) => {
+                    Err(refusal) if is_new && microservice::says_immutable(&refusal) => {
                         as_kind!(wanted.kind, rehearse_replacement(engine, wanted))?;
                         status.reason = "Replacing".into();
                         status.message = format!(

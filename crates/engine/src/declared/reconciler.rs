@@ -16,6 +16,7 @@ use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use super::apply::judged;
 use crate::{Engine, Result, error, index::Indexed, leader::Leader};
 
+const BATCH: usize = 64;
 const AT_ONCE: usize = 16;
 /// Also long enough for the index to show what a write has done.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
@@ -69,9 +70,20 @@ impl<'a, K: Reconciled> Reconciler<'a, K> {
         self.leader.repeat(|_| self.pass()).await;
     }
 
-    /// One step for every resource that needs one. It returns the first status that could not be written.
-    fn pass(&self) -> BoxFuture<'_, Result<()>> {
-        let jobs = self.leader.engine.read(|cluster| self.jobs(cluster));
+    /// A step for every resource that needs one. Of many, the first are seen through first, so that Kubernetes
+    /// can start on them. It returns the first status that could not be written.
+    async fn pass(&self) -> Result<()> {
+        loop {
+            let mut jobs = self.leader.engine.read(|cluster| self.jobs(cluster));
+            let rest = jobs.split_off(jobs.len().min(BATCH));
+            let outcome = self.work_on(jobs).await;
+            if rest.is_empty() || outcome.is_err() || !self.leader.may_act() {
+                return outcome.and(self.work_on(rest).await);
+            }
+        }
+    }
+
+    fn work_on(&self, jobs: Vec<Job<K>>) -> BoxFuture<'_, Result<()>> {
         let work: Vec<_> = jobs.into_iter().map(|job| self.work(job).boxed()).collect();
         stream::iter(work)
             .buffer_unordered(AT_ONCE)

@@ -89,6 +89,9 @@ fn its_pod_moves_and_no_replacement_deletes_a_claim() {
     });
     let (child, data) = (scene.uid("statefulsets/db"), scene.uid(claim));
 
+    scene.patch(db, json!({ "spec": { "statefulSet": { "updateStrategy": { "type": "OnDelete" } } } }));
+    scene.reaches(db, "Available");
+    assert_eq!((scene.uid("statefulsets/db"), app.witness().runs().len()), (child.clone(), 2));
     scene.patch(db, json!({ "spec": { "statefulSet": { "podManagementPolicy": "Parallel" } } }));
     scene.reaches(db, "Available");
     assert_ne!(scene.uid("statefulsets/db"), child);

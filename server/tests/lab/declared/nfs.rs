@@ -111,6 +111,20 @@ fn what_it_did_not_make_is_a_conflict_and_a_bad_spec_is_refused() {
 }
 
 #[test]
+fn an_orphaning_delete_leaves_what_was_made() {
+    let lab = Lab::shared();
+    let scene = Scene::new(&lab);
+    scene.space.apply(&[&nfs_volume("photos"), &microservice("web", "deployment")]);
+    let volume = text(&scene.reaches(PHOTOS, "Bound")["volume"]);
+    scene.reaches("microservices/web", "Available");
+    scene.space.kubectl("delete nfsvolumes,microservices --all --cascade=orphan --timeout 100s");
+    for left in [scene.space.get(CLAIM), scene.space.get("deployments/web"), lab.volume(&volume).unwrap()] {
+        let metadata = &left["metadata"];
+        assert!(metadata["deletionTimestamp"].is_null() && metadata["ownerReferences"].is_null(), "{left}");
+    }
+}
+
+#[test]
 fn a_drain_moves_what_is_local_and_evicts_what_is_shared() {
     let lab = Lab::alone();
     let scene = Scene::new(&lab);

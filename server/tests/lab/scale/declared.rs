@@ -12,6 +12,13 @@ const EACH: usize = 500;
 const LIMIT: Duration = Duration::from_secs(400);
 const GROUP: &str = "/apis/drover.internal/v1";
 
+type Milestone = (&'static str, &'static str, fn(&Value) -> bool);
+const MILESTONES: [Milestone; 3] = [
+    ("every Microservice has its child", "microservices", |it| it["status"]["childGeneration"] == 1),
+    ("every Microservice is Available", "microservices", |it| it["status"]["condition"] == "Available"),
+    ("every NFSVolume is Bound", "nfsvolumes", |it| it["status"]["phase"] == "Bound"),
+];
+
 #[test]
 #[ignore = "a benchmark that spoils its lab: `make bench-declared`"]
 fn bench_declared() {
@@ -42,21 +49,28 @@ fn bench_declared() {
 
     let began = Instant::now();
     let panel = Panel::start();
-    let reached = |what: &str, path: &str, holds: fn(&Value) -> bool| {
-        while lab.list(path).iter().filter(|object| holds(object)).count() < EACH {
-            assert!(began.elapsed() < LIMIT, "never saw {what}");
-            pause(1.0);
+    let rate = std::env::var("DROVER_LAB_CONTROLLER_QPS").unwrap_or("the default 20".into());
+    println!("\n{EACH} of each resource, from the engine's start (target 60 s)");
+    println!("with {rate} requests a second for each of Kubernetes's controllers");
+    let (mut open, mut has_pairs) = (Vec::from(MILESTONES), false);
+    while !open.is_empty() {
+        assert!(began.elapsed() < LIMIT, "never saw that {}", open[0].0);
+        pause(2.0);
+        if !has_pairs && count_volumes(&lab) == EACH {
+            println!("every NFSVolume has its claim and its volume: after {:.0?}", began.elapsed());
+            has_pairs = true;
         }
-        println!("{what}: after {:.0?}", began.elapsed());
-    };
-    let (volumes, services) = (format!("{GROUP}/nfsvolumes"), format!("{GROUP}/microservices"));
-    println!("\n{EACH} NFSVolumes and {EACH} Microservices, from the engine's start (target 60 s)");
-    reached("every Microservice has its child and a status", &services, |it| {
-        it["status"]["childGeneration"] == 1
-    });
-    reached("every NFSVolume has its claim and its volume", "/api/v1/persistentvolumes", |_| true);
-    reached("every NFSVolume is Bound", &volumes, |it| it["status"]["phase"] == "Bound");
-    reached("every Microservice is Available", &services, |it| it["status"]["condition"] == "Available");
+        open.retain(|(what, plural, holds)| {
+            // Drover comes to this namespace last, and listing only that is cheap.
+            let last = lab.list(&format!("{GROUP}/namespaces/team-9/{plural}"));
+            let is_reached = last.iter().all(holds)
+                && lab.list(&format!("{GROUP}/{plural}")).iter().filter(|it| holds(it)).count() == EACH;
+            if is_reached {
+                println!("{what}: after {:.0?}", began.elapsed());
+            }
+            !is_reached
+        });
+    }
     println!("memory at its peak: {} MiB", panel.memory("VmHWM"));
 
     // The last Events follow the last statuses.
@@ -64,6 +78,11 @@ fn bench_declared() {
     assert_only_reads(&panel.requests_during(IDLE), "once settled");
     drop(panel);
     assert_only_reads(&Panel::start().requests_during(IDLE), "after a restart");
+}
+
+fn count_volumes(lab: &Lab) -> usize {
+    let page = lab.get("/api/v1/persistentvolumes?limit=1");
+    items(&page["items"]).len() + page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0) as usize
 }
 
 fn assert_only_reads(requests: &[String], when: &str) {

@@ -11,7 +11,7 @@ use crate::{
 pub enum Action {
     /// It fails if anything has that name.
     Create(Wanted),
-    /// If the refusal [`says_immutable`], and a dry run accepts the new child, this one is removed.
+    /// If the revision is new, the refusal [`says_immutable`], and a dry run accepts the new child, this one is removed.
     Update(Wanted, Child),
     /// With a successor, only if a dry run accepts that.
     Remove { child: Child, successor: Option<Wanted> },
@@ -21,6 +21,8 @@ pub enum Action {
 pub struct Child {
     pub kind: ChildKind,
     pub version: Version,
+    /// The one that was last applied to it.
+    pub revision: Option<String>,
     pub removal: Removal,
 }
 
@@ -210,7 +212,7 @@ fn child(cluster: &Cluster, kind: ChildKind, child: &Controller) -> Child {
     } else {
         Removal::Delete { pods_first: !child.template.claims.is_empty() || !child.claim_templates.is_empty() }
     };
-    Child { kind, version: meta.version(), removal }
+    Child { kind, version: meta.version(), revision: rollout.revision.clone(), removal }
 }
 
 /// Whether the API server refused an update because a field of the spec cannot be changed.

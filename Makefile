@@ -17,6 +17,7 @@ SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 CLUSTER_SUITES := lab lab_itself
 # Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
 SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
+SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain declared::nfs::an_orphaning
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 

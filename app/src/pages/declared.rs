@@ -102,11 +102,13 @@ pub fn page(screen: &Screen, resource: Resource, head: &Line, uid: &str, pods: &
         [] => empty(Icon::Pause, "No pods", "They appear here as soon as they exist.", nothing()),
         pods => table(None, PODS, pods.iter().map(|pod| row(pod, None)).collect()),
     };
+    let (news, detail) =
+        head.message.split_at(head.message.find(". ").map_or(head.message.len(), |end| end + 1));
     let details = words.facts.iter().zip(&head.cells).map(|(label, value)| (*label, cell(value))).collect();
     ui::page(vec![
         trail(words.title, &format!("/{plural}"), &key.name),
         heading(name(&key.name), badge(head.tone, &head.state), &head.about, vec![delete]),
-        callout(head.tone, &head.message, ""),
+        callout(head.tone, news, detail.trim_start()),
         section("Pods", "", pods),
         section("Details", "", facts(details)),
     ])

@@ -71,7 +71,39 @@ pub(super) fn judged(problem: Problem) -> Problem {
         "cannot be handled as",
     ];
     match SIGNS.iter().any(|sign| problem.message.contains(sign)) {
-        true => Problem::new(Reason::Invalid, problem.message, "Correct that in the spec."),
+        true => Problem::new(Reason::Invalid, briefly(&problem.message), "Correct that in the spec."),
         false => problem,
+    }
+}
+
+/// The API server may quote the whole object before it names an unknown field, and remarks on rules that it skipped.
+fn briefly(message: &str) -> String {
+    if let Some(((what, _), (_, cause))) =
+        message.split_once(": ").zip(message.rsplit_once("strict decoding error: "))
+    {
+        return format!("{what}: {cause}");
+    }
+    message.split_once(", <nil>: Invalid value").map_or(message.into(), |(causes, _)| format!("{causes}]."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_is_cut_to_its_cause() {
+        for (said, shown) in [
+            (
+                r#""" is invalid: patch: Invalid value: "{…}": strict decoding error: unknown field "a"."#,
+                r#"unknown field "a"."#,
+            ),
+            (
+                "b is invalid: [spec.path: Required value, <nil>: Invalid value: null: some rules].",
+                "b is invalid: [spec.path: Required value].",
+            ),
+        ] {
+            let problem = judged(Problem::new(Reason::AdmissionRefused, format!("Could not: {said}"), ""));
+            assert_eq!((problem.reason, problem.message), (Reason::Invalid, format!("Could not: {shown}")));
+        }
     }
 }

@@ -75,6 +75,11 @@ pub(crate) fn nfs_volume_definition() -> Value {
             "must be a size above zero, as in 100Gi",
         );
         require(
+            "mountOptions",
+            "self.all(option, !option.contains(' '))",
+            "cannot have a space in an option",
+        );
+        require(
             "accessModes",
             "size(self) == 1 || !('ReadWriteOncePod' in self)",
             "cannot have ReadWriteOncePod beside another mode",

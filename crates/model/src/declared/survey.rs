@@ -91,8 +91,8 @@ impl<'a> Survey<'a> {
             let nodes = Vec::from_iter(taken.get(&thing).filter(|nodes| !nodes.is_empty())?);
             Some(format!(" The {thing} is taken on {}.", listed(&nodes)))
         });
-        // The rest is about preemption, which is seldom the point.
-        let verdict = verdict.split(" preemption:").next().unwrap_or(verdict);
+        // Its later sentences are about preemption, which is seldom the point.
+        let verdict = verdict.split(". ").next().unwrap_or(verdict);
         Some(format!(
             "It cannot be placed.{} The scheduler says: {}",
             String::from_iter(causes),

@@ -128,7 +128,8 @@ fn claim_volume(claim: &str) -> Value {
 /// An upgrade of the binary alone leaves Drover with the rights of the release before.
 #[test]
 fn moves_go_on_without_the_rights_for_declared_resources() {
-    let lab = Lab::shared();
+    // While its engine holds the Lease, no other test's resources are reconciled.
+    let lab = Lab::alone();
     let space = Space::new(&lab);
     let old =
         ["", "apps", "policy", "storage.k8s.io", "coordination.k8s.io", "networking.k8s.io", "events.k8s.io"];

@@ -101,6 +101,7 @@ fn what_it_did_not_make_is_a_conflict_and_a_bad_spec_is_refused() {
         ("server", json!("nas:/exports"), "no port or path"),
         ("path", json!("exports"), "must start with a slash"),
         ("capacity", json!("10GB"), "as in 100Gi"),
+        ("mountOptions", json!(["hard, ro"]), "a space"),
         ("capacity", json!(0), "above zero"),
         ("accessModes", json!(["ReadWriteOncePod", "ReadWriteMany"]), "beside another mode"),
     ] {

@@ -644,6 +644,9 @@ spec:
                   type: string
                 maxItems: 64
                 type: array
+                x-kubernetes-validations:
+                - message: cannot have a space in an option
+                  rule: self.all(option, !option.contains(' '))
               path:
                 description: The exported folder, from the server's root.
                 maxLength: 4096

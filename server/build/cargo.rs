@@ -62,6 +62,7 @@ pub fn variable(name: &str) -> Result<String> {
 
 fn describes_outer_build(name: &str) -> bool {
     matches!(name, "RUSTFLAGS" | "RUSTC_WORKSPACE_WRAPPER" | "CARGO_BUILD_TARGET")
-        || name.starts_with("CARGO_CFG_")
-        || name.starts_with("CARGO_FEATURE_")
+        // `ring` watches these, and would be compiled again for each profile of the outer build.
+        || matches!(name, "OUT_DIR" | "DEBUG" | "OPT_LEVEL" | "PROFILE")
+        || ["CARGO_CFG_", "CARGO_FEATURE_", "CARGO_MANIFEST_", "CARGO_PKG_"].iter().any(|start| name.starts_with(start))
 }

@@ -50,20 +50,30 @@ pub fn embed(build: &Build, files: &[File]) -> Result<()> {
         hash.write(name.as_bytes());
         hash.write(bytes);
         let plain = include(&folder.join(name), bytes)?;
-        let gzip = if compress && !name.ends_with(".woff2") {
-            let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
-            encoder.write_all(bytes)?;
-            format!("Some({})", include(&folder.join(format!("{name}.gz")), &encoder.finish()?)?)
-        } else {
-            "None".into()
-        };
-        writeln!(rows, "    Asset {{ name: {name:?}, plain: {plain}, gzip: {gzip} }},")?;
+        let mut encoded = String::new();
+        if compress && !name.ends_with(".woff2") {
+            for (encoding, bytes) in encode(bytes)? {
+                write!(
+                    encoded,
+                    "({encoding:?}, {}), ",
+                    include(&folder.join(format!("{name}.{encoding}")), &bytes)?
+                )?;
+            }
+        }
+        writeln!(rows, "    Asset {{ name: {name:?}, plain: {plain}, encoded: &[{encoded}] }},")?;
     }
     let table = format!(
         "pub const FOLDER: &str = \"assets/{:016x}\";\nstatic ASSETS: &[Asset] = &[\n{rows}];\n",
         hash.finish()
     );
     fs::write(build.out.join("assets.rs"), table).context("write the table of embedded files")
+}
+
+/// The smaller first. Level 19 is the highest whose window browsers accept.
+fn encode(bytes: &[u8]) -> Result<[(&'static str, Vec<u8>); 2]> {
+    let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
+    gzip.write_all(bytes)?;
+    Ok([("zstd", zstd::bulk::compress(bytes, 19)?), ("gzip", gzip.finish()?)])
 }
 
 fn include(path: &Path, bytes: &[u8]) -> Result<String> {

@@ -8,7 +8,8 @@ use drover_app::refusal::{Code, Refusal};
 struct Asset {
     name: &'static str,
     plain: &'static [u8],
-    gzip: Option<&'static [u8]>,
+    /// By content coding, the smallest first.
+    encoded: &'static [(&'static str, &'static [u8])],
 }
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
@@ -24,11 +25,19 @@ pub async fn serve(uri: Uri, headers: HeaderMap) -> Response {
         (CACHE_CONTROL, "public, max-age=31536000, immutable"),
         (VARY, "accept-encoding"),
     ];
-    let takes_gzip = super::header(&headers, ACCEPT_ENCODING).is_some_and(|list| list.contains("gzip"));
-    match asset.gzip {
-        Some(gzip) if takes_gzip => (described, [(CONTENT_ENCODING, "gzip")], gzip).into_response(),
-        _ => (described, asset.plain).into_response(),
+    let accepted = super::header(&headers, ACCEPT_ENCODING).unwrap_or_default();
+    match asset.encoded.iter().find(|(coding, _)| accepts(accepted, coding)) {
+        Some(&(coding, bytes)) => (described, [(CONTENT_ENCODING, coding)], bytes).into_response(),
+        None => (described, asset.plain).into_response(),
     }
+}
+
+/// A weight of zero is a refusal.
+fn accepts(list: &str, coding: &str) -> bool {
+    list.split(',').any(|entry| {
+        let (name, weight) = entry.split_once(';').unwrap_or((entry, ""));
+        name.trim() == coding && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
 }
 
 fn media_type(name: &str) -> &'static str {
@@ -39,5 +48,16 @@ fn media_type(name: &str) -> &'static str {
         Some("wasm") => "application/wasm",
         Some("woff2") => "font/woff2",
         _ => "text/plain; charset=utf-8",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::accepts;
+
+    #[test]
+    fn a_coding_must_be_listed_and_not_refused() {
+        assert!(accepts("gzip, deflate, br, zstd", "zstd") && accepts("zstd;q=0.5,gzip", "zstd"));
+        assert!(!accepts("gzip, deflate", "zstd") && !accepts("gzip, zstd; q=0", "zstd"));
     }
 }

@@ -93,7 +93,7 @@ impl Backend {
     pub fn snapshot(&self) -> Arc<Snapshot> {
         let (snapshot, changes) = &mut *lock(&self.snapshot);
         if changes.borrow_and_update().has_changed() {
-            *snapshot = Arc::new(Snapshot::new(self.engine.clone()));
+            *snapshot = Arc::new(snapshot.successor());
         }
         snapshot.clone()
     }

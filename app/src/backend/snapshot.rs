@@ -1,25 +1,31 @@
 //! The lists that are drawn from the index, each worked out at most once between two changes.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use drover_engine::Engine;
 use drover_model::kept::{self, KeptCopy};
 use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
 use drover_model::{Cluster, Migration, Phase};
 
+use super::lock;
 use crate::screen::MoveRow;
 
 pub struct Snapshot {
     engine: Engine,
     lists: Lists,
+    /// The latest that any snapshot has drawn, for the next to start from.
+    latest_workloads: Arc<Mutex<Workloads>>,
 }
+
+/// With the journal's time at which it was drawn.
+type Workloads = Arc<(Vec<WorkloadView>, u64)>;
 
 #[derive(Default)]
 struct Lists {
     namespaces: OnceLock<BTreeSet<String>>,
     nodes: OnceLock<Vec<NodeView>>,
-    workloads: OnceLock<Vec<WorkloadView>>,
+    workloads: OnceLock<Workloads>,
     /// For each node, the places of its workloads in that list.
     placed: OnceLock<HashMap<String, Vec<usize>>>,
     migrations: OnceLock<Vec<MigrationView>>,
@@ -29,7 +35,11 @@ struct Lists {
 
 impl Snapshot {
     pub(super) fn new(engine: Engine) -> Self {
-        Self { engine, lists: Lists::default() }
+        Self { engine, lists: Lists::default(), latest_workloads: Arc::default() }
+    }
+
+    pub(super) fn successor(&self) -> Self {
+        Self { latest_workloads: self.latest_workloads.clone(), ..Self::new(self.engine.clone()) }
     }
 
     pub fn nodes(&self) -> &[NodeView] {
@@ -37,7 +47,14 @@ impl Snapshot {
     }
 
     pub fn workloads(&self) -> &[WorkloadView] {
-        self.once(&self.lists.workloads, view::workloads).as_slice()
+        let draw = || {
+            let mut latest = lock(&self.latest_workloads);
+            *latest = Arc::new(self.engine.read(|cluster| {
+                (view::workloads_after(cluster, &latest.0, latest.1), cluster.journal.now())
+            }));
+            latest.clone()
+        };
+        &self.lists.workloads.get_or_init(draw).0
     }
 
     pub(super) fn workloads_on(&self, node: &str) -> impl ExactSizeIterator<Item = &WorkloadView> + use<'_> {

@@ -2,7 +2,12 @@
 
 use std::time::Duration;
 
-use drover_model::{Key, Timestamp, cluster::Disk, step::KubeletReport, units};
+use drover_model::{
+    Key, Timestamp,
+    cluster::{Change, Disk},
+    step::KubeletReport,
+    units,
+};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Node;
 use serde_json::Value;
@@ -58,7 +63,10 @@ impl Engine {
             {
                 let disk =
                     Disk { capacity_bytes, free_bytes, free_inodes: figure("inodesFree"), measured_at: now };
-                self.0.index.write(|cluster| _ = cluster.disks.insert(node, disk));
+                self.0.index.write_noting(|cluster| {
+                    cluster.disks.insert(node.clone(), disk);
+                    Change::Node(&node)
+                });
             }
         };
         futures::stream::iter(stale).for_each_concurrent(16, refresh).await;

@@ -2,6 +2,7 @@
 //! stalled reader delays nobody and skips straight to the present.
 
 use std::convert::Infallible;
+use std::hash::{DefaultHasher, Hasher};
 
 use axum::Extension;
 use axum::extract::State;
@@ -27,20 +28,26 @@ pub async fn screens(
     uri: Uri,
 ) -> impl IntoResponse {
     let here = Address::parse(Address::parse(&format!("?{}", uri.query().unwrap_or_default())).get("at"));
-    let start = (Pace::new(site, credential), viewer, here, None::<Screen>);
-    sse(stream::unfold(start, |(mut pace, viewer, here, mut sent)| async move {
+    let start = (Pace::new(site, credential), viewer, here, None::<u64>);
+    sse(stream::unfold(start, |(mut pace, viewer, here, sent)| async move {
         loop {
             let is_heartbeat = pace.next().await?;
-            let screen = viewer.screen(&viewer.backend.paced_snapshot(), &here).await.ok()?;
-            if let Some(sent) = &mut sent {
-                sent.now = screen.now;
-            }
-            if is_heartbeat || sent.as_ref() != Some(&screen) {
+            let mut screen = viewer.screen(&viewer.backend.paced_snapshot(), &here).await.ok()?;
+            let digest = Some(digest(&mut screen));
+            if is_heartbeat || sent != digest {
                 let event = Event::default().event("screen").json_data(&screen).ok()?;
-                return Some((event, (pace, viewer, here, Some(screen))));
+                return Some((event, (pace, viewer, here, digest)));
             }
         }
     }))
+}
+
+/// Of all but its time. A stream keeps this, since hundreds of whole screens would take megabytes.
+fn digest(screen: &mut Screen) -> u64 {
+    let (now, mut hasher) = (std::mem::take(&mut screen.now), DefaultHasher::new());
+    hasher.write(&serde_json::to_vec(screen).unwrap_or_default());
+    screen.now = now;
+    hasher.finish()
 }
 
 /// The API's stream: every node, workload and migration that the reader may see, and then each change.

@@ -57,23 +57,31 @@ fn bench_scale() {
         drop(readers);
         wake(&crowd, stalled);
         println!("memory at its peak: {} MiB (target 150)", panel.memory("VmHWM"));
-        println!("bundle, compressed: {} KiB (target 500)", panel.bundle_bytes() / 1024);
+        for coding in ["zstd", "gzip"] {
+            println!("bundle in {coding}: {} KiB (target 500)", panel.bundle_bytes(coding) / 1024);
+        }
     }
 }
 
 /// Each request follows a change, so none finds its lists ready made.
 fn pages(lab: &Lab, crowd: &Crowd, panel: &Panel) {
+    // The first visit asks every kubelet for its disk, which keeps the API server busy for a moment.
+    println!("first page: {:.0} ms", timed(|| panel.get("/")));
+    pause(3.0);
     for (path, list) in PAGES {
-        let after_a_change = |_| {
-            crowd.change();
-            pause(0.05);
-            timed(|| panel.get(path))
+        let after = |change: &dyn Fn(usize)| {
+            let round = |turn| {
+                change(turn);
+                pause(0.05);
+                timed(|| panel.get(path))
+            };
+            p95((0..ROUNDS).map(round).collect())
         };
-        let own = p95((0..ROUNDS).map(after_a_change).collect());
-        let again = p95((0..ROUNDS).map(|_| timed(|| panel.get(path))).collect());
+        let own = after(&|turn| crowd.change_any(turn));
+        let worst = after(&|_| crowd.relabel_node());
         let peer = (0..2).map(|_| timed(|| lab.kubectl(&format!("get {list}")))).fold(f64::MAX, f64::min);
         println!(
-            "page {path:<28} {own:5.1} ms at p95 (target 50), {again:4.1} with no change; kubectl get {list}: {peer:.0} ms"
+            "page {path:<28} {own:5.1} ms at p95 (target 50), {worst:5.1} after a node is relabelled; kubectl get {list}: {peer:.0} ms"
         );
     }
 }

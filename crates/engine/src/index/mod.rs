@@ -12,7 +12,7 @@ use std::{
 
 use drover_model::{
     Cluster, Key, Problem, Reason,
-    cluster::{Meta, Table},
+    cluster::{Change, Meta, Table},
 };
 use futures::StreamExt;
 use k8s_openapi::api::{
@@ -96,8 +96,34 @@ impl Index {
     }
 
     pub fn write(&self, change: impl FnOnce(&mut Cluster)) {
-        change(&mut self.cluster.write().unwrap_or_else(PoisonError::into_inner));
+        self.write_noting(|cluster| {
+            change(cluster);
+            Change::Anything
+        });
+    }
+
+    /// `change` tells how far it reaches.
+    pub fn write_noting<'a>(&self, change: impl FnOnce(&mut Cluster) -> Change<'a>) {
+        let mut cluster = self.cluster.write().unwrap_or_else(PoisonError::into_inner);
+        let reach = change(&mut cluster);
+        cluster.note(reach);
+        drop(cluster);
         self.changed.send_replace(());
+    }
+
+    /// `edit` must touch only the object with this key.
+    fn write_object<K: Indexed>(&self, key: &Key, edit: impl FnOnce(&mut BTreeMap<Key, K::Fact>)) {
+        self.write_noting(|cluster| {
+            let labels = |cluster: &Cluster| cluster.nodes.0.get(key).map(|node| node.meta.labels.clone());
+            let labels_before = labels(cluster);
+            edit(&mut K::table(cluster).0);
+            match &*K::kind(&()) {
+                _ if !key.namespace.is_empty() => Change::Namespace(&key.namespace),
+                "PersistentVolume" => Change::Volume(&key.name),
+                "Node" if labels(cluster) == labels_before => Change::Node(&key.name),
+                _ => Change::Anything,
+            }
+        });
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {
@@ -110,11 +136,10 @@ impl Index {
 
     /// Takes in the reply to a write. It adds nothing, since the watch may have seen the object deleted since.
     pub fn refresh<K: Indexed>(&self, object: &K) {
-        let fact = object.fact();
-        self.write(|cluster| {
-            let new = K::meta_of(&fact);
+        let (key, fact) = (key_of(object), object.fact());
+        self.write_object::<K>(&key, |table| {
             if let Some(held) =
-                K::table(cluster).0.get_mut(&new.key()).filter(|held| is_newer(new, K::meta_of(held)))
+                table.get_mut(&key).filter(|held| is_newer(K::meta_of(&fact), K::meta_of(held)))
             {
                 *held = fact;
             }
@@ -187,17 +212,17 @@ impl Index {
                     has_listed = true;
                 }
                 Ok(watcher::Event::Apply(object)) => {
-                    let fact = object.fact();
-                    self.write(|cluster| {
-                        let (table, key) = (&mut K::table(cluster).0, key_of(&object));
+                    let (key, fact) = (key_of(&object), object.fact());
+                    self.write_object::<K>(&key, |table| {
                         if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact)))
                         {
-                            table.insert(key, fact);
+                            table.insert(key.clone(), fact);
                         }
                     });
                 }
                 Ok(watcher::Event::Delete(object)) => {
-                    self.write(|cluster| drop(K::table(cluster).0.remove(&key_of(&object))))
+                    let key = key_of(&object);
+                    self.write_object::<K>(&key, |table| drop(table.remove(&key)));
                 }
                 Err(error) => return (has_listed, Some(error)),
             }

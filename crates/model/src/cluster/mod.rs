@@ -1,6 +1,7 @@
 //! The facts about a cluster that decisions rest on, slimmed from its objects.
 
 mod controller;
+mod journal;
 mod node;
 mod pod;
 mod selector;
@@ -10,6 +11,7 @@ use std::{collections::BTreeMap, fmt};
 
 pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
 use jiff::Timestamp;
+pub use journal::{Change, Journal};
 pub use node::{Disk, Node, Taint};
 pub use pod::{
     Container, ContainerState, HostPort, Image, Owner, Pod, PodShape, PodTerm, Spread, Toleration,
@@ -168,6 +170,7 @@ pub struct Cluster {
     pub sizes: BTreeMap<String, Size>,
     /// The latest measurement of each node's storage disk, by name.
     pub disks: BTreeMap<String, Disk>,
+    pub journal: Journal,
 }
 
 impl Cluster {

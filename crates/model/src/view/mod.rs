@@ -6,4 +6,6 @@ mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations};
 pub use node::{Approval, NodeView, Role, node, nodes};
-pub use workload::{ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads};
+pub use workload::{
+    ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads, workloads_after,
+};

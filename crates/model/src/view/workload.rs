@@ -73,9 +73,21 @@ pub struct MoveSummary {
 }
 
 pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
+    workloads_after(cluster, &[], 0)
+}
+
+/// The same list, with less work: `earlier` is what it was at the journal's time `then`.
+/// So a view may rest only on its namespace's objects, their volumes, and its own node.
+pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -> Vec<WorkloadView> {
     let mut views = Vec::with_capacity(cluster.claims.0.len());
-    // A namespace at a time, while its objects are in the processor's cache.
     for namespace in group::namespaces(cluster) {
+        let rest = &earlier[earlier.partition_point(|view| view.namespace.as_str() < namespace)..];
+        let known = &rest[..rest.partition_point(|view| view.namespace == namespace)];
+        let nodes = known.iter().map(|view| view.node.as_str());
+        if !known.is_empty() && !cluster.journal.has_changed(then, namespace, nodes) {
+            views.extend_from_slice(known);
+            continue;
+        }
         let open: Vec<_> = cluster.migrations.within(namespace).filter(lock::may_hold).collect();
         views.extend(group::groups(cluster, namespace).iter().map(|group| {
             let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };

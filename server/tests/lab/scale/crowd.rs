@@ -29,7 +29,7 @@ impl Crowd {
 
     /// Changes the first node, and returns the text that shows this change and no other.
     pub fn change(&self) -> String {
-        let key = format!("change-{:06}", self.changes.replace(self.changes.get() + 1));
+        let key = self.next_mark();
         let patch = json!({ "spec": { "taints": [{ "key": key, "effect": "PreferNoSchedule" }] } });
         self.runtime.block_on(self.send("PATCH", format!("/api/v1/nodes/{}", node_name(0)), patch));
         key
@@ -39,6 +39,30 @@ impl Crowd {
     pub fn add_objects(&self, objects: impl IntoIterator<Item = (String, Value)>) {
         let add = async |(path, object): (String, Value)| drop(self.create(&path, object).await);
         self.runtime.block_on(stream::iter(objects).for_each_concurrent(8, add));
+    }
+
+    /// Changes a node, a pod, a volume or a move, by turns.
+    pub fn change_any(&self, turn: usize) {
+        match turn % 4 {
+            0 => drop(self.change()),
+            1 => self.label("/api/v1/namespaces/team-01/pods/db0-0"),
+            2 => self.label("/api/v1/persistentvolumes/team-02-db0-0"),
+            _ => self.label("/apis/drover.internal/v1/namespaces/team-03/migrations/db0-0"),
+        }
+    }
+
+    /// The costliest change: any volume may have another home after it.
+    pub fn relabel_node(&self) {
+        self.label(&format!("/api/v1/nodes/{}", node_name(0)));
+    }
+
+    fn label(&self, path: &str) {
+        let patch = json!({ "metadata": { "labels": { "mark": self.next_mark() } } });
+        self.runtime.block_on(self.send("PATCH", path.into(), patch));
+    }
+
+    fn next_mark(&self) -> String {
+        format!("change-{:06}", self.changes.replace(self.changes.get() + 1))
     }
 
     /// Finished moves, each named after its source volume.

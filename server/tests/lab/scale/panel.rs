@@ -36,9 +36,13 @@ impl Panel {
 
     /// HTTP/1.0, so that no chunk's header splits what is searched for.
     pub fn request(&self, path: &str) -> TcpStream {
+        self.request_in("identity", path)
+    }
+
+    fn request_in(&self, coding: &str, path: &str) -> TcpStream {
         let mut socket = TcpStream::connect(&self.address).unwrap();
         let head = format!(
-            "GET {path} HTTP/1.0\r\nhost: {}\r\ncookie: {}\r\naccept-encoding: gzip\r\n\r\n",
+            "GET {path} HTTP/1.0\r\nhost: {}\r\ncookie: {}\r\naccept-encoding: {coding}\r\n\r\n",
             self.address, self.cookie
         );
         socket.write_all(head.as_bytes()).unwrap();
@@ -58,10 +62,16 @@ impl Panel {
     }
 
     /// The script and the WebAssembly, as they are sent.
-    pub fn bundle_bytes(&self) -> usize {
+    pub fn bundle_bytes(&self, coding: &str) -> usize {
         let page = String::from_utf8(self.get("/")).unwrap();
         let folder = page.split_once("/assets/").unwrap().1.split('/').next().unwrap();
-        ["app.js", "app_bg.wasm"].iter().map(|file| self.get(&format!("/assets/{folder}/{file}")).len()).sum()
+        let size = |file| {
+            let mut reply = Vec::new();
+            self.request_in(coding, &format!("/assets/{folder}/{file}")).read_to_end(&mut reply).unwrap();
+            assert!(reply.starts_with(b"HTTP/1.0 200"), "{file}");
+            reply.len()
+        };
+        ["app.js", "app_bg.wasm"].map(size).iter().sum()
     }
 
     /// A field of the process's status, in MiB.

@@ -1,0 +1,93 @@
+//! Where the cluster has changed, so that a long list can keep the parts that no change has reached.
+
+use std::collections::BTreeMap;
+
+use super::Cluster;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    /// Of an object in this namespace.
+    Namespace(&'a str),
+    /// Of a node that stays, with the same labels, and so is home to the same volumes.
+    Node(&'a str),
+    Volume(&'a str),
+    Anything,
+}
+
+/// Its times are counts of changes.
+#[derive(Clone, Debug, Default)]
+pub struct Journal {
+    now: u64,
+    anything: u64,
+    namespaces: BTreeMap<String, u64>,
+    nodes: BTreeMap<String, u64>,
+}
+
+impl Journal {
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// Whether a change after `then` has reached the namespace, its claims' volumes, or one of these nodes.
+    pub fn has_changed<'a>(
+        &self,
+        then: u64,
+        namespace: &str,
+        mut nodes: impl Iterator<Item = &'a str>,
+    ) -> bool {
+        let is_later = |at: &u64| *at > then;
+        is_later(&self.anything)
+            || self.namespaces.get(namespace).is_some_and(is_later)
+            || nodes.any(|node| self.nodes.get(node).is_some_and(is_later))
+    }
+}
+
+impl Cluster {
+    pub fn note(&mut self, change: Change) {
+        let journal = &mut self.journal;
+        journal.now += 1;
+        let now = journal.now;
+        match change {
+            Change::Namespace(name) => _ = journal.namespaces.insert(name.into(), now),
+            Change::Node(name) => _ = journal.nodes.insert(name.into(), now),
+            Change::Volume(name) => {
+                let claims = self.claims.all().filter(|claim| claim.volume.as_deref() == Some(name));
+                journal.namespaces.extend(claims.map(|claim| (claim.meta.namespace.clone(), now)));
+            }
+            Change::Anything => *journal = Journal { now, anything: now, ..Journal::default() },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Key,
+        fixtures::*,
+        view::{workloads, workloads_after},
+    };
+
+    #[test]
+    fn a_list_is_drawn_again_only_where_a_change_has_reached() {
+        let mut cluster = cluster();
+        cluster.bind(&Key::new("yard", "logs"), "far", "c");
+        type Make = fn(&mut Cluster);
+        let changes: [(Change, Make, bool); 4] = [
+            (Change::Namespace("shop"), |cluster| cluster.db_pod().ready = false, true),
+            (Change::Node("a"), |cluster| cluster.node_mut("a").ready = false, true),
+            (Change::Volume("old"), |cluster| cluster.volume_mut("old").path = Some("/new".into()), true),
+            (Change::Anything, |cluster| drop(cluster.claims.0.remove(&Key::new("shop", CLAIM))), false),
+        ];
+        for (change, make, spares_the_yard) in changes {
+            let (mut earlier, then) = (workloads(&cluster), cluster.journal.now());
+            make(&mut cluster);
+            cluster.note(change);
+            assert_ne!(earlier, workloads(&cluster));
+            assert_eq!(workloads_after(&cluster, &earlier, then), workloads(&cluster), "{change:?}");
+            earlier[1].claims.clear();
+            let yard = workloads_after(&cluster, &earlier, then).pop().unwrap();
+            assert_eq!(yard.claims.is_empty(), spares_the_yard, "{change:?}");
+        }
+    }
+}

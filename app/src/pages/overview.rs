@@ -155,12 +155,12 @@ fn node_card(
         0 => when(*count == 0, || note("No stateful workloads")),
         more => link(&href, span("text-[13px] text-muted", &format!("and {more} more"))),
     };
-    let lines =
-        group("grid grid-cols-1 gap-2.5 px-4 py-3", workloads.iter().map(line).chain([rest]).collect());
     let kept = || {
         let what = if copies == 1 { "1 kept copy".into() } else { format!("{copies} kept copies") };
         let size = if bytes > 0 { format!(", {}", units::bytes(bytes)) } else { String::new() };
         link(&href, span("text-[13px] text-muted", &(what + &size)))
     };
-    rows(vec![group("grid gap-3 p-4", vec![top, disk(&node.name, node.disk), when(copies > 0, kept)]), lines])
+    let lines = workloads.iter().map(line).chain([rest, when(copies > 0, kept)]).collect();
+    let lines = group("grid grid-cols-1 gap-2.5 px-4 py-3", lines);
+    rows(vec![group("grid gap-3 p-4", vec![top, disk(&node.name, node.disk)]), lines])
 }

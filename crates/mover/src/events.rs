@@ -30,6 +30,8 @@ pub enum Event {
     PassDone(PassDone),
     Error(Failure),
     Measured(Measured),
+    Packed(Packed),
+    Unpacked(Unpacked),
     /// An event from a newer mover.
     #[serde(other)]
     Unknown,
@@ -101,6 +103,8 @@ pub enum FailureKind {
     SourceNotQuiet,
     /// The pass gave way to a sealing request. What it had copied stays copied.
     Preempted,
+    /// An archive is damaged, or is not one that Drover wrote.
+    BadArchive,
     #[serde(other)]
     Other,
 }
@@ -122,4 +126,49 @@ pub struct Measured {
     pub capacity_bytes: u64,
     /// Absent where the file system does not count inodes.
     pub free_inodes: Option<u64>,
+}
+
+/// A whole archive has been written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Packed {
+    /// Of the archive.
+    pub bytes: u64,
+    pub sha256: String,
+    /// File data in it, less holes.
+    pub data_bytes: u64,
+    pub files: u64,
+    /// Something wrote to the folder meanwhile, so the archive may show no single moment.
+    pub changed: bool,
+}
+
+/// An archive had the right digest, and its files are on disk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unpacked {
+    pub data_bytes: u64,
+    pub files: u64,
+    /// Of every name, its metadata and its data.
+    pub fingerprint: String,
+}
+
+/// What follows a header in the output of `pack --framed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Frame {
+    /// The next bytes of the archive.
+    Data = 1,
+    Event = 2,
+}
+
+impl Frame {
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    pub fn header(self, len: usize) -> [u8; 4] {
+        ((self as u32) << 24 | len as u32).to_be_bytes()
+    }
+
+    /// Its kind and its length. Text, such as a shell's complaint, is neither.
+    pub fn parse(header: [u8; 4]) -> Option<(Self, usize)> {
+        let kind = [Self::Data, Self::Event].into_iter().find(|kind| *kind as u8 == header[0])?;
+        Some((kind, u32::from_be_bytes(header) as usize & 0xff_ffff))
+            .filter(|(_, len)| *len <= Self::MAX_BYTES)
+    }
 }

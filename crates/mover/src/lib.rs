@@ -10,6 +10,8 @@
 pub mod events;
 
 #[cfg(feature = "transfer")]
+pub mod archive;
+#[cfg(feature = "transfer")]
 pub mod control;
 #[cfg(feature = "transfer")]
 pub mod digest;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use drover_mover::archive::{self, Expected, Output};
 use drover_mover::control::{self, print, report};
 use drover_mover::events::Event;
 use drover_mover::receive::Receiver;
@@ -69,6 +70,37 @@ enum Command {
         #[arg(long)]
         dir: PathBuf,
     },
+    /// Write a folder to stdout as a zstd-compressed pax tar, and events to stderr
+    Pack {
+        #[arg(long)]
+        dir: PathBuf,
+        /// Put both on stdout, in frames
+        #[arg(long)]
+        framed: bool,
+    },
+    /// Fill an empty folder from the archive on stdin, which must be as its receipt says
+    Unpack {
+        #[arg(long)]
+        dir: PathBuf,
+        /// A file outside the folder, by which a later run knows of this one
+        #[arg(long, value_name = "FILE")]
+        state: PathBuf,
+        #[arg(long)]
+        bytes: u64,
+        #[arg(long)]
+        sha256: String,
+        #[arg(long)]
+        data_bytes: u64,
+        #[arg(long)]
+        files: u64,
+    },
+    /// Read what `unpack` wrote, past the page cache, and compare it with the archive's content
+    ReadBack {
+        #[arg(long)]
+        dir: PathBuf,
+        #[arg(long, value_name = "FILE")]
+        state: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
@@ -109,6 +141,18 @@ fn run(command: Command) -> Result<bool> {
         }
         Command::Attach { socket } => control::attach(&socket)?,
         Command::Measure { dir } => print(&Event::Measured(measure(&dir)?)),
+        Command::Pack { dir, framed } => {
+            let output = Output::new(framed)?;
+            let packed = archive::pack(&dir, &output);
+            let is_whole = packed.is_ok();
+            output.tell(&packed.map_or_else(|error| Event::Error(error.into_failure(None)), Event::Packed));
+            return Ok(is_whole);
+        }
+        Command::Unpack { dir, state, bytes, sha256, data_bytes, files } => {
+            let expected = Expected { bytes, sha256, data_bytes, files };
+            print(&Event::Unpacked(archive::unpack(&dir, &state, std::io::stdin(), &expected, print)?));
+        }
+        Command::ReadBack { dir, state } => print(&Event::Unpacked(archive::read_back(&dir, &state, print)?)),
     }
     Ok(true)
 }

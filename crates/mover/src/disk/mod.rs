@@ -11,9 +11,9 @@ mod walk;
 
 pub use census::Census;
 pub use file_system::FileSystem;
-pub use node::Node;
+pub use node::{Node, make_special};
 pub use root::{Cursor, Root, join, machine_id, open_for_reading, split, vanished};
-pub use segments::{Extents, PageMap, SegmentBuffer, page_runs};
+pub use segments::{Extents, PageMap, SegmentBuffer, page_runs, read_at_least};
 pub use stat::{Stamp, Stat, now};
 pub use walk::{Found, walk};
 

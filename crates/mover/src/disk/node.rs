@@ -2,7 +2,9 @@
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT, Uid, XattrFlags};
+use rustix::fs::{
+    self, AtFlags, CWD, FileType, Gid, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT, Uid, XattrFlags,
+};
 use rustix::io::Errno;
 
 use super::{Kind, Stat};
@@ -180,6 +182,19 @@ impl Node {
             Err(Errno::NODATA) => Ok(None),
             value => value.map(Some),
         }
+    }
+}
+
+/// Only its owner can use it until its metadata is set.
+pub fn make_special(dir: impl AsFd, name: &[u8], special: &Special) -> Result<(), Errno> {
+    let node = |kind| fs::mknodat(&dir, name, kind, Mode::RUSR | Mode::WUSR, special.device);
+    match special.kind {
+        Kind::Symlink => fs::symlinkat(&special.target[..], &dir, name),
+        Kind::Fifo => node(FileType::Fifo),
+        Kind::Socket => node(FileType::Socket),
+        Kind::CharDevice => node(FileType::CharacterDevice),
+        Kind::BlockDevice => node(FileType::BlockDevice),
+        Kind::Dir | Kind::File => Err(Errno::INVAL),
     }
 }
 

@@ -44,7 +44,8 @@ impl Extents {
         Ok(map)
     }
 
-    fn data_from(&mut self, file: impl AsFd, offset: u64) -> Result<Option<Range<u64>>> {
+    /// The run of data at or after `offset`.
+    pub fn data_from(&mut self, file: impl AsFd, offset: u64) -> Result<Option<Range<u64>>> {
         if offset >= self.run.end && offset < self.size {
             self.run = match find_data(file, offset) {
                 Err(Errno::NXIO) => self.size..self.size,
@@ -132,7 +133,8 @@ impl SegmentBuffer {
     }
 }
 
-fn read_at_least(file: impl AsFd, buffer: &mut [u8], offset: u64, wanted: usize) -> Result<usize> {
+/// Stops short only at the end of the file.
+pub fn read_at_least(file: impl AsFd, buffer: &mut [u8], offset: u64, wanted: usize) -> Result<usize> {
     let mut got = 0;
     while got < wanted {
         match retry_on_intr(|| pread(&file, &mut buffer[got..], offset + got as u64))? {

@@ -2,12 +2,12 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::Target;
 use super::file::OpenFile;
-use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, open_for_reading, split};
+use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, make_special, open_for_reading, split};
 use crate::error::{Context, Error, Result, quote};
 use crate::threads::lock;
 use crate::wire::{Meta, Op, Special};
@@ -97,16 +97,7 @@ impl<'a, 'f> Applier<'a, 'f> {
     fn make_special(&mut self, path: &'f [u8], special: &Special) -> Result<()> {
         let target = self.target;
         let (dir, name) = self.parent_to_change(path)?;
-        let node = |kind| fs::mknodat(dir, name, kind, PRIVATE_FILE, special.device);
-        match special.kind {
-            Kind::Symlink => fs::symlinkat(&special.target[..], dir, name),
-            Kind::Fifo => node(FileType::Fifo),
-            Kind::Socket => node(FileType::Socket),
-            Kind::CharDevice => node(FileType::CharacterDevice),
-            Kind::BlockDevice => node(FileType::BlockDevice),
-            Kind::Dir | Kind::File => Err(Errno::INVAL),
-        }
-        .on("make the special file", path)?;
+        make_special(dir, name, special).on("make the special file", path)?;
         target.flusher.note_file_system(dir)
     }
 

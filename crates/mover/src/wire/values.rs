@@ -80,7 +80,7 @@ pub struct Meta {
 }
 
 impl Meta {
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         // To the kernel, an id of -1 and some large nanosecond values mean "leave as it is".
         let valid = self.uid != u32::MAX
             && self.gid != u32::MAX

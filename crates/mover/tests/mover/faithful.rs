@@ -4,7 +4,7 @@ use std::os::unix::net::UnixListener;
 
 use crate::support::*;
 
-const EVERYTHING: &str = r#"
+pub const EVERYTHING: &str = r#"
     mkdir -p data/inner lost+found shared sticky; echo found >lost+found/orphan; chmod 700 lost+found
     echo secret >data/inner/locked; : >data/empty; chown -R 999:999 data
     chmod 000 data/inner/locked; chmod 700 data data/inner
@@ -21,7 +21,7 @@ const EVERYTHING: &str = r#"
 "#;
 
 /// What containerd gives a container that runs as root.
-const POD_RIGHTS: &str = "--bounding-set=-all,+chown,+dac_override,+fsetid,+fowner,+mknod,+net_raw,+setgid,\
+pub const POD_RIGHTS: &str = "--bounding-set=-all,+chown,+dac_override,+fsetid,+fowner,+mknod,+net_raw,+setgid,\
     +setuid,+setfcap,+setpcap,+net_bind_service,+sys_chroot,+kill,+audit_write";
 
 #[test]

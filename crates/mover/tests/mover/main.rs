@@ -1,5 +1,6 @@
 //! Runs the real binary at both ends. Owners, devices and mounts need root: see `make test-mover`.
 
+mod archives;
 mod bad_input;
 mod changes;
 mod commands;

@@ -1,0 +1,201 @@
+//! Writes a folder as an archive.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::time::Duration;
+
+use ring::digest::{Context as Digest, SHA256};
+use rustix::fs::{Dir, FileType, OFlags};
+
+use super::entry::{self, BLOCK, Content, Entry};
+use super::{BUFFER_BYTES, Meter, Output, hex, sparse, write};
+use crate::disk::{self, FileId, Kind, Node, Root, Stat, join, open_for_reading, read_at_least, vanished};
+use crate::error::{Context, Result};
+use crate::events::{Event, Packed};
+use crate::threads;
+use crate::wire::RelPath;
+
+/// The fastest level that still codes entropy. Its jobs take a few MiB for each thread.
+const LEVEL: i32 = 1;
+const MOST_THREADS: usize = 4;
+/// Longer than a tick of the clock that stamps files.
+const TICK: Duration = Duration::from_millis(20);
+
+/// The folder may be in use: what vanishes is left out, and a file has the length that it had when it was opened.
+pub fn pack(dir: &Path, output: &Output) -> Result<Packed> {
+    let root = Root::open(dir)?;
+    let sent = Cell::new(0);
+    let sink = Sink { output, digest: Digest::new(&SHA256), sent: &sent };
+    std::thread::sleep(TICK);
+    let mut packer = Packer {
+        tar: compressor(sink).doing(|| "start to compress".into())?,
+        buffer: vec![0; BUFFER_BYTES],
+        linked: HashMap::new(),
+        began: disk::now(),
+        changed: false,
+        meter: Meter::new(|event: &Event| output.tell(event)),
+        sent: &sent,
+    };
+    packer.tree(&root)?;
+    root.check_present(dir)?;
+    packer.write(&[0; 2 * BLOCK])?;
+    let sink = packer.tar.finish().doing(|| "write the archive".into())?;
+    let done = packer.meter.progress;
+    Ok(Packed {
+        bytes: sent.get(),
+        sha256: hex(sink.digest.finish()),
+        data_bytes: done.bytes_done,
+        files: done.files_done,
+        changed: packer.changed,
+    })
+}
+
+fn compressor(sink: Sink) -> io::Result<zstd::Encoder<'static, Sink>> {
+    let mut encoder = zstd::Encoder::new(sink, LEVEL)?;
+    encoder.include_checksum(true)?;
+    encoder.multithread(threads::count().min(MOST_THREADS) as u32)?;
+    Ok(encoder)
+}
+
+struct Sink<'a> {
+    output: &'a Output,
+    digest: Digest,
+    sent: &'a Cell<u64>,
+}
+
+impl Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.output.data(bytes)?;
+        self.digest.update(bytes);
+        self.sent.set(self.sent.get() + bytes.len() as u64);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+struct Packer<'a, F> {
+    tar: zstd::Encoder<'static, Sink<'a>>,
+    buffer: Vec<u8>,
+    /// By inode and its ctime, since a number may be used again: its first path, and how many names are to come.
+    linked: HashMap<(FileId, i64), (Box<[u8]>, u64)>,
+    began: i64,
+    changed: bool,
+    meter: Meter<F>,
+    sent: &'a Cell<u64>,
+}
+
+impl<F: FnMut(&Event)> Packer<'_, F> {
+    /// Depth first, as tar expects. No folder's names are held in memory.
+    fn tree(&mut self, root: &Root) -> Result<()> {
+        let top = self.entry(root.fd.as_fd(), b".", b"", FileType::Directory)?;
+        let mut open = Vec::from_iter(top.map(|dir| (dir, Vec::new())));
+        while let Some((dir, dir_path)) = open.last_mut() {
+            let found = vanished(dir.read().transpose()).on("list", dir_path)?.flatten();
+            let fd = dir.fd().on("list", dir_path)?;
+            let Some(found) = found else {
+                self.note_change(fd, dir_path)?;
+                open.pop();
+                continue;
+            };
+            let name = found.file_name().to_bytes();
+            if !matches!(name, b"." | b"..") {
+                let path = join(dir_path, name);
+                RelPath(&path).check()?;
+                let below = self.entry(fd, name, &path, found.file_type())?;
+                open.extend(below.map(|dir| (dir, path)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a folder, to be entered.
+    fn entry(&mut self, dir: BorrowedFd, name: &[u8], path: &[u8], listed: FileType) -> Result<Option<Dir>> {
+        let Some(node) = vanished(open(dir, name, listed)).on("open", path)?.flatten() else {
+            self.changed = true;
+            return Ok(None);
+        };
+        let content = match (self.earlier_name(&node.stat, path), node.stat.kind) {
+            (Some(existing), _) => Content::Link(existing),
+            (None, Kind::Dir) => Content::Dir,
+            (None, Kind::File) => {
+                let size = node.stat.size;
+                Content::File { size, runs: sparse::runs(&node.fd, size).on("read", path)? }
+            }
+            (None, _) => Content::Special(node.special(path)?),
+        };
+        let entry = Entry { path: path.into(), meta: node.meta(path)?, content };
+        self.write(&write::headers(&entry))?;
+        self.count(0, u64::from(!path.is_empty()));
+        match entry.content {
+            Content::Dir => return Dir::new(node.fd).map(Some).on("list", path),
+            Content::File { runs, .. } => self.data(&node.fd, &runs, path)?,
+            Content::Link(_) | Content::Special(_) => {}
+        }
+        self.note_change(node.fd.as_fd(), path).map(|()| None)
+    }
+
+    fn earlier_name(&mut self, stat: &Stat, path: &[u8]) -> Option<Vec<u8>> {
+        if stat.kind == Kind::Dir || stat.links < 2 {
+            return None;
+        }
+        let key = (stat.id, stat.ctime);
+        let (first, left) = self.linked.entry(key).or_insert_with(|| (path.into(), stat.links));
+        *left -= 1;
+        let earlier = (**first != *path).then(|| first.to_vec());
+        if *left == 0 {
+            self.linked.remove(&key);
+        }
+        earlier
+    }
+
+    fn data(&mut self, file: &OwnedFd, runs: &[Range<u64>], path: &[u8]) -> Result<()> {
+        for run in runs {
+            for offset in run.clone().step_by(BUFFER_BYTES) {
+                let len = (run.end - offset).min(BUFFER_BYTES as u64) as usize;
+                let got = read_at_least(file, &mut self.buffer[..len], offset, len).on("read", path)?;
+                // The header has promised this length, even if the file has shrunk since.
+                self.buffer[got..len].fill(0);
+                self.tar.write_all(&self.buffer[..len]).doing(|| "write the archive".into())?;
+                self.count(len as u64, 0);
+            }
+        }
+        self.write(&[0; BLOCK][..entry::padding(entry::length(runs))])
+    }
+
+    /// If no entry had changed by the time it was read, the archive shows the folder as it was at the start.
+    fn note_change(&mut self, file: BorrowedFd, path: &[u8]) -> Result<()> {
+        let ctime = Stat::of(file).on("examine", path)?.ctime;
+        self.changed |= (self.began..=disk::now().saturating_add(TICK.as_nanos() as i64)).contains(&ctime);
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.tar.write_all(bytes).doing(|| "write the archive".into())
+    }
+
+    fn count(&mut self, bytes: u64, files: u64) {
+        self.meter.progress.bytes_sent = self.sent.get();
+        self.meter.add(bytes, files);
+    }
+}
+
+/// Nothing if it has just been replaced by something of another type.
+fn open(dir: BorrowedFd, name: &[u8], listed: FileType) -> rustix::io::Result<Option<Node>> {
+    let is_plain = match listed {
+        FileType::Unknown => !Stat::at(dir, name)?.kind.is_special(),
+        known => matches!(known, FileType::RegularFile | FileType::Directory),
+    };
+    let node = if is_plain {
+        Node::new(open_for_reading(dir, name, OFlags::empty())?)?
+    } else {
+        Node::pin(dir, name)?
+    };
+    Ok(Some(node).filter(|node| node.stat.kind.is_special() != is_plain))
+}

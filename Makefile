@@ -18,6 +18,7 @@ CLUSTER_SUITES := lab lab_itself
 # Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
 SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
 SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain declared::nfs::an_orphaning
+SLOW += archives::recovery:: archives::interrupted:: felis::a_server_that_drover
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
@@ -91,6 +92,7 @@ test-lab: test-build
 
 test-slow:
 	$(MAKE) test-lab ONLY='$(SLOW)'
+	WITH_SLOW=1 $(MAKE) test-browser ONLY=@slow
 
 test-browser: test-build
 	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)' --no-deps --workers 1)

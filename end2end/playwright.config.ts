@@ -15,7 +15,7 @@ export default defineConfig({
   // The tests share one cluster. Those that keep to their own workload mostly wait, and so run at once.
   workers: 3,
   projects: [
-    { name: "alone", grepInvert: /@together/, workers: 1 },
+    { name: "alone", grepInvert: process.env.WITH_SLOW ? /@together/ : /@together|@slow/, workers: 1 },
     { name: "together", grep: /@together/, fullyParallel: true, dependencies: ["alone"] },
   ],
   timeout: 180_000,

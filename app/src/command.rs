@@ -32,6 +32,16 @@ pub enum Verb {
     GateOff,
     Declare,
     Undeclare,
+    Archive,
+    RetryArchive,
+    CancelArchive,
+    Verify,
+    DeleteArchive,
+    Restore,
+    Recover,
+    Schedule,
+    Unschedule,
+    Look,
 }
 
 impl fmt::Display for Verb {
@@ -66,7 +76,7 @@ pub struct Form {
     pub server: String,
     #[serde(default)]
     pub reason: String,
-    /// Those of a resource that is being declared.
+    /// Those of a resource that is being declared, or of a [`Question`](crate::screen::Question).
     #[serde(default)]
     pub fields: BTreeMap<String, String>,
 }

@@ -47,6 +47,7 @@ fn side_bar(screen: &Screen, lost: bool) -> AnyView {
         place(screen, Icon::Workload, "Workloads", "workloads", nothing()),
         place(screen, Icon::Declared, "Declared", "microservices", nothing()),
         place(screen, Icon::Migration, "Migrations", "migrations", moves),
+        place(screen, Icon::Archive, "Archives", "archives", nothing()),
         place(screen, Icon::Activity, "Activity", "activity", nothing()),
     ];
     let connection = match (lost, &frame.trouble) {

@@ -26,6 +26,12 @@ pub enum Right {
     DeclareServices,
     ChangeServices,
     DeleteServices,
+    SeeArchives,
+    Archive,
+    ControlArchives,
+    DeleteArchives,
+    Schedule,
+    Unschedule,
 }
 
 /// The rights over one of the declared resources.
@@ -47,6 +53,16 @@ impl Right {
         Self::ManageNodes,
         Self::InviteNodes,
         Self::RejectNodes,
+    ];
+
+    /// Only the pages and dialogs that show archives ask about these.
+    pub const OVER_ARCHIVES: [Self; 6] = [
+        Self::SeeArchives,
+        Self::Archive,
+        Self::ControlArchives,
+        Self::DeleteArchives,
+        Self::Schedule,
+        Self::Unschedule,
     ];
 
     pub fn over(resource: Resource) -> RightsOver {
@@ -80,6 +96,12 @@ impl Right {
             Self::DeclareServices => ("create", "microservices"),
             Self::ChangeServices => ("patch", "microservices"),
             Self::DeleteServices => ("delete", "microservices"),
+            Self::SeeArchives => ("list", "archives"),
+            Self::Archive => ("create", "archives"),
+            Self::ControlArchives => ("patch", "archives"),
+            Self::DeleteArchives => ("delete", "archives"),
+            Self::Schedule => ("create", "archiveschedules"),
+            Self::Unschedule => ("delete", "archiveschedules"),
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_model::activity::Entry;
 use drover_model::admission::{AdmissionView, GateView, Invitation, Resident};
+use drover_model::archive::ArchiveView;
 use drover_model::declared::Resource;
 use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
+use crate::command::Verb;
 use crate::refusal::Refusal;
 use crate::rights::Rights;
 use crate::ui::Tone;
@@ -58,6 +60,9 @@ pub enum Page {
     Declared(Resource, Listing<Line>),
     /// With its UID and its pods.
     Declaration(Resource, Box<Line>, String, Vec<Line>),
+    /// The Migrations page, when Felis has operations of its own.
+    MigrationsWithFelis(Listing<MoveRow>, KeptCopies, Vec<Line>),
+    Archives(Box<ArchivesPage>),
     Refused(Refusal),
 }
 
@@ -84,6 +89,7 @@ pub enum Dialog {
     Declare(Resource),
     /// With the resource's name, and what follows from deleting it.
     Undeclare(String, String),
+    Ask(Box<Question>),
     Refused(Refusal),
 }
 
@@ -102,6 +108,10 @@ pub struct Overview {
     /// Waiting, offline, or revoked with data on them.
     pub troubled_nodes: Vec<NodeView>,
     pub troubled_workloads: Vec<WorkloadView>,
+    /// The first few dead nodes that have data.
+    pub stranded: Vec<Stranded>,
+    /// Damaged, or scheduled and failed.
+    pub troubled_archives: Vec<ArchiveView>,
     /// Running, or waiting for an admin.
     pub moves: Vec<MoveRow>,
     /// The first few nodes, each with its first few workloads.
@@ -137,6 +147,57 @@ pub struct WorkloadPage {
     pub workload: WorkloadView,
     pub moves: Vec<MoveRow>,
     pub kept: Vec<KeptCopy>,
+    pub archives: Vec<ArchiveView>,
+    /// Its schedule, as a sentence.
+    pub schedule: Option<String>,
+    /// Felis's own latest operation on it.
+    pub felis: Vec<Line>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Stranded {
+    pub node: String,
+    /// The first few.
+    pub workloads: Vec<WorkloadView>,
+    pub total: usize,
+    pub with_archive: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ArchivesPage {
+    pub known: Listing<ArchiveView>,
+    pub schedules: Vec<Line>,
+    /// Of the store that the address names, once that has been read: its newest archives, and what went wrong.
+    pub in_store: Option<(Vec<ArchiveView>, Vec<String>)>,
+}
+
+/// A dialog in words that the server has chosen.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub title: String,
+    pub about: String,
+    /// A consequence, and its detail.
+    pub warning: Option<(String, String)>,
+    /// Labelled values.
+    pub facts: Vec<(String, String)>,
+    pub inputs: Vec<Input>,
+    pub verb: Verb,
+    pub confirm: String,
+    pub is_grave: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub label: String,
+    /// Its key in the form's `fields`.
+    pub name: String,
+    pub value: String,
+    /// An example, or for a checkbox its detail.
+    pub hint: String,
+    /// If any, one of these is chosen.
+    pub choices: Vec<String>,
+    pub is_checkbox: bool,
+    pub is_required: bool,
 }
 
 /// What a list shows of a move.
@@ -152,6 +213,7 @@ pub struct MoveRow {
     pub bytes_done: u64,
     pub bytes_total: u64,
     pub downtime_seconds: Option<f64>,
+    pub restores: bool,
     pub needs_admin: bool,
     pub actions: Actions,
 }
@@ -195,7 +257,8 @@ impl Screen {
             Page::Declared(resource, _) => crate::pages::declared::words(*resource).title,
             Page::Declaration(_, head, ..) => &head.key.name,
             Page::Workload(page) => &page.workload.workload.name,
-            Page::Migrations(..) => "Migrations",
+            Page::Migrations(..) | Page::MigrationsWithFelis(..) => "Migrations",
+            Page::Archives(_) => "Archives",
             Page::Migration(page) => &page.view.migration.meta.name,
             Page::KeptCopies(_) => "Kept copies",
             Page::Activity(_) => "Activity",

@@ -53,6 +53,26 @@ spec:
         properties:
           spec:
             properties:
+              archiveTo:
+                description: Take an archive in this store before the copy begins.
+                nullable: true
+                properties:
+                  secret:
+                    description: >-
+                      A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
+                      the engine's environment has them.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: "`file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`."
+                    maxLength: 1024
+                    pattern: ^(file:///.*|s3://[^@:?#]+)$
+                    type: string
+                required:
+                - url
+                type: object
               attempt:
                 default: 1
                 description: Raise it above `status.attempt` to retry a failed move.
@@ -97,6 +117,42 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: number
+              restore:
+                description: Fill the new volume from an archive, and not from the source.
+                nullable: true
+                properties:
+                  archive:
+                    description: An archive's id. By default, the workload's newest in the store.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  recover:
+                    default: false
+                    description: The workload's node is dead. An admin must also have confirmed that on the node.
+                    type: boolean
+                  store:
+                    description: Where archives are kept.
+                    properties:
+                      secret:
+                        description: >-
+                          A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
+                          the engine's environment has them.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      url:
+                        description: "`file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`."
+                        maxLength: 1024
+                        pattern: ^(file:///.*|s3://[^@:?#]+)$
+                        type: string
+                    required:
+                    - url
+                    type: object
+                required:
+                - store
+                type: object
               targetNode:
                 maxLength: 253
                 minLength: 1
@@ -112,6 +168,7 @@ spec:
                     - Deployment
                     - Pod
                     - PersistentVolumeClaim
+                    - MinecraftServer
                     type: string
                   name:
                     maxLength: 253
@@ -130,6 +187,12 @@ spec:
               rule: self.workload == oldSelf.workload
             - message: the target cannot be changed; create another Migration
               rule: self.targetNode == oldSelf.targetNode
+            - message: a move cannot become a restore, nor a restore a move
+              rule: has(self.restore) == has(oldSelf.restore)
+            - message: a restore takes no archive; create an Archive first
+              rule: "!has(self.restore) || !has(self.archiveTo)"
+            - message: the store and the archive can be changed only along with the attempt
+              rule: "self.attempt != oldSelf.attempt || (has(self.restore) ? has(oldSelf.restore) && self.restore == oldSelf.restore : has(self.archiveTo) == has(oldSelf.archiveTo) && (!has(self.archiveTo) || self.archiveTo == oldSelf.archiveTo))"
             - message: a cancel cannot be taken back; create another Migration
               rule: self.cancel || !oldSelf.cancel
           status:
@@ -140,6 +203,125 @@ spec:
                   Someone bound a claim to another volume during the switch, so the move cannot
                   be resumed.
                 type: boolean
+              archive:
+                description: The archive that it takes.
+                nullable: true
+                properties:
+                  receipt:
+                    properties:
+                      cluster:
+                        type: string
+                      format:
+                        type: string
+                      id:
+                        description: Its folder in the store is NAMESPACE/ID.
+                        type: string
+                      live:
+                        description: The workload ran meanwhile, so the files may be from different moments.
+                        type: boolean
+                      namespace:
+                        type: string
+                      node:
+                        type: string
+                      takenAt:
+                        description: When reading began. Later writes may be missing.
+                        format: date-time
+                        type: string
+                      version:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      volumes:
+                        items:
+                          description: One claim's files, as one tar.
+                          properties:
+                            accessModes:
+                              items:
+                                type: string
+                              type: array
+                            bytes:
+                              description: Of that file.
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            claim:
+                              type: string
+                            dataBytes:
+                              description: Unpacked, less holes.
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            file:
+                              description: Beside the receipt.
+                              type: string
+                            files:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            requestedBytes:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            sha256:
+                              type: string
+                            sourcePath:
+                              type: string
+                            storageClass:
+                              type: string
+                          required:
+                          - accessModes
+                          - bytes
+                          - claim
+                          - dataBytes
+                          - file
+                          - files
+                          - requestedBytes
+                          - sha256
+                          - sourcePath
+                          - storageClass
+                          type: object
+                        type: array
+                      workload:
+                        properties:
+                          kind:
+                            enum:
+                            - StatefulSet
+                            - Deployment
+                            - Pod
+                            - PersistentVolumeClaim
+                            - MinecraftServer
+                            type: string
+                          name:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - cluster
+                    - format
+                    - id
+                    - live
+                    - namespace
+                    - node
+                    - takenAt
+                    - version
+                    - volumes
+                    - workload
+                    type: object
+                  stage:
+                    enum:
+                    - Packing
+                    - Packed
+                    - ReadBack
+                    - Stored
+                    type: string
+                required:
+                - receipt
+                - stage
+                type: object
               attempt:
                 description: Zero until an engine has seen the move.
                 format: int64
@@ -220,10 +402,40 @@ spec:
                 - remedy
                 - stage
                 type: object
+              felis:
+                description: Set if the workload is a Felis server.
+                nullable: true
+                properties:
+                  locked:
+                    description: The lock has been seen in place.
+                    type: boolean
+                  node:
+                    description: Its `spec.nodeName`, or empty.
+                    type: string
+                  record:
+                    description: A hash of Felis's own migration record, which names the server's owner.
+                    type: string
+                  resume:
+                    description: It was running, and is to be started again.
+                    type: boolean
+                  server:
+                    type: string
+                  started:
+                    description: The time in the maintenance lock.
+                    format: date-time
+                    type: string
+                  uid:
+                    type: string
+                type: object
               fenced:
                 description: >-
                   Set from the fence until the workload can run again on the source, or the
                   switch is recorded.
+                type: boolean
+              fromScratch:
+                description: >-
+                  A failure leaves nothing to go on from, so it lets go of the lock, and a retry
+                  begins anew.
                 type: boolean
               imagesPulled:
                 description: The workload's images are on the target.
@@ -298,6 +510,10 @@ spec:
                       - Copy
                       - ReadBack
                       - Final
+                      - Pack
+                      - CheckArchive
+                      - Unpack
+                      - CheckFiles
                       type: string
                     number:
                       description: Counts from 1 in each attempt.
@@ -361,6 +577,10 @@ spec:
                     - Copy
                     - ReadBack
                     - Final
+                    - Pack
+                    - CheckArchive
+                    - Unpack
+                    - CheckFiles
                     type: string
                   pass:
                     format: int64
@@ -396,6 +616,112 @@ spec:
                   updatedAt:
                     format: date-time
                     type: string
+                type: object
+              restoredFrom:
+                description: The archive that it restores.
+                nullable: true
+                properties:
+                  cluster:
+                    type: string
+                  format:
+                    type: string
+                  id:
+                    description: Its folder in the store is NAMESPACE/ID.
+                    type: string
+                  live:
+                    description: The workload ran meanwhile, so the files may be from different moments.
+                    type: boolean
+                  namespace:
+                    type: string
+                  node:
+                    type: string
+                  takenAt:
+                    description: When reading began. Later writes may be missing.
+                    format: date-time
+                    type: string
+                  version:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  volumes:
+                    items:
+                      description: One claim's files, as one tar.
+                      properties:
+                        accessModes:
+                          items:
+                            type: string
+                          type: array
+                        bytes:
+                          description: Of that file.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        claim:
+                          type: string
+                        dataBytes:
+                          description: Unpacked, less holes.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        file:
+                          description: Beside the receipt.
+                          type: string
+                        files:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        requestedBytes:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        sha256:
+                          type: string
+                        sourcePath:
+                          type: string
+                        storageClass:
+                          type: string
+                      required:
+                      - accessModes
+                      - bytes
+                      - claim
+                      - dataBytes
+                      - file
+                      - files
+                      - requestedBytes
+                      - sha256
+                      - sourcePath
+                      - storageClass
+                      type: object
+                    type: array
+                  workload:
+                    properties:
+                      kind:
+                        enum:
+                        - StatefulSet
+                        - Deployment
+                        - Pod
+                        - PersistentVolumeClaim
+                        - MinecraftServer
+                        type: string
+                      name:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                required:
+                - cluster
+                - format
+                - id
+                - live
+                - namespace
+                - node
+                - takenAt
+                - version
+                - volumes
+                - workload
                 type: object
               sourceNode:
                 type: string
@@ -453,6 +779,12 @@ spec:
                         nothing.
                       nullable: true
                       type: string
+                    files:
+                      description: The entries on the source, where an archive needs their number.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     movers:
                       description: This attempt's movers. Only a pod recorded here is ever given the program.
                       items:
@@ -480,6 +812,10 @@ spec:
                       type: string
                     stagingClaim:
                       description: In Drover's namespace. The target volume is provisioned for it.
+                      type: string
+                    targetClaim:
+                      description: Its name, where that is not the old one's.
+                      nullable: true
                       type: string
                     targetPath:
                       nullable: true
@@ -561,6 +897,933 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: archives.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: Archive
+    plural: archives
+    singular: archive
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workload.name
+      name: Workload
+      priority: null
+      type: string
+    - jsonPath: .spec.store.url
+      name: Store
+      priority: null
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: null
+      type: string
+    - jsonPath: .status.archive.receipt.live
+      name: Live
+      priority: null
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Takes one archive of a workload's node-local volumes. Deleting it leaves the
+          archive in its store.
+        properties:
+          spec:
+            properties:
+              attempt:
+                default: 1
+                description: Raise it above `status.attempt` to try a failed one again.
+                format: int64
+                maximum: 1000000.0
+                minimum: 1.0
+                type: integer
+              cancel:
+                default: false
+                description: End it, and remove what it has written. It has no effect once it has succeeded.
+                type: boolean
+              stop:
+                default: false
+                description: Stop the workload while its files are read, so that all are from one moment.
+                type: boolean
+              store:
+                description: Where archives are kept.
+                properties:
+                  secret:
+                    description: >-
+                      A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
+                      the engine's environment has them.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: "`file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`."
+                    maxLength: 1024
+                    pattern: ^(file:///.*|s3://[^@:?#]+)$
+                    type: string
+                required:
+                - url
+                type: object
+              workload:
+                description: >-
+                  What to archive, in this namespace, with every node-local claim that is tied to
+                  it.
+                properties:
+                  kind:
+                    enum:
+                    - StatefulSet
+                    - Deployment
+                    - Pod
+                    - PersistentVolumeClaim
+                    - MinecraftServer
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - store
+            - workload
+            type: object
+            x-kubernetes-validations:
+            - message: only cancel and attempt can be changed; create another Archive
+              rule: >-
+                self.workload == oldSelf.workload && self.store == oldSelf.store && self.stop
+                == oldSelf.stop
+            - message: a cancel cannot be taken back; create another Archive
+              rule: self.cancel || !oldSelf.cancel
+          status:
+            nullable: true
+            properties:
+              abandoned:
+                description: >-
+                  Someone bound a claim to another volume during the switch, so the move cannot
+                  be resumed.
+                type: boolean
+              archive:
+                description: The archive that it takes.
+                nullable: true
+                properties:
+                  receipt:
+                    properties:
+                      cluster:
+                        type: string
+                      format:
+                        type: string
+                      id:
+                        description: Its folder in the store is NAMESPACE/ID.
+                        type: string
+                      live:
+                        description: The workload ran meanwhile, so the files may be from different moments.
+                        type: boolean
+                      namespace:
+                        type: string
+                      node:
+                        type: string
+                      takenAt:
+                        description: When reading began. Later writes may be missing.
+                        format: date-time
+                        type: string
+                      version:
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      volumes:
+                        items:
+                          description: One claim's files, as one tar.
+                          properties:
+                            accessModes:
+                              items:
+                                type: string
+                              type: array
+                            bytes:
+                              description: Of that file.
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            claim:
+                              type: string
+                            dataBytes:
+                              description: Unpacked, less holes.
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            file:
+                              description: Beside the receipt.
+                              type: string
+                            files:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            requestedBytes:
+                              format: int64
+                              minimum: 0.0
+                              type: integer
+                            sha256:
+                              type: string
+                            sourcePath:
+                              type: string
+                            storageClass:
+                              type: string
+                          required:
+                          - accessModes
+                          - bytes
+                          - claim
+                          - dataBytes
+                          - file
+                          - files
+                          - requestedBytes
+                          - sha256
+                          - sourcePath
+                          - storageClass
+                          type: object
+                        type: array
+                      workload:
+                        properties:
+                          kind:
+                            enum:
+                            - StatefulSet
+                            - Deployment
+                            - Pod
+                            - PersistentVolumeClaim
+                            - MinecraftServer
+                            type: string
+                          name:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - cluster
+                    - format
+                    - id
+                    - live
+                    - namespace
+                    - node
+                    - takenAt
+                    - version
+                    - volumes
+                    - workload
+                    type: object
+                  stage:
+                    enum:
+                    - Packing
+                    - Packed
+                    - ReadBack
+                    - Stored
+                    type: string
+                required:
+                - receipt
+                - stage
+                type: object
+              attempt:
+                description: Zero until an engine has seen the move.
+                format: int64
+                minimum: 0.0
+                type: integer
+              cleanup:
+                description: "Set in a final phase: whether the movers are gone and the workload is unfenced."
+                nullable: true
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              downtimeSeconds:
+                description: From the decision to stop until the workload was seen Ready.
+                format: double
+                nullable: true
+                type: number
+              ending:
+                description: The phase to be entered once the workload is back on the source.
+                nullable: true
+                type: string
+              expectedOutageSeconds:
+                format: double
+                nullable: true
+                type: number
+              failure:
+                nullable: true
+                properties:
+                  message:
+                    description: The cause, as one sentence.
+                    type: string
+                  moverLog:
+                    description: The last lines that the movers logged.
+                    items:
+                      type: string
+                    type: array
+                  reason:
+                    type: string
+                  remedy:
+                    description: The next step, as one sentence.
+                    type: string
+                  stage:
+                    description: The phase in which it happened.
+                    enum:
+                    - Preparing
+                    - Copying
+                    - Synced
+                    - Stopping
+                    - Finishing
+                    - Switching
+                    - Starting
+                    - Succeeded
+                    - Failed
+                    - Cancelled
+                    type: string
+                required:
+                - message
+                - reason
+                - remedy
+                - stage
+                type: object
+              felis:
+                description: Set if the workload is a Felis server.
+                nullable: true
+                properties:
+                  locked:
+                    description: The lock has been seen in place.
+                    type: boolean
+                  node:
+                    description: Its `spec.nodeName`, or empty.
+                    type: string
+                  record:
+                    description: A hash of Felis's own migration record, which names the server's owner.
+                    type: string
+                  resume:
+                    description: It was running, and is to be started again.
+                    type: boolean
+                  server:
+                    type: string
+                  started:
+                    description: The time in the maintenance lock.
+                    format: date-time
+                    type: string
+                  uid:
+                    type: string
+                type: object
+              fenced:
+                description: >-
+                  Set from the fence until the workload can run again on the source, or the
+                  switch is recorded.
+                type: boolean
+              fromScratch:
+                description: >-
+                  A failure leaves nothing to go on from, so it lets go of the lock, and a retry
+                  begins anew.
+                type: boolean
+              imagesPulled:
+                description: The workload's images are on the target.
+                type: boolean
+              message:
+                description: What is happening now, as a sentence.
+                type: string
+              outage:
+                nullable: true
+                properties:
+                  endedAt:
+                    description: When the workload was seen Ready again.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  startedAt:
+                    format: date-time
+                    type: string
+                  steps:
+                    description: The steps that have ended. Once the outage has, they add up to it.
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        seconds:
+                          format: double
+                          type: number
+                      required:
+                      - name
+                      - seconds
+                      type: object
+                    type: array
+                required:
+                - startedAt
+                type: object
+              outrun:
+                description: >-
+                  Passes do not get short enough for the budget, so the move waits for
+                  `spec.cutover`.
+                type: boolean
+              passes:
+                description: This attempt's latest passes, oldest first.
+                items:
+                  description: A finished pass over all of a move's volumes.
+                  properties:
+                    bytesChanged:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    bytesSent:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    bytesTotal:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    endedAt:
+                      format: date-time
+                      type: string
+                    filesChanged:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    filesTotal:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    kind:
+                      enum:
+                      - Seed
+                      - Copy
+                      - ReadBack
+                      - Final
+                      - Pack
+                      - CheckArchive
+                      - Unpack
+                      - CheckFiles
+                      type: string
+                    number:
+                      description: Counts from 1 in each attempt.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    seconds:
+                      format: double
+                      type: number
+                    unlimitedSeconds:
+                      description: What it would have taken without the rate limit.
+                      format: double
+                      type: number
+                  type: object
+                type: array
+              phase:
+                enum:
+                - Preparing
+                - Copying
+                - Synced
+                - Stopping
+                - Finishing
+                - Switching
+                - Starting
+                - Succeeded
+                - Failed
+                - Cancelled
+                type: string
+              progress:
+                description: Of the pass that runs, or else of the last one.
+                properties:
+                  bytesDone:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesPerSecond:
+                    description: On the wire.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesSent:
+                    description: Bytes put on the wire by this attempt's finished passes.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  bytesTotal:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  filesDone:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  filesTotal:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  kind:
+                    enum:
+                    - Seed
+                    - Copy
+                    - ReadBack
+                    - Final
+                    - Pack
+                    - CheckArchive
+                    - Unpack
+                    - CheckFiles
+                    type: string
+                  pass:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  passBytesSent:
+                    description: Bytes put on the wire by this pass.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  secondsLeft:
+                    description: Until this pass ends.
+                    format: double
+                    nullable: true
+                    type: number
+                  throughput:
+                    description: The rate over the whole attempt, thinned as it grows.
+                    items:
+                      properties:
+                        bytesPerSecond:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        seconds:
+                          description: Since the attempt began.
+                          format: double
+                          type: number
+                      required:
+                      - bytesPerSecond
+                      - seconds
+                      type: object
+                    type: array
+                  updatedAt:
+                    format: date-time
+                    type: string
+                type: object
+              restoredFrom:
+                description: The archive that it restores.
+                nullable: true
+                properties:
+                  cluster:
+                    type: string
+                  format:
+                    type: string
+                  id:
+                    description: Its folder in the store is NAMESPACE/ID.
+                    type: string
+                  live:
+                    description: The workload ran meanwhile, so the files may be from different moments.
+                    type: boolean
+                  namespace:
+                    type: string
+                  node:
+                    type: string
+                  takenAt:
+                    description: When reading began. Later writes may be missing.
+                    format: date-time
+                    type: string
+                  version:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  volumes:
+                    items:
+                      description: One claim's files, as one tar.
+                      properties:
+                        accessModes:
+                          items:
+                            type: string
+                          type: array
+                        bytes:
+                          description: Of that file.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        claim:
+                          type: string
+                        dataBytes:
+                          description: Unpacked, less holes.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        file:
+                          description: Beside the receipt.
+                          type: string
+                        files:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        requestedBytes:
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        sha256:
+                          type: string
+                        sourcePath:
+                          type: string
+                        storageClass:
+                          type: string
+                      required:
+                      - accessModes
+                      - bytes
+                      - claim
+                      - dataBytes
+                      - file
+                      - files
+                      - requestedBytes
+                      - sha256
+                      - sourcePath
+                      - storageClass
+                      type: object
+                    type: array
+                  workload:
+                    properties:
+                      kind:
+                        enum:
+                        - StatefulSet
+                        - Deployment
+                        - Pod
+                        - PersistentVolumeClaim
+                        - MinecraftServer
+                        type: string
+                      name:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    type: object
+                required:
+                - cluster
+                - format
+                - id
+                - live
+                - namespace
+                - node
+                - takenAt
+                - version
+                - volumes
+                - workload
+                type: object
+              sourceNode:
+                type: string
+              timeline:
+                description: This attempt's phases.
+                items:
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    phase:
+                      enum:
+                      - Preparing
+                      - Copying
+                      - Synced
+                      - Stopping
+                      - Finishing
+                      - Switching
+                      - Starting
+                      - Succeeded
+                      - Failed
+                      - Cancelled
+                      type: string
+                  required:
+                  - at
+                  - phase
+                  type: object
+                type: array
+              trueCopy:
+                description: Which side holds the data that counts.
+                enum:
+                - Source
+                - Target
+                type: string
+              verified:
+                description: The target has been read back in this attempt.
+                type: boolean
+              volumes:
+                items:
+                  description: One claim, and the two volumes between which it moves.
+                  properties:
+                    bytes:
+                      description: The data on the source, as last seen.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    claim:
+                      type: string
+                    claimUid:
+                      description: Of the claim as it was before the switch.
+                      type: string
+                    fencedVersion:
+                      description: >-
+                        The source volume's resourceVersion once fenced. An older view of it proves
+                        nothing.
+                      nullable: true
+                      type: string
+                    files:
+                      description: The entries on the source, where an archive needs their number.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    movers:
+                      description: This attempt's movers. Only a pod recorded here is ever given the program.
+                      items:
+                        properties:
+                          pod:
+                            type: string
+                          uid:
+                            type: string
+                        required:
+                        - pod
+                        - uid
+                        type: object
+                      type: array
+                    newClaim:
+                      description: The manifest, as JSON, of the claim that the switch creates.
+                      nullable: true
+                      type: string
+                    seedVolume:
+                      description: A kept copy on the target node, from which the new volume is filled first.
+                      nullable: true
+                      type: string
+                    sourcePath:
+                      type: string
+                    sourceVolume:
+                      type: string
+                    stagingClaim:
+                      description: In Drover's namespace. The target volume is provisioned for it.
+                      type: string
+                    targetClaim:
+                      description: Its name, where that is not the old one's.
+                      nullable: true
+                      type: string
+                    targetPath:
+                      nullable: true
+                      type: string
+                    targetVolume:
+                      nullable: true
+                      type: string
+                    targetVolumeUid:
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              warnings:
+                items:
+                  properties:
+                    message:
+                      description: The cause, as one sentence.
+                      type: string
+                    reason:
+                      type: string
+                    remedy:
+                      description: The next step, as one sentence.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - remedy
+                  type: object
+                type: array
+              writers:
+                description: The pods to stop, listed once the fence held.
+                items:
+                  description: A pod that had one of the claims when the fence went up.
+                  properties:
+                    owner:
+                      nullable: true
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    pod:
+                      type: string
+                    stop:
+                      description: The kubelet's report that a writer has stopped.
+                      nullable: true
+                      properties:
+                        killed:
+                          description: It ended by SIGKILL, as after its grace period.
+                          type: boolean
+                        seenAt:
+                          format: date-time
+                          type: string
+                      required:
+                      - killed
+                      - seenAt
+                      type: object
+                    uid:
+                      type: string
+                    wasLive:
+                      description: It was not already on its way out.
+                      type: boolean
+                  type: object
+                nullable: true
+                type: array
+            type: object
+        required:
+        - spec
+        title: ArchiveResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: archiveschedules.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: ArchiveSchedule
+    plural: archiveschedules
+    singular: archiveschedule
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workload.name
+      name: Workload
+      priority: null
+      type: string
+    - jsonPath: .spec.store.url
+      name: Store
+      priority: null
+      type: string
+    - jsonPath: .spec.everySeconds
+      name: Every
+      priority: null
+      type: integer
+    - jsonPath: .spec.keep
+      name: Keep
+      priority: null
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Creates an Archive of a workload at intervals, and removes the oldest.
+        properties:
+          spec:
+            properties:
+              everySeconds:
+                description: From the start of one archive to the start of the next.
+                format: int64
+                maximum: 1000000000.0
+                minimum: 10.0
+                type: integer
+              keep:
+                description: >-
+                  How many good archives stay. Only those that this schedule took are ever
+                  removed.
+                format: int64
+                maximum: 1000.0
+                minimum: 1.0
+                type: integer
+              stop:
+                default: false
+                description: Stop the workload for each archive.
+                type: boolean
+              store:
+                description: Where archives are kept.
+                properties:
+                  secret:
+                    description: >-
+                      A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
+                      the engine's environment has them.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  url:
+                    description: "`file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`."
+                    maxLength: 1024
+                    pattern: ^(file:///.*|s3://[^@:?#]+)$
+                    type: string
+                required:
+                - url
+                type: object
+              workload:
+                properties:
+                  kind:
+                    enum:
+                    - StatefulSet
+                    - Deployment
+                    - Pod
+                    - PersistentVolumeClaim
+                    - MinecraftServer
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - everySeconds
+            - keep
+            - store
+            - workload
+            type: object
+        required:
+        - spec
+        title: ScheduleResource
+        type: object
+    served: true
+    storage: true
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

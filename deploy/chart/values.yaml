@@ -21,6 +21,12 @@ hosts: []
 # The image for Drover's helper pods, in place of busybox.
 moverImage: ""
 
+archives:
+  # A claim in drover-system, such as an NFSVolume's. It becomes the store file:///archives.
+  claim: ""
+  # A Secret in drover-system with the AWS_* settings for S3 stores that name none of their own.
+  secret: ""
+
 # text or json
 logFormat: json
 

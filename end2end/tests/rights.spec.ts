@@ -46,15 +46,21 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
     /right to create microservices/,
   );
 
+  const [workload, store] = ["/api/v1/workloads/default/statefulset/absent", { url: "file:///absent/store" }];
   const bodies: Record<string, object> = {
     "/api/v1/invitations": { node: "worker-3" },
+    "/api/v1/stores/default/list": { store },
+    "/api/v1/nodes/absent/recover": { confirm: "absent" },
+    [`${workload}/archive`]: { store },
+    [`${workload}/restore`]: { store, targetNode: "worker-2" },
+    [`${workload}/schedule`]: { store, everySeconds: 60, keep: 1 },
     "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },
   };
   for (const { method, path } of await routes(page.request, { namespace: "default", kind: "statefulset" })) {
     if (path === "/api/v1/events") continue;
     const response = await page.request.fetch(path, {
       method,
-      data: method === "GET" ? undefined : bodies[path],
+      data: method === "POST" ? bodies[path] : undefined,
     });
     expect.soft(method === "GET" ? [200, 404] : [403], `${method} ${path}`).toContain(response.status());
   }

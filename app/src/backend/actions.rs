@@ -147,7 +147,12 @@ impl Viewer {
             {
                 Err(Refusal::new(Code::Invalid, format!("{namespace:?} is not a namespace's name.")))
             }
-            Action::Move(request) => self.require(Right::Move, &request.namespace).await,
+            Action::Move(request) => {
+                if request.archive_to.is_some() {
+                    self.require(Right::Archive, &request.namespace).await?;
+                }
+                self.require(Right::Move, &request.namespace).await
+            }
             Action::Control(key, _) => self.require(Right::Control, &key.namespace).await,
             Action::Discard(volume) => {
                 let snapshot = self.backend.snapshot();

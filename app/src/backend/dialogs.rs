@@ -72,7 +72,11 @@ impl Scene<'_> {
             "undeclare" => self.undeclare_dialog(subject)?,
             "gate-on" => Dialog::GateOn(Box::new(self.admission()?.gate)),
             "gate-off" => Dialog::GateOff(self.admission()?.rejections.len()),
-            _ => return Ok(None),
+            other => {
+                return Ok(self
+                    .archival_question(other, subject)?
+                    .map(|question| Dialog::Ask(Box::new(question))));
+            }
         }))
     }
 

@@ -33,6 +33,16 @@ impl Viewer {
             Verb::Cordon => Action::Cordon(subject),
             Verb::Uncordon => Action::Uncordon(subject),
             Verb::Drain => Action::Drain(subject),
+            Verb::Archive
+            | Verb::RetryArchive
+            | Verb::CancelArchive
+            | Verb::Verify
+            | Verb::DeleteArchive
+            | Verb::Restore
+            | Verb::Recover
+            | Verb::Schedule
+            | Verb::Unschedule
+            | Verb::Look => return self.submit_archival(&form).await,
             Verb::Declare | Verb::Undeclare => return self.submit_declared(&form).await,
         };
         let done = self.run(action).await?;
@@ -88,6 +98,12 @@ fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
     let target = filled(&form.to).map(Into::into);
     Ok(Action::Move(MoveRequest {
         hold: form.hold,
+        archive_to: form
+            .fields
+            .get("store")
+            .and_then(|url| filled(url))
+            .map(|_| super::archives::store_of(form))
+            .transpose()?,
         bytes_per_second,
         ..MoveRequest::new(namespace, name.parse()?, target)
     }))

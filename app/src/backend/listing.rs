@@ -110,6 +110,7 @@ impl Listed for WorkloadView {
         match column {
             "name" => Rank::Text(&self.workload.name),
             "node" => Rank::Text(&self.node),
+            "archived" => Rank::Number(self.archive.as_ref().map(|archive| archive.taken_at.as_second())),
             "size" => number(used_bytes(self).unwrap_or_else(|| requested_bytes(self))),
             _ => number(None),
         }

@@ -1,8 +1,10 @@
 //! The server's half of the panel: what pages, server functions and the REST API all go through.
 
 mod actions;
+mod archives;
 mod declared;
 mod dialogs;
+mod felis;
 mod fetched;
 mod forms;
 mod listing;
@@ -15,14 +17,16 @@ mod visit;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use drover_engine::Engine;
 use drover_engine::access::{Activity, Authorizer, User};
+use drover_engine::{Engine, Found};
+use drover_model::Problem;
 use drover_model::activity::Entry;
 use drover_model::plan::Plan;
 use drover_model::view::Note;
 use tokio::sync::watch;
 
 pub use self::actions::{Action, Done, NodeId};
+pub use self::archives::{ArchiveAction, ArchiveDone};
 use self::fetched::Fetched;
 pub use self::snapshot::Snapshot;
 pub use self::viewer::Viewer;
@@ -42,6 +46,7 @@ pub struct Backend {
     plans: Fetched<Result<Box<Plan>, Refusal>>,
     notes: Fetched<Vec<Note>>,
     disks: Fetched<()>,
+    stores: Fetched<Result<Found, Problem>>,
     changed: watch::Sender<()>,
 }
 
@@ -55,6 +60,7 @@ impl Backend {
             plans: Fetched::new(changed.clone()),
             notes: Fetched::new(changed.clone()),
             disks: Fetched::new(changed.clone()),
+            stores: Fetched::new(changed.clone()),
             changed,
             engine,
         });

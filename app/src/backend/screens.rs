@@ -6,7 +6,7 @@ use std::time::Duration;
 use drover_model::declared::Resource;
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
-use drover_model::{Key, Migration, admission};
+use drover_model::{Key, Kind, Migration, Subject, admission};
 use jiff::Timestamp;
 
 use super::listing::{Counted, list};
@@ -28,6 +28,11 @@ impl Viewer {
         let mut rights = self.rights(snapshot).await?;
         if let Some(resource) = here.segments().first().and_then(|section| Resource::from_plural(section)) {
             rights.0.extend(self.rights_over(resource, snapshot).await?.0);
+        }
+        if matches!(here.segments()[..], ["archives", ..] | ["workloads", _, ..])
+            || !here.get("do").is_empty()
+        {
+            rights.0.extend(self.rights_among(&Right::OVER_ARCHIVES, snapshot).await?.0);
         }
         let scene = Scene {
             backend: &self.backend,
@@ -55,6 +60,9 @@ impl Viewer {
             let screen = self.screen(&self.backend.snapshot(), here).await?;
             let patience = match (&screen.dialog, &screen.page) {
                 (Some(Dialog::Move(_, None)), _) => Duration::from_secs(45),
+                (_, Page::Archives(page)) if page.in_store.is_none() && !here.get("store").is_empty() => {
+                    Duration::from_secs(45)
+                }
                 (_, Page::Migration(page)) if page.notes.is_none() => Duration::from_millis(500),
                 _ => return Ok(screen),
             };
@@ -111,10 +119,17 @@ impl Scene<'_> {
                     let moves = cluster.migrations.all().filter(|each| self.sees(&each.meta.namespace));
                     list(here, moves, |each| move_row(cluster, each))
                 });
-                Page::Migrations(moves, kept)
+                match self.felis_lines(|_| true) {
+                    lines if lines.is_empty() => Page::Migrations(moves, kept),
+                    lines => Page::MigrationsWithFelis(moves, kept, lines),
+                }
             }
             ["migrations", namespace, name] => {
                 Page::Migration(Box::new(self.migration_page(self.migration(&Key::new(namespace, name))?)))
+            }
+            ["archives"] => Page::Archives(Box::new(self.archives_page()?)),
+            ["archives", namespace, name] => {
+                Page::Migration(Box::new(self.archive_page(&Key::new(namespace, name))?))
             }
             ["kept-copies"] => Page::KeptCopies(list(here, self.kept(), Clone::clone)),
             ["activity"] => {
@@ -147,6 +162,8 @@ impl Scene<'_> {
         Overview {
             troubled_nodes: self.nodes().filter(is_troubled).take(NODE_CARDS).cloned().collect(),
             troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
+            stranded: self.stranded(),
+            troubled_archives: self.troubled_archives().take(FEW).cloned().collect(),
             moves: self.open_moves().cloned().collect(),
             cards: self.counted_nodes().take(NODE_CARDS).map(card).collect(),
             kept_on_cards: self.nodes().take(NODE_CARDS).map(kept_on_card).collect(),
@@ -203,10 +220,16 @@ impl Scene<'_> {
             let moves = cluster.migrations.within(&workload.namespace).filter(is_its);
             list(&Address::default(), moves, |each| move_row(cluster, each)).rows
         });
-        let kept = self
-            .kept()
-            .filter(|copy| copy.claim.namespace == workload.namespace && has_claim(&copy.claim.name));
-        WorkloadPage { moves, kept: kept.cloned().collect(), workload }
+        let kept = self.kept().filter(|copy| copy.claim.namespace == workload.namespace).filter(|copy| {
+            has_claim(&copy.claim.name) || moves.iter().any(|row| row.key.name == copy.migration)
+        });
+        let kept = kept.cloned().collect();
+        let (archives, schedule) = self.archives_of(&workload);
+        let felis = self.felis_lines(|it| {
+            it.namespace == workload.namespace
+                && workload.workload == Subject::new(Kind::MinecraftServer, &it.server)
+        });
+        WorkloadPage { moves, kept, archives, schedule, felis, workload }
     }
 
     fn migration_page(&self, view: MigrationView) -> MigrationPage {
@@ -218,8 +241,7 @@ impl Scene<'_> {
                     Side::Target => volume.target_volume.as_ref(),
                 };
                 self.read(|cluster| {
-                    cluster.claims.get(&meta.namespace, &volume.claim).and_then(|claim| claim.volume.as_ref())
-                        != own
+                    view::volume_in_use(cluster, &view.migration).map(|it| &it.meta.name) != own
                 })
             });
         let (engine, key) = (self.backend.engine.clone(), meta.key());

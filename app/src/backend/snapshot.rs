@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use drover_engine::Engine;
+use drover_model::archive::{self, ArchiveView};
 use drover_model::kept::{self, KeptCopy};
 use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
 use drover_model::{Cluster, Migration, Phase};
@@ -31,6 +32,7 @@ struct Lists {
     migrations: OnceLock<Vec<MigrationView>>,
     open_moves: OnceLock<Vec<MoveRow>>,
     kept: OnceLock<Vec<KeptCopy>>,
+    archives: OnceLock<Vec<ArchiveView>>,
 }
 
 impl Snapshot {
@@ -83,10 +85,16 @@ impl Snapshot {
         .as_slice()
     }
 
+    /// Newest first.
+    pub fn archives(&self) -> &[ArchiveView] {
+        self.once(&self.lists.archives, archive::list).as_slice()
+    }
+
     /// Those that have anything to show.
     pub(super) fn namespaces(&self) -> &BTreeSet<String> {
         self.once(&self.lists.namespaces, |cluster| {
-            cluster.claims.namespaces().chain(cluster.migrations.namespaces()).map(Into::into).collect()
+            let records = cluster.migrations.namespaces().chain(cluster.archives.namespaces());
+            cluster.claims.namespaces().chain(records).map(Into::into).collect()
         })
     }
 
@@ -128,6 +136,7 @@ pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
         bytes_done: status.progress.bytes_done,
         bytes_total: status.progress.bytes_total,
         downtime_seconds: status.downtime_seconds,
+        restores: spec.restore.is_some(),
         needs_admin,
         actions,
     }

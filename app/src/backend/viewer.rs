@@ -29,10 +29,14 @@ impl Viewer {
 
     /// As the API server answered a short while ago.
     pub async fn rights(&self, snapshot: &Snapshot) -> Result<Rights, Refusal> {
+        self.rights_among(&Right::ALL, snapshot).await
+    }
+
+    pub async fn rights_among(&self, asked: &[Right], snapshot: &Snapshot) -> Result<Rights, Refusal> {
         let mut rights = Vec::new();
-        for right in Right::ALL {
+        for &right in asked {
             let mut within = self.holds_in(right, BTreeSet::from([String::new()])).await?;
-            if within.is_empty() && right.permission().1 == "migrations" {
+            if within.is_empty() && right.permission().1 != "nodes" {
                 within = self.holds_in(right, snapshot.namespaces().clone()).await?;
             }
             rights.push((right, within));

@@ -1,6 +1,7 @@
 //! Questions that come before an action. Each names its consequence.
 
 mod admission;
+mod ask;
 mod confirm;
 mod declare;
 mod invite;
@@ -31,6 +32,7 @@ pub fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
         Dialog::Revoke(node, pods) => admission::revoke(screen, node, *pods),
         Dialog::GateOn(gate) => admission::gate_on(screen, gate),
         Dialog::GateOff(rejections) => admission::gate_off(screen, *rejections),
+        Dialog::Ask(question) => ask::dialog(screen, question),
         Dialog::Declare(resource) => declare::ask(screen, *resource),
         Dialog::Undeclare(name, consequence) => declare::delete(screen, name, consequence),
         Dialog::Refused(refusal) => ui::dialog(

@@ -146,5 +146,14 @@ fn forecast(plan: &Plan, target: &Target) -> AnyView {
 pub fn options() -> AnyView {
     let hold = checkbox("Hold before the cutover", "form[hold]", "Keep the copy in sync until you say so.");
     let limit = field("Rate limit, per second", "form[limit]", "None, or 64MiB", false);
-    group("grid items-end gap-4 sm:grid-cols-[minmax(0,1fr)_10.5rem]", vec![hold, limit])
+    let store = field("Store", "form[fields][store]", "None, file:///srv/archives or s3://bucket", false);
+    let secret = field("Secret with S3's keys", "form[fields][secret]", "None", false);
+    let pair = "grid items-end gap-4 sm:grid-cols-[minmax(0,1fr)_10.5rem]";
+    group(
+        "grid gap-2",
+        vec![
+            group(pair, vec![hold, limit]),
+            folded("Take an archive first", group(pair, vec![store, secret])),
+        ],
+    )
 }

@@ -7,7 +7,7 @@ use super::kept;
 use super::parts::*;
 use crate::address::Address;
 use crate::format::moment;
-use crate::screen::{KeptCopies, Listing, MoveRow, Screen};
+use crate::screen::{KeptCopies, Line, Listing, MoveRow, Screen};
 use crate::ui::{self, *};
 
 const COLUMNS: &[Column] = &[
@@ -26,7 +26,7 @@ const FILTERS: &[(&str, &str)] = &[
     ("Cancelled", "cancelled"),
 ];
 
-pub fn page(screen: &Screen, moves: &Listing<MoveRow>, kept: &KeptCopies) -> AnyView {
+pub fn page(screen: &Screen, moves: &Listing<MoveRow>, kept: &KeptCopies, felis: &[Line]) -> AnyView {
     let body = if moves.total == 0 {
         let how = "Pick a workload and press Move. You see the plan before anything happens.";
         empty(
@@ -48,9 +48,22 @@ pub fn page(screen: &Screen, moves: &Listing<MoveRow>, kept: &KeptCopies) -> Any
     ui::page(vec![
         heading(text("Migrations"), nothing(), "Moves from one node to another, now and before.", vec![]),
         body,
+        felis_section(felis),
         kept::section(screen, &kept.newest),
         when(kept.total > kept.newest.len(), all_kept),
     ])
+}
+
+pub fn felis_section(operations: &[Line]) -> AnyView {
+    const COLUMNS: &[Column] = &[("Server", ""), ("State", ""), ("From", ""), ("To", ""), ("Started", "")];
+    when(!operations.is_empty(), || {
+        let rows = operations.iter().map(|line| super::declared::row(line, None)).collect();
+        section(
+            "Felis's own operations",
+            "The latest of each server. Only Felis can steer these.",
+            table(None, COLUMNS, rows),
+        )
+    })
 }
 
 pub fn moves_table(screen: &Screen, sorted_by: Option<&Address>, moves: &[MoveRow]) -> AnyView {

@@ -2,6 +2,7 @@
 
 mod activity;
 pub mod admission;
+mod archives;
 pub mod checks;
 pub mod declared;
 mod kept;
@@ -31,7 +32,9 @@ pub fn page(screen: &Screen) -> AnyView {
         Page::Declared(resource, lines) => declared::list_page(screen, *resource, lines),
         Page::Declaration(resource, head, uid, pods) => declared::page(screen, *resource, head, uid, pods),
         Page::Workload(workload) => workload::page(screen, workload),
-        Page::Migrations(moves, kept) => migrations::page(screen, moves, kept),
+        Page::Migrations(moves, kept) => migrations::page(screen, moves, kept, &[]),
+        Page::MigrationsWithFelis(moves, kept, felis) => migrations::page(screen, moves, kept, felis),
+        Page::Archives(archives) => archives::page(screen, archives),
         Page::Migration(migration) => migration::page(screen, migration),
         Page::KeptCopies(copies) => kept::page(screen, copies),
         Page::Activity(entries) => activity::page(screen, entries),

@@ -16,7 +16,7 @@ pub fn node_link(node: &str) -> AnyView {
 
 pub fn node_state(node: &NodeView) -> AnyView {
     let health = match (node.ready, node.draining, node.cordoned) {
-        (false, ..) => badge(Tone::Bad, "Offline"),
+        (false, ..) => badge(Tone::Bad, if node.out_of_service { "Out of service" } else { "Offline" }),
         (_, true, _) => badge(Tone::Busy, "Draining"),
         (_, _, true) => badge(Tone::Warn, "Cordoned"),
         _ if !node.admitted => nothing(),

@@ -41,7 +41,11 @@ fn row(screen: &Screen, NodeRow { node, workloads }: &NodeRow) -> Row {
         titled(&format!("/nodes/{}", node.name), &node.name, role(node)),
         group(
             "grid justify-items-start gap-1",
-            vec![node_state(node), when(is_waiting, || note(&checks::summary(node)))],
+            vec![
+                node_state(node),
+                when(is_waiting, || note(&checks::summary(node))),
+                maybe(node.felis.as_ref(), |felis| note(&format!("Felis: {}", felis.summary()))),
+            ],
         ),
         group("grid", node.addresses.iter().map(|address| span("name whitespace-nowrap", address)).collect()),
         group("grid", vec![figure(&node.version), note(&node.architecture)]),

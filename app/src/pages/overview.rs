@@ -1,13 +1,14 @@
 //! What needs me, what is happening now, and where the data is.
 
+use drover_model::archive::ArchiveView;
 use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
 use drover_model::{Phase, units};
 use leptos::prelude::*;
 
 use super::parts::*;
-use crate::format::relative;
+use crate::format::{counted, relative};
 use crate::rights::Right;
-use crate::screen::{MoveRow, NodeRow, Overview, Screen};
+use crate::screen::{MoveRow, NodeRow, Overview, Screen, Stranded};
 use crate::ui::{self, *};
 
 pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
@@ -24,6 +25,7 @@ pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
         heading(text("Overview"), nothing(), about, vec![]),
         totals(screen, overview),
         section("Needs attention", "", attention(screen, overview)),
+        overview.stranded.iter().map(|each| stranded(screen, each)).collect::<Vec<_>>().into_any(),
         when(!running.is_empty(), || section("Moving now", "", rows(running))),
         when(!cards.is_empty(), || section("Nodes", "", group("cards", cards))),
         more,
@@ -56,8 +58,19 @@ fn totals(screen: &Screen, overview: &Overview) -> AnyView {
 fn attention(screen: &Screen, overview: &Overview) -> AnyView {
     let moves = overview.moves.iter().filter(|row| row.needs_admin).map(|row| waiting_move(screen, row));
     let nodes = overview.troubled_nodes.iter().map(|node| troubled_node(screen, node));
-    let mut items: Vec<_> =
-        moves.chain(nodes).chain(overview.troubled_workloads.iter().map(troubled_workload)).collect();
+    let mut items: Vec<_> = moves
+        .chain(nodes)
+        .chain(overview.troubled_workloads.iter().map(troubled_workload))
+        .chain(overview.troubled_archives.iter().map(troubled_archive))
+        .collect();
+    if items.is_empty() && !overview.stranded.is_empty() {
+        items.push(item(
+            tile(Tone::Bad, Icon::Offline),
+            text("Workloads are stranded"),
+            note("They are listed below."),
+            vec![],
+        ));
+    }
     if items.is_empty() {
         let detail = note("No node is waiting or offline, and no move has failed or waits for your word.");
         items.push(item(tile(Tone::Good, Icon::Check), text("Nothing needs you"), detail, vec![]));
@@ -72,7 +85,10 @@ fn about(href: &str, subject: &str, rest: &str) -> AnyView {
 fn waiting_move(screen: &Screen, row: &MoveRow) -> AnyView {
     let href = format!("/migrations/{}", row.key);
     let (symbol, rest) = match row.phase {
-        Phase::Failed => (tile(Tone::Bad, Icon::Failed), format!("failed in its move to {}", row.target)),
+        Phase::Failed => (
+            tile(Tone::Bad, Icon::Failed),
+            format!("failed in its {} to {}", if row.restores { "restore" } else { "move" }, row.target),
+        ),
         _ => (tile(Tone::Warn, Icon::Pause), format!("is ready to cut over to {}", row.target)),
     };
     let actions = vec![
@@ -117,11 +133,77 @@ fn troubled_workload(workload: &WorkloadView) -> AnyView {
     )
 }
 
+fn troubled_archive(archive: &ArchiveView) -> AnyView {
+    let href = archive
+        .record
+        .as_ref()
+        .map_or("/archives".into(), |record| format!("/archives/{}/{record}", archive.namespace));
+    let rest =
+        if archive.receipt.is_some() { "has a damaged archive" } else { "missed its scheduled archive" };
+    let details = Button::new("Details").about(&archive.id).goes_to(&href);
+    item(
+        tile(Tone::Bad, Icon::Archive),
+        about(&href, &archive.workload.name, rest),
+        note(&archive.message),
+        vec![details],
+    )
+}
+
+fn stranded(screen: &Screen, Stranded { node, workloads, total, with_archive }: &Stranded) -> AnyView {
+    let line = |workload: &WorkloadView| {
+        let (tone, detail) = match &workload.archive {
+            Some(archive) => {
+                let live = if archive.live { " live" } else { "" };
+                (
+                    Tone::Warn,
+                    format!(
+                        "Its newest archive was taken{live} {}. A recovery loses what it wrote since.",
+                        relative(archive.taken_at, screen.now)
+                    ),
+                )
+            }
+            None => (
+                Tone::Bad,
+                "It has no archive, so it cannot be recovered. Its only copy is on that disk.".into(),
+            ),
+        };
+        let title = about(
+            &format!("/workloads/{}", workload_id(workload)),
+            &workload.workload.name,
+            &format!("in {}", workload.namespace),
+        );
+        item(
+            tile(tone, Icon::Archive),
+            title,
+            note(&detail),
+            vec![when(workload.migration.is_some(), || workload_action(screen, workload, |it| it))],
+        )
+    };
+    let recover = node_button(screen, "Recover", node)
+        .primary()
+        .unless(screen.rights.obstacle(Right::Move, ""))
+        .unless((*with_archive == 0).then(|| "None of them has an archive.".into()))
+        .opens(&screen.here.asking("recover", node));
+    let summary =
+        text(&format!("{with_archive} of {} can be restored on other nodes", counted(*total, "workload")));
+    let top = item(
+        tile(Tone::Bad, Icon::Offline),
+        summary,
+        note("If the node will be back soon, wait: that loses nothing."),
+        vec![recover],
+    );
+    section(
+        &format!("Stranded on {node}"),
+        "",
+        rows([top].into_iter().chain(workloads.iter().map(line)).collect()),
+    )
+}
+
 fn running_move(row: &MoveRow) -> AnyView {
     let title = about(
         &format!("/migrations/{}", row.key),
         &row.workload.name,
-        &format!("is moving to {}", row.target),
+        &format!("is {} to {}", if row.restores { "being restored" } else { "moving" }, row.target),
     );
     let copied = reading(&format!("{} of {}", units::bytes(row.bytes_done), units::bytes(row.bytes_total)));
     let progress =

@@ -32,6 +32,9 @@ pub fn workload_title(workload: &WorkloadView) -> AnyView {
 pub fn workload_state(workload: &WorkloadView) -> AnyView {
     match (&workload.migration, workload.state) {
         (Some(current), _) if !current.phase.is_final() => badge(Tone::Busy, "Moving"),
+        _ if workload.archiving.is_some() && workload.state != WorkloadState::Stranded => {
+            badge(Tone::Busy, "Archiving")
+        }
         (_, WorkloadState::Running) => badge(Tone::Good, "Running"),
         (_, WorkloadState::Starting) => badge(Tone::Warn, "Starting"),
         (_, WorkloadState::Crashing) => badge(Tone::Bad, "Crashing"),
@@ -64,6 +67,11 @@ pub fn workload_action(screen: &Screen, workload: &WorkloadView, style: fn(Butto
         return Button::new(label)
             .about(&format!("of {name}"))
             .goes_to(&format!("/migrations/{namespace}/{}", current.name));
+    }
+    if let Some(record) = &workload.archiving {
+        return Button::new("See archive")
+            .about(&format!("of {name}"))
+            .goes_to(&format!("/archives/{namespace}/{record}"));
     }
     let button = Button::new("Move")
         .icon(Icon::Arrow)

@@ -12,7 +12,10 @@ use crate::ui::{self, *};
 const CLAIMS: &[Column] = &[("Claim", ""), ("Used", ""), ("Claimed", ""), ("Folder", "")];
 const PODS: &[Column] = &[("Pod", ""), ("State", ""), ("Node", ""), ("Restarts", "")];
 
-pub fn page(screen: &Screen, WorkloadPage { workload, moves, kept }: &WorkloadPage) -> AnyView {
+pub fn page(
+    screen: &Screen,
+    WorkloadPage { workload, moves, kept, archives, schedule, felis }: &WorkloadPage,
+) -> AnyView {
     let title = &workload.workload.name;
     let about = format!(
         "{}. Its data is on {}.",
@@ -39,6 +42,8 @@ pub fn page(screen: &Screen, WorkloadPage { workload, moves, kept }: &WorkloadPa
         section("Volumes", &shared, table(None, CLAIMS, workload.claims.iter().map(claim).collect())),
         section("Pods", "", pods),
         when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
+        migrations::felis_section(felis),
+        super::archives::of_workload(screen, workload, archives, schedule.as_deref()),
         kept::section(screen, kept),
     ])
 }

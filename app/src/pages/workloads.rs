@@ -5,12 +5,18 @@ use leptos::prelude::*;
 
 use super::declared;
 use super::parts::*;
-use crate::format::counted;
+use crate::format::{counted, moment};
 use crate::screen::{Line, Listing, Screen};
 use crate::ui::{self, *};
 
-const COLUMNS: &[Column] =
-    &[("Workload", "name"), ("State", ""), ("Node", "node"), ("Size", "size"), ("Claims", "")];
+const COLUMNS: &[Column] = &[
+    ("Workload", "name"),
+    ("State", ""),
+    ("Node", "node"),
+    ("Size", "size"),
+    ("Archived", "archived"),
+    ("Claims", ""),
+];
 const SHARED_COLUMNS: &[Column] = &[("Workload", ""), ("State", ""), ("Nodes", ""), ("Claims", "")];
 const FILTERS: &[(&str, &str)] = &[
     ("All", ""),
@@ -74,6 +80,10 @@ fn row(screen: &Screen, workload: &WorkloadView, picker: AnyView) -> Row {
         workload_state(workload),
         node_link(&workload.node),
         size(used_bytes(workload), requested_bytes(workload)),
+        workload
+            .archive
+            .as_ref()
+            .map_or_else(|| muted("Never"), |archive| moment(archive.taken_at, screen.now)),
         group("grid", claims.map(|claim| span("name text-muted", &claim)).collect()),
     ];
     Row { cells, actions: vec![workload_action(screen, workload, |button| button)] }

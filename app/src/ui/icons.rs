@@ -6,6 +6,7 @@ use leptos::prelude::*;
 pub enum Icon {
     Activity,
     Add,
+    Archive,
     Arrow,
     Back,
     Check,
@@ -48,6 +49,10 @@ impl Icon {
         match self {
             Self::Activity => "M3 12a9 9 0 1 0 9-9 9.75 9.75 0 0 0-6.74 2.74L3 8M3 3v5h5M12 7v5l4 2",
             Self::Add => "M5 12h14M12 5v14",
+            Self::Archive => {
+                "M3 3h18a1 1 0 0 1 1 1v3a1 1 0 0 1-1 1H3a1 1 0 0 1-1-1V4a1 1 0 0 1 1-1zM4 8v11a2 2 0 0 0 2 2h12\
+                 a2 2 0 0 0 2-2V8M10 12h4"
+            }
             Self::Arrow => "M5 12h14M0 0m12 5 7 7-7 7",
             Self::Back => "M9 14 4 9l5-5M4 9h10.5a5.5 5.5 0 0 1 5.5 5.5 5.5 5.5 0 0 1-5.5 5.5H11",
             Self::Check => "M20 6 9 17l-5-5",

@@ -14,7 +14,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::{Engine, Result, api, declared, error, migrations};
+use crate::{Engine, Result, api, archives, declared, error, migrations};
 
 /// Every resource definition, as a manifest.
 pub fn definitions() -> Vec<Value> {
@@ -23,7 +23,12 @@ pub fn definitions() -> Vec<Value> {
 
 /// Those that moves can do without. An older chart has not given Drover the right to install them.
 fn optional_definitions() -> Vec<Value> {
-    vec![declared::nfs_volume_definition(), declared::microservice_definition()]
+    vec![
+        archives::archive_definition(),
+        archives::schedule_definition(),
+        declared::nfs_volume_definition(),
+        declared::microservice_definition(),
+    ]
 }
 
 impl Engine {

@@ -1,20 +1,23 @@
 //! Discarding kept copies, and the other chores that `drover_model::tidy` finds.
 
 use drover_model::{
-    Key, Problem, Reason, Timestamp,
+    Cluster, Key, Migration, Problem, Reason, Timestamp, archive,
+    cluster::Table,
     kept::{self, KeptCopy},
     names,
     tidy::{self, Chore},
     view,
 };
-use k8s_openapi::api::core::v1::{PersistentVolume, Pod};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::{Api, api::DeleteParams};
 use serde_json::json;
 
 use crate::{
     Engine, Result,
     api::only_if_unchanged,
+    archives::ArchiveResource,
     error,
+    index::Indexed,
     migrations::{self, MigrationResource},
     pods::{Folder, HelperPod},
 };
@@ -77,7 +80,7 @@ impl Engine {
 pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
     let mut chores = engine.read(|cluster| tidy::chores(cluster, Timestamp::now()));
     if chores.iter().any(|chore| matches!(chore, Chore::Orphan(_))) {
-        let is_current = knows_all_migrations(engine).await?;
+        let is_current = knows_all_records(engine).await?;
         let again = engine.read(|cluster| tidy::chores(cluster, Timestamp::now()));
         chores.retain(|chore| again.contains(chore) && (is_current || !matches!(chore, Chore::Orphan(_))));
     }
@@ -89,16 +92,19 @@ pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
     outcome
 }
 
-async fn knows_all_migrations(engine: &Engine) -> Result<bool> {
-    let migrations = Api::<MigrationResource>::all(engine.client());
-    let listed = error::call("list migrations", migrations.list_metadata(&Default::default())).await?;
+async fn knows_all_records(engine: &Engine) -> Result<bool> {
+    // Where archives are hidden from this engine, it has started none.
+    let sees_archives = engine.read(|cluster| !cluster.unreadable.contains_key(archive::KIND));
+    Ok(knows_all::<MigrationResource>(engine, |cluster| &cluster.migrations).await?
+        && (!sees_archives || knows_all::<ArchiveResource>(engine, |cluster| &cluster.archives).await?))
+}
+
+async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<Migration>) -> Result<bool> {
+    let (records, what) = (Api::<K>::all(engine.client()), format!("list {}", K::plural(&())));
+    let listed = error::call(&what, records.list_metadata(&Default::default())).await?;
     Ok(engine.read(|cluster| {
         listed.iter().map(|each| crate::index::facts::meta(&each.metadata)).all(|meta| {
-            cluster
-                .migrations
-                .0
-                .get(&meta.key())
-                .is_some_and(|known| known.meta.revision() >= meta.revision())
+            table(cluster).0.get(&meta.key()).is_some_and(|known| known.meta.revision() >= meta.revision())
         })
     }))
 }
@@ -127,6 +133,9 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
         }
         Chore::DeleteVolume(volume) => {
             engine.delete::<PersistentVolume>(&volume, only_if_unchanged(&volume)).await
+        }
+        Chore::DeleteClaim(claim) => {
+            engine.delete::<PersistentVolumeClaim>(&claim, only_if_unchanged(&claim)).await
         }
         Chore::DeletePod(pod) => engine.delete::<Pod>(&pod, DeleteParams::default()).await,
         Chore::Forget(record) => {

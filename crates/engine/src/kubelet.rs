@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_model::{
-    Key, Timestamp,
+    Key, Reason, Timestamp,
     cluster::{Change, Disk},
     step::KubeletReport,
     units,
@@ -25,14 +25,8 @@ impl Engine {
         };
         let what = format!("ask the kubelet of {node}");
         // Silence is the node's, not the API server's, so it must not pass for `ClusterUnreachable`.
-        let silent = || {
-            error::failed(
-                drover_model::Reason::ApiError,
-                &what,
-                "it does not answer",
-                "Check that the node is up.",
-            )
-        };
+        let silent =
+            || error::failed(Reason::ApiError, &what, "it does not answer", "Check that the node is up.");
         tokio::time::timeout(PATIENCE, error::call(&what, request)).await.unwrap_or_else(|_| Err(silent()))
     }
 
@@ -44,6 +38,21 @@ impl Engine {
             (field("uid"), Key::new(field("namespace"), field("name")))
         });
         Ok(KubeletReport { at: Timestamp::now(), running: pods.collect() })
+    }
+
+    /// A node that has just died is still Ready for most of a minute.
+    pub(crate) async fn is_silent(&self, node: &str) -> Result<bool> {
+        let mut answer = self.running_pods(node).await;
+        if answer.as_ref().is_err_and(|problem| !problem.message.contains("does not answer")) {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            answer = self.running_pods(node).await;
+        }
+        match answer {
+            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => {
+                Err(problem)
+            }
+            answer => Ok(answer.is_err()),
+        }
     }
 
     /// Puts each online node's disk into the index, unless it was measured in the last minute.

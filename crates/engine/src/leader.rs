@@ -1,6 +1,6 @@
 //! What an engine does while it holds the Lease.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use tokio::{sync::watch, task::JoinHandle};
 
@@ -55,11 +55,13 @@ impl Drop for Running {
 async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>) {
     let candidate = Candidate::new(&engine);
     loop {
+        engine.0.is_leading.store(false, Relaxed);
         let term = tokio::select! {
             biased;
             _ = closing.wait_for(|closing| *closing) => break,
             term = candidate.acquire() => term,
         };
+        engine.0.is_leading.store(true, Relaxed);
         tracing::debug!("this engine holds the Lease");
         let leader = Leader { engine: engine.clone(), term: term.clone(), closing: closing.clone() };
         tokio::select! {
@@ -78,6 +80,8 @@ async fn background_duties(leader: &Leader) {
     tokio::join!(
         leader.repeat(kept::tidy),
         leader.repeat(drain::advance),
+        leader.repeat(crate::archives::take_due),
+        leader.repeat(crate::archives::prune),
         crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)
     );

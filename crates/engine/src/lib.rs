@@ -5,6 +5,7 @@
 
 pub mod access;
 mod api;
+mod archives;
 mod connect;
 mod declared;
 mod definition;
@@ -12,6 +13,7 @@ mod doctor;
 mod drain;
 mod error;
 mod events;
+mod felis;
 mod index;
 mod install;
 mod kept;
@@ -22,8 +24,9 @@ mod migrations;
 mod nodes;
 mod pods;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
+pub use archives::{Found, Recovered};
 pub use connect::Connection;
 pub use declared::Declaration;
 pub use doctor::Finding;
@@ -57,6 +60,8 @@ struct Shared {
     server_url: Option<String>,
     checks: nodes::Runs,
     measurements: migrations::Measurements,
+    /// Whether this very engine holds the Lease.
+    is_leading: AtomicBool,
     _watches: tokio::task::JoinSet<()>,
 }
 
@@ -74,6 +79,7 @@ impl Engine {
             server_url: connected.server_url,
             checks: Default::default(),
             measurements: Default::default(),
+            is_leading: AtomicBool::new(false),
             _watches: watches,
         })))
     }

@@ -29,6 +29,12 @@ pub fn controlled(migration: &Migration, control: Control) -> String {
     format!("Asked to {asked} {}.", the_move(migration))
 }
 
-fn the_move(Migration { meta, spec, .. }: &Migration) -> String {
-    format!("the move of {} in {} to {}", spec.workload, meta.namespace, spec.target_node)
+fn the_move(migration: &Migration) -> String {
+    let Migration { meta, spec, .. } = migration;
+    let to = spec
+        .archive_to
+        .as_ref()
+        .filter(|_| migration.is_archive())
+        .map_or(&spec.target_node, |store| &store.url);
+    format!("the {} of {} in {} to {to}", migration.purpose().noun(), spec.workload, meta.namespace)
 }

@@ -46,7 +46,7 @@ pub struct DrainItem {
 pub enum DrainState {
     Queued,
     Moving,
-    /// For its disruption budget.
+    /// For its disruption budget, or for an archive of it.
     Waiting,
     /// It needs an admin.
     Blocked,
@@ -151,6 +151,9 @@ fn item(cluster: &Cluster, node: &Node, group: &Group, now: Timestamp) -> DrainI
         lock::holder(cluster, group).or_else(|| cluster.migrations.within(group.namespace).find(was_tried))
     {
         let target = Some(&migration.spec.target_node);
+        if migration.is_archive() {
+            return item(DrainState::Waiting, None, None, Some(lock::refusal(migration)));
+        }
         if migration.is_active() {
             return item(DrainState::Moving, target, Some(migration), None);
         }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     Cluster, Kind, Problem, Reason, Subject,
     cluster::{Claim, Controller, Pod, PodShape},
+    felis,
 };
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,8 @@ pub struct Group<'a> {
     /// Every pod that names one of the claims.
     pub pods: Vec<&'a Pod>,
     pub slots: Vec<Slot<'a>>,
+    /// The Felis server whose world it is.
+    pub server: Option<&'a felis::Server>,
 }
 
 /// A place for a pod in a controller, whether or not one runs: a Deployment, or a StatefulSet's ordinal.
@@ -46,6 +49,9 @@ impl Slot<'_> {
 impl<'a> Group<'a> {
     /// The shortest name for exactly this group.
     pub fn subject(&self) -> Subject {
+        if let Some(server) = self.server {
+            return Subject::new(Kind::MinecraftServer, &server.meta.name);
+        }
         if let Some(slot) = self.slots.first() {
             let controller = slot.controller;
             let is_only_pod = controller.replicas <= 1 && slot.ordinal == controller.first_ordinal;
@@ -80,9 +86,14 @@ impl<'a> Group<'a> {
         self.claims.iter().any(|claim| claim.meta.name == name)
     }
 
-    pub(crate) fn is_named_by(&self, subject: &Subject) -> bool {
+    pub fn is_named_by(&self, subject: &Subject) -> bool {
         let name = &subject.name;
         match subject.kind {
+            Kind::MinecraftServer | Kind::StatefulSet
+                if self.server.is_some_and(|it| it.meta.name == *name) =>
+            {
+                true
+            }
             Kind::PersistentVolumeClaim => self.has_claim(name),
             Kind::Pod => {
                 self.pods.iter().any(|pod| pod.meta.name == *name)
@@ -97,7 +108,12 @@ impl<'a> Group<'a> {
 pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
     let is_local =
         |claim: &&Claim| cluster.volume_of(claim).is_some_and(|volume| cluster.home_of(volume).is_some());
-    let claims: Vec<&Claim> = cluster.claims.within(namespace).filter(is_local).collect();
+    let claims: Vec<&Claim> = cluster
+        .claims
+        .within(namespace)
+        .filter(is_local)
+        .filter(|claim| !felis::is_left_behind(cluster, claim))
+        .collect();
     let mut sets = Sets::new(&claims);
     let pods: Vec<_> =
         cluster.pods.within(namespace).filter_map(|pod| Some((sets.join(&pod.shape.claims)?, pod))).collect();
@@ -108,9 +124,16 @@ pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
 
     let mut groups = BTreeMap::new();
     for (index, claim) in claims.iter().enumerate() {
-        let empty =
-            || Group { namespace: &claim.meta.namespace, claims: vec![], pods: vec![], slots: vec![] };
-        groups.entry(sets.root(index)).or_insert_with(empty).claims.push(*claim);
+        let empty = || Group {
+            namespace: &claim.meta.namespace,
+            claims: vec![],
+            pods: vec![],
+            slots: vec![],
+            server: None,
+        };
+        let group = groups.entry(sets.root(index)).or_insert_with(empty);
+        group.claims.push(*claim);
+        group.server = group.server.or(felis::server_of(cluster, claim));
     }
     for (index, pod) in pods {
         groups.entry(sets.root(index)).and_modify(|group| group.pods.push(pod));
@@ -164,6 +187,9 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
         Kind::Pod => cluster.pods.get(namespace, name).map(|pod| pod.shape.claims.clone()),
         Kind::StatefulSet => cluster.stateful_sets.get(namespace, name).map(of_controller),
         Kind::Deployment => cluster.deployments.get(namespace, name).map(of_controller),
+        Kind::MinecraftServer => {
+            cluster.felis_servers.get(namespace, name).map(|server| vec![server.active_claim()])
+        }
     };
     let Some(claims) = claims else {
         let message = format!("There is no {subject} in the namespace {namespace:?}.");
@@ -181,6 +207,10 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
             message,
             "Wait until it is bound, or let its pod start on the node you want.",
         );
+    }
+    let mut found = claims.iter().filter_map(|name| cluster.claims.get(namespace, name));
+    if let Some(problem) = found.find_map(|claim| felis::why_left_behind(cluster, claim)) {
+        return problem;
     }
     let message = match claims.first() {
         Some(claim) => {

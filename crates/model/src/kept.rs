@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cluster, Key, Problem, Reason,
-    cluster::{Volume, paths_overlap},
-    names,
+    cluster::{Claim, ClaimRef, Volume, paths_overlap},
+    felis, names,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,13 +49,26 @@ pub fn is_parked(volume: &Volume) -> bool {
     volume.points_at(names::NAMESPACE, &parking_name(&volume.meta.name))
 }
 
+/// Whether it is set aside, or still bound to a claim that its workload has left.
+pub fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
+    is_parked(volume) || stays_bound(cluster, volume)
+}
+
+fn stays_bound(cluster: &Cluster, volume: &Volume) -> bool {
+    let is_left = |claim: &ClaimRef| {
+        let key = Key::new(&claim.namespace, &claim.name);
+        volume.meta.annotation(names::KEPT_CLAIM) == Some(&key.to_string()) && !felis::may_use(cluster, &key)
+    };
+    volume.meta.annotation(names::KEPT_BOUND).is_some() && volume.claim.as_ref().is_some_and(is_left)
+}
+
 pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
     describe_among(cluster, volume, None)
 }
 
 fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions>) -> Option<KeptCopy> {
     let meta = &volume.meta;
-    meta.label(names::KEPT_LABEL).filter(|_| is_parked(volume))?;
+    meta.label(names::KEPT_LABEL).filter(|_| is_kept(cluster, volume))?;
     let (namespace, claim) = meta.annotation(names::KEPT_CLAIM)?.split_once('/')?;
     let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
     let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, Path::new(path)));
@@ -101,7 +114,7 @@ struct Mentions<'a> {
 impl<'a> Mentions<'a> {
     fn of(cluster: &'a Cluster) -> Self {
         let mut mentions = Self::default();
-        let unfinished = cluster.migrations.all().filter(|m| m.is_active() || m.status.is_resumable());
+        let unfinished = cluster.records().filter(|m| m.is_active() || m.status.is_resumable());
         let moved = unfinished
             .flat_map(|m| &m.status.volumes)
             .flat_map(|v| v.seed_volume.iter().chain([&v.source_volume]));
@@ -126,16 +139,21 @@ impl<'a> Mentions<'a> {
 
 fn user_of(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {
     let name = Some(&volume.meta.name);
-    let unfinished = cluster.migrations.all().filter(|m| m.is_active() || m.status.is_resumable());
+    let unfinished = cluster.records().filter(|m| m.is_active() || m.status.is_resumable());
     for migration in unfinished {
         let mut volumes = migration.status.volumes.iter();
         if volumes.any(|v| Some(&v.source_volume) == name || v.seed_volume.as_ref() == name) {
-            return Some(format!("the unfinished migration {}", migration.meta.key()));
+            return Some(format!("the unfinished {} {}", migration.noun(), migration.meta.key()));
         }
     }
     // A staging claim goes on naming the volume that was taken from it.
     let mut claims = cluster.claims.all().filter(|claim| claim.meta.label(names::MIGRATION_LABEL).is_none());
-    if let Some(claim) = claims.find(|claim| claim.volume.as_ref() == name) {
+    let is_idle = |claim: &Claim| {
+        let mut pods = cluster.pods.within(&claim.meta.namespace).filter(|pod| !pod.finished);
+        volume.points_at(&claim.meta.namespace, &claim.meta.name)
+            && !pods.any(|pod| pod.shape.claims.contains(&claim.meta.name))
+    };
+    if let Some(claim) = claims.find(|claim| claim.volume.as_ref() == name && !is_idle(claim)) {
         return Some(format!("the claim {}", claim.meta.key()));
     }
     other_user_of_folder(cluster, volume, node, path)

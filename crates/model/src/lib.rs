@@ -2,9 +2,11 @@
 
 pub mod activity;
 pub mod admission;
+pub mod archive;
 pub mod cluster;
 pub mod declared;
 pub mod drain;
+pub mod felis;
 pub mod group;
 pub mod kept;
 pub mod lock;
@@ -12,6 +14,7 @@ pub mod migration;
 pub mod names;
 pub mod plan;
 pub mod problem;
+pub mod recovery;
 pub mod step;
 pub mod subject;
 pub mod tidy;
@@ -23,6 +26,6 @@ mod fixtures;
 
 pub use cluster::{Cluster, Key};
 pub use jiff::Timestamp;
-pub use migration::{Migration, MoveRequest, Phase};
+pub use migration::{Migration, MoveRequest, Phase, Purpose};
 pub use problem::{Problem, Reason};
 pub use subject::{Kind, Subject};

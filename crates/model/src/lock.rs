@@ -1,10 +1,10 @@
-//! One move at a time for a claim. The lock is an annotation on the volume, and never expires.
+//! One move, restore or archive at a time for a claim. The lock is an annotation on the volume, and never expires.
 
-use crate::{Cluster, Migration, Phase, Problem, Reason, group::Group, names};
+use crate::{Cluster, Migration, Phase, Problem, Purpose, Reason, group::Group, migration::Side, names};
 
 /// The move that has these claims, or has asked for them first.
 pub fn holder<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Migration> {
-    holder_among(cluster, group, &Vec::from_iter(cluster.migrations.within(group.namespace).filter(may_hold)))
+    holder_among(cluster, group, &Vec::from_iter(cluster.records_in(group.namespace).filter(may_hold)))
 }
 
 pub(crate) fn may_hold(migration: &&Migration) -> bool {
@@ -30,21 +30,33 @@ pub(crate) fn holder_among<'a>(
 }
 
 pub fn refusal(holder: &Migration) -> Problem {
-    let (name, phase) = (&holder.meta.name, holder.status.phase);
-    let message =
-        format!("The migration {name} to {} holds the lock, and is {phase:?}.", holder.spec.target_node);
-    let remedy = match phase {
-        Phase::Failed => format!("Retry it, or release the lock with `drover migrations cancel {name}`."),
-        Phase::Switching | Phase::Starting | Phase::Cancelled => "Wait until it has finished.".into(),
-        _ => format!("Wait for it, or end it with `drover migrations cancel {name}`."),
+    let (name, phase, command) = (&holder.meta.name, holder.status.phase, holder.command());
+    let what = match holder.is_archive() {
+        true => format!("archive {name}"),
+        false => format!("migration {name} to {}", holder.spec.target_node),
     };
-    Problem::new(Reason::Locked, message, remedy)
+    let remedy = match phase {
+        Phase::Failed => format!("Retry it, or release the lock with `{command} cancel {name}`."),
+        Phase::Switching | Phase::Starting | Phase::Cancelled => "Wait until it has finished.".into(),
+        _ => format!("Wait for it, or end it with `{command} cancel {name}`."),
+    };
+    Problem::new(Reason::Locked, format!("The {what} holds the lock, and is {phase:?}."), remedy)
+}
+
+/// A move that a node's death has ended must not keep that node's workloads from being recovered.
+pub fn yields(holder: &Migration, to: Purpose) -> bool {
+    to == Purpose::Recovery && !holder.is_active() && holder.status.true_copy == Side::Source
 }
 
 /// The name for a group's next move. Two requests at once choose the same, so only one is created.
 pub fn next_name(cluster: &Cluster, group: &Group) -> String {
-    let prefix = format!("{}-move-", names::shorten(&group.claims[0].meta.name, 200));
+    next_name_for(cluster, group, Purpose::Move)
+}
+
+pub fn next_name_for(cluster: &Cluster, group: &Group, purpose: Purpose) -> String {
+    let stem = group.server.map_or(&group.claims[0].meta.name, |server| &server.meta.name);
+    let prefix = format!("{}-{}-", names::shorten(stem, 200), purpose.noun());
     let number = |m: &Migration| m.meta.name.strip_prefix(&prefix)?.parse::<u64>().ok();
-    let last = cluster.migrations.within(group.namespace).filter_map(number).max().unwrap_or(0);
+    let last = cluster.records_in(group.namespace).filter_map(number).max().unwrap_or(0);
     format!("{prefix}{}", last.saturating_add(1))
 }

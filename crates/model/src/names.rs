@@ -46,6 +46,21 @@ pub const KEPT_AT: &str = "drover.internal/kept-at";
 pub const KEPT_INCOMPLETE: &str = "drover.internal/kept-incomplete";
 /// On a kept volume: the time from which it may be deleted.
 pub const DISCARD_AT: &str = "drover.internal/discard-at";
+/// On a kept volume that stays bound to a claim which its workload no longer names.
+pub const KEPT_BOUND: &str = "drover.internal/kept-bound";
+
+/// On the record of an archive: the schedule that asked for it.
+pub const SCHEDULE: &str = "drover.internal/schedule";
+/// On the record of an archive: when it was last read back whole.
+pub const VERIFIED_AT: &str = "drover.internal/verified-at";
+/// On the record of an archive: what was wrong when it was last read back.
+pub const DAMAGE: &str = "drover.internal/damage";
+/// On a migration: the archive that it took has been deleted.
+pub const ARCHIVE_DELETED: &str = "drover.internal/archive-deleted";
+/// On a node that an admin has confirmed is off: since when it had been offline.
+pub const CONFIRMED_OFF: &str = "drover.internal/confirmed-off";
+/// On a node: Drover set its out-of-service taint, and so may lift it.
+pub const OUT_OF_SERVICE: &str = "drover.internal/out-of-service";
 
 /// Keeps an NFSVolume until its claim and its volume are gone.
 pub const NFS_FINALIZER: &str = "drover.internal/nfs-volume";

@@ -66,6 +66,20 @@ pub enum Reason {
     NameTaken,
     DefinitionMissing,
     PriorityClassMissing,
+    // Archives
+    Store,
+    DamagedArchive,
+    ForeignArchive,
+    Unconfirmed,
+    SourceReturned,
+    // Felis
+    ExemptServer,
+    SystemServer,
+    NotQuiet,
+    Maintenance,
+    NotAdmitted,
+    NotDistributed,
+    Superseded,
     #[serde(other)]
     Other,
 }

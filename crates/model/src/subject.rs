@@ -13,6 +13,7 @@ pub enum Kind {
     Deployment,
     Pod,
     PersistentVolumeClaim,
+    MinecraftServer,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,6 +32,7 @@ impl Kind {
             Self::Deployment => "deployment",
             Self::Pod => "pod",
             Self::PersistentVolumeClaim => "pvc",
+            Self::MinecraftServer => "minecraftserver",
         }
     }
 }
@@ -40,7 +42,9 @@ impl FromStr for Kind {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let lower = text.to_ascii_lowercase();
-        match lower.trim_end_matches(".apps").trim_end_matches(".v1") {
+        let groups = [".apps", ".v1", ".felis.lolicon.best", ".v1alpha1"];
+        match groups.iter().fold(lower.as_str(), |kind, suffix| kind.trim_end_matches(suffix)) {
+            "minecraftserver" | "minecraftservers" => Ok(Self::MinecraftServer),
             "statefulset" | "statefulsets" | "sts" => Ok(Self::StatefulSet),
             "deployment" | "deployments" | "deploy" => Ok(Self::Deployment),
             "pod" | "pods" | "po" => Ok(Self::Pod),
@@ -50,7 +54,7 @@ impl FromStr for Kind {
             _ => Err(Problem::new(
                 Reason::Invalid,
                 format!("Drover cannot move the kind {text:?}."),
-                "Use statefulset, deployment or pvc; for another controller, name its pod as pod/NAME.",
+                "Use statefulset, deployment, pvc or minecraftserver; for another controller, name its pod as pod/NAME.",
             )),
         }
     }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    Cluster, Migration,
+    Cluster, Migration, archive,
     cluster::{ContainerState, Version, Volume},
-    kept, names,
+    felis, kept, names,
     step::{self, Action},
     units,
 };
@@ -36,6 +36,8 @@ pub enum Chore {
     DeleteVolume(Version),
     DeletePod(Version),
     Forget(Version),
+    /// Deletes the claim that a kept copy is still bound to.
+    DeleteClaim(Version),
 }
 
 pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
@@ -67,17 +69,15 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
 
 /// What a migration leaves when it is removed by force. A fence stays, since only a person can know it is safe to lift.
 fn orphans(cluster: &Cluster) -> Vec<Action> {
-    let known: BTreeSet<_> = cluster.migrations.all().map(|migration| migration.meta.uid.as_str()).collect();
+    let known: BTreeSet<_> = cluster.records().map(|migration| migration.meta.uid.as_str()).collect();
     let is_unknown = |uid: Option<&str>| uid.is_some_and(|uid| !known.contains(uid));
     let is_orphan =
         |meta: &crate::cluster::Meta| is_unknown(meta.label(names::MIGRATION_LABEL)) && !meta.is_deleting();
-    let stopping =
-        cluster.migrations.all().filter(|migration| migration.status.fenced || migration.is_disrupting());
+    let stopping = cluster.records().filter(|migration| migration.status.fenced || migration.is_disrupting());
     let writers: BTreeSet<_> =
         stopping.flat_map(|migration| migration.status.writers()).map(|w| &w.uid).collect();
     let holders: BTreeSet<_> = cluster
-        .migrations
-        .all()
+        .records()
         .filter(|m| !m.is_settled() || m.status.is_resumable())
         .map(|m| m.meta.uid.as_str())
         .collect();
@@ -97,6 +97,7 @@ fn orphans(cluster: &Cluster) -> Vec<Action> {
         .chain(pods.map(|pod| Action::DeletePod(pod.meta.version())))
         .chain(claims.map(|claim| Action::DeleteClaim(claim.meta.version())))
         .chain(held.map(|pod| Action::ReleasePod(pod.meta.clone())))
+        .chain(felis::orphaned_locks(cluster))
         .collect()
 }
 
@@ -129,13 +130,26 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<kept::KeptC
             .and_then(|it| cluster.home_of(it))
             .is_some_and(|node| cluster.is_online(node))
     };
-    let is_last_resort = volume.meta.annotation(names::REQUESTED_BY).is_none()
-        && cluster.claims.0.get(&copy.claim).is_some_and(is_out_of_reach);
+    let in_use =
+        cluster.claims.0.get(&copy.claim).and_then(|claim| felis::successor(cluster, claim).or(Some(claim)));
+    let is_last_resort =
+        volume.meta.annotation(names::REQUESTED_BY).is_none() && in_use.is_some_and(is_out_of_reach);
     (!is_silent(&copy.node) && !is_last_resort).then_some(copy)
 }
 
 fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
     let copy = due(cluster, volume, now)?;
+    if !kept::is_parked(volume) {
+        return match cluster
+            .claims
+            .0
+            .get(&copy.claim)
+            .filter(|claim| claim.volume.as_ref() == Some(&copy.volume))
+        {
+            Some(claim) => (!claim.meta.is_deleting()).then(|| Chore::DeleteClaim(claim.meta.version())),
+            None => Some(Chore::ParkAgain(volume.meta.version())),
+        };
+    }
     if cluster.nodes.named(&copy.node).is_none() {
         return Some(Chore::DeleteVolume(volume.meta.version()));
     }
@@ -154,17 +168,18 @@ fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> 
     }
 }
 
-/// The oldest finished moves beyond the limit, but none that accounts for a kept copy or holds a lock.
+/// The oldest finished moves beyond the limit, but none that accounts for a kept copy or an archive, or holds a lock.
 fn surplus_records(cluster: &Cluster) -> impl Iterator<Item = &Migration> {
     let is_finished = |m: &&Migration| m.is_settled() && !m.status.is_resumable() && !m.meta.is_deleting();
     let mut finished: Vec<_> = cluster.migrations.all().filter(is_finished).collect();
     finished.sort_by_key(|migration| std::cmp::Reverse(migration.meta.creation_timestamp));
-    let is_kept = |name: &String| cluster.volumes.named(name).is_some_and(kept::is_parked);
+    let is_kept = |name: &String| cluster.volumes.named(name).is_some_and(|it| kept::is_kept(cluster, it));
     finished.into_iter().skip(RECORDS_KEPT).filter(move |migration| {
         let mut volumes = migration.status.volumes.iter();
-        !volumes.any(|volume| {
-            is_kept(&volume.source_volume) || volume.target_volume.as_ref().is_some_and(is_kept)
-        })
+        archive::receipt_of(migration).is_none()
+            && !volumes.any(|volume| {
+                is_kept(&volume.source_volume) || volume.target_volume.as_ref().is_some_and(is_kept)
+            })
     })
 }
 

@@ -6,11 +6,19 @@ securityContext:
   runAsNonRoot: true
   runAsUser: 65532
   runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
   seccompProfile:
     type: RuntimeDefault
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
+{{- with (.Values.archives).claim }}
+volumes:
+  - name: archives
+    persistentVolumeClaim:
+      claimName: {{ quote . }}
+{{- end }}
 {{- end }}
 
 {{- define "drover.container" -}}
@@ -24,6 +32,16 @@ env:
   - name: DROVER_MOVER_IMAGE
     value: {{ quote . }}
   {{- end }}
+{{- with (.Values.archives).secret }}
+envFrom:
+  - secretRef:
+      name: {{ quote . }}
+{{- end }}
+{{- if (.Values.archives).claim }}
+volumeMounts:
+  - name: archives
+    mountPath: /archives
+{{- end }}
 resources: {{ toJson .Values.resources }}
 securityContext:
   allowPrivilegeEscalation: false

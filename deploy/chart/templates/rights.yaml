@@ -7,10 +7,10 @@ metadata:
 {{ include "drover.role" (dict "name" "drover-engine") }}
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations]
+    resources: [migrations, archives, archiveschedules]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
-    resources: [migrations/status]
+    resources: [migrations/status, archives/status]
     verbs: [update]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]
@@ -22,16 +22,18 @@ rules:
   - apiGroups: [drover.internal]
     resources: [nfsvolumes/finalizers, microservices/finalizers]
     verbs: [update]
-  # To learn when OpenKruise is installed.
+  # To learn when OpenKruise or Felis is installed.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [clonesets.apps.kruise.io]
+    resourceNames: [clonesets.apps.kruise.io, minecraftservers.felis.lolicon.best]
     verbs: [list, watch]
   # A newer Drover brings its definitions up to date.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames:
       - migrations.drover.internal
+      - archives.drover.internal
+      - archiveschedules.drover.internal
       - nfsvolumes.drover.internal
       - microservices.drover.internal
     verbs: [get, list, watch, patch]
@@ -56,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction, pods/binding]
     verbs: [create]
-  # To pull a workload's private images on the target.
+  # To pull a workload's private images on the target, and to reach the store that an archive names.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
@@ -79,6 +81,17 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets, statefulsets]
     verbs: [patch]
+  # A Felis server, the Jobs that may hold its lock, and whether Felis is in distributed mode.
+  - apiGroups: [felis.lolicon.best]
+    resources: [minecraftservers]
+    verbs: [list, watch, patch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [felis-api]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

@@ -6,7 +6,7 @@ metadata:
   name: drover-viewer
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations]
+    resources: [migrations, archives, archiveschedules]
     verbs: [get, list, watch]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]
@@ -21,10 +21,10 @@ metadata:
   name: drover-operator
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations]
+    resources: [migrations, archives]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [drover.internal]
-    resources: [nfsvolumes, microservices]
+    resources: [archiveschedules, nfsvolumes, microservices]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes]
@@ -36,7 +36,7 @@ metadata:
   name: drover-admin
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations]
+    resources: [migrations, archives, archiveschedules]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]

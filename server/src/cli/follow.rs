@@ -18,56 +18,73 @@ const CLEANUP_PATIENCE: Duration = Duration::from_secs(15);
 const LINE_EVERY: Duration = Duration::from_secs(5);
 const BAR_STEPS: u64 = 1000;
 
-/// Prints a move, after waiting for it if asked to. Having waited, fails unless it ended as this command wished.
+/// Prints a record, after waiting for it if asked to. Having waited, fails unless it ended as this command wished.
 pub async fn report(session: &Session, asked: Migration, wait: bool) -> Result<()> {
-    let summarize = |migration: &Migration| {
-        let Migration { meta, spec, status, .. } = migration;
-        match wait {
-            true => output::line(format_args!("{} is {:?}. {}", meta.name, status.phase, status.message)),
-            false if spec.cancel => output::line(format_args!("{} is to be cancelled.", meta.name)),
-            false => {
-                output::line(format_args!("{} moves {} to {}.", meta.name, spec.workload, spec.target_node))
-            }
-        }
-    };
+    let until_held = asked.spec.hold;
+    report_until(session, asked, wait, until_held).await
+}
+
+pub async fn report_until(session: &Session, asked: Migration, wait: bool, until_held: bool) -> Result<()> {
     if !wait {
-        session.show(&asked, summarize);
+        session.show(&asked.manifest(), |_| output::line(wish(&asked)));
         session.warn_if_no_engine().await;
         return Ok(());
     }
-    let ended = session.with_engine(follow(&session.engine, &asked)).await?;
-    let outcome = verdict(&asked, &ended);
+    let ended = session.with_engine(follow(&session.engine, &asked, until_held)).await?;
+    let (Migration { meta, spec, status, .. }, outcome) = (&ended, verdict(&asked, &ended));
     if outcome.is_ok() || session.format.is_some() {
-        session.show(&ended, summarize);
+        session.show(&ended.manifest(), |_| {
+            output::line(format_args!("{} is {:?}. {}", meta.name, status.phase, status.message))
+        });
     }
-    if ended.status.phase == Phase::Succeeded {
-        let Migration { meta, spec, status, .. } = &ended;
+    if status.phase == Phase::Succeeded && !ended.is_archive() {
         let until = match spec.keep_source_seconds {
             Some(seconds) => format!("for {}", units::duration(seconds as f64)),
             None => format!("until `drover migrations discard-source -n {} {}`", meta.namespace, meta.name),
         };
-        output::note(format_args!("The copy on {} is kept {until}.", status.source_node));
+        let old = if ended.purpose().is_restore() { "old volume" } else { "copy" };
+        output::note(format_args!("The {old} on {} is kept {until}.", status.source_node));
     }
     outcome
 }
 
-fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
+fn wish(record: &Migration) -> String {
+    let Migration { meta, spec, .. } = record;
+    let (name, workload) = (&meta.name, &spec.workload);
+    match spec.archive_to.as_ref().filter(|_| record.is_archive()) {
+        _ if spec.cancel => format!("{name} is to be cancelled."),
+        Some(store) => format!("{name} archives {workload} to {}.", store.url),
+        None if spec.restore.is_some() => format!("{name} restores {workload} to {}.", spec.target_node),
+        None => format!("{name} moves {workload} to {}.", spec.target_node),
+    }
+}
+
+pub fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
     let Migration { meta, status, .. } = ended;
     match (status.phase, &status.failure) {
+        (Phase::Failed, _) if asked.spec.cancel && asked.status.phase == Phase::Failed => Ok(()),
         (Phase::Failed, Some(failure)) => {
             let data = match status.true_copy {
                 Side::Source => &status.source_node,
                 Side::Target => &ended.spec.target_node,
             };
-            let data = if data.is_empty() { String::new() } else { format!(" The data is on {data}.") };
+            let data = if data.is_empty() || ended.is_archive() {
+                String::new()
+            } else {
+                format!(" The data is on {data}.")
+            };
             let message = format!("{} failed in {:?}. {}{data}", meta.name, failure.stage, status.message);
             Err(Problem { message, ..failure.problem.clone() })
         }
         (Phase::Cancelled, _) if !asked.spec.cancel => Err(Problem::new(
             Reason::WrongPhase,
             format!("{} was cancelled.", meta.name),
-            "Its workload was not moved.",
+            if ended.is_archive() { "No archive was stored." } else { "Its workload was not moved." },
         )),
+        (Phase::Succeeded, _) if asked.spec.cancel && asked.is_archive() => {
+            let message = format!("{} was stored before the cancel arrived.", meta.name);
+            Err(Problem::new(Reason::WrongPhase, message, "Delete it instead."))
+        }
         (Phase::Succeeded, _) if asked.spec.cancel => {
             let message = format!("{} had switched before the cancel arrived, and has succeeded.", meta.name);
             Err(Problem::new(Reason::WrongPhase, message, "Move the workload back instead."))
@@ -77,19 +94,17 @@ fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
 }
 
 /// Returns once the move has ended and tidied up, or is held as it was asked to be.
-async fn follow(engine: &Engine, asked: &Migration) -> Result<Migration> {
-    let find = |cluster: &Cluster| {
-        cluster.migrations.0.get(&asked.meta.key()).filter(|found| found.meta.uid == asked.meta.uid).cloned()
-    };
+pub async fn follow(engine: &Engine, asked: &Migration, until_held: bool) -> Result<Migration> {
+    let find = |cluster: &Cluster| cluster.latest(asked).cloned();
     let (mut meter, mut latest) = (Meter::new(), asked.clone());
-    while !has_come_to_rest(&latest, asked) {
+    while !has_come_to_rest(&latest, until_held) {
         meter.show(&latest);
         let changed =
             engine.wait_for(|cluster| Some(find(cluster)).filter(|now| now.as_ref() != Some(&latest)));
         match timeout(Duration::from_secs(1), changed).await {
             Ok(Some(now)) => latest = now,
             Ok(None) => {
-                let message = format!("The migration {} was deleted.", asked.meta.name);
+                let message = format!("The {} {} was deleted.", asked.noun(), asked.meta.name);
                 return Err(Problem::new(
                     Reason::NotFound,
                     message,
@@ -103,25 +118,26 @@ async fn follow(engine: &Engine, asked: &Migration) -> Result<Migration> {
     latest.status.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     let tidied = engine.wait_for(|cluster| {
         let Some(now) = find(cluster) else { return Some(None) };
-        let can_tidy =
-            [&now.status.source_node, &now.spec.target_node].iter().all(|node| cluster.is_online(node));
+        let source = Some(&now.status.source_node).filter(|_| !now.purpose().is_restore());
+        let is_in_reach = |node: &String| node.is_empty() || cluster.is_online(node);
+        let can_tidy = source.is_none_or(is_in_reach) && is_in_reach(&now.spec.target_node);
         (now.is_settled() || now.is_active() || !can_tidy).then_some(Some(now))
     });
     Ok(timeout(CLEANUP_PATIENCE, tidied)
         .await
         .ok()
         .flatten()
-        .filter(|now| has_come_to_rest(now, asked))
+        .filter(|now| has_come_to_rest(now, until_held))
         .unwrap_or(latest))
 }
 
-fn has_come_to_rest(migration: &Migration, asked: &Migration) -> bool {
+fn has_come_to_rest(migration: &Migration, until_held: bool) -> bool {
     let Migration { spec, status, .. } = migration;
     if migration.is_cancel_requested() {
         return !migration.is_active() && !status.is_resumable();
     }
     !migration.is_active()
-        || status.phase == Phase::Synced && asked.spec.hold && !spec.cutover && status.ending.is_none()
+        || status.phase == Phase::Synced && until_held && !spec.cutover && status.ending.is_none()
 }
 
 /// A bar on a terminal, and a line now and then elsewhere.
@@ -161,7 +177,9 @@ impl Meter {
         if status.progress.pass > 0 {
             self.bar.set_position((status.progress.fraction() * BAR_STEPS as f64) as u64);
             self.bar.set_message(describe(&status.progress));
-            if self.bar.is_hidden() && status.phase == Phase::Copying && self.told_at.elapsed() >= LINE_EVERY
+            if self.bar.is_hidden()
+                && matches!(status.phase, Phase::Copying | Phase::Finishing)
+                && self.told_at.elapsed() >= LINE_EVERY
             {
                 self.say(format!("{:<10} {}", "", describe(&status.progress)));
             }
@@ -193,6 +211,9 @@ pub fn describe(progress: &Progress) -> String {
     let pass = match progress.kind {
         PassKind::Seed => "seed".into(),
         PassKind::ReadBack => "checking both copies".into(),
+        PassKind::Pack => "packing".into(),
+        PassKind::Unpack => "unpacking".into(),
+        PassKind::CheckArchive | PassKind::CheckFiles => "reading back".into(),
         PassKind::Copy | PassKind::Final => format!("pass {}", progress.pass),
     };
     let counts = format!("{pass}: {done} of {total}, {files_done}/{files} files");

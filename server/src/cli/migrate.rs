@@ -1,9 +1,9 @@
 //! `drover migrate`
 
 use drover_engine::Result;
-use drover_model::{MoveRequest, Problem, Reason, Subject, units};
+use drover_model::{Kind, MoveRequest, Problem, Reason, Subject, archive::Store, units};
 
-use super::{follow, plan, session::Session};
+use super::{follow, output, plan, session::Session};
 
 const EXAMPLES: &str = "Examples:
   drover migrate sts/db --dry-run                       Rank the targets
@@ -14,7 +14,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A statefulset, deployment, pod or pvc
+    /// A statefulset, deployment, pod, pvc or minecraftserver
     #[arg(value_name = "KIND/NAME")]
     workload: String,
     /// The node to move it to. Without one, the targets are ranked and nothing moves
@@ -38,22 +38,37 @@ pub struct Args {
     /// Discard the source's copy this long after success, as in 7d [default: keep it]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds)]
     keep_source: Option<f64>,
+    /// Take an archive in this store first, as `drover archive create` does
+    #[arg(long, value_name = "URL", visible_alias = "archive-first")]
+    archive_to: Option<String>,
+    /// A Secret with that store's AWS_* settings
+    #[arg(long, value_name = "NAME", requires = "archive_to")]
+    secret: Option<String>,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let workload: Subject = args.workload.parse()?;
     let request = MoveRequest {
         hold: args.hold,
+        archive_to: args.archive_to.map(|url| Store::new(&url, args.secret.as_deref())).transpose()?,
         bytes_per_second: args.limit,
         outage_budget_seconds: args.outage_budget,
         keep_source_seconds: args.keep_source.map(|seconds| seconds.ceil() as u64),
         ..MoveRequest::new(&session.namespace, workload, args.to)
     };
     if !args.dry_run && request.target_node.is_some() {
-        let mut migration = session.engine.migrate(&request, &session.engine.user().await).await?;
+        let migration = session.engine.migrate(&request, &session.engine.user().await).await?;
+        if migration.spec.workload.kind == Kind::MinecraftServer
+            && migration.spec.workload != request.workload
+        {
+            output::note(format_args!(
+                "{} belongs to Felis, so {} is moved.",
+                request.workload, migration.spec.workload
+            ));
+        }
         // Someone else's hold is not the end that this command waits for.
-        migration.spec.hold &= args.hold || !args.wait;
-        return follow::report(session, migration, args.wait).await;
+        let until_held = args.hold && migration.spec.hold;
+        return follow::report_until(session, migration, args.wait, until_held).await;
     }
     let plan = session.engine.plan(&request).await?;
     session.show(&plan, plan::print);

@@ -1,11 +1,11 @@
 //! `drover migrations`
 
 use drover_engine::Result;
-use drover_model::{Cluster, Migration, migration::Control, units, view};
+use drover_model::{Cluster, Migration, felis, migration::Control, units, view};
 
 use super::{
     copies, follow,
-    output::{Table, age, or_dash},
+    output::{self, Table, age, or_dash},
     record,
     session::{Scope, Session},
 };
@@ -35,7 +35,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Which {
-    name: String,
+    pub name: String,
     /// Wait for the outcome, and run the engine if no other does
     #[arg(long)]
     wait: bool,
@@ -66,11 +66,20 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     }
 }
 
-async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
+pub async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
     let engine = &session.engine;
     let migration = engine.control(&session.key(&which.name), control, &engine.user().await).await?;
+    follow_control(session, migration, &which, control).await
+}
+
+pub async fn follow_control(
+    session: &Session,
+    migration: Migration,
+    which: &Which,
+    control: Control,
+) -> Result<()> {
     // A cancel takes seconds, and a workload may be down until some engine carries it out.
-    let wait = which.wait || control == Control::Cancel && !engine.has_leader().await?;
+    let wait = which.wait || control == Control::Cancel && !session.engine.has_leader().await?;
     follow::report(session, migration, wait).await
 }
 
@@ -102,5 +111,23 @@ async fn list(session: &Session, scope: &Scope) -> Result<()> {
         }
         table.without_first_column_unless(scope.all_namespaces)
     };
-    session.list(&scope.watch, &session.none_found(scope, "migrations"), find, table).await
+    session.list(&scope.watch, &session.none_found(scope, "migrations"), find, table).await?;
+    let mut operations = session.engine.read(felis::operations);
+    operations.retain(|operation| session.format.is_none() && session.covers(scope, &operation.namespace));
+    if !operations.is_empty() {
+        output::print(format_args!(
+            "\nFelis's own operations, which only Felis can steer:\n{}",
+            felis_table(&operations)
+        ));
+    }
+    Ok(())
+}
+
+fn felis_table(operations: &[felis::Operation]) -> Table {
+    let mut table = Table::new(&["NAMESPACE", "SERVER", "ID", "FROM", "TO", "STATE", "AGE", "ERROR"]);
+    for each in operations {
+        let (from, to, age) = (&each.source_node, &each.target_node, age(each.started));
+        table.row(&[&each.namespace, &each.server, &each.id, from, to, &each.state, &age, &each.error]);
+    }
+    table
 }

@@ -1,5 +1,6 @@
 //! The command line. It follows kubectl: results go to stdout, and everything else to stderr.
 
+mod archive;
 mod copies;
 mod doctor;
 mod drain;
@@ -79,7 +80,10 @@ enum Command {
     /// List and discard the copies that moves have left behind
     #[command(subcommand)]
     Copies(copies::Command),
-    /// List, admit and drain nodes
+    /// Take, list, verify and restore archives
+    #[command(subcommand, alias = "archives")]
+    Archive(archive::Command),
+    /// List, admit, drain and recover nodes
     #[command(subcommand, alias = "node")]
     Nodes(nodes::Command),
     /// Check rights, versions, the storage class and the mover's image
@@ -103,6 +107,7 @@ pub async fn run() -> Result<()> {
         Command::Migrations(command) => migrations::run(&global.open().await?, command).await,
         Command::Workloads(args) => workloads::run(&global.open().await?, args).await,
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
+        Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
         Command::Doctor => doctor::run(&global.open().await?).await,
         Command::PrepareUninstall => uninstall::run(&global.open().await?).await,

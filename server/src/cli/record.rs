@@ -1,6 +1,6 @@
 //! One move's record, as text.
 
-use drover_model::{Migration, Phase, units, view::MigrationView};
+use drover_model::{Migration, Phase, archive, units, view::MigrationView};
 
 use super::{
     follow,
@@ -12,7 +12,28 @@ pub fn print(view: &MigrationView) {
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);
     let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
-    facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]);
+    match &spec.restore {
+        _ if view.migration.is_archive() => {
+            facts.row(&[&"Archives:", &format!("{} on {source}", spec.workload)])
+        }
+        Some(_) => {
+            facts.row(&[&"Restores:", &format!("{} from {source} to {}", spec.workload, spec.target_node)])
+        }
+        None => facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]),
+    }
+    if let Some(store) = spec.store() {
+        facts.row(&[&"Store:", &store.url]);
+    }
+    if let Some(receipt) = status.restored_from.as_ref().or(archive::receipt_of(&view.migration)) {
+        let live = if receipt.live { "live" } else { "while stopped" };
+        facts.row(&[&"Archive:", &format!("{}, taken {live} at {:.0}", receipt.id, receipt.taken_at)]);
+        for volume in &receipt.volumes {
+            facts.row(&[
+                &"File:",
+                &format!("{}, {}, SHA-256 {}", volume.file, units::bytes(volume.bytes), volume.sha256),
+            ]);
+        }
+    }
     facts.row(&[&"Phase:", &format!("{:?}, attempt {}", status.phase, status.attempt.max(1))]);
     facts.row(&[
         &"Status:",
@@ -51,7 +72,7 @@ pub fn print(view: &MigrationView) {
     for (_, verb) in offered.into_iter().filter(|(is_offered, _)| *is_offered) {
         facts.row(&[
             &"You can run:",
-            &format!("drover migrations {verb} -n {} {}", meta.namespace, meta.name),
+            &format!("{} {verb} -n {} {}", view.migration.command(), meta.namespace, meta.name),
         ]);
     }
     output::print(facts);

@@ -100,7 +100,7 @@ impl Session {
         let outcome = tokio::select! {
             outcome = work => outcome,
             () = interruption => {
-                if self.engine.read(|cluster| cluster.migrations.all().any(|each| each.is_disrupting())) {
+                if self.engine.read(|cluster| cluster.records().any(|each| each.is_disrupting())) {
                     output::note("Finishing the cutover first. Interrupt again to leave the workload down.");
                 }
                 let remedy = "What was asked for stands, and goes on under `drover serve` or the next --wait.";

@@ -41,8 +41,17 @@ async fn end_moves(engine: &Engine) -> Result<()> {
     for node in engine.read(view::nodes).iter().filter(|node| node.draining) {
         engine.stop_drain(&node.name).await?;
     }
+    // Or one would stop its workload just as Drover goes.
+    for schedule in engine.read(|cluster| Vec::from_iter(cluster.schedules.all().cloned())) {
+        engine.unschedule(&schedule.meta.namespace, &schedule.spec.workload, BY).await?;
+        output::line(format_args!("The schedule {} has ended. Its archives stay.", schedule.meta.key()));
+    }
     for migration in engine.read(unfinished).iter().filter(|each| !each.is_cancel_requested()) {
-        match engine.control(&migration.meta.key(), Control::Cancel, BY).await {
+        let cancelled = match migration.is_archive() {
+            true => engine.control_archive(&migration.meta.key(), Control::Cancel, BY).await,
+            false => engine.control(&migration.meta.key(), Control::Cancel, BY).await,
+        };
+        match cancelled {
             Ok(_) => output::line(format_args!("Cancelling {}.", migration.meta.key())),
             Err(problem) if matches!(problem.reason, Reason::WrongPhase | Reason::NotFound) => {}
             Err(problem) => return Err(problem),
@@ -54,8 +63,7 @@ async fn end_moves(engine: &Engine) -> Result<()> {
         let message = format!("The migration {} is still {:?}: {}", meta.key(), status.phase, status.message);
         return Err(Problem::new(Reason::WrongPhase, message, "Keep Drover until it has ended."));
     }
-    let settled =
-        engine.wait_for(|cluster| cluster.migrations.all().all(Migration::is_settled).then_some(()));
+    let settled = engine.wait_for(|cluster| cluster.records().all(Migration::is_settled).then_some(()));
     if tokio::time::timeout(CLEANUP_PATIENCE, settled).await.is_err() {
         output::line("Some helper pods are left in drover-system, since their node does not answer.");
     }
@@ -65,5 +73,5 @@ async fn end_moves(engine: &Engine) -> Result<()> {
 fn unfinished(cluster: &Cluster) -> Vec<Migration> {
     let holds_anything =
         |each: &&Migration| each.is_active() || each.status.is_resumable() || each.status.fenced;
-    cluster.migrations.all().filter(holds_anything).cloned().collect()
+    cluster.records().filter(holds_anything).cloned().collect()
 }

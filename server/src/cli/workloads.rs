@@ -7,7 +7,7 @@ use drover_model::{
 };
 
 use super::{
-    output::{Table, or_dash},
+    output::{Table, age, or_dash},
     session::{Scope, Session},
 };
 
@@ -28,8 +28,16 @@ pub async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
         view::workloads(cluster).into_iter().filter(|each| session.covers(&scope, &each.namespace)).collect()
     };
     let table = |workloads: &[WorkloadView]| {
-        let mut table =
-            Table::new(&["NAMESPACE", "WORKLOAD", "NODE", "STATE", "CLAIMS", "REQUESTED", "MIGRATION"]);
+        let mut table = Table::new(&[
+            "NAMESPACE",
+            "WORKLOAD",
+            "NODE",
+            "STATE",
+            "CLAIMS",
+            "REQUESTED",
+            "MIGRATION",
+            "ARCHIVED",
+        ]);
         for each in workloads {
             let claims: Vec<_> = each.claims.iter().map(|claim| claim.name.as_str()).collect();
             table.row(&[
@@ -42,6 +50,7 @@ pub async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
                 &or_dash(
                     each.migration.as_ref().map(|moving| format!("{} ({:?})", moving.name, moving.phase)),
                 ),
+                &or_dash(each.archive.as_ref().map(|archive| age(archive.taken_at))),
             ]);
         }
         table.without_first_column_unless(scope.all_namespaces)

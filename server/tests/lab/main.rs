@@ -1,11 +1,13 @@
 //! Drover's binary against the lab's real Kubernetes. `make test-lab` starts a lab and runs these.
 
 mod admission;
+mod archives;
 mod control;
 mod conventions;
 mod crashes;
 mod declared;
 mod faults;
+mod felis;
 #[cfg(feature = "panel")]
 mod install;
 mod kinds;

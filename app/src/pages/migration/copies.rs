@@ -1,5 +1,6 @@
 //! The two ends of a move, and which of them holds the data that counts.
 
+use drover_model::kept::KeptCopy;
 use drover_model::migration::Side;
 use drover_model::view::{MigrationView, WorkloadState};
 use drover_model::{Migration, Phase};
@@ -31,7 +32,7 @@ fn end(page: &MigrationPage, side: Side) -> AnyView {
     let (word, (tone, about)) = if is_true {
         ("True copy", workload(&page.view))
     } else {
-        let (word, about) = other_copy(page, side, node);
+        let (word, about) = other_copy(page, side);
         (word, (Tone::Plain, about.into()))
     };
     let state = badge(if is_true { Tone::Good } else { Tone::Plain }, word);
@@ -50,9 +51,12 @@ fn end(page: &MigrationPage, side: Side) -> AnyView {
 }
 
 /// A word and a sentence for the end that the workload does not use.
-fn other_copy(page: &MigrationPage, side: Side, node: &str) -> (&'static str, &'static str) {
+fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) {
     let status = &page.view.migration.status;
-    let kept = page.view.kept.iter().find(|copy| copy.node == node);
+    let is_on_side = |copy: &&KeptCopy| {
+        status.volumes.iter().any(|it| it.source_volume == copy.volume) == (side == Side::Source)
+    };
+    let kept = page.view.kept.iter().find(is_on_side);
     let has_volume = status.volumes.iter().any(|volume| volume.target_volume.is_some());
     match (side, status.phase) {
         _ if side == status.true_copy => ("Superseded", "The claim no longer uses this copy."),
@@ -80,7 +84,7 @@ pub fn whereabouts(page: &MigrationPage) -> String {
         (Some(node), true, _) => {
             format!("The claim has had another volume since this move. Its data is now on {node}.")
         }
-        (Some(node), false, Side::Source) => format!("It is on {node}, which the move never writes to."),
+        (Some(node), false, Side::Source) => format!("It is on {node}, where Drover has not changed it."),
         (Some(node), false, Side::Target) => format!("It is on {node}, complete and verified."),
     }
 }

@@ -5,13 +5,15 @@ mod copies;
 mod progress;
 mod timeline;
 
-use drover_model::migration::{Cleanup, Failure};
+use drover_model::archive::{self, Receipt};
+use drover_model::migration::{Cleanup, Control, Failure};
 use drover_model::view::{MigrationView, Note};
 use drover_model::{Migration, Phase, names, units};
 use leptos::prelude::*;
 
 use super::kept;
 use super::parts::*;
+use crate::command::Verb;
 use crate::format::{exact, moment, rate, relative};
 use crate::rights::Right;
 use crate::screen::{MigrationPage, Screen};
@@ -23,17 +25,25 @@ pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
     let by = meta.annotation(names::REQUESTED_BY).map(|user| format!(" by {user}")).unwrap_or_default();
     let kind = kind_and_namespace(&meta.namespace, &spec.workload);
     let about = format!("{kind}. Started {}{by}.", relative(meta.creation_timestamp, screen.now));
+    let is_archive = view.migration.is_archive();
     let warnings = status.warnings.iter().map(|warning| problem(Tone::Warn, warning)).collect();
     let log =
         status.failure.as_ref().map(|failure| failure.mover_log.join("\n")).filter(|log| !log.is_empty());
     ui::page(vec![
-        trail("Migrations", "/migrations", &meta.name),
+        if is_archive {
+            trail("Archives", "/archives", &meta.name)
+        } else {
+            trail("Migrations", "/migrations", &meta.name)
+        },
         heading(name(&spec.workload.name), phase_badge(status.phase), &about, actions(screen, view)),
         verdict(page),
         when(!status.warnings.is_empty(), || group("grid gap-2", warnings)),
-        copies::copies(page),
+        when(!is_archive, || copies::copies(page)),
         progress::progress(&view.migration),
-        timeline::timeline(&view.migration, screen.now),
+        when(!is_archive, || timeline::timeline(&view.migration, screen.now)),
+        maybe(status.restored_from.as_ref().or(archive::receipt_of(&view.migration)), |it| {
+            section("Archive", "", receipt(it, &view.migration))
+        }),
         kept::section(screen, &view.kept),
         maybe(log, |log| section("Mover log", "", terminal("The movers' last lines", &log))),
         group("columns", vec![events(screen, page), section("Details", "", details(&view.migration))]),
@@ -43,9 +53,23 @@ pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
 fn actions(screen: &Screen, view: &MigrationView) -> Vec<AnyView> {
     let Migration { meta, status, .. } = &view.migration;
     let (here, key) = (&screen.here, meta.key());
+    if view.migration.is_archive() {
+        let control = |label, verb| {
+            let button =
+                Button::new(label).unless(screen.rights.obstacle(Right::ControlArchives, &meta.namespace));
+            button.does(here, verb, &key.to_string())
+        };
+        let is_active = view.migration.is_active();
+        return vec![
+            when(is_active && view.actions.cancel, || control("Cancel", Verb::CancelArchive)),
+            when(!is_active && view.migration.allows(Control::Retry).is_ok(), || {
+                control("Retry", Verb::RetryArchive)
+            }),
+        ];
+    }
     let cancel = || {
-        let button =
-            Button::new("Cancel move").unless(screen.rights.obstacle(Right::Control, &meta.namespace));
+        let button = Button::new(&format!("Cancel {}", view.migration.purpose().noun()))
+            .unless(screen.rights.obstacle(Right::Control, &meta.namespace));
         button.opens(&here.asking("cancel", &key.to_string()))
     };
     // A claim keeps its name through a move, which a pod need not.
@@ -59,7 +83,9 @@ fn actions(screen: &Screen, view: &MigrationView) -> Vec<AnyView> {
     };
     vec![
         when(view.actions.cancel, cancel),
-        maybe(status.volumes.first().filter(|_| view.actions.move_back), |volume| move_back(&volume.claim)),
+        maybe(status.volumes.first().filter(|_| view.actions.move_back), |volume| {
+            move_back(volume.claim_after())
+        }),
         move_action(screen, &key, &view.actions),
     ]
 }
@@ -130,24 +156,49 @@ fn event(screen: &Screen, event: &Note) -> AnyView {
     group("flex gap-3 px-4 py-2.5", parts)
 }
 
-fn details(Migration { meta, spec, status, .. }: &Migration) -> AnyView {
+fn receipt(receipt: &Receipt, record: &Migration) -> AnyView {
+    let how = if receipt.live { "live, so its files may be from different moments" } else { "while stopped" };
+    let mut lines = vec![
+        ("Id", name(&receipt.id)),
+        ("Store", maybe(record.spec.store(), |store| name(&store.url))),
+        ("Taken", text(&format!("{}, {how}", exact(receipt.taken_at)))),
+    ];
+    lines.extend(record.meta.annotation(names::DAMAGE).map(|damage| ("Damage", text(damage))));
+    for volume in &receipt.volumes {
+        let digest = span(
+            "name text-xs text-muted",
+            &format!("{}, SHA-256 {}", units::bytes(volume.bytes), volume.sha256),
+        );
+        lines.push(("File", group("grid", vec![name(&volume.file), digest])));
+    }
+    facts(lines)
+}
+
+fn details(record: &Migration) -> AnyView {
+    let Migration { meta, spec, status, .. } = record;
     let claims = status.volumes.iter().map(|volume| {
-        link(&format!("/workloads/{}/pvc/{}", meta.namespace, volume.claim), name(&volume.claim))
+        let claim = volume.claim_on(status.true_copy);
+        link(&format!("/workloads/{}/pvc/{claim}", meta.namespace), name(claim))
     });
     let retention =
         spec.keep_source_seconds.map(|seconds| format!("For {}", units::duration(seconds as f64)));
     let cleanup = match status.cleanup {
-        None => "When the move ends",
+        None => "When it ends",
         Some(Cleanup::Pending) => "Pending",
         Some(Cleanup::Done) => "Done",
     };
-    facts(vec![
-        ("Resource", name(&format!("migration/{} -n {}", meta.name, meta.namespace))),
+    let mut lines = vec![
+        ("Resource", name(&format!("{}/{} -n {}", record.noun(), meta.name, meta.namespace))),
         ("Claims", group("grid justify-items-start", claims.collect())),
         ("Started", text(&exact(meta.creation_timestamp))),
         ("Attempt", figure(&status.attempt.max(1).to_string())),
-        ("Rate limit", text(&spec.bytes_per_second.map_or("None".into(), rate))),
-        ("Source is kept", text(retention.as_deref().unwrap_or("Until you discard it"))),
-        ("Cleanup", text(cleanup)),
-    ])
+    ];
+    if record.is_archive() {
+        lines.extend(status.downtime_seconds.map(|seconds| ("Outage", figure(&units::duration(seconds)))));
+    } else {
+        lines.push(("Rate limit", text(&spec.bytes_per_second.map_or("None".into(), rate))));
+        lines.push(("Source is kept", text(retention.as_deref().unwrap_or("Until you discard it"))));
+    }
+    lines.push(("Cleanup", text(cleanup)));
+    facts(lines)
 }

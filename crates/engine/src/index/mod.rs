@@ -75,6 +75,9 @@ impl Index {
         watches.spawn(index.clone().follow::<apps::StatefulSet>(client.clone()));
         watches.spawn(index.clone().follow::<apps::Deployment>(client.clone()));
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<crate::archives::ArchiveResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<crate::archives::ScheduleResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<crate::felis::ServerResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));

@@ -13,8 +13,8 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{MigrationResource, passes::Passes, perform::perform};
-use crate::{Result, api, index::Indexed, leader::Leader};
+use super::{passes::Passes, perform::perform};
+use crate::{Result, leader::Leader};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -34,12 +34,7 @@ pub(crate) async fn supervise(leader: &Leader) {
             !m.is_settled() || m.meta.is_deleting() && m.meta.has_finalizer(names::FINALIZER)
         };
         let wanted: Vec<_> = leader.engine.read(|cluster| {
-            cluster
-                .migrations
-                .all()
-                .filter(needs_driver)
-                .map(|m| (m.meta.key(), m.meta.uid.clone()))
-                .collect()
+            cluster.records().filter(needs_driver).map(|m| (m.meta.key(), m.meta.uid.clone())).collect()
         });
         for (key, uid) in wanted.into_iter().filter(|_| !*closing.borrow()) {
             if !driven.values().any(|other| *other == uid) {
@@ -128,13 +123,15 @@ impl Driver {
 
     fn decide(&mut self) -> Option<(Migration, Step)> {
         self.leader.engine.clone().read(|cluster| {
-            let migration = cluster.migrations.0.get(&self.key).filter(|found| found.meta.uid == self.uid)?;
+            let mut namesakes =
+                [&cluster.migrations, &cluster.archives].into_iter().filter_map(|it| it.0.get(&self.key));
+            let migration = namesakes.find(|found| found.meta.uid == self.uid)?;
             let now = Timestamp::now();
             if migration.status.attempt != self.attempt {
                 (self.attempt, self.observed, self.passes) =
                     (migration.status.attempt, Observed::new(now), Passes::default());
             }
-            self.observed.round = self.passes.round(migration);
+            self.passes.report(migration, &mut self.observed);
             Some((migration.clone(), step::decide(migration, cluster, &self.observed, now)))
         })
     }
@@ -145,13 +142,7 @@ impl Driver {
         let is_new_phase = (status.phase, status.attempt) != (from.phase, from.attempt);
         let is_new_course = is_new_phase || status.ending != from.ending;
         tracing::debug!(migration = %self.key, phase = ?status.phase, "before step: Record");
-        let body = serde_json::json!(Migration { status, ..migration.clone() }).to_string().into_bytes();
-        let requests = api::requests::<MigrationResource>(&self.key.namespace);
-        let request = requests.replace_subresource("status", &self.key.name, &api::post_params(false), body);
-        let recorded = match engine
-            .send::<MigrationResource>(&format!("record the status of {}", self.key), request)
-            .await
-        {
+        let recorded = match engine.replace_status(migration, status).await {
             Ok(recorded) => recorded,
             Err(problem) if matches!(problem.reason, Reason::Conflict | Reason::NotFound) => {
                 return LONGEST_URGENT_PAUSE;
@@ -162,8 +153,6 @@ impl Driver {
                 return Duration::ZERO;
             }
         };
-        engine.0.index.refresh(&recorded);
-        let recorded = recorded.fact();
         tracing::debug!(migration = %self.key, phase = ?recorded.status.phase, "after step: Record");
         if is_new_phase {
             tracing::info!(migration = %self.key, phase = ?recorded.status.phase, "{}", recorded.status.message);
@@ -192,7 +181,7 @@ impl Driver {
         let is_called_off = async {
             let is_cancelled = |m: &Migration| m.is_cancel_requested() != migration.is_cancel_requested();
             tokio::select! {
-                () = engine.wait_for(|cluster| cluster.migrations.0.get(&self.key).is_none_or(is_cancelled).then_some(())) => {}
+                () = engine.wait_for(|cluster| cluster.latest(migration).is_none_or(is_cancelled).then_some(())) => {}
                 _ = closing.wait_for(|closing| *closing) => {}
             }
         };
@@ -245,7 +234,7 @@ impl Driver {
 fn patience_with(problem: &Problem) -> Option<Duration> {
     match problem.reason {
         Reason::Conflict | Reason::ClusterUnreachable => None,
-        Reason::DisruptionBudget => Some(Duration::from_secs(2)),
+        Reason::DisruptionBudget | Reason::Maintenance => Some(Duration::from_secs(2)),
         // An API server that has just started refuses everyone for a moment.
         Reason::Forbidden | Reason::AdmissionRefused | Reason::Quota => Some(Duration::from_secs(6)),
         _ => Some(Duration::from_secs(20)),

@@ -9,12 +9,14 @@ mod movers;
 mod passes;
 mod perform;
 mod preflight;
+mod records;
 mod requests;
 mod resource;
 mod survey;
 mod writes;
 
 pub(crate) use driver::supervise;
+pub(crate) use preflight::as_forecast;
 pub(crate) use resource::{MigrationResource, definition};
-pub(crate) use survey::Measurements;
+pub(crate) use survey::{Measurements, is_passing};
 pub(crate) use writes::write;

@@ -6,10 +6,11 @@ use std::{
 };
 
 use drover_model::{
-    Key, Migration, Problem, Reason,
+    Key, Migration, Problem, Purpose, Reason,
     cluster::{Image, Pod},
     names,
     step::Task,
+    units,
 };
 use k8s_openapi::api::{core::v1 as core, networking::v1::NetworkPolicy};
 use kube::{Api, api::LogParams};
@@ -52,7 +53,7 @@ impl Movers<'_> {
                 "labels": { names::MIGRATION_LABEL: self.migration.meta.uid },
                 "annotations": annotations,
             },
-            "spec": { "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": quantity(bytes) } } },
+            "spec": { "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": units::exact_quantity(bytes) } } },
         });
         self.engine.create_if_absent::<core::PersistentVolumeClaim>(&claim).await
     }
@@ -95,9 +96,15 @@ impl Movers<'_> {
 
     /// Gives the pod its program, its key and its arguments. The key is made in the receiver, and stored nowhere else but in the senders.
     pub async fn launch(&self, volume: usize, task: Task, uid: &str) -> Result<()> {
-        let (pod, receiver) = (self.find(task, volume)?, self.find(Task::Receive, volume)?);
-        let pod = Some(pod).filter(|pod| pod.meta.uid == uid).ok_or_else(|| gone("A mover"))?;
+        let pod = Some(self.find(task, volume)?)
+            .filter(|pod| pod.meta.uid == uid)
+            .ok_or_else(|| gone("A mover"))?;
         self.engine.install_mover(&pod).await?;
+        // With a store at the other end, each pass is a command of its own.
+        if self.migration.purpose() != Purpose::Move {
+            return Ok(());
+        }
+        let receiver = self.find(Task::Receive, volume)?;
         let (write_key, key, arguments) = if task == Task::Receive {
             let arguments = format!("receive --exclusive --listen [::]:{PORT}");
             (format!("{MOVER} keygen"), String::new(), arguments)
@@ -190,13 +197,6 @@ impl Movers<'_> {
         let manifest = json!({ "metadata": self.owned_by_staging_claim(0, copy)?, "type": secret.type_, "data": secret.data });
         self.engine.create_if_absent::<core::Secret>(&manifest).await
     }
-}
-
-/// `1Gi` where that is exact, since the volume's capacity is shown as it was asked for.
-pub(super) fn quantity(bytes: u64) -> String {
-    let mut units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter();
-    let (shift, unit) = units.find(|(shift, _)| bytes.trailing_zeros() >= *shift).unwrap_or((0, ""));
-    format!("{}{unit}", bytes >> shift)
 }
 
 fn gone(what: &str) -> Problem {

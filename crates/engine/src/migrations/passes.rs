@@ -6,13 +6,13 @@ use drover_model::{
     Migration, Problem, Reason,
     migration::{Pass, PassKind, Progress},
     problem::sentence,
-    step::{Round, RoundState, Task},
+    step::{Observed, Round, RoundState, Task},
 };
 use drover_mover::events::{Failure, FailureKind, PassDone, Request};
 use tokio::sync::Notify;
 
 use super::link::{Link, Report};
-use crate::Engine;
+use crate::{Engine, archives::Stream};
 
 #[derive(Default)]
 pub(super) struct Passes {
@@ -20,11 +20,18 @@ pub(super) struct Passes {
     links: BTreeMap<String, Link>,
     /// The pass that was started last, and its senders by volume.
     current: Option<(u32, PassKind, BTreeMap<usize, String>)>,
+    /// In place of those, a pass to or from a store.
+    stream: Option<Stream>,
     pub wake: Arc<Notify>,
 }
 
 impl Passes {
     pub fn start(&mut self, engine: &Engine, migration: &Migration, number: u32, kind: PassKind) {
+        self.stream =
+            kind.is_of_archive().then(|| Stream::start(engine, migration, number, kind, self.wake.clone()));
+        if self.stream.is_some() {
+            return;
+        }
         let task = if kind == PassKind::Seed { Task::Seed } else { Task::Send };
         let volumes = migration.status.volumes.iter().enumerate();
         let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
@@ -51,7 +58,17 @@ impl Passes {
         self.current = Some((number, kind, senders));
     }
 
-    pub fn round(&self, migration: &Migration) -> Option<Round> {
+    pub fn report(&mut self, migration: &Migration, observed: &mut Observed) {
+        if migration.status.ending.is_some() {
+            self.stream = None;
+        }
+        match &self.stream {
+            Some(stream) => stream.report(observed),
+            None => observed.round = self.round(migration),
+        }
+    }
+
+    fn round(&self, migration: &Migration) -> Option<Round> {
         let (number, kind, senders) = self.current.as_ref()?;
         let (mut counts, mut done, mut bytes_sent) = (Progress::default(), BTreeMap::new(), 0);
         let round = |bytes_sent, state| Some(Round { number: *number, kind: *kind, bytes_sent, state });

@@ -5,8 +5,10 @@ use std::time::Duration;
 use drover_model::{
     Key, Migration, Timestamp,
     cluster::Disk,
+    names,
     step::{Action, Observed, Room, Task},
 };
+use drover_mover::events::Measured;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::Api;
 
@@ -54,6 +56,17 @@ pub(super) async fn perform(
             }
             observed.new_claims = Some(manifests);
         }
+        Action::ConsultStore => observed.store = Some(engine.consult_store(migration).await?),
+        Action::WriteReceipt => engine.write_receipt(migration).await?,
+        Action::ClearArchive => engine.clear_archive(migration).await,
+        Action::TakeOutOfService(node) => {
+            let by = migration.meta.annotation(names::REQUESTED_BY).unwrap_or("a recovery");
+            engine.take_out_of_service(node, by).await?;
+        }
+        Action::HoldMigration(_) | Action::ReleaseMigration(_) => {
+            let finalizers = writes::finalizers(&migration.meta, matches!(action, Action::HoldMigration(_)));
+            engine.patch_record(migration, finalizers).await?;
+        }
         Action::ReadMoverLog => observed.mover_log = Some(movers.log().await),
         Action::CreateStagingClaim { volume, class, bytes, volume_type } => {
             movers.create_staging_claim(*volume, class, *bytes, volume_type.as_deref()).await?;
@@ -70,8 +83,28 @@ pub(super) async fn perform(
 
 async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> Result<Option<Room>> {
     let [sender, receiver] = [Task::Send, Task::Receive].map(|task| task.pod_name(migration, volume));
-    let (source, target) =
-        tokio::try_join!(engine.measure(&sender, WALK_LIMIT), engine.measure(&receiver, WALK_LIMIT))?;
+    let status = &migration.status;
+    let source = async {
+        let Some(receipt) = &status.restored_from else { return engine.measure(&sender, WALK_LIMIT).await };
+        let archived = receipt.volume_for(&status.volumes[volume].claim);
+        Ok(archived.map(|it| Measured {
+            allocated_bytes: it.data_bytes,
+            files: it.files,
+            ..Measured::default()
+        }))
+    };
+    let target = async {
+        if migration.is_archive() {
+            Ok(Some(Measured::default()))
+        } else {
+            engine.measure(&receiver, WALK_LIMIT).await
+        }
+    };
+    let (mut source, target) = tokio::try_join!(source, target)?;
+    // An archive holds no slack at the end of a file.
+    for source in source.iter_mut().filter(|_| migration.is_archive()) {
+        source.allocated_bytes = source.allocated_bytes.min(source.apparent_bytes);
+    }
     Ok(source.zip(target).map(|(source, target)| Room {
         source_bytes: source.allocated_bytes,
         source_files: source.files,

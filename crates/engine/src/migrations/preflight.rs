@@ -117,7 +117,7 @@ fn counts_pods_or_claims(resource: &str) -> bool {
         || resource.starts_with("requests.")
 }
 
-fn as_forecast(problem: Problem) -> Problem {
+pub(crate) fn as_forecast(problem: Problem) -> Problem {
     let reason = if problem.reason == Reason::ApiError { Reason::AdmissionRefused } else { problem.reason };
     Problem { reason, message: problem.message.replacen("Could not", "The move could not", 1), ..problem }
 }

@@ -1,22 +1,20 @@
 //! What a user can ask for. Each only writes the wish; the engine that holds the Lease acts on it.
 
-use std::time::Duration;
-
 use drover_model::{
-    Key, Migration, MoveRequest, Phase, Problem, Reason, activity, group, lock, migration::Control, names,
-    step, view,
+    Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity, archive, group, lock,
+    migration::{Control, Side},
+    names, step, view,
 };
 use serde_json::{Value, json};
 
 use super::MigrationResource;
-use crate::{Engine, Result, index::Indexed};
+use crate::{Engine, Result};
 
 /// A running move's status changes twice a second, and each change fails a conditional write.
 const TRIES: usize = 8;
-const INDEX_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Engine {
-    /// Starts a move. Asking again for the same target returns the same move, and retries it if it failed.
+    /// Starts a move, or a restore. Asking again for the same target returns the same move, and retries it if it failed.
     pub async fn migrate(&self, request: &MoveRequest, by: &str) -> Result<Migration> {
         let spec = request.spec()?;
         self.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
@@ -31,6 +29,14 @@ impl Engine {
             }
             if let Some(problem) = refusal {
                 return Err(problem);
+            }
+            if let Some(store) = &request.archive_to {
+                self.try_store(&request.namespace, store).await?;
+            }
+            if let Some((failed, restore)) = self.failed_restore(request).zip(request.restore.as_ref()) {
+                let store = json!({ "url": restore.store.url, "secret": restore.store.secret });
+                let options = json!({ "restore": { "store": store, "archive": restore.archive, "recover": restore.recover } });
+                return self.steer(failed, Control::Retry, options, by).await;
             }
             match self.create_migration(request, json!({ names::REQUESTED_BY: by })).await {
                 Err(problem) if problem.reason == Reason::Conflict => {}
@@ -74,29 +80,29 @@ impl Engine {
     }
 
     pub async fn control(&self, key: &Key, control: Control, by: &str) -> Result<Migration> {
-        self.control_with(key, control, json!({}), by).await
+        self.steer(self.read(|cluster| cluster.migration(key).cloned())?, control, json!({}), by).await
     }
 
-    async fn control_with(
+    /// `spec` has any other fields to change.
+    pub(crate) async fn steer(
         &self,
-        key: &Key,
+        mut migration: Migration,
         control: Control,
         mut spec: Value,
         by: &str,
     ) -> Result<Migration> {
-        let mut migration = self.read(|cluster| cluster.migration(key).cloned())?;
         let mut tries = 1..TRIES;
         loop {
             migration.allows(control)?;
             match control {
                 // A cutover was for the attempt that failed, at a time that someone chose.
                 Control::Retry => {
-                    (spec["attempt"], spec["cutover"]) = (json!(migration.status.attempt + 1), json!(false))
+                    (spec["attempt"], spec["cutover"]) = (json!(migration.status.attempt + 1), Value::Null)
                 }
                 Control::Cancel => spec["cancel"] = json!(true),
                 Control::Cutover => spec["cutover"] = json!(true),
             }
-            match self.patch::<MigrationResource>(&migration.meta.version(), json!({ "spec": spec })).await {
+            match self.patch_record(&migration, json!({ "spec": spec })).await {
                 Err(problem) if problem.reason == Reason::Conflict && tries.next().is_some() => {}
                 Err(problem) => return Err(problem),
                 Ok(patched) => {
@@ -107,17 +113,20 @@ impl Engine {
                         false,
                     )
                     .await;
-                    self.record(by, &key.namespace, activity::controlled(&migration, control)).await;
-                    return Ok(patched.fact());
+                    self.record(by, &migration.meta.namespace, activity::controlled(&migration, control))
+                        .await;
+                    return Ok(patched);
                 }
             }
-            migration = self.get::<MigrationResource>(key).await?.fact();
+            migration = self.read_again(&migration).await?;
         }
     }
 
     fn holder(&self, request: &MoveRequest) -> Result<Option<Migration>> {
         self.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
-            Ok(group) => Ok(lock::holder(cluster, &group).cloned()),
+            Ok(group) => Ok(lock::holder(cluster, &group)
+                .filter(|holder| !lock::yields(holder, purpose(request)))
+                .cloned()),
             // In mid-switch the claim is gone for a moment, and a Deployment's pod for good.
             Err(problem) => {
                 let mut moves = cluster.migrations.within(&request.namespace);
@@ -130,20 +139,47 @@ impl Engine {
         })
     }
 
+    /// The workload's latest record, if that is a restore to the same node which can be retried.
+    fn failed_restore(&self, request: &MoveRequest) -> Option<Migration> {
+        self.read(|cluster| {
+            let group = group::resolve(cluster, &request.namespace, &request.workload).ok()?;
+            let own = cluster
+                .migrations
+                .within(&request.namespace)
+                .filter(|each| group.is_named_by(&each.spec.workload));
+            let latest = own.max_by_key(|each| each.meta.creation_timestamp)?;
+            let is_same = latest.purpose().is_restore()
+                && Some(&latest.spec.target_node) == request.target_node.as_ref();
+            (is_same && latest.status.true_copy == Side::Source && latest.allows(Control::Retry).is_ok())
+                .then(|| latest.clone())
+        })
+    }
+
     async fn join(&self, holder: Migration, request: &MoveRequest, by: &str) -> Result<Migration> {
-        if Some(&holder.spec.target_node) != request.target_node.as_ref() || holder.is_cancel_requested() {
+        let has_archive = archive::receipt_of(&holder).is_some();
+        let is_same = Some(&holder.spec.target_node) == request.target_node.as_ref()
+            && holder.spec.restore == request.restore
+            && (request.archive_to.is_none()
+                || holder.spec.archive_to == request.archive_to
+                || !holder.is_active() && !has_archive);
+        if !is_same || holder.is_cancel_requested() {
             return Err(lock::refusal(&holder));
         }
         if holder.status.phase != Phase::Failed || holder.is_active() {
             return Ok(holder);
         }
-        let options = json!({
+        let mut options = json!({
             "hold": request.hold,
             "bytesPerSecond": request.bytes_per_second,
             "outageBudgetSeconds": request.outage_budget_seconds,
             "keepSourceSeconds": request.keep_source_seconds,
         });
-        self.control_with(&holder.meta.key(), Control::Retry, options, by).await
+        if !has_archive {
+            options["archiveTo"] = json!(
+                request.archive_to.as_ref().map(|store| json!({ "url": store.url, "secret": store.secret }))
+            );
+        }
+        self.steer(holder, Control::Retry, options, by).await
     }
 
     /// Creates the record without checking the plan, and returns once the index has it.
@@ -152,23 +188,25 @@ impl Engine {
         request: &MoveRequest,
         annotations: Value,
     ) -> Result<Migration> {
-        let spec = request.spec()?;
+        let (mut spec, purpose) = (request.spec()?, purpose(request));
         let name = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
-            match lock::holder(cluster, &group) {
+            // A Felis server's StatefulSet and claim are only its operator's means.
+            if group.server.is_some() {
+                spec.workload = group.subject();
+            }
+            match lock::holder(cluster, &group).filter(|holder| !lock::yields(holder, purpose)) {
                 Some(holder) => Err(Problem { reason: Reason::Conflict, ..lock::refusal(holder) }),
-                None => Ok(lock::next_name(cluster, &group)),
+                None => Ok(lock::next_name_for(cluster, &group, purpose)),
             }
         })?;
         self.install().await?;
         let metadata = json!({ "namespace": request.namespace, "name": name, "annotations": annotations });
         let manifest = json!({ "apiVersion": names::API_VERSION, "kind": "Migration", "metadata": metadata, "spec": spec });
-        let created = self.create::<MigrationResource>(&manifest).await;
-        if created.as_ref().err().is_none_or(|problem| problem.reason == Reason::Conflict) {
-            let indexed =
-                self.wait_for(|cluster| cluster.migrations.get(&request.namespace, &name).map(drop));
-            let _ = tokio::time::timeout(INDEX_PATIENCE, indexed).await;
-        }
-        Ok(created?.fact())
+        self.create_record::<MigrationResource>(&Key::new(&request.namespace, name), &manifest).await
     }
+}
+
+fn purpose(request: &MoveRequest) -> Purpose {
+    Purpose::of_move(request.restore.as_ref())
 }

@@ -59,6 +59,19 @@ pub(crate) fn definition() -> Value {
             "self.targetNode == oldSelf.targetNode",
             "the target cannot be changed; create another Migration"
         ),
+        rule(
+            "has(self.restore) == has(oldSelf.restore)",
+            "a move cannot become a restore, nor a restore a move"
+        ),
+        rule(
+            "!has(self.restore) || !has(self.archiveTo)",
+            "a restore takes no archive; create an Archive first"
+        ),
+        rule(
+            "self.attempt != oldSelf.attempt || (has(self.restore) ? has(oldSelf.restore) && self.restore == oldSelf.restore \
+             : has(self.archiveTo) == has(oldSelf.archiveTo) && (!has(self.archiveTo) || self.archiveTo == oldSelf.archiveTo))",
+            "the store and the archive can be changed only along with the attempt"
+        ),
         rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Migration"),
     ]);
     plain_formats(root);

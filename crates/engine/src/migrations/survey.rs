@@ -6,7 +6,7 @@ use std::{
 };
 
 use drover_model::{
-    Cluster, Migration, MoveRequest, Problem, Reason, Timestamp,
+    Cluster, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject, Timestamp,
     cluster::{Disk, Size},
     group::{self, Group},
     migration::Side,
@@ -53,7 +53,7 @@ impl Engine {
     pub(super) async fn refusal(&self, request: &MoveRequest) -> Result<Option<Problem>> {
         let known = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
-            let question = self.question(request.target_node.as_deref(), None, None);
+            let question = self.question_of(request);
             plan::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
         })?;
         if let Some(problem) = known.obstacles().next() {
@@ -68,10 +68,16 @@ impl Engine {
 
     /// The plan of a running move, made again.
     pub(super) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
-        let question = self.question(Some(&migration.spec.target_node), None, Some(&migration.meta.uid));
+        let target = Some(migration.spec.target_node.as_str()).filter(|_| !migration.is_archive());
+        let question =
+            Question { target, asked_by: Some(&migration.meta.uid), ..self.question(migration.purpose()) };
         let survey = Survey { engine: self, question, find: &|cluster| step::group_of(cluster, migration) };
         // First, since it is slow and the rest must be fresh.
-        let swapped = if after_pass > 0 { self.swapped_folder(migration).await? } else { None };
+        let swapped = if after_pass > 0 && migration.purpose() == Purpose::Move {
+            self.swapped_folder(migration).await?
+        } else {
+            None
+        };
         let (blocker, warnings) = match survey.run(Depth::Ask).await {
             Ok(plan) => {
                 let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
@@ -92,7 +98,7 @@ impl Engine {
     }
 
     async fn plan_at(&self, request: &MoveRequest, depth: Depth) -> Result<Plan> {
-        let question = self.question(request.target_node.as_deref(), request.bytes_per_second, None);
+        let question = self.question_of(request);
         Survey {
             engine: self,
             question,
@@ -102,19 +108,35 @@ impl Engine {
         .await
     }
 
-    fn question<'a>(
+    /// The first reason not to take an archive.
+    pub(crate) async fn archive_refusal(
         &self,
-        target: Option<&'a str>,
-        bytes_per_second: Option<u64>,
-        asked_by: Option<&'a str>,
-    ) -> Question<'a> {
+        namespace: &str,
+        workload: &Subject,
+        stop: bool,
+    ) -> Result<Option<Problem>> {
+        let question = self.question(Purpose::of_archive(stop));
+        let survey =
+            Survey { engine: self, question, find: &|cluster| group::resolve(cluster, namespace, workload) };
+        Ok(survey.run(Depth::Ask).await?.obstacles().next().cloned())
+    }
+
+    fn question_of<'a>(&self, request: &'a MoveRequest) -> Question<'a> {
+        Question {
+            target: request.target_node.as_deref(),
+            bytes_per_second: request.bytes_per_second,
+            ..self.question(Purpose::of_move(request.restore.as_ref()))
+        }
+    }
+
+    fn question<'a>(&self, purpose: Purpose) -> Question<'a> {
         let mover_architecture = self.0.settings.mover_image.is_none().then(Self::own_architecture);
-        Question { target, bytes_per_second, asked_by, mover_architecture }
+        Question { purpose, mover_architecture, ..Question::default() }
     }
 }
 
 /// Whether it says nothing about the move, only about this moment.
-pub(super) fn is_passing(problem: &Problem) -> bool {
+pub(crate) fn is_passing(problem: &Problem) -> bool {
     matches!(
         problem.reason,
         Reason::ClusterUnreachable | Reason::ApiError | Reason::Forbidden | Reason::Conflict
@@ -145,7 +167,7 @@ impl Survey<'_> {
         let (on_source, on_targets, in_namespace) = tokio::join!(
             self.look_at_source(&outline, depth),
             join_all(candidates.map(|target| self.look_at_target(&outline, &target.node, depth))),
-            self.engine.preflight(&outline),
+            self.look_at_namespace(&outline),
         );
         let mut findings = in_namespace?;
         findings.blockers.retain(|found| outline.blockers.iter().all(|known| known.reason != found.reason));
@@ -163,31 +185,32 @@ impl Survey<'_> {
         self.plan(&findings)
     }
 
-    /// A node that has just died is still Ready for most of a minute.
     async fn silence_of(&self, side: Side, node: &str) -> Result<Option<Problem>> {
-        let mut answer = self.engine.running_pods(node).await;
-        if answer.as_ref().is_err_and(|problem| !problem.message.contains("does not answer")) {
-            tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-            answer = self.engine.running_pods(node).await;
-        }
-        match answer {
-            Ok(_) => Ok(None),
-            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => {
-                Err(problem)
+        Ok(self.engine.is_silent(node).await?.then(|| plan::unreachable(side, node, "does not answer")))
+    }
+
+    async fn look_at_namespace(&self, outline: &Plan) -> Result<Findings> {
+        match self.question.purpose {
+            purpose if outline.workload.kind == Kind::MinecraftServer => {
+                self.engine.felis_preflight(outline, purpose).await
             }
-            Err(_) => Ok(Some(plan::unreachable(side, node, "does not answer"))),
+            Purpose::LiveArchive => Ok(Findings::default()),
+            _ => self.engine.preflight(outline).await,
         }
     }
 
     async fn look_at_source(&self, outline: &Plan, depth: Depth) -> Result<Findings> {
-        let node = &outline.source_node;
+        let (node, purpose) = (&outline.source_node, self.question.purpose);
+        if purpose == Purpose::Recovery {
+            return Ok(Findings::default());
+        }
         let mut findings = Findings {
             blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?),
             ..Findings::default()
         };
         let is_measurable =
             outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
-        if depth == Depth::Ask || !findings.blockers.is_empty() || !is_measurable {
+        if depth == Depth::Ask || purpose.is_restore() || !findings.blockers.is_empty() || !is_measurable {
             return Ok(findings);
         }
         let measure = |volume: &plan::PlannedVolume| {

@@ -5,6 +5,7 @@ use drover_model::{
     cluster::{Labels, Meta, Owner, Version, Volume},
     kept, names,
     step::{Action, Parking},
+    units,
 };
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::{
@@ -13,12 +14,11 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::{MigrationResource, claims};
+use super::claims;
 use crate::{
     Engine, Result,
     api::{self, only_if_unchanged},
     error,
-    index::Indexed,
 };
 
 pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
@@ -27,10 +27,10 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
     };
     match action {
-        Action::HoldMigration(meta) => set_finalizer::<MigrationResource>(engine, meta, true).await,
-        Action::ReleaseMigration(meta) => set_finalizer::<MigrationResource>(engine, meta, false).await,
-        Action::HoldPod(meta) => set_finalizer::<Pod>(engine, meta, true).await,
-        Action::ReleasePod(meta) => set_finalizer::<Pod>(engine, meta, false).await,
+        Action::HoldPod(meta) => engine.patch::<Pod>(&meta.version(), finalizers(meta, true)).await.map(drop),
+        Action::ReleasePod(meta) => {
+            engine.patch::<Pod>(&meta.version(), finalizers(meta, false)).await.map(drop)
+        }
 
         Action::Lock { volume, holder, reclaim_policy } => {
             let annotations = json!({ names::LOCK: holder, names::RECLAIM_POLICY: reclaim_policy });
@@ -54,12 +54,17 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         Action::Reserve { volume, claim, like, bytes, grow_to } => {
             let mut patch = reservation(claim, like, *bytes);
             if let Some(capacity) = grow_to {
-                patch["spec"]["capacity"] = json!({ "storage": super::movers::quantity(*capacity) });
+                patch["spec"]["capacity"] = json!({ "storage": units::exact_quantity(*capacity) });
             }
             engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
         Action::Park(parking) => {
             engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop)
+        }
+        Action::Keep(parking) => {
+            let mut metadata = parked(parking)["metadata"].take();
+            metadata["annotations"][names::KEPT_BOUND] = json!("true");
+            engine.patch::<PersistentVolume>(&parking.volume, json!({ "metadata": metadata })).await.map(drop)
         }
         Action::Abandon(volume) => {
             patch_volume(volume, unlocked(), json!({ "persistentVolumeReclaimPolicy": "Delete" })).await
@@ -103,7 +108,15 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         }
         Action::NudgeController { namespace, owner } => nudge_controller(engine, namespace, owner).await,
 
-        Action::Check { .. }
+        Action::Felis(write) => engine.write_felis(write).await,
+
+        Action::HoldMigration(_)
+        | Action::ReleaseMigration(_)
+        | Action::ConsultStore
+        | Action::WriteReceipt
+        | Action::ClearArchive
+        | Action::TakeOutOfService(_)
+        | Action::Check { .. }
         | Action::MeasureRoom { .. }
         | Action::Explain { .. }
         | Action::ListWriters
@@ -137,10 +150,11 @@ async fn post_to_pod(engine: &Engine, what: &str, pod: &Key, subresource: &str, 
         .map(drop)
 }
 
-async fn set_finalizer<K: Indexed>(engine: &Engine, object: &Meta, is_held: bool) -> Result<()> {
+/// A patch that adds or removes Drover's.
+pub(super) fn finalizers(object: &Meta, is_held: bool) -> Value {
     let others = object.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
     let finalizers: Vec<_> = others.chain(is_held.then_some(names::FINALIZER)).collect();
-    engine.patch::<K>(&object.version(), json!({ "metadata": { "finalizers": finalizers } })).await.map(drop)
+    json!({ "metadata": { "finalizers": finalizers } })
 }
 
 /// Only the controller's metadata changes, so its generation does not.
@@ -195,7 +209,7 @@ fn parked(parking: &Parking) -> Value {
         names::KEPT_BY: parking.migration,
         names::KEPT_AT: Timestamp::now(),
         names::KEPT_INCOMPLETE: parking.incomplete.then_some("true"),
-        names::SIZE_BYTES: parking.bytes.to_string(),
+        names::SIZE_BYTES: (parking.bytes > 0).then(|| parking.bytes.to_string()),
         names::DISCARD_AT: null,
     });
     json!({

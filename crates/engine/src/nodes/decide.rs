@@ -71,6 +71,7 @@ impl Engine {
         }
         self.read(|cluster| decision::permit(cluster, &node, Action::Approved))?;
         self.ensure_may_patch(&node).await?;
+        self.readmit(&node).await?;
         self.list_nodes().await?;
 
         let usable =
@@ -129,7 +130,7 @@ impl Engine {
     }
 
     /// `patch` is given the live node, since a merge patch replaces the whole list of taints.
-    async fn change_node(
+    pub(super) async fn change_node(
         &self,
         known: &Node,
         patch: impl Fn(&Node, &[Value]) -> Result<Option<Value>>,

@@ -6,6 +6,7 @@ mod decide;
 mod gate;
 mod invite;
 mod policies;
+mod recovery;
 mod upkeep;
 
 use std::time::Duration;

@@ -27,6 +27,7 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
         Chore::RemoveToken(token) => engine.delete::<TokenMeta>(&token, DeleteParams::default()).await,
         Chore::RemoveNote(note) => engine.delete::<NoteMeta>(&note, api::only_if_unchanged(&note)).await,
         Chore::Sweep { run } => engine.remove_probes(&run).await.map(drop),
+        Chore::Readmit(node) => engine.readmit(&engine.shown_node(&node, None)?).await,
         Chore::Check(node) => engine.start_checks(&node, None).await,
     }
 }

@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use crate::{Engine, Result, error};
 
 const CONNECT: Duration = Duration::from_secs(8);
+const BUFFER_BYTES: usize = 1 << 18;
 const MAX_OUTPUT: u64 = 1 << 20;
 
 /// A running command. Dropping it hangs up.
@@ -29,8 +30,12 @@ impl Engine {
         // containerd ends the input as soon as either output is closed, so a spare descriptor keeps stderr open.
         let script = format!("exec 9>&2 2>&1\n{script}");
         let command = ["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied());
-        let params =
-            AttachParams::default().container("main").stdin(true).stderr(false).max_stdin_buf_size(1 << 18);
+        let params = AttachParams::default()
+            .container("main")
+            .stdin(true)
+            .stderr(false)
+            .max_stdin_buf_size(BUFFER_BYTES)
+            .max_stdout_buf_size(BUFFER_BYTES);
         let what = format!("run a command in the pod {pod}");
         let connecting = error::call(&what, pods.exec(pod, command.collect::<Vec<_>>(), &params));
         let mut process = tokio::time::timeout(CONNECT, connecting)

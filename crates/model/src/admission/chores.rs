@@ -25,6 +25,8 @@ pub enum Chore {
         run: String,
     },
     Check(String),
+    /// Lifts the out-of-service taint of a recovered node that is back.
+    Readmit(String),
 }
 
 pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
@@ -35,6 +37,8 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
 
     let untainted = waiting().filter(|node| is_gated && decision::lacks_quarantine(node));
     let mut chores: Vec<_> = untainted.map(|node| Chore::Quarantine(node.meta.name.clone())).collect();
+    let returned = cluster.nodes.all().filter(|node| crate::recovery::has_returned(node));
+    chores.extend(returned.map(|node| Chore::Readmit(node.meta.name.clone())));
     chores.extend(gate::stale_names(cluster).map(|_| Chore::ListNodes));
     chores.extend(spent_invitations(cluster, now));
     let abandoned = reports().filter(|(_, report)| report.is_abandoned(now));

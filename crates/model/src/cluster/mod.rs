@@ -161,6 +161,12 @@ pub struct Cluster {
     pub stateful_sets: Table<Controller>,
     pub deployments: Table<Controller>,
     pub migrations: Table<Migration>,
+    /// Each `Archive`, as the move without a target that it is.
+    pub archives: Table<Migration>,
+    pub schedules: Table<crate::archive::Schedule>,
+    pub felis_servers: Table<crate::felis::Server>,
+    /// By archive: how far this process has come in reading it back, in bytes.
+    pub verifying: BTreeMap<String, u64>,
     pub admission: crate::admission::Records,
     pub declared: crate::declared::Declared,
     /// For each kind that Drover can do without and cannot list: why its table is empty.
@@ -189,6 +195,21 @@ impl Cluster {
                 format!("There is no migration named {:?} in the namespace {:?}.", key.name, key.namespace);
             Problem::new(Reason::NotFound, message, "List them with `drover migrations list -A`.")
         })
+    }
+
+    /// Everything that may hold a claim's lock: moves, restores and archives.
+    pub fn records(&self) -> impl Iterator<Item = &Migration> {
+        self.migrations.all().chain(self.archives.all())
+    }
+
+    pub fn records_in<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Migration> + use<'a> {
+        self.migrations.within(namespace).chain(self.archives.within(namespace))
+    }
+
+    /// The same record as it is now.
+    pub fn latest(&self, record: &Migration) -> Option<&Migration> {
+        let table = if record.is_archive() { &self.archives } else { &self.migrations };
+        table.0.get(&record.meta.key()).filter(|found| found.meta.uid == record.meta.uid)
     }
 
     pub fn is_online(&self, node: &str) -> bool {

@@ -8,6 +8,8 @@ use crate::names;
 pub struct Node {
     pub meta: Meta,
     pub ready: bool,
+    /// Unless it is ready: when that last changed.
+    pub offline_since: Option<Timestamp>,
     pub cordoned: bool,
     pub taints: Vec<Taint>,
     /// The pressure conditions that hold, such as `DiskPressure`.

@@ -2,11 +2,13 @@
 
 mod conditions;
 mod progress;
+mod purpose;
 mod request;
 mod status;
 
 pub use conditions::Condition;
 pub use progress::{Pass, PassKind, Progress, Sample};
+pub use purpose::Purpose;
 pub use request::MoveRequest;
 use serde::{Deserialize, Serialize};
 pub use status::{
@@ -14,7 +16,11 @@ pub use status::{
     Writer,
 };
 
-use crate::{Problem, Reason, Subject, cluster::Meta};
+use crate::{
+    Problem, Reason, Subject,
+    archive::{Restore, Store},
+    cluster::Meta,
+};
 
 pub const DEFAULT_OUTAGE_BUDGET_SECONDS: f64 = 1.0;
 
@@ -65,9 +71,19 @@ pub struct MigrationSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(range(min = 0, max = 1_000_000_000)))]
     pub keep_source_seconds: Option<u64>,
+    /// Take an archive in this store before the copy begins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive_to: Option<Store>,
+    /// Fill the new volume from an archive, and not from the source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
+    /// Of an `Archive` only: it is taken behind the fence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "schema", schemars(skip))]
+    pub stop: bool,
 }
 
-fn first_attempt() -> u32 {
+pub(crate) fn first_attempt() -> u32 {
     1
 }
 
@@ -83,6 +99,9 @@ impl MigrationSpec {
             bytes_per_second: None,
             outage_budget_seconds: None,
             keep_source_seconds: None,
+            archive_to: None,
+            restore: None,
+            stop: false,
         }
     }
 
@@ -131,7 +150,7 @@ impl Migration {
     pub fn allows(&self, control: Control) -> Result<(), Problem> {
         let (name, status) = (&self.meta.name, &self.status);
         let refuse = |cause: &str, remedy: &str| {
-            Err(Problem::new(Reason::WrongPhase, format!("The migration {name} {cause}."), remedy))
+            Err(Problem::new(Reason::WrongPhase, format!("The {} {name} {cause}.", self.noun()), remedy))
         };
         let start_again = "Start a new move instead.";
         match control {
@@ -148,6 +167,9 @@ impl Migration {
             Control::Retry => Ok(()),
             Control::Cancel if status.true_copy == Side::Target => {
                 refuse("has already switched to the target", "Move the workload back instead.")
+            }
+            Control::Cancel if status.phase == Phase::Succeeded => {
+                refuse("has succeeded", "Delete it instead.")
             }
             Control::Cancel if status.abandoned => refuse("has ended and holds nothing", start_again),
             Control::Cancel => Ok(()),

@@ -13,6 +13,11 @@ pub enum PassKind {
     Copy,
     ReadBack,
     Final,
+    // To and from a store
+    Pack,
+    CheckArchive,
+    Unpack,
+    CheckFiles,
 }
 
 /// A finished pass over all of a move's volumes.
@@ -75,7 +80,16 @@ impl PassKind {
             Self::Copy => "Copying",
             Self::ReadBack => "Reading the copy back",
             Self::Final => "Copying the last changes",
+            Self::Pack => "Writing the archive",
+            Self::CheckArchive => "Reading the archive back",
+            Self::Unpack => "Unpacking the archive",
+            Self::CheckFiles => "Reading the files back",
         }
+    }
+
+    /// Whether the engine itself runs it, and not a sending mover.
+    pub fn is_of_archive(self) -> bool {
+        matches!(self, Self::Pack | Self::CheckArchive | Self::Unpack | Self::CheckFiles)
     }
 }
 

@@ -1,7 +1,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::MigrationSpec;
-use crate::{Problem, Reason, Subject};
+use crate::{
+    Problem, Reason, Subject,
+    archive::{Restore, Store},
+};
 
 /// Asks for a move, or for its plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +24,10 @@ pub struct MoveRequest {
     pub outage_budget_seconds: Option<f64>,
     #[serde(default)]
     pub keep_source_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive_to: Option<Store>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
 }
 
 impl MoveRequest {
@@ -33,6 +40,8 @@ impl MoveRequest {
             bytes_per_second: None,
             outage_budget_seconds: None,
             keep_source_seconds: None,
+            archive_to: None,
+            restore: None,
         }
     }
 
@@ -48,7 +57,11 @@ impl MoveRequest {
         if durations.into_iter().flatten().any(|seconds| !(0.0..=1e9).contains(&seconds)) {
             return invalid("A duration is out of range.", "Give between 0 and 1,000,000,000 seconds.");
         }
+        self.archive_to.iter().try_for_each(Store::check)?;
+        self.restore.iter().try_for_each(Restore::check)?;
         Ok(MigrationSpec {
+            archive_to: self.archive_to.clone(),
+            restore: self.restore.clone(),
             hold: self.hold,
             bytes_per_second: self.bytes_per_second,
             outage_budget_seconds: self.outage_budget_seconds,

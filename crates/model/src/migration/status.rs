@@ -4,7 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Condition, Pass, Progress};
-use crate::{Problem, cluster::Owner, units};
+use crate::{
+    Problem,
+    archive::{Receipt, Taken},
+    cluster::Owner,
+    felis, units,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -93,6 +98,18 @@ pub struct MigrationStatus {
     pub timeline: Vec<PhaseChange>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
+    /// A failure leaves nothing to go on from, so it lets go of the lock, and a retry begins anew.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_scratch: bool,
+    /// The archive that it takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Taken>,
+    /// The archive that it restores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<Receipt>,
+    /// Set if the workload is a Felis server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub felis: Option<felis::Hold>,
 }
 
 /// One claim, and the two volumes between which it moves.
@@ -127,6 +144,24 @@ pub struct VolumeMove {
     /// The manifest, as JSON, of the claim that the switch creates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new_claim: Option<String>,
+    /// Its name, where that is not the old one's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_claim: Option<String>,
+    /// The entries on the source, where an archive needs their number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<u64>,
+}
+
+impl VolumeMove {
+    /// The claim that has the data after the switch.
+    pub fn claim_after(&self) -> &String {
+        self.target_claim.as_ref().unwrap_or(&self.claim)
+    }
+
+    /// The claim that has the data on `side`.
+    pub fn claim_on(&self, side: Side) -> &String {
+        if side == Side::Target { self.claim_after() } else { &self.claim }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -210,7 +245,7 @@ impl Phase {
 impl MigrationStatus {
     /// Whether it failed before the switch, and so keeps its lock and its copy for a retry.
     pub fn is_resumable(&self) -> bool {
-        self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned
+        self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned && !self.from_scratch
     }
 
     pub fn phase_began(&self) -> Option<Timestamp> {

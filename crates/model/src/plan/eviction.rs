@@ -29,7 +29,7 @@ pub(crate) fn obstacle(cluster: &Cluster, pod: &Pod, source: &Node) -> Option<Pr
         return Some(Problem::new(Reason::Pinned, message, "Remove that toleration, or evict it yourself."));
     }
     let mut claims = pod.shape.claims.iter().filter_map(|claim| cluster.claims.get(namespace, claim));
-    let group = Group { namespace, claims: vec![], pods: vec![pod], slots: vec![] };
+    let group = Group { namespace, claims: vec![], pods: vec![pod], slots: vec![], server: None };
     (claims.find_map(|claim| clone_set::claim_problem(cluster, claim)))
         .or_else(|| homelessness(cluster, &group, source))
         .or_else(|| workload::budget_problem(cluster, &group))

@@ -3,6 +3,7 @@
 mod estimate;
 pub(crate) mod eviction;
 mod fit;
+mod purpose;
 mod target;
 mod workload;
 
@@ -14,8 +15,9 @@ use serde::{Deserialize, Serialize};
 pub use target::{class_for, room_problem, storage_folder, unreachable};
 
 use crate::{
-    Cluster, Key, Problem, Reason, Subject,
+    Cluster, Key, Problem, Purpose, Reason, Subject,
     cluster::{Disk, Size, Volume},
+    felis,
     group::Group,
     kept, lock,
 };
@@ -74,6 +76,7 @@ pub struct Question<'a> {
     pub asked_by: Option<&'a str>,
     /// The one architecture that movers can run on, unless an image supplies the program.
     pub mover_architecture: Option<&'a str>,
+    pub purpose: Purpose,
 }
 
 /// What only asking the nodes and the API server can tell.
@@ -108,24 +111,40 @@ pub fn plan(
     findings: &Findings,
     now: Timestamp,
 ) -> Result<Plan, Problem> {
+    let Question { purpose, .. } = *question;
     let nodes = match question.target {
+        _ if purpose.is_archive() => Vec::new(),
         Some(name) => vec![cluster.node(name)?],
         None => cluster.nodes.all().collect(),
     };
-    let (source, volumes) = volumes_to_move(cluster, group, question.target, findings);
+    let (source, volumes) =
+        volumes_to_move(cluster, group, question.target.filter(|_| purpose == Purpose::Move), findings);
     let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
     let estimate =
         sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
 
     let holder =
         lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
+    let (overtaken, holder) =
+        (holder.filter(|it| lock::yields(it, purpose)), holder.filter(|it| !lock::yields(it, purpose)));
     let mut blockers = Vec::from_iter(holder.map(lock::refusal));
     // Another move's fence would show as a row of faults in the claims.
     if holder.is_none() {
-        blockers.extend(workload::blockers(cluster, group, source, question));
+        blockers.extend(felis::blockers(cluster, group, source, question, now));
+        // Felis replaces no claim and evicts no pod.
+        let bears_on_felis = |it: &Problem| {
+            !matches!(it.reason, Reason::DisruptionBudget | Reason::ClaimHeld | Reason::NotRecreated)
+        };
+        let common = workload::blockers(cluster, group, source, question).into_iter();
+        blockers.extend(common.filter(|problem| group.server.is_none() || bears_on_felis(problem)));
+        blockers.extend(purpose::blockers(group, source, &volumes, question));
     }
     blockers.extend(findings.blockers.iter().cloned());
-    let mut warnings = workload::warnings(cluster, group, source);
+    blockers.retain(|problem| purpose::is_stopped_by(purpose, problem));
+    let mut warnings =
+        if purpose.is_archive() { Vec::new() } else { workload::warnings(cluster, group, source) };
+    warnings.retain(|warning| purpose != Purpose::Recovery || warning.reason != Reason::WorkloadNotReady);
+    warnings.extend(overtaken.and_then(purpose::newer_copy));
     warnings.extend(findings.warnings.iter().cloned());
     for volume in volumes.iter().filter(|volume| volume.size.is_some_and(|size| size.files == 0)) {
         match emptiness(cluster.volumes.named(&volume.volume), &volume.claim, group.running().count() > 0) {
@@ -137,11 +156,16 @@ pub fn plan(
     let occupants = fit::Occupants::new(cluster, group);
     let mut targets: Vec<_> = nodes
         .into_iter()
-        .filter(|node| question.target.is_some() || node.meta.name != source)
+        .filter(|node| question.target.is_some() || node.meta.name != source || purpose == Purpose::Restore)
         .map(|node| {
             let name = &node.meta.name;
             let disk = findings.disks.get(name).copied();
-            let mut blockers = target::blockers(cluster, group, &occupants, source, node, question);
+            // A restore may put a new volume beside the old one.
+            let ruled_out = if purpose == Purpose::Restore { "" } else { source };
+            let mut blockers = Vec::from_iter(
+                group.server.filter(|_| name != ruled_out).and_then(|_| felis::target_problem(node)),
+            );
+            blockers.extend(target::blockers(cluster, group, &occupants, ruled_out, node, question));
             blockers.extend(findings.node_blockers.get(name).cloned());
             blockers
                 .extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
@@ -152,7 +176,7 @@ pub fn plan(
                 node: name.clone(),
                 disk,
                 headroom: occupants.headroom(group, node),
-                seeded: blockers.is_empty() && volumes.iter().any(has_seed),
+                seeded: purpose == Purpose::Move && blockers.is_empty() && volumes.iter().any(has_seed),
                 warnings: target::warnings(cluster, source, node),
                 blockers,
             }

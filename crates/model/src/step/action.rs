@@ -34,6 +34,13 @@ pub enum Action {
     AskKubelet,
     ReadClaims,
     ReadMoverLog,
+    /// Finds the archive to restore, or tries whether the store can be written to.
+    ConsultStore,
+
+    // The store
+    WriteReceipt,
+    /// Removes the files of an archive that got no receipt, as far as the store answers.
+    ClearArchive,
 
     // Drover's own objects. `volume` is an index into the status.
     CreateStagingClaim {
@@ -93,6 +100,8 @@ pub enum Action {
         grow_to: Option<u64>,
     },
     Park(Parking),
+    /// Lists it as a kept copy, and leaves it bound.
+    Keep(Parking),
     /// Lets the provisioner delete a target that never was the true copy.
     Abandon(Version),
     ScheduleDiscard {
@@ -130,6 +139,10 @@ pub enum Action {
         namespace: String,
         owner: Owner,
     },
+
+    /// Taints and quarantines a dead node, if an admin's confirmation still stands.
+    TakeOutOfService(String),
+    Felis(crate::felis::Write),
 }
 
 /// Sets a volume aside as a kept copy.

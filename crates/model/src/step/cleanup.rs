@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, act, movers, prepare, restore, switch, wait};
+use super::{Action, Context, Flow, act, archive, movers, prepare, put_back, start, switch, wait};
 use crate::{
     Cluster, Phase,
     cluster::{Claim, Volume, VolumePhase},
@@ -16,11 +16,13 @@ pub(super) fn next(cx: &Context) -> Flow {
     if status.is_resumable() && migration.is_cancel_requested() {
         cx.record(|status| {
             status.enter(Phase::Cancelled, cx.now, "");
-            status.message = restore::final_message(status);
+            status.message = put_back::final_message(status);
         })?;
     }
-    restore::lift_fence(cx)?;
-    if migration.is_retry_requested() {
+    put_back::lift_fence(cx)?;
+    archive::clear(cx)?;
+    let must_tidy_first = status.from_scratch && status.true_copy == Side::Source;
+    if migration.is_retry_requested() && !must_tidy_first {
         retry(cx)?;
     }
     if status.cleanup != Some(Cleanup::Done) {
@@ -28,6 +30,9 @@ pub(super) fn next(cx: &Context) -> Flow {
             release_volumes(cx)?;
         }
         remove_helpers(cx)?;
+    }
+    if migration.is_retry_requested() {
+        retry(cx)?;
     }
     // What is left needs no engine: Kubernetes removes it when its node answers.
     let holds_nothing = !status.is_resumable() || status.volumes.is_empty();
@@ -50,11 +55,7 @@ fn retry(cx: &Context) -> Flow {
     cx.record(|status| {
         status.attempt = cx.migration.spec.attempt;
         status.failure = None;
-        status.enter(
-            Phase::Starting,
-            cx.now,
-            format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
-        );
+        start::begin(cx, status);
     })
 }
 
@@ -84,7 +85,7 @@ fn release_volumes(cx: &Context) -> Flow {
             cx.cluster.volumes.all().filter(is_staged).filter(|staged| staged.reclaim_policy != "Delete")
         {
             let source_is_safe = cx.cluster.is_online(cx.source_node()) && cx.source(volume).is_some();
-            if source_is_safe {
+            if source_is_safe || cx.purpose().is_restore() {
                 act(Action::Abandon(staged.meta.version()))?;
             }
             // With the source out of reach, even a stale copy may be all there is.
@@ -93,7 +94,7 @@ fn release_volumes(cx: &Context) -> Flow {
         let keep = cx.migration.spec.keep_source_seconds.filter(|_| cx.status.phase == Phase::Succeeded);
         let source = cx
             .source(volume)
-            .filter(|s| kept::is_parked(s) && s.meta.annotation(names::DISCARD_AT).is_none());
+            .filter(|s| kept::is_kept(cx.cluster, s) && s.meta.annotation(names::DISCARD_AT).is_none());
         if let (Some(seconds), Some(source)) = (keep, source) {
             act(Action::ScheduleDiscard {
                 volume: source.meta.version(),
@@ -115,7 +116,9 @@ pub(super) fn unlock(cx: &Context) -> Flow {
 pub fn unlocking(cluster: &Cluster, volume: &Volume) -> Action {
     let claim = volume.claim.as_ref().and_then(|claim| cluster.claims.get(&claim.namespace, &claim.name));
     let is_its_own = |claim: &Claim| volume.claim_uid() == Some(&claim.meta.uid) && !claim.meta.is_deleting();
-    let is_in_use = volume.phase == VolumePhase::Bound && claim.is_some_and(is_its_own);
+    let is_in_use = volume.phase == VolumePhase::Bound
+        && claim.is_some_and(is_its_own)
+        && !kept::is_kept(cluster, volume);
     let reclaim_policy = volume.meta.annotation(names::RECLAIM_POLICY).filter(|_| is_in_use).map(Into::into);
     Action::Unlock { volume: volume.meta.version(), reclaim_policy }
 }

@@ -3,24 +3,28 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{
-    Action, Context, Flow, Task, act, movers,
+    Action, Context, Flow, Task, act, archive, movers,
     passes::{book, follow, next_number},
-    vitals, wait_until,
+    stop, vitals, wait_until,
 };
 use crate::{
     Phase,
-    migration::{Outage, Pass, PassKind},
+    migration::{Pass, PassKind},
     names, plan, units,
 };
 
 /// How old the last pass, and the last check, may be when the workload is stopped.
-const FRESH_SECONDS: f64 = 3.0;
+pub(super) const FRESH_SECONDS: f64 = 3.0;
 const KEEP_UP_SECONDS: f64 = 5.0;
 const MAX_TRIES: usize = 10;
 
 pub(super) fn next(cx: &Context) -> Flow {
     vitals::all(cx)?;
     let (spec, status) = (&cx.migration.spec, cx.status);
+    if spec.archive_to.is_some() {
+        archive::pack(cx)?;
+        archive::conclude(cx)?;
+    }
     if status.volumes.iter().any(|volume| volume.seed_volume.is_some()) {
         pass(cx, PassKind::Seed)?;
     }
@@ -86,11 +90,7 @@ fn cut_over(cx: &Context, last: &Pass) -> Flow {
         None if is_fresh(last.ended_at) => act(Action::Check { after_pass: last.number })?,
         None => pass(cx, PassKind::Copy)?,
     }
-    cx.record(|status| {
-        status.fenced = true;
-        status.outage = Some(Outage { started_at: cx.now, ..Outage::default() });
-        status.enter(Phase::Stopping, cx.now, "Fencing the claim and stopping the workload.");
-    })
+    cx.record(|status| stop::begin(cx, status))
 }
 
 /// Runs the next pass to its end.

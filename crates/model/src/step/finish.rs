@@ -2,54 +2,61 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, RoundState, Task, act, movers, passes, stop, vitals};
+use super::{Action, Context, Flow, RoundState, act, passes, stop, vitals};
 use crate::{
-    Phase, Problem, Reason,
+    Phase, Problem, Purpose, Reason,
     cluster::Pod,
-    migration::{PassKind, Side},
+    migration::{Pass, PassKind, Side},
 };
 
 pub(super) fn next(cx: &Context) -> Flow {
     vitals::nodes(cx)?;
     vitals::storage(cx)?;
-    stop::fence_holds(cx)?;
-    if let Some(pod) = latecomers(cx).find(|pod| pod.is_running()) {
-        cx.interfered(format!("The pod {} started in spite of the fence", pod.meta.name))?;
-    }
+    check_quiet(cx)?;
+    let is_move = cx.purpose() == Purpose::Move;
     // A mover that has died is known here long before its peer gives up on it.
-    if matches!(passes::start(cx, PassKind::Final)?, RoundState::Running(_)) {
-        vitals::movers(cx, &[Task::Send])?;
-        let mut unsealed =
-            (0..cx.status.volumes.len()).filter(|volume| !movers::has_receiver_ended_well(cx, *volume));
-        if let Some(problem) = unsealed.find_map(|volume| movers::alive(cx, volume, Task::Receive).err()) {
-            cx.fail(problem)?;
-        }
+    if is_move && matches!(passes::start(cx, PassKind::Final)?, RoundState::Running(_)) {
+        vitals::movers(cx)?;
     }
     stop::release_writers(cx)?;
-    let Some(new_claims) = &cx.observed.new_claims else { return act(Action::ReadClaims) };
+    let new_claims = cx.handling().new_claims(cx)?;
+    let pass = if is_move { Some(last_pass(cx)?) } else { None };
+    cx.handling().make_way(cx)?;
+    cx.record(|status| {
+        for (volume, manifest) in status.volumes.iter_mut().zip(new_claims) {
+            volume.new_claim = Some(manifest);
+        }
+        status.true_copy = Side::Target;
+        status.fenced = false;
+        status.end_outage_step(if is_move { "last pass" } else { "stop" }, cx.now);
+        pass.into_iter().for_each(|pass| passes::book(cx, status, pass));
+        status.enter(Phase::Switching, cx.now, "Binding the claim to the new volume.");
+    })
+}
 
-    let pass = match passes::follow(cx, PassKind::Final)? {
-        Ok((pass, true)) => pass,
+/// The fence still stands, and nothing has got past it.
+pub(super) fn check_quiet(cx: &Context) -> Flow {
+    stop::fence_holds(cx)?;
+    // What a dead node last said of its pods means nothing.
+    match latecomers(cx).find(|pod| pod.is_running() && cx.purpose() != Purpose::Recovery) {
+        Some(pod) => cx.interfered(format!("The pod {} started in spite of the fence", pod.meta.name)),
+        None => Continue(()),
+    }
+}
+
+fn last_pass(cx: &Context) -> Flow<Pass> {
+    match passes::follow(cx, PassKind::Final)? {
+        Ok((pass, true)) => Continue(pass),
         Ok((_, false)) => {
             let message = "The receiving mover did not confirm that it is sealed.";
             cx.fail(Problem::new(
                 Reason::MoverFailed,
                 message,
                 "Check that --mover-image has this version, then retry.",
-            ))?
+            ))
         }
-        Err(problem) => cx.fail(problem)?,
-    };
-    cx.record(|status| {
-        passes::book(cx, status, pass);
-        for (volume, manifest) in status.volumes.iter_mut().zip(new_claims) {
-            volume.new_claim = Some(manifest.clone());
-        }
-        status.true_copy = Side::Target;
-        status.fenced = false;
-        status.end_outage_step("last pass", cx.now);
-        status.enter(Phase::Switching, cx.now, "Binding the claim to the new volume.");
-    })
+        Err(problem) => cx.fail(problem),
+    }
 }
 
 /// Pods that were given a node after the fence went up. The kubelet does not start them.
@@ -60,7 +67,15 @@ fn latecomers<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
 
 /// A latecomer on the source would keep the old claim from going, and could never start.
 pub(super) fn remove_latecomers(cx: &Context) -> Flow {
-    match latecomers(cx).find(|pod| !pod.is_on(cx.target_node()) && !pod.meta.is_deleting()) {
+    let is_being_replaced =
+        |volume| cx.claim_after(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid);
+    // A restore's target may be its source.
+    let is_on_source = |pod: &Pod| {
+        !pod.is_on(cx.target_node())
+            || pod.is_on(cx.source_node()) && cx.status.volumes.iter().any(is_being_replaced)
+    };
+    match latecomers(cx).find(|pod| cx.handling().stops(pod) && is_on_source(pod) && !pod.meta.is_deleting())
+    {
         Some(pod) => act(Action::DeletePod(pod.meta.version())),
         None => Continue(()),
     }

@@ -4,28 +4,33 @@
 //! killed between any two steps, and another can go on from the record.
 
 mod action;
+mod archive;
 mod cleanup;
 mod copy;
 mod finish;
+mod handling;
 mod movers;
 mod observed;
 mod passes;
 mod prepare;
+pub(crate) mod put_back;
 mod restore;
 mod start;
 mod stop;
-mod switch;
+pub(crate) mod switch;
 mod vitals;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
 pub use action::{Action, Parking, Task};
 pub use cleanup::unlocking;
+pub(crate) use handling::Handling;
 use jiff::Timestamp;
-pub use observed::{Check, KubeletReport, Observed, Obstacle, Room, Round, RoundState};
+pub use observed::{Check, KubeletReport, Observed, Obstacle, Packing, Room, Round, RoundState};
 
 use crate::{
-    Cluster, Kind, Migration, Phase, Problem, Reason, Subject,
+    Cluster, Kind, Migration, Phase, Problem, Purpose, Reason, Subject,
+    archive::Stage,
     cluster::{Claim, Pod, Volume},
     group::{self, Group},
     migration::{Failure, MigrationStatus, Side, VolumeMove},
@@ -44,14 +49,14 @@ pub enum Step {
 }
 
 /// Checks run in order, and the first that breaks gives the step.
-type Flow<T = ()> = ControlFlow<Step, T>;
+pub(crate) type Flow<T = ()> = ControlFlow<Step, T>;
 
-struct Context<'a> {
-    migration: &'a Migration,
-    status: &'a MigrationStatus,
-    cluster: &'a Cluster,
+pub(crate) struct Context<'a> {
+    pub migration: &'a Migration,
+    pub status: &'a MigrationStatus,
+    pub cluster: &'a Cluster,
     observed: &'a Observed,
-    now: Timestamp,
+    pub now: Timestamp,
 }
 
 pub fn decide(migration: &Migration, cluster: &Cluster, observed: &Observed, now: Timestamp) -> Step {
@@ -70,9 +75,11 @@ fn next(cx: &Context) -> Flow {
     if status.attempt == 0 {
         prepare::begin_attempt(cx)?;
     }
+    // A receipt may be in the store from here on, and is seen through.
+    let is_concluding = cx.migration.is_archive() && archive::has_reached(cx, Stage::ReadBack);
     let can_turn_back = status.phase < Phase::Switching && status.ending.is_none();
-    if can_turn_back && cx.migration.is_cancel_requested() {
-        cx.record(|status| restore::turn_back(status, Phase::Cancelled))?;
+    if can_turn_back && !is_concluding && cx.migration.is_cancel_requested() {
+        cx.record(|status| put_back::turn_back(status, Phase::Cancelled))?;
     }
     if let Some(obstacle) = cx.observed.obstacle.as_ref().filter(|obstacle| obstacle.is_lasting) {
         if can_turn_back {
@@ -80,9 +87,14 @@ fn next(cx: &Context) -> Flow {
         }
         cx.say(format!("{} Drover keeps trying.", obstacle.problem.message))?;
     }
+    if can_turn_back && !(cx.migration.is_archive() && archive::has_reached(cx, Stage::Packed)) {
+        cx.handling().guard(cx)?;
+    }
     match status.phase {
-        _ if status.ending.is_some() => restore::end(cx),
+        _ if status.ending.is_some() => put_back::end(cx),
         Phase::Preparing => prepare::next(cx),
+        Phase::Copying | Phase::Finishing if cx.migration.is_archive() => archive::next(cx),
+        Phase::Copying | Phase::Synced if cx.purpose().is_restore() => restore::next(cx),
         Phase::Copying | Phase::Synced => copy::next(cx),
         Phase::Stopping => stop::next(cx),
         Phase::Finishing => finish::next(cx),
@@ -96,6 +108,12 @@ fn next(cx: &Context) -> Flow {
 pub fn group_of<'a>(cluster: &'a Cluster, migration: &Migration) -> Result<Group<'a>, Problem> {
     let by_claim =
         migration.status.volumes.first().map(|v| Subject::new(Kind::PersistentVolumeClaim, &v.claim));
+    let by_claim = migration
+        .status
+        .felis
+        .as_ref()
+        .map(|hold| Subject::new(Kind::MinecraftServer, &hold.server))
+        .or(by_claim);
     group::resolve(cluster, &migration.meta.namespace, by_claim.as_ref().unwrap_or(&migration.spec.workload))
 }
 
@@ -105,23 +123,31 @@ pub fn pods_of<'a>(cluster: &'a Cluster, migration: &'a Migration) -> impl Itera
 }
 
 fn uses_claims(pod: &Pod, status: &MigrationStatus) -> bool {
-    status.volumes.iter().any(|volume| pod.shape.claims.contains(&volume.claim))
+    status
+        .volumes
+        .iter()
+        .flat_map(|volume| [&volume.claim, volume.claim_after()])
+        .any(|claim| pod.shape.claims.contains(claim))
 }
 
-fn act<T>(action: Action) -> Flow<T> {
+pub(crate) fn act<T>(action: Action) -> Flow<T> {
     Break(Step::Act(action))
 }
 
-fn wait<T>() -> Flow<T> {
+pub(crate) fn wait<T>() -> Flow<T> {
     Break(Step::Wait(None))
 }
 
-fn wait_until<T>(time: Timestamp) -> Flow<T> {
+pub(crate) fn wait_until<T>(time: Timestamp) -> Flow<T> {
     Break(Step::Wait(Some(time)))
 }
 
 impl<'a> Context<'a> {
-    fn namespace(&self) -> &'a str {
+    fn purpose(&self) -> Purpose {
+        self.migration.purpose()
+    }
+
+    pub fn namespace(&self) -> &'a str {
         &self.migration.meta.namespace
     }
 
@@ -129,20 +155,24 @@ impl<'a> Context<'a> {
         &self.status.source_node
     }
 
-    fn target_node(&self) -> &'a str {
+    pub fn target_node(&self) -> &'a str {
         &self.migration.spec.target_node
     }
 
-    fn claim(&self, volume: &VolumeMove) -> Option<&'a Claim> {
+    pub fn claim(&self, volume: &VolumeMove) -> Option<&'a Claim> {
         self.cluster.claims.get(self.namespace(), &volume.claim)
     }
 
-    fn source(&self, volume: &VolumeMove) -> Option<&'a Volume> {
+    fn claim_after(&self, volume: &VolumeMove) -> Option<&'a Claim> {
+        self.cluster.claims.get(self.namespace(), volume.claim_after())
+    }
+
+    pub fn source(&self, volume: &VolumeMove) -> Option<&'a Volume> {
         self.cluster.volumes.named(&volume.source_volume)
     }
 
     /// Only the very object that was recorded.
-    fn target(&self, volume: &VolumeMove) -> Option<&'a Volume> {
+    pub fn target(&self, volume: &VolumeMove) -> Option<&'a Volume> {
         let found = self.cluster.volumes.named(volume.target_volume.as_deref()?);
         found.filter(|found| Some(&found.meta.uid) == volume.target_volume_uid.as_ref())
     }
@@ -151,16 +181,16 @@ impl<'a> Context<'a> {
         volume.lock() == Some(&self.migration.meta.uid)
     }
 
-    fn pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
+    pub fn pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
         pods_of(self.cluster, self.migration)
     }
 
     /// Time limits count only while this engine could see and act.
-    fn deadline(&self, from: Option<Timestamp>, seconds: f64) -> Timestamp {
+    pub fn deadline(&self, from: Option<Timestamp>, seconds: f64) -> Timestamp {
         units::after(from.unwrap_or_default().max(self.observed.since), seconds)
     }
 
-    fn record<T>(&self, change: impl FnOnce(&mut MigrationStatus)) -> Flow<T> {
+    pub fn record<T>(&self, change: impl FnOnce(&mut MigrationStatus)) -> Flow<T> {
         let mut status = self.status.clone();
         change(&mut status);
         status.refresh_conditions(self.now);
@@ -168,7 +198,7 @@ impl<'a> Context<'a> {
     }
 
     /// Records the message unless it is there. An obstacle's message stays until that is overcome.
-    fn say(&self, message: String) -> Flow {
+    pub fn say(&self, message: String) -> Flow {
         let obstacle = self.observed.obstacle.as_ref().filter(|obstacle| obstacle.is_lasting);
         if self.status.message == message
             || obstacle.is_some_and(|o| !message.starts_with(&o.problem.message))
@@ -179,7 +209,7 @@ impl<'a> Context<'a> {
     }
 
     /// Before the switch, the workload is put back first.
-    fn fail<T>(&self, problem: Problem) -> Flow<T> {
+    pub fn fail<T>(&self, problem: Problem) -> Flow<T> {
         self.record(|status| self.mark_failed(status, problem))
     }
 
@@ -187,18 +217,28 @@ impl<'a> Context<'a> {
         let message = problem.message.clone();
         status.failure = Some(Failure { stage: status.phase, problem, mover_log: Vec::new() });
         match status.true_copy {
-            Side::Source => restore::turn_back(status, Phase::Failed),
+            Side::Source => put_back::turn_back(status, Phase::Failed),
             Side::Target => status.enter(Phase::Failed, self.now, message),
         }
     }
 
+    /// Something else has taken the workload over before the switch could, so there is nothing to retry.
+    pub fn supersede<T>(&self, problem: Problem) -> Flow<T> {
+        self.record(|status| {
+            status.fenced |= status.true_copy == Side::Target;
+            (status.abandoned, status.true_copy) = (true, Side::Source);
+            self.mark_failed(status, problem);
+        })
+    }
+
     fn interfered<T>(&self, what: String) -> Flow<T> {
-        let remedy = "Find what changed it; then retry, or cancel and start a new move.";
-        self.fail(Problem::new(Reason::Interference, format!("{what} during the move."), remedy))
+        let noun = self.purpose().noun();
+        let remedy = format!("Find what changed it; then retry, or cancel and start a new {noun}.");
+        self.fail(Problem::new(Reason::Interference, format!("{what} during the {noun}."), remedy))
     }
 
     /// Acts when the nudge is due, and waits for that otherwise.
-    fn nudge<T>(&self, action: Action) -> Flow<T> {
+    pub fn nudge<T>(&self, action: Action) -> Flow<T> {
         match self.observed.nudge_due(&action).filter(|due| *due > self.now) {
             Some(due) => wait_until(due),
             None => act(action),

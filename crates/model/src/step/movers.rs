@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::ControlFlow::Continue};
 
 use super::{Action, Context, Flow, Task, act, group_of, wait, wait_until};
 use crate::{
-    Problem, Reason,
+    Problem, Purpose, Reason,
     cluster::{ContainerState, Meta, Pod},
     migration::{MigrationStatus, Mover, VolumeMove},
     names,
@@ -45,7 +45,7 @@ pub(super) fn remove_earlier(cx: &Context) -> Flow {
 }
 
 pub(super) fn create_on_source(cx: &Context) -> Flow {
-    let mut volumes = cx.status.volumes.iter().enumerate();
+    let mut volumes = cx.status.volumes.iter().enumerate().filter(|_| tasks(cx).contains(&Task::Send));
     volumes.try_for_each(|(index, volume)| create(cx, index, Task::Send, Some(&volume.source_path)))
 }
 
@@ -58,14 +58,23 @@ fn create(cx: &Context, volume: usize, task: Task, path: Option<&String>) -> Flo
     act(Action::CreateMover { volume, task, path: path.cloned() })
 }
 
-fn tasks(volume: &VolumeMove) -> impl Iterator<Item = Task> + use<> {
-    [Task::Receive, Task::Send].into_iter().chain(volume.seed_volume.is_some().then_some(Task::Seed))
+/// The movers that every volume needs. A store takes the place of the other end.
+pub(super) fn tasks(cx: &Context) -> &'static [Task] {
+    match cx.purpose() {
+        Purpose::Move => &[Task::Receive, Task::Send],
+        Purpose::LiveArchive | Purpose::FencedArchive => &[Task::Send],
+        Purpose::Restore | Purpose::Recovery => &[Task::Receive],
+    }
+}
+
+fn tasks_of(cx: &Context, volume: &VolumeMove) -> impl Iterator<Item = Task> + use<> {
+    tasks(cx).iter().copied().chain(volume.seed_volume.is_some().then_some(Task::Seed))
 }
 
 /// Creates the target's movers, records every mover's UID, and only then gives them the program.
 pub(super) fn launch(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter().enumerate();
-    for (index, volume) in volumes() {
+    for (index, volume) in volumes().filter(|_| tasks(cx).contains(&Task::Receive)) {
         create(cx, index, Task::Receive, None)?;
         if let Some(seed) = &volume.seed_volume {
             match cx.cluster.volumes.named(seed).and_then(|seed| seed.path.as_ref()) {
@@ -76,13 +85,14 @@ pub(super) fn launch(cx: &Context) -> Flow {
     }
     if let Some((index, volume)) = volumes().find(|(_, volume)| volume.movers.is_empty()) {
         let as_record = |pod: &Pod| Mover { pod: pod.meta.name.clone(), uid: pod.meta.uid.clone() };
-        let Some(movers) = tasks(volume).map(|task| find(cx, task, index).map(as_record)).collect() else {
+        let Some(movers) = tasks_of(cx, volume).map(|task| find(cx, task, index).map(as_record)).collect()
+        else {
             return wait();
         };
         cx.record(|status| status.volumes[index].movers = movers)?;
     }
     for (index, volume) in volumes() {
-        for task in tasks(volume) {
+        for task in tasks_of(cx, volume) {
             let pod = match (started(cx, index, task), task) {
                 (Err(problem), Task::Seed) => cx.record(|status| drop_seeds(status, &problem.message))?,
                 (Err(problem), _) => cx.fail(problem)?,
@@ -149,7 +159,7 @@ pub(super) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&
         Task::Receive => ("receiving", cx.target_node()),
         Task::Seed | Task::Pull => ("seeding", cx.target_node()),
     };
-    let remedy = "Retry: the copy goes on from where it was.";
+    let remedy = if cx.status.from_scratch { "Retry." } else { "Retry: the copy goes on from where it was." };
     Err(Problem::new(Reason::MoverFailed, format!("The {role} mover on {node} {ending}"), remedy))
 }
 
@@ -190,7 +200,7 @@ pub(super) fn await_object(
 
 /// Starts a pod with the workload's images and a command that does not exist, so none of their code runs.
 pub(super) fn pull_images(cx: &Context) -> Flow {
-    if cx.status.images_pulled || find(cx, Task::Pull, 0).is_some() {
+    if cx.status.images_pulled || cx.migration.is_archive() || find(cx, Task::Pull, 0).is_some() {
         return Continue(());
     }
     let group = group_of(cx.cluster, cx.migration).ok().filter(|group| group.running().count() > 0);

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::Action;
 use crate::{
     Key, Problem,
+    archive::{ArchivedVolume, Receipt},
     cluster::{Disk, Pod},
     migration::{Pass, PassKind, Progress},
     units,
@@ -33,6 +34,12 @@ pub struct Observed {
     /// The manifests of the claims to create, by volume.
     pub new_claims: Option<Vec<String>>,
     pub mover_log: Option<Vec<String>>,
+    /// What the store said: for a restore, the archive.
+    pub store: Option<Result<Option<Receipt>, Problem>>,
+    /// Set once a pass has written an archive.
+    pub packing: Option<Packing>,
+    pub(super) wrote_receipt: bool,
+    pub(super) cleared_archive: bool,
     pub(super) launched: BTreeSet<String>,
     pub(super) dressed: BTreeSet<Key>,
     pub(super) removed: BTreeSet<String>,
@@ -63,6 +70,17 @@ pub struct Room {
     pub target_bytes: u64,
     pub target_files: u64,
     pub disk: Disk,
+}
+
+/// What an archive's pass found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Packing {
+    pub began_at: Timestamp,
+    pub cluster: String,
+    /// With only their files' names, sizes and digests.
+    pub volumes: Vec<ArchivedVolume>,
+    /// A folder was written to meanwhile.
+    pub changed: bool,
 }
 
 /// The pods that a kubelet says it runs, by UID.
@@ -105,6 +123,8 @@ impl Observed {
             Action::Launch { uid, .. } => drop(self.launched.insert(uid.clone())),
             Action::DressClaim { claim, .. } => drop(self.dressed.insert(claim.key.clone())),
             Action::RemoveStoppedPod(pod) => drop(self.removed.insert(pod.uid.clone())),
+            Action::WriteReceipt => self.wrote_receipt = true,
+            Action::ClearArchive => self.cleared_archive = true,
             Action::Fence(_) => self.nudges.clear(),
             Action::Unfence { .. } => {
                 self.nudges.clear();

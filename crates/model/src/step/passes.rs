@@ -42,10 +42,17 @@ pub(super) fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), 
     }
     cx.record(|status| {
         advance(cx, status, next_number(status), kind, &counts);
-        if status.phase == Phase::Copying {
+        if kind.is_of_archive() {
+            status.message = format!("{}.", kind.activity());
+        } else if status.phase == Phase::Copying {
             status.message = format!("{} while the workload runs.", kind.activity());
         }
     })
+}
+
+/// Follows a pass whose failure is the attempt's.
+pub(super) fn complete(cx: &Context, kind: PassKind) -> Flow<Pass> {
+    follow(cx, kind)?.map_or_else(|problem| cx.fail(problem), |(pass, _)| Continue(pass))
 }
 
 /// Adds a finished pass to the record.
@@ -60,7 +67,8 @@ pub(super) fn book(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
     };
     advance(cx, status, pass.number, pass.kind, &counts);
     status.progress.seconds_left = None;
-    status.progress.bytes_sent += if pass.kind == PassKind::Seed { 0 } else { pass.bytes_sent };
+    status.progress.bytes_sent +=
+        if matches!(pass.kind, PassKind::Seed | PassKind::CheckArchive) { 0 } else { pass.bytes_sent };
     if let Some(RoundState::Done { bytes_by_volume, .. }) =
         cx.observed.round.as_ref().map(|round| &round.state)
     {
@@ -85,8 +93,10 @@ fn advance(cx: &Context, status: &mut MigrationStatus, number: u32, kind: PassKi
     shown.sample(units::seconds_between(began, cx.now), rate);
 
     // The sender's total grows while it walks; the first pass has a better one from Preparing.
-    let is_walking =
-        number == 1 && counts.files_done < counts.files_total && counts.bytes_total * 2 < known_bytes;
+    let is_walking = number == 1
+        && !kind.is_of_archive()
+        && counts.files_done < counts.files_total
+        && counts.bytes_total * 2 < known_bytes;
     let bytes_total = if is_walking { known_bytes } else { counts.bytes_total };
     let gained = counts.bytes_done.saturating_sub(if is_same_pass { shown.bytes_done } else { 0 });
     let left =

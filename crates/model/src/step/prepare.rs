@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, Room, act, group_of, movers, vitals, wait};
+use super::{Action, Context, Flow, Room, act, group_of, handling, movers, restore, stop, vitals, wait};
 use crate::{
-    Key, Migration, Phase, Problem, Reason,
+    Key, Migration, Phase, Problem, Purpose, Reason,
+    archive::Stage,
     cluster::{ClaimPhase, Volume},
     kept, lock,
     migration::{MigrationStatus, VolumeMove},
@@ -20,10 +21,13 @@ pub(super) fn begin_attempt(cx: &Context) -> Flow {
     cx.record(|status| {
         let fresh =
             |volume: &VolumeMove| VolumeMove { movers: vec![], fenced_version: None, ..volume.clone() };
+        let from_scratch = cx.purpose() != Purpose::Move;
         *status = MigrationStatus {
             attempt: status.attempt + 1,
+            from_scratch,
             source_node: status.source_node.clone(),
-            volumes: status.volumes.iter().map(fresh).collect(),
+            volumes: status.volumes.iter().filter(|_| !from_scratch).map(fresh).collect(),
+            archive: status.archive.take().filter(|taken| taken.stage == Stage::Stored),
             conditions: status.conditions.clone(),
             ..MigrationStatus::default()
         };
@@ -37,17 +41,26 @@ pub(super) fn next(cx: &Context) -> Flow {
     if let Some(blocker) = &check.blocker {
         cx.fail(blocker.clone())?;
     }
+    let archive = match (&cx.observed.store, cx.migration.spec.store()) {
+        (Some(Err(problem)), _) => cx.fail(problem.clone())?,
+        (Some(Ok(archive)), _) => archive.as_ref(),
+        (None, Some(_)) => act(Action::ConsultStore)?,
+        (None, None) => None,
+    };
     record_volumes(cx)?;
+    handling::choose(cx)?;
+    archive.map_or(Continue(()), |receipt| restore::choose(cx, receipt))?;
     vitals::nodes(cx)?;
     cx.status.volumes.iter().try_for_each(|volume| lock_source(cx, volume))?;
     queue(cx)?;
+    cx.handling().secure(cx)?;
     movers::remove_earlier(cx)?;
 
-    let volumes = || cx.status.volumes.iter().enumerate();
-    volumes().try_for_each(|(index, volume)| create_staging_claim(cx, index, volume))?;
+    let with_targets = || cx.status.volumes.iter().enumerate().filter(|_| !cx.migration.is_archive());
+    with_targets().try_for_each(|(index, volume)| create_staging_claim(cx, index, volume))?;
     movers::create_on_source(cx)?;
     movers::pull_images(cx)?;
-    volumes().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
+    with_targets().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
     movers::launch(cx)?;
     let rooms = check_room(cx)?;
     let empties = check_emptiness(cx, &rooms)?;
@@ -56,6 +69,7 @@ pub(super) fn next(cx: &Context) -> Flow {
     cx.record(|status| {
         for (volume, room) in status.volumes.iter_mut().zip(rooms) {
             volume.bytes = room.map_or(0, |room| room.source_bytes);
+            volume.files = room.filter(|_| cx.migration.spec.store().is_some()).map(|room| room.source_files);
             if room.is_some_and(|room| room.source_files == 0) {
                 // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
                 volume.seed_volume = None;
@@ -63,7 +77,14 @@ pub(super) fn next(cx: &Context) -> Flow {
         }
         status.warnings.extend(check.warnings.iter().cloned().chain(empties));
         status.progress.updated_at = cx.now;
-        status.enter(Phase::Copying, cx.now, "Copying while the workload runs.");
+        match cx.purpose() {
+            Purpose::Move => status.enter(Phase::Copying, cx.now, "Copying while the workload runs."),
+            Purpose::LiveArchive => status.enter(Phase::Copying, cx.now, "Writing the archive."),
+            Purpose::FencedArchive => stop::begin(cx, status),
+            Purpose::Restore | Purpose::Recovery => {
+                status.enter(Phase::Copying, cx.now, "Unpacking the archive.")
+            }
+        }
     })
 }
 
@@ -75,8 +96,10 @@ fn record_volumes(cx: &Context) -> Flow {
         Ok(group) => group,
         Err(problem) => return cx.fail(problem),
     };
-    let (source, planned) =
-        plan::volumes_to_move(cx.cluster, &group, Some(cx.target_node()), &Findings::default());
+    let moved_to = Some(cx.target_node()).filter(|_| cx.purpose() == Purpose::Move);
+    let (source, planned) = plan::volumes_to_move(cx.cluster, &group, moved_to, &Findings::default());
+    // A restore's attempts share no volume.
+    let mark = if moved_to.is_some() { cx.migration.short_uid().into() } else { cx.migration.attempt_id() };
     let volumes = planned.into_iter().enumerate().map(|(index, planned)| {
         let claim = Key::new(cx.namespace(), &planned.claim);
         // The provisioner puts this name into the folder's, which may have 255 bytes in all.
@@ -89,8 +112,13 @@ fn record_volumes(cx: &Context) -> Flow {
                 .get(&claim)
                 .map(|claim| claim.meta.uid.clone())
                 .unwrap_or_default(),
-            staging_claim: format!("{}-{}-{index}", names::shorten(&readable, 170), cx.migration.short_uid()),
-            seed_volume: kept::seed_for(cx.cluster, &claim, cx.target_node(), cx.now).map(|copy| copy.volume),
+            staging_claim: match cx.migration.is_archive() {
+                true => String::new(),
+                false => format!("{}-{mark}-{index}", names::shorten(&readable, 170)),
+            },
+            seed_volume: moved_to
+                .and_then(|node| kept::seed_for(cx.cluster, &claim, node, cx.now))
+                .map(|copy| copy.volume),
             claim: planned.claim,
             source_volume: planned.volume,
             source_path: planned.path,
@@ -100,7 +128,9 @@ fn record_volumes(cx: &Context) -> Flow {
     cx.record(|status| {
         status.source_node = source.into();
         status.volumes = volumes.collect();
-        status.message = "Making the new volume and starting the movers.".into();
+        let making =
+            if cx.migration.is_archive() { "Starting" } else { "Making the new volume and starting" };
+        status.message = format!("{making} the movers.");
     })
 }
 
@@ -121,7 +151,10 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
     if cx.holds(source) {
         return Continue(());
     }
-    let holder = cx.cluster.migrations.all().find(|other| other.meta.uid == uid);
+    let holder = cx.cluster.records().find(|other| other.meta.uid == uid);
+    if holder.is_some_and(|holder| lock::yields(holder, cx.purpose())) {
+        act(locking(cx, source, source.meta.annotation(names::RECLAIM_POLICY).unwrap_or("Retain")))?;
+    }
     match holder.filter(|holder| holder.is_active() || holder.status.is_resumable()) {
         Some(holder) => cx.fail(lock::refusal(holder)),
         None => wait(),
@@ -153,11 +186,16 @@ fn queue(cx: &Context) -> Flow {
             && other.meta.uid != cx.migration.meta.uid
             && (order(other) < order(cx.migration) || has_started(other))
     };
-    let ahead = cx.cluster.migrations.all().filter(is_ahead).count();
+    // Every archive passes through the engine, whatever its node.
+    let is_archive_ahead = |other: &&Migration| other.is_active() && order(other) < order(cx.migration);
+    let (ahead, others) = match cx.migration.is_archive() {
+        true => (cx.cluster.archives.all().filter(is_archive_ahead).count(), "archives"),
+        false => (cx.cluster.migrations.all().filter(is_ahead).count(), "moves on the same nodes"),
+    };
     if ahead < MOVES_PER_NODE || movers::own_pods(cx).next().is_some() {
         return Continue(());
     }
-    cx.say(format!("Queued behind {ahead} other moves on the same nodes."))?;
+    cx.say(format!("Queued behind {ahead} other {others}."))?;
     wait()
 }
 
@@ -230,7 +268,7 @@ fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
             None => act(Action::MeasureRoom { volume })?,
         }
     }
-    let measured = || rooms.iter().flatten();
+    let measured = || rooms.iter().flatten().filter(|_| !cx.migration.is_archive());
     let bytes = measured().map(|room| room.source_bytes.saturating_sub(room.target_bytes)).sum();
     let files = measured().map(|room| room.source_files.saturating_sub(room.target_files)).sum();
     if let Some(problem) =
@@ -244,12 +282,10 @@ fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
 /// Returns a warning for each empty source.
 fn check_emptiness(cx: &Context, rooms: &[Option<Room>]) -> Flow<Vec<Problem>> {
     let is_running = cx.pods().any(|pod| pod.is_running());
-    let empty = cx
-        .status
-        .volumes
-        .iter()
-        .zip(rooms)
-        .filter(|(_, room)| room.is_some_and(|room| room.source_files == 0));
+    let empty =
+        cx.status.volumes.iter().zip(rooms).filter(|(_, room)| {
+            !cx.purpose().is_restore() && room.is_some_and(|room| room.source_files == 0)
+        });
     match empty.map(|(volume, _)| plan::emptiness(cx.source(volume), &volume.claim, is_running)).collect() {
         Ok(warnings) => Continue(warnings),
         Err(blocker) => cx.fail(blocker),

@@ -8,7 +8,7 @@ use super::{Action, Context, Flow, Step, act, cleanup, finish, switch, wait_unti
 use crate::{
     Phase, Problem, Reason,
     cluster::Pod,
-    migration::{Side, Writer},
+    migration::{MigrationStatus, Side, Writer},
     plan,
     problem::sentence,
     units,
@@ -20,16 +20,24 @@ const SCHEDULE_SECONDS: f64 = 60.0;
 const READY_SECONDS: f64 = 900.0;
 const REPLACEMENTS_PER_POD: u32 = 3;
 
+pub(super) fn begin(cx: &Context, status: &mut MigrationStatus) {
+    status.enter(
+        Phase::Starting,
+        cx.now,
+        format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
+    );
+}
+
 pub(super) fn next(cx: &Context) -> Flow {
     let (node, began) = (cx.target_node(), cx.status.phase_began());
     if let Some(volume) = cx.status.volumes.iter().find(|volume| !switch::is_bound_to_target(cx, volume)) {
         // An engine that has just taken over may not have seen the new claim yet.
-        if cx.claim(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid)
+        if cx.claim_after(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid)
             || cx.now < cx.deadline(None, 2.0)
         {
             wait_until(units::after(cx.now, 1.0))?;
         }
-        cx.interfered(format!("The claim {} was deleted or given another volume", volume.claim))?;
+        cx.interfered(format!("The claim {} was deleted or given another volume", volume.claim_after()))?;
     }
     let ended_at = cx.status.outage.as_ref().and_then(|outage| outage.ended_at);
     if !is_ready_on(cx, node) {
@@ -45,7 +53,7 @@ pub(super) fn next(cx: &Context) -> Flow {
         if let Some(problem) = trouble(cx, cx.now >= deadline) {
             cx.fail(problem)?;
         }
-        hurry(cx, node, began)?;
+        cx.handling().hurry(cx, node, began)?;
         wait_until(deadline)?;
     }
     let was_running = !cx.status.writers().is_empty();
@@ -60,11 +68,15 @@ pub(super) fn next(cx: &Context) -> Flow {
     }
     cleanup::unlock(cx)?;
     cx.record(|status| {
+        let done = status
+            .restored_from
+            .as_ref()
+            .map_or("Moved".into(), |receipt| format!("Restored {}", receipt.id));
         let message = match status.downtime_seconds.filter(|_| was_running) {
-            Some(seconds) => format!("Moved to {node}, with an outage of {}.", units::duration(seconds)),
+            Some(seconds) => format!("{done} to {node}, with an outage of {}.", units::duration(seconds)),
             None => {
                 (status.outage, status.downtime_seconds) = (None, Some(0.0));
-                format!("Moved to {node}. The workload was not running.")
+                format!("{done} to {node}. The workload was not running.")
             }
         };
         status.enter(Phase::Succeeded, cx.now, message);
@@ -115,7 +127,7 @@ fn expected<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Writer> {
 }
 
 /// How many pods to wait for. A Deployment may have been scaled down, or been stopped in mid-rollout.
-fn expected_count(cx: &Context) -> usize {
+pub(super) fn expected_count(cx: &Context) -> usize {
     let mut counts = std::collections::BTreeMap::new();
     for owner in expected(cx).filter_map(|writer| writer.owner.as_ref()) {
         let controller = cx.cluster.controller_of(cx.namespace(), owner);
@@ -126,11 +138,12 @@ fn expected_count(cx: &Context) -> usize {
 }
 
 fn on<'a>(cx: &Context<'a>, node: &'a str) -> impl Iterator<Item = &'a Pod> + use<'a> {
-    cx.pods().filter(move |pod| pod.is_on(node) && pod.is_live())
+    let handling = cx.handling();
+    cx.pods().filter(move |pod| pod.is_on(node) && pod.is_live() && handling.stops(pod))
 }
 
 pub(super) fn is_ready_on<'a>(cx: &Context<'a>, node: &'a str) -> bool {
-    on(cx, node).filter(|pod| pod.ready).count() >= expected_count(cx)
+    on(cx, node).filter(|pod| pod.ready).count() >= cx.handling().expected_pods(cx)
 }
 
 /// Gets the replacement pods onto `node` without waiting out a controller's or the scheduler's back-off.

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, Step, act, uses_claims, vitals, wait, wait_until};
+use super::{Action, Context, Flow, Step, act, restore, uses_claims, vitals, wait, wait_until};
 use crate::{
-    Phase, Problem, Reason,
+    Phase, Problem, Purpose, Reason,
     cluster::{ClaimPhase, Pod, VolumePhase},
-    migration::{MigrationStatus, Stop, Writer},
+    migration::{MigrationStatus, Outage, Stop, Writer},
     names, units,
 };
 
@@ -15,26 +15,41 @@ const GHOST_SECONDS: f64 = 120.0;
 /// The kubelet is asked only about pods that have no object to watch.
 const ASK_KUBELET_SECONDS: f64 = 0.3;
 
+pub(super) fn begin(cx: &Context, status: &mut MigrationStatus) {
+    status.fenced = true;
+    status.outage = Some(Outage { started_at: cx.now, ..Outage::default() });
+    status.enter(Phase::Stopping, cx.now, "Fencing the claim and stopping the workload.");
+}
+
 pub(super) fn next(cx: &Context) -> Flow {
     vitals::all(cx)?;
+    if cx.status.writers.is_none() && cx.purpose() == Purpose::Recovery {
+        raise_fence(cx)?;
+        restore::write_off_pods(cx)?;
+    }
     if cx.status.writers.is_none() {
+        cx.handling().await_bystanders(cx)?;
         raise_fence(cx)?;
         list_writers(cx)?;
     }
     fence_holds(cx)?;
-    let to_evict =
-        || cx.status.writers().iter().filter_map(|w| pod_of(cx, w)).filter(|pod| !pod.meta.is_deleting());
-    if let Some(pod) = to_evict().find(|pod| !pod.meta.has_finalizer(names::FINALIZER)) {
+    let unstopped = || cx.status.writers().iter().filter(|writer| writer.stop.is_none());
+    let running =
+        || unstopped().filter_map(|writer| pod_of(cx, writer)).filter(|pod| !pod.meta.is_deleting());
+    if let Some(pod) = running().find(|pod| !pod.meta.has_finalizer(names::FINALIZER)) {
         act(Action::HoldPod(pod.meta.clone()))?;
     }
-    if let Some(pod) = to_evict().next() {
-        act(Action::Evict(pod.meta.version()))?;
-    }
+    cx.handling().stop(cx, running().next())?;
     let writers = await_stops(cx, |_| true)?;
     cx.record(|status| {
         record_stops(status, writers);
         status.end_outage_step("stop", cx.now);
-        status.enter(Phase::Finishing, cx.now, "Copying the last changes.");
+        let message = match cx.purpose() {
+            Purpose::Move => "Copying the last changes.",
+            Purpose::LiveArchive | Purpose::FencedArchive => "Writing the archive.",
+            Purpose::Restore | Purpose::Recovery => "Getting ready to switch.",
+        };
+        status.enter(Phase::Finishing, cx.now, message);
     })
 }
 
@@ -80,23 +95,17 @@ fn list_writers(cx: &Context) -> Flow {
         cx.say(format!("{message} Waiting for it to end."))?;
         ask_when_due(cx, kubelet.at, Action::ListWriters)?;
     }
-    let users: Vec<_> = pods.iter().filter(|pod| uses_claims(pod, cx.status)).collect();
-    let writer = |pod: &&Pod| Writer {
-        pod: pod.meta.name.clone(),
-        uid: pod.meta.uid.clone(),
-        owner: pod.owner.clone(),
-        was_live: pod.is_live(),
-        stop: None,
-    };
+    let (users, bystanders): (Vec<_>, Vec<_>) =
+        pods.iter().filter(|pod| uses_claims(pod, cx.status)).partition(|pod| cx.handling().stops(pod));
+    if bystanders.iter().any(|pod| pod.node.is_some() && !pod.finished) {
+        ask_when_due(cx, kubelet.at, Action::ListWriters)?;
+    }
     let scheduled = || users.iter().filter(|pod| pod.node.is_some());
     if let Some(bare) = scheduled().find(|pod| pod.owner.is_none() && pod.is_live()) {
         cx.interfered(format!("The pod {}, which nothing would recreate, took the claim", bare.meta.name))?;
     }
     cx.record(|status| {
-        status.writers = Some(scheduled().map(writer).collect());
-        for volume in &mut status.volumes {
-            volume.fenced_version = cx.source(volume).map(|source| source.meta.resource_version.clone());
-        }
+        record_writers(cx, status, scheduled().map(|pod| as_writer(pod)).collect());
         // A slow fence is no outage as long as every pod has kept running.
         let is_up = users.iter().all(|pod| pod.is_live() && pod.is_running());
         if let Some(outage) = status.outage.as_mut().filter(|_| is_up) {
@@ -105,6 +114,18 @@ fn list_writers(cx: &Context) -> Flow {
         status.end_outage_step("fence", cx.now);
         status.message = "Waiting for the workload to stop.".into();
     })
+}
+
+pub(super) fn as_writer(pod: &Pod) -> Writer {
+    let (uid, owner) = (pod.meta.uid.clone(), pod.owner.clone());
+    Writer { pod: pod.meta.name.clone(), uid, owner, was_live: pod.is_live(), stop: None }
+}
+
+pub(super) fn record_writers(cx: &Context, status: &mut MigrationStatus, writers: Vec<Writer>) {
+    status.writers = Some(writers);
+    for volume in &mut status.volumes {
+        volume.fenced_version = cx.source(volume).map(|source| source.meta.resource_version.clone());
+    }
 }
 
 /// Waits out a view of the source from before the fence, and fails if the fence was lifted since.

@@ -5,12 +5,13 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, Parking, act, finish, stop, wait};
+use super::{Action, Context, Flow, Parking, act, finish, start, stop, wait};
 use crate::{
-    Key, Phase, Problem, Reason,
+    Key, Problem, Reason,
     cluster::{ClaimPhase, Volume, VolumePhase},
     kept,
     migration::{Side, VolumeMove},
+    names,
 };
 
 pub(super) fn next(cx: &Context) -> Flow {
@@ -18,6 +19,14 @@ pub(super) fn next(cx: &Context) -> Flow {
     if cx.observed.obstacle.as_ref().is_some_and(|obstacle| obstacle.problem.reason == Reason::Interference) {
         abandon(cx, Side::Target, format!("The namespace {} was deleted", cx.namespace()))?;
     }
+    cx.handling().switch(cx)?;
+    cx.record(|status| {
+        status.end_outage_step("switch", cx.now);
+        start::begin(cx, status);
+    })
+}
+
+pub(super) fn rebind(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter();
     volumes().try_for_each(|volume| check_source_is_still_fenced(cx, volume))?;
     volumes().try_for_each(|volume| reserve_target(cx, volume))?;
@@ -26,28 +35,26 @@ pub(super) fn next(cx: &Context) -> Flow {
             park(cx, volume, source, false)?;
         }
     }
-    // The binder must know of the reservation before it sees the new claim.
-    let is_unseen = |target: &Volume| target.claim_uid().is_none() && target.phase != VolumePhase::Available;
-    if volumes().filter_map(|volume| cx.target(volume)).any(is_unseen) {
-        wait()?;
-    }
+    await_reservations(cx)?;
     stop::release_writers(cx)?;
     finish::remove_latecomers(cx)?;
     volumes().try_for_each(|volume| replace_claim(cx, volume))?;
     volumes().try_for_each(|volume| await_binding(cx, volume))?;
-    volumes().try_for_each(|volume| dress_claim(cx, volume))?;
-    cx.record(|status| {
-        status.end_outage_step("switch", cx.now);
-        status.enter(
-            Phase::Starting,
-            cx.now,
-            format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
-        );
-    })
+    volumes().try_for_each(|volume| dress_claim(cx, volume))
+}
+
+/// The binder must know of a reservation before it sees the new claim.
+pub(crate) fn await_reservations(cx: &Context) -> Flow {
+    let is_unseen = |target: &Volume| target.claim_uid().is_none() && target.phase != VolumePhase::Available;
+    if cx.status.volumes.iter().filter_map(|volume| cx.target(volume)).any(is_unseen) {
+        wait()
+    } else {
+        Continue(())
+    }
 }
 
 /// If someone bound the source again before it was parked, the workload may have written to it.
-fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
     let source = cx.source(volume).filter(|source| source.points_at(cx.namespace(), &volume.claim));
     match source {
         Some(source) if source.claim_uid().is_some() => {
@@ -60,7 +67,7 @@ fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
     }
 }
 
-fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
+pub(crate) fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
     let true_volumes = cx.status.volumes.iter().filter_map(|volume| match true_copy {
         Side::Source => Some(volume.source_volume.as_str()),
         Side::Target => volume.target_volume.as_deref(),
@@ -80,7 +87,7 @@ fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
     })
 }
 
-fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     let Some(target) = cx.target(volume) else {
         return abandon(
             cx,
@@ -95,13 +102,13 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     let grow_to = asked.filter(|asked| *asked > target.capacity_bytes);
     // Released: it was bound to a claim that someone has deleted again.
     let is_stale = target.phase == VolumePhase::Released && target.claim_uid().is_some();
-    let is_reserved = target.points_at(cx.namespace(), &volume.claim) && !is_stale;
+    let is_reserved = target.points_at(cx.namespace(), volume.claim_after()) && !is_stale;
     if is_reserved && (grow_to.is_none() || target.claim_uid().is_some()) {
         return Continue(());
     }
     act(Action::Reserve {
         volume: target.meta.version(),
-        claim: Key::new(cx.namespace(), &volume.claim),
+        claim: Key::new(cx.namespace(), volume.claim_after()),
         like: Box::new(cx.source(volume).unwrap_or(target).clone()),
         bytes: volume.bytes,
         grow_to,
@@ -109,14 +116,22 @@ fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
 }
 
 pub(super) fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
-    let claim = Key::new(cx.namespace(), &volume.claim);
-    act(Action::Park(Parking {
+    act(Action::Park(parking(cx, volume, parked, incomplete)))
+}
+
+pub(crate) fn parking(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Parking {
+    // A restore never looks at the source.
+    let last_known = || {
+        let measured = cx.cluster.sizes.get(&parked.meta.name).map(|size| size.bytes);
+        measured.or_else(|| parked.meta.annotation(names::SIZE_BYTES)?.parse().ok()).unwrap_or(0)
+    };
+    Parking {
         volume: parked.meta.version(),
-        claim,
+        claim: Key::new(cx.namespace(), &volume.claim),
         migration: cx.migration.meta.name.clone(),
-        bytes: volume.bytes,
+        bytes: if cx.purpose().is_restore() { last_known() } else { volume.bytes },
         incomplete,
-    }))
+    }
 }
 
 fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {
@@ -171,8 +186,8 @@ fn dress_claim(cx: &Context, volume: &VolumeMove) -> Flow {
     }
 }
 
-pub(super) fn is_bound_to_target(cx: &Context, volume: &VolumeMove) -> bool {
-    cx.claim(volume)
+pub(crate) fn is_bound_to_target(cx: &Context, volume: &VolumeMove) -> bool {
+    cx.claim_after(volume)
         .filter(|claim| !claim.meta.is_deleting())
         .is_some_and(|claim| claim.phase == ClaimPhase::Bound && claim.volume == volume.target_volume)
 }

@@ -3,15 +3,22 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{Context, Flow, Task, movers};
-use crate::{migration::Side, names, plan};
+use crate::{Phase, Purpose, migration::Side, names, plan, recovery};
 
 pub(super) fn nodes(cx: &Context) -> Flow {
-    for (side, node) in [(Side::Source, cx.source_node()), (Side::Target, cx.target_node())] {
-        if !cx.cluster.is_online(node) {
-            cx.fail(plan::unreachable(side, node, "went offline"))?;
-        }
-    }
-    Continue(())
+    let (source, target) = (cx.source_node(), cx.target_node());
+    let problem = match cx.purpose() {
+        // Once its pods are removed, a node that comes back runs nothing.
+        Purpose::Recovery if cx.status.writers.is_some() => None,
+        Purpose::Recovery => recovery::objection(cx.cluster, source),
+        _ if cx.cluster.is_online(source) => None,
+        Purpose::Restore => Some(recovery::unconfirmed(source)),
+        _ => Some(plan::unreachable(Side::Source, source, "went offline")),
+    };
+    let is_target_lost = !cx.migration.is_archive() && !cx.cluster.is_online(target);
+    let problem =
+        problem.or_else(|| is_target_lost.then(|| plan::unreachable(Side::Target, target, "went offline")));
+    problem.map_or(Continue(()), |problem| cx.fail(problem))
 }
 
 /// The claims are the same objects, and both volumes are still this move's.
@@ -35,17 +42,31 @@ pub(super) fn storage(cx: &Context) -> Flow {
         }
         let target =
             cx.target(volume).filter(is_ours).filter(|t| cx.cluster.home_of(t) == Some(cx.target_node()));
-        if !target.is_some_and(|target| target.points_at(names::NAMESPACE, &volume.staging_claim)) {
+        if !cx.migration.is_archive()
+            && !target.is_some_and(|target| target.points_at(names::NAMESPACE, &volume.staging_claim))
+        {
             cx.interfered(format!("The new volume for the claim {} was changed", volume.claim))?;
         }
     }
     Continue(())
 }
 
-pub(super) fn movers(cx: &Context, tasks: &[Task]) -> Flow {
-    let mut all =
-        (0..cx.status.volumes.len()).flat_map(|volume| tasks.iter().map(move |task| (volume, *task)));
-    match all.find_map(|(volume, task)| movers::alive(cx, volume, task).err()) {
+pub(super) fn movers(cx: &Context) -> Flow {
+    let is_needed = |volume, task| match cx.purpose() {
+        Purpose::Restore | Purpose::Recovery => !cx.status.verified,
+        // A receiver ends once it is sealed.
+        _ => {
+            cx.status.phase != Phase::Finishing
+                || task != Task::Receive
+                || !movers::has_receiver_ended_well(cx, volume)
+        }
+    };
+    let all = (0..cx.status.volumes.len())
+        .flat_map(|volume| movers::tasks(cx).iter().map(move |task| (volume, *task)));
+    match all
+        .filter(|(volume, task)| is_needed(*volume, *task))
+        .find_map(|(volume, task)| movers::alive(cx, volume, task).err())
+    {
         Some(problem) => cx.fail(problem),
         None => Continue(()),
     }
@@ -54,5 +75,5 @@ pub(super) fn movers(cx: &Context, tasks: &[Task]) -> Flow {
 pub(super) fn all(cx: &Context) -> Flow {
     nodes(cx)?;
     storage(cx)?;
-    movers(cx, &[Task::Receive, Task::Send])
+    movers(cx)
 }

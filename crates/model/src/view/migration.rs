@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{PodView, WorkloadState};
 use crate::{
-    Cluster, Migration, Phase,
+    Cluster, Migration, Phase, Purpose,
     cluster::{Pod, Volume},
+    felis,
     kept::{self, KeptCopy},
     migration::{Control, Side},
     step,
@@ -78,8 +79,19 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
     let is_current = volume_in_use(cluster, migration)
         .is_some_and(|volume| status.volumes[0].target_volume.as_ref() == Some(&volume.meta.name));
     let has_switched = status.phase.is_final() && status.true_copy == Side::Target && is_current;
-    let has_failed =
-        status.phase == Phase::Failed && !migration.is_active() && (status.is_resumable() || has_switched);
+    let is_latest = || {
+        let mut all = cluster.migrations.within(&migration.meta.namespace);
+        !all.any(|it| {
+            it.spec.workload == migration.spec.workload
+                && it.meta.creation_timestamp > migration.meta.creation_timestamp
+        })
+    };
+    let is_open = || {
+        status.is_resumable()
+            || has_switched
+            || status.from_scratch && status.true_copy == Side::Source && is_latest()
+    };
+    let has_failed = status.phase == Phase::Failed && !migration.is_active() && is_open();
     let awaits_word =
         status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
     let allows = |control| migration.allows(control).is_ok();
@@ -87,16 +99,17 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
         retry: has_failed && allows(Control::Retry),
         cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
         cutover: awaits_word && allows(Control::Cutover),
-        move_back: has_switched && !migration.is_active(),
+        move_back: has_switched && !migration.is_active() && migration.purpose() == Purpose::Move,
         discard_source: false,
     };
     (has_failed && !migration.is_cancel_requested() || awaits_word, actions)
 }
 
 /// The one that its first claim has now.
-fn volume_in_use<'a>(cluster: &'a Cluster, migration: &Migration) -> Option<&'a Volume> {
+pub fn volume_in_use<'a>(cluster: &'a Cluster, migration: &Migration) -> Option<&'a Volume> {
     let moved = migration.status.volumes.first()?;
-    cluster.volume_of(cluster.claims.get(&migration.meta.namespace, &moved.claim)?)
+    let claim = cluster.claims.get(&migration.meta.namespace, moved.claim_on(migration.status.true_copy))?;
+    cluster.volume_of(felis::successor(cluster, claim).unwrap_or(claim))
 }
 
 /// The pods that name each moved claim, so that a long list need not search the namespace for each move.
@@ -125,7 +138,8 @@ impl<'a> Users<'a> {
 
 /// Each with its namespace.
 fn claims(migration: &Migration) -> impl Iterator<Item = (&str, &str)> {
-    migration.status.volumes.iter().map(|volume| (migration.meta.namespace.as_str(), volume.claim.as_str()))
+    let names = migration.status.volumes.iter().flat_map(|volume| [&volume.claim, volume.claim_after()]);
+    names.map(|claim| (migration.meta.namespace.as_str(), claim.as_str()))
 }
 
 fn describe(

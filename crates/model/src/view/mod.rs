@@ -4,7 +4,7 @@ mod migration;
 mod node;
 mod workload;
 
-pub use migration::{Actions, MigrationView, Note, controls, migration, migrations};
+pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use node::{Approval, NodeView, Role, node, nodes};
 pub use workload::{
     ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads, workloads_after,

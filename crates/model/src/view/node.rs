@@ -5,7 +5,7 @@ use crate::{
     Cluster,
     admission::{self, Decision, Invitation, Report},
     cluster::{Disk, Node, Taint},
-    drain,
+    drain, felis, recovery,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,13 @@ pub struct NodeView {
     pub decisions: Vec<Decision>,
     /// While it waits: the invitation for its name, if there was one.
     pub invitation: Option<Invitation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offline_since: Option<Timestamp>,
+    /// A recovery has taken it out of service.
+    #[serde(default)]
+    pub out_of_service: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub felis: Option<felis::Standing>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +95,9 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         taints: node.taints.clone(),
         joined_at: node.meta.creation_timestamp,
         disk: cluster.disks.get(&node.meta.name).copied(),
+        offline_since: node.offline_since,
+        out_of_service: recovery::is_out_of_service(node),
+        felis: felis::standing(cluster, node),
         checks: admission::checks::report_of(cluster, node),
         decisions: admission::decision::history(node),
         invitation: (approval == Approval::Waiting)

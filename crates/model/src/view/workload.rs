@@ -2,6 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cluster, Migration, Phase, Subject,
+    archive::{self, ArchiveSummary},
     cluster::{Claim, Pod, Volume},
     group::{self, Group},
     lock, names,
@@ -22,8 +23,14 @@ pub struct WorkloadView {
     /// Its claims on shared volumes, which a move leaves alone.
     #[serde(default)]
     pub shared_claims: Vec<String>,
-    /// The move that holds its lock.
+    /// The move or the restore that holds its lock.
     pub migration: Option<MoveSummary>,
+    /// The `Archive` that holds its lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archiving: Option<String>,
+    /// Its newest good archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Box<ArchiveSummary>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -88,20 +95,30 @@ pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -
             views.extend_from_slice(known);
             continue;
         }
-        let open: Vec<_> = cluster.migrations.within(namespace).filter(lock::may_hold).collect();
+        let open: Vec<_> = cluster.records_in(namespace).filter(lock::may_hold).collect();
+        let archives = archives_in(cluster, namespace);
         views.extend(group::groups(cluster, namespace).iter().map(|group| {
             let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };
-            held_by(cluster, group, holder)
+            held_by(cluster, group, holder, &archives)
         }));
     }
     views
 }
 
 pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
-    held_by(cluster, group, lock::holder(cluster, group))
+    held_by(cluster, group, lock::holder(cluster, group), &archives_in(cluster, group.namespace))
 }
 
-fn held_by(cluster: &Cluster, group: &Group, holder: Option<&Migration>) -> WorkloadView {
+fn archives_in<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<&'a Migration> {
+    cluster.records_in(namespace).filter(|record| archive::good(record).is_some()).collect()
+}
+
+fn held_by(
+    cluster: &Cluster,
+    group: &Group,
+    holder: Option<&Migration>,
+    archives: &[&Migration],
+) -> WorkloadView {
     let bound = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
     let bound: Vec<_> = bound.collect();
     let node = bound.iter().find_map(|(_, volume)| cluster.home_of(volume)).unwrap_or_default();
@@ -116,7 +133,9 @@ fn held_by(cluster: &Cluster, group: &Group, holder: Option<&Migration>) -> Work
             bound.len(),
         ),
         shared_claims: crate::declared::shared::claims_of(cluster, group),
-        migration: holder.map(|holder| MoveSummary {
+        archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
+        archive: archive::newest(archives.iter().copied(), group).map(Box::new),
+        migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,
             target_node: holder.spec.target_node.clone(),

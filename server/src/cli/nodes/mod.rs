@@ -10,6 +10,7 @@ use drover_engine::Result;
 use drover_model::view;
 
 use super::{
+    archive::restore,
     drain,
     session::{Session, Watch},
 };
@@ -44,6 +45,8 @@ pub enum Command {
     Uncordon { name: String },
     /// Cordon a node and move its stateful workloads away, one at a time
     Drain(drain::Args),
+    /// Restore a dead node's workloads on other nodes, each from its newest archive
+    Recover(restore::Recover),
     /// Have the API server keep pods off every node that is not approved
     Gate(gate::Args),
 }
@@ -61,6 +64,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Cordon { name } => decide::cordon(session, &name, true).await,
         Command::Uncordon { name } => decide::cordon(session, &name, false).await,
         Command::Drain(args) => drain::run(session, args).await,
+        Command::Recover(args) => restore::recover(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
     }
 }

@@ -14,11 +14,16 @@ use crate::cli::{
 };
 
 pub fn table(nodes: &[NodeView]) -> Table {
+    let felis = if nodes.iter().any(|node| node.felis.is_some()) { "FELIS" } else { "" };
     let mut table =
-        Table::new(&["NAME", "ROLE", "STATUS", "APPROVAL", "CHECKS", "ADDRESSES", "ARCH", "VERSION"]);
+        Table::new(&["NAME", "ROLE", "STATUS", "APPROVAL", "CHECKS", "ADDRESSES", "ARCH", "VERSION", felis]);
     for node in nodes {
         let role = if node.role == Role::ControlPlane { "control-plane" } else { "worker" };
-        let marks = [(node.cordoned, ",Cordoned"), (node.draining, ",Draining")];
+        let marks = [
+            (node.cordoned, ",Cordoned"),
+            (node.draining, ",Draining"),
+            (node.out_of_service, ",OutOfService"),
+        ];
         let marks: String = marks.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
         let status = format!("{}{marks}", if node.ready { "Ready" } else { "NotReady" });
         let checks = or_dash(node.checks.as_ref().map(|report| match report.finished_at {
@@ -37,6 +42,7 @@ pub fn table(nodes: &[NodeView]) -> Table {
             &addresses,
             &node.architecture,
             &node.version,
+            &node.felis.as_ref().map(|standing| standing.summary()).unwrap_or_default(),
         ]);
     }
     table
@@ -52,6 +58,9 @@ pub fn node(session: &Session, name: &str) -> Result<()> {
                 Some(it) => format!("{} invited this name {} ago.", it.by, output::age(it.created_at)),
                 None => "No invitation was open for this name.".into(),
             });
+        }
+        if let Some(advice) = node.felis.as_ref().and_then(|standing| standing.advice()) {
+            output::print(format_args!("\n{advice}\n"));
         }
         if let Some(report) = &node.checks {
             output::print(format_args!("\nChecks, {} ago:\n", output::age(report.started_at)));

@@ -1,5 +1,6 @@
 //! The REST API under `/api/v1`: everything that the panel does.
 
+mod archives;
 mod declared;
 mod moves;
 mod nodes;
@@ -13,7 +14,7 @@ use self::table::{Call, Method, Nothing, Table};
 use super::Site;
 
 pub fn router() -> Router<Site> {
-    let table = moves::routes(nodes::routes(Table::new()));
+    let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = declared::routes(table);
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }

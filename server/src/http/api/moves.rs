@@ -3,6 +3,8 @@
 use drover_app::backend::{Action, Done, Snapshot};
 use drover_app::refusal::Refusal;
 use drover_app::rights::Right;
+use drover_model::archive::Store;
+use drover_model::felis;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::Control;
 use drover_model::plan::Plan;
@@ -45,6 +47,7 @@ pub fn routes(table: Table) -> Table {
         .add(Post, &format!("{migration}/cutover"), "Let a held move stop and switch", |call, Nothing {}| {
             control(call, Control::Cutover)
         })
+        .add(Get, "/felis-operations", "List the migrations that Felis itself runs", felis_operations)
         .add(Get, "/kept-copies", "List the copies that moves have left", |call, scope| {
             list(call, scope, Snapshot::kept, |each: &KeptCopy| &each.claim.namespace)
         })
@@ -55,7 +58,7 @@ pub fn routes(table: Table) -> Table {
 #[serde(deny_unknown_fields)]
 pub struct Scope {
     /// By default, every namespace that the caller may see.
-    namespace: Option<String>,
+    pub namespace: Option<String>,
 }
 
 impl Scope {
@@ -88,6 +91,8 @@ struct NewMove {
     outage_budget_seconds: Option<f64>,
     /// Discard the source's copy this long after success.
     keep_source_seconds: Option<u64>,
+    /// Take an archive in this store first.
+    archive_to: Option<Store>,
 }
 
 async fn list<T: Clone>(
@@ -102,8 +107,18 @@ async fn list<T: Clone>(
     Ok(all(&snapshot).iter().filter(|each| is_wanted(namespace(each))).cloned().collect())
 }
 
-fn subject(call: &Call) -> Result<Subject, Refusal> {
+pub fn subject(call: &Call) -> Result<Subject, Refusal> {
     Ok(Subject::new(call.name(1).parse()?, call.name(2)))
+}
+
+async fn felis_operations(call: Call, _: Nothing) -> Result<Vec<felis::Operation>, Refusal> {
+    let rights = call.viewer.rights(&call.viewer.backend.snapshot()).await?;
+    Ok(call
+        .engine()
+        .read(felis::operations)
+        .into_iter()
+        .filter(|it| rights.has(Right::See, &it.namespace))
+        .collect())
 }
 
 async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> {
@@ -128,6 +143,7 @@ async fn plan(
 async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
     let request = MoveRequest {
         hold: asked.hold,
+        archive_to: asked.archive_to.map(super::archives::plain).transpose()?,
         bytes_per_second: asked.bytes_per_second,
         outage_budget_seconds: asked.outage_budget_seconds,
         keep_source_seconds: asked.keep_source_seconds,

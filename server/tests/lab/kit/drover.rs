@@ -21,8 +21,19 @@ pub fn program() -> String {
 
 /// Runs `drover` with the words of `line`. A command that hangs is ended, and fails its test.
 pub fn drover(line: &str) -> Outcome {
+    drover_with(line, &[])
+}
+
+/// With more variables in its environment, and none of this machine's own for S3.
+pub fn drover_with(line: &str, variables: &[(&str, &str)]) -> Outcome {
     let mut command = Command::new("timeout");
-    command.args(["-s", "KILL", "150", &program()]).args(line.split_whitespace());
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
+        command.env_remove(name);
+    }
+    command
+        .args(["-s", "KILL", "150", &program()])
+        .args(line.split_whitespace())
+        .envs(variables.iter().copied());
     let outcome = Outcome::new(format!("drover {line}"), command.output().unwrap());
     assert!(!outcome.stderr.contains(['\x1b', '\r']), "a bar or a colour off a terminal: {outcome:#?}");
     outcome
@@ -137,6 +148,13 @@ impl Engine {
     #[track_caller]
     pub fn frozen(&self) -> Step {
         self.frozen_unless(|| false).unwrap()
+    }
+
+    /// The most memory that it has held.
+    pub fn peak_bytes(&self) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        kib.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
     }
 
     pub fn thaw(&self) {

@@ -100,6 +100,18 @@ impl Lab {
         self.find(path).unwrap_or_else(|| panic!("there is no {path}"))
     }
 
+    /// Creates an object, or with `PATCH` merges into one. Returns whether the API server took it.
+    pub fn write(method: &str, path: &str, body: &Value) -> bool {
+        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(path).header("content-type", kind);
+        API.0.block_on(API.1.request::<Value>(request.body(body.to_string().into_bytes()).unwrap())).is_ok()
+    }
+
+    /// As [`find`](Self::find), but it asks once, and from any thread.
+    pub fn peek(path: &str) -> Option<Value> {
+        API.0.block_on(API.1.request(http::Request::get(path).body(Vec::new()).unwrap())).ok()
+    }
+
     pub fn list(&self, path: &str) -> Vec<Value> {
         self.find(path).map(|list| items(&list["items"])).unwrap_or_default()
     }

@@ -10,7 +10,7 @@ mod witness;
 use std::time::{Duration, Instant};
 
 pub use app::{App, deployment, stateful_set, template};
-pub use drover::{Engine, Move, Outcome, Step, drover, program};
+pub use drover::{Engine, Move, Outcome, Step, drover, drover_with, program};
 pub use lab::{Lab, SOURCE, TARGET};
 pub use random::Random;
 pub use space::Space;

@@ -16,8 +16,13 @@ fn node(node: &core::Node) -> Node {
         value: text(&taint.value),
         effect: taint.effect.clone(),
     };
+    let lapse = status
+        .into_iter()
+        .flat_map(|status| each(&status.conditions))
+        .find(|c| c.type_ == "Ready" && c.status != "True");
     Node {
         meta: meta(&node.metadata),
+        offline_since: lapse.and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
         ready: holding().any(|condition| condition.type_ == "Ready"),
         cordoned: spec.and_then(|spec| spec.unschedulable).unwrap_or(false),
         taints: spec.into_iter().flat_map(|spec| each(&spec.taints)).map(taint).collect(),

@@ -85,7 +85,7 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
     };
     let enforced =
         each(&spec.topology_spread_constraints).filter(|spread| spread.when_unsatisfiable == "DoNotSchedule");
-    PodShape {
+    let mut shape = PodShape {
         labels,
         claims: each(&spec.volumes)
             .filter_map(|v| Some(v.persistent_volume_claim.as_ref()?.claim_name.clone()))
@@ -115,7 +115,9 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
         spread: enforced.filter_map(spread).collect(),
         tolerations: each(&spec.tolerations).map(toleration).collect(),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30).unsigned_abs(),
-    }
+    };
+    drover_model::felis::unpin(&mut shape);
+    shape
 }
 
 /// As the scheduler adds them up: sidecars run beside everything that follows them, other init containers alone.

@@ -1,0 +1,186 @@
+//! What the pages show of archives and of dead nodes.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use drover_engine::Found;
+use drover_model::archive::{ArchiveState, ArchiveView, ScheduleSpec, schedule};
+use drover_model::view::{self, WorkloadState, WorkloadView};
+use drover_model::{Key, Problem, group, names, units};
+
+use super::forms::store_in;
+use crate::backend::listing::{Listed, Rank, list};
+use crate::backend::scene::Scene;
+use crate::refusal::{Code, Refusal};
+use crate::rights::Right;
+use crate::screen::{ArchivesPage, Line, MigrationPage, Stranded};
+use crate::ui::Tone;
+
+const FEW: usize = 10;
+const MANY: usize = 100;
+
+impl Scene<'_> {
+    fn sees_archives(&self, namespace: &str) -> bool {
+        self.rights.has(Right::SeeArchives, namespace)
+    }
+
+    pub(super) fn archives(&self) -> impl Iterator<Item = &ArchiveView> {
+        self.snapshot.archives().iter().filter(|each| self.sees_archives(&each.namespace))
+    }
+
+    pub(in crate::backend) fn archives_page(&self) -> Result<ArchivesPage, Refusal> {
+        if !self.rights.has_anywhere(Right::SeeArchives) {
+            self.rights.require(Right::SeeArchives, "")?;
+        }
+        let schedules = self.read(|cluster| {
+            let line = |each: &schedule::Schedule| {
+                let group = group::resolve(cluster, &each.meta.namespace, &each.spec.workload);
+                let workload = group.as_ref().map_or(each.spec.workload.clone(), |group| group.subject());
+                Line {
+                    key: Key::new(&each.meta.namespace, each.spec.workload.to_string()),
+                    about: format!("{workload} in {}", each.meta.namespace),
+                    tone: if group.is_ok() { Tone::Good } else { Tone::Warn },
+                    state: if group.is_ok() { "On" } else { "No workload" }.into(),
+                    message: group.err().map(|problem| problem.message).unwrap_or_default(),
+                    cells: vec![describe(&each.spec)],
+                }
+            };
+            cluster
+                .schedules
+                .all()
+                .filter(|each| self.sees_archives(&each.meta.namespace))
+                .take(MANY)
+                .map(line)
+                .collect()
+        });
+        let in_store = match self.in_store() {
+            Ok(found) => found.map(|Found { mut archives, problems }| {
+                let mut notes = Vec::from_iter(problems.into_iter().map(|problem| problem.message).take(FEW));
+                if archives.len() > MANY {
+                    notes.push(format!(
+                        "It has {} archives. Name a namespace, or use `drover archive list`.",
+                        archives.len()
+                    ));
+                    archives.truncate(MANY);
+                }
+                (archives, notes)
+            }),
+            Err(refusal) => Some((Vec::new(), vec![refusal.message])),
+        };
+        Ok(ArchivesPage { known: list(self.here, self.archives(), Clone::clone), schedules, in_store })
+    }
+
+    /// The store that the address names. It is read once for each visit, and again after an action.
+    pub(super) fn in_store(&self) -> Result<Option<Found>, Refusal> {
+        let Some(store) = store_in(self.here).transpose()? else { return Ok(None) };
+        let namespace = self.here.get("namespace").to_owned();
+        if !names::is_valid(&namespace) && (!namespace.is_empty() || store.secret.is_some()) {
+            return Err(Refusal::new(
+                Code::Invalid,
+                "Name the namespace of the archives, which is also that of the Secret.",
+            ));
+        }
+        self.rights.require(Right::Archive, &namespace)?;
+        let (engine, key) = (self.backend.engine.clone(), format!("{store:?} {namespace}"));
+        let latest = self.backend.activity(self.rights).first().map(|entry| entry.at);
+        let circumstances = format!(
+            "{latest:?} {}",
+            self.snapshot.archives().iter().filter(|it| it.receipt.is_some()).count()
+        );
+        let found: Option<Result<_, Problem>> =
+            self.backend.stores.get(key, circumstances, Duration::MAX, async move {
+                engine.archives_in(&store, &namespace, namespace.is_empty()).await
+            });
+        let mut found = found.transpose()?;
+        for view in found.iter_mut().flat_map(|found| &mut found.archives) {
+            if let Some(known) =
+                self.archives().find(|known| known.id == view.id && known.store.url == view.store.url)
+            {
+                view.clone_from(known);
+            }
+        }
+        Ok(found)
+    }
+
+    pub(in crate::backend) fn archive_page(&self, key: &Key) -> Result<MigrationPage, Refusal> {
+        self.rights.require(Right::SeeArchives, &key.namespace)?;
+        let record = self.backend.engine.archive_record(key)?;
+        Ok(MigrationPage {
+            view: self.read(|cluster| view::migration(cluster, &record)),
+            superseded: false,
+            notes: Some(Vec::new()),
+        })
+    }
+
+    /// Its newest few, and its schedule.
+    pub(in crate::backend) fn archives_of(
+        &self,
+        workload: &WorkloadView,
+    ) -> (Vec<ArchiveView>, Option<String>) {
+        let all = Vec::from_iter(self.archives().filter(|each| each.namespace == workload.namespace));
+        self.read(|cluster| {
+            let Ok(group) = group::resolve(cluster, &workload.namespace, &workload.workload) else {
+                return Default::default();
+            };
+            let is_its = |each: &&ArchiveView| {
+                each.receipt.as_ref().map_or(group.is_named_by(&each.workload), |it| it.is_of(&group))
+            };
+            let schedule = schedule::of(cluster, &group).filter(|_| self.sees_archives(group.namespace));
+            (
+                all.into_iter().filter(is_its).take(FEW).cloned().collect(),
+                schedule.map(|it| describe(&it.spec)),
+            )
+        })
+    }
+
+    pub(in crate::backend) fn troubled_archives(&self) -> impl Iterator<Item = &ArchiveView> {
+        let is_troubled = |it: &&ArchiveView| {
+            it.state == ArchiveState::Damaged || it.state == ArchiveState::Failed && it.schedule.is_some()
+        };
+        self.snapshot.archives().iter().filter(is_troubled).filter(|each| self.sees(&each.namespace))
+    }
+
+    pub(in crate::backend) fn stranded(&self) -> Vec<Stranded> {
+        let mut by_node = BTreeMap::<_, Vec<_>>::new();
+        for workload in self.workloads().filter(|workload| workload.state == WorkloadState::Stranded) {
+            by_node.entry(&workload.node).or_default().push(workload);
+        }
+        let stranded = |(node, all): (&String, Vec<&WorkloadView>)| Stranded {
+            node: node.clone(),
+            total: all.len(),
+            with_archive: all.iter().filter(|workload| workload.archive.is_some()).count(),
+            workloads: all.into_iter().take(FEW).cloned().collect(),
+        };
+        by_node.into_iter().take(FEW / 2).map(stranded).collect()
+    }
+}
+
+fn describe(spec: &ScheduleSpec) -> String {
+    let (every, how) =
+        (units::duration(spec.every_seconds as f64), if spec.stop { "stopped" } else { "live" });
+    format!("Every {every}, taken {how}, keeping {} in {}.", spec.keep, spec.store.url)
+}
+
+impl Listed for ArchiveView {
+    fn texts(&self) -> Vec<&str> {
+        vec![&self.id, &self.namespace, &self.workload.name, &self.store.url]
+    }
+
+    fn rank(&self, column: &str) -> Rank<'_> {
+        match column {
+            "name" => Rank::Text(&self.workload.name),
+            "size" => Rank::Number(self.receipt.as_ref().map(|receipt| receipt.bytes() as i64)),
+            "taken" => Rank::Number(Some(self.taken_at.as_second())),
+            _ => Rank::Number(None),
+        }
+    }
+
+    fn passes(&self, filter: &str) -> bool {
+        match filter {
+            "running" => matches!(self.state, ArchiveState::Running | ArchiveState::Verifying),
+            "stored" => self.state == ArchiveState::Stored,
+            "trouble" => matches!(self.state, ArchiveState::Damaged | ArchiveState::Failed),
+            _ => true,
+        }
+    }
+}

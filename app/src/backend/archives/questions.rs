@@ -1,0 +1,266 @@
+//! The dialogs about archives, restores and recovery.
+
+use drover_model::archive::{ArchiveState, ArchiveView, Store, schedule};
+use drover_model::view::{WorkloadState, WorkloadView};
+use drover_model::{group, units};
+
+use crate::backend::forms::key;
+use crate::backend::scene::Scene;
+use crate::command::Verb;
+use crate::format::{counted, exact, relative};
+use crate::refusal::{Code, Refusal};
+use crate::rights::Right;
+use crate::screen::{Input, Question};
+
+const LIVE: &str = "Otherwise it is taken live: files are read one after another, which may leave a database unable to start.";
+
+impl Scene<'_> {
+    pub(in crate::backend) fn archival_question(
+        &self,
+        dialog: &str,
+        subject: &str,
+    ) -> Result<Option<Question>, Refusal> {
+        Ok(Some(match dialog {
+            "archive" => self.take(&self.workload(subject)?)?,
+            "schedule" => self.schedule(&self.workload(subject)?)?,
+            "restore" => self.restore(&self.archive(subject)?)?,
+            "delete-archive" => self.delete(&self.archive(subject)?)?,
+            "recover" => self.recover(subject)?,
+            "look" => Question {
+                about: "The store alone is enough to list and restore its archives, also in a new cluster."
+                    .into(),
+                inputs: [self.store_inputs(None, ""), vec![input("Namespace", "namespace", "", "All")]]
+                    .concat(),
+                ..question("Look in a store".into(), Verb::Look, "List its archives")
+            },
+            _ => return Ok(None),
+        }))
+    }
+
+    /// `NAMESPACE/ID`
+    fn archive(&self, subject: &str) -> Result<ArchiveView, Refusal> {
+        let key = key(subject);
+        let in_store = self.in_store()?.map(|found| found.archives).unwrap_or_default();
+        let found = in_store
+            .iter()
+            .chain(self.archives())
+            .find(|it| it.namespace == key.namespace && it.id == key.name);
+        found.cloned().ok_or(Refusal::new(Code::NotFound, "That archive is no longer there."))
+    }
+
+    /// Filled in with `store`, or else with the last one that the namespace used.
+    fn store_inputs(&self, store: Option<Store>, namespace: &str) -> Vec<Input> {
+        let last = || {
+            self.archives()
+                .find(|it| it.namespace == namespace && it.receipt.is_some())
+                .map(|it| it.store.clone())
+        };
+        let Store { url, secret } = store.or_else(last).unwrap_or_default();
+        vec![
+            Input {
+                is_required: true,
+                ..input("Store", "store", &url, "file:///srv/archives or s3://bucket/prefix")
+            },
+            input(
+                "Secret with S3's keys",
+                "secret",
+                &secret.unwrap_or_default(),
+                "None: Drover's own environment",
+            ),
+        ]
+    }
+
+    fn take(&self, workload: &WorkloadView) -> Result<Question, Refusal> {
+        self.rights.require(Right::Archive, &workload.namespace)?;
+        let store =
+            self.store_inputs(workload.archive.as_ref().map(|it| it.store.clone()), &workload.namespace);
+        Ok(Question {
+            about: "Drover writes its volumes to the store, reads that back, and then writes the receipt."
+                .into(),
+            inputs: [store, vec![stop(false)]].concat(),
+            ..question(format!("Archive {}", workload.workload.name), Verb::Archive, "Take the archive")
+        })
+    }
+
+    fn schedule(&self, workload: &WorkloadView) -> Result<Question, Refusal> {
+        self.rights.require(Right::Schedule, &workload.namespace)?;
+        let present = self.read(|cluster| {
+            let group = group::resolve(cluster, &workload.namespace, &workload.workload).ok()?;
+            Some(schedule::of(cluster, &group)?.spec.clone())
+        });
+        let (seconds, keep) = present.as_ref().map_or((86_400, 7), |spec| (spec.every_seconds, spec.keep));
+        let every = if seconds % 3600 == 0 { format!("{}h", seconds / 3600) } else { format!("{seconds}s") };
+        let timing = vec![
+            Input { is_required: true, ..input("Every", "every", &every, "6h") },
+            Input { is_required: true, ..input("Archives to keep", "keep", &keep.to_string(), "7") },
+            stop(present.as_ref().is_some_and(|spec| spec.stop)),
+        ];
+        Ok(Question {
+            about: "Older archives that this schedule took are deleted, but never the last good one.".into(),
+            inputs: [self.store_inputs(present.map(|spec| spec.store), &workload.namespace), timing].concat(),
+            ..question(
+                format!("Schedule archives of {}", workload.workload.name),
+                Verb::Schedule,
+                "Save the schedule",
+            )
+        })
+    }
+
+    fn usable_nodes(&self) -> Vec<String> {
+        self.snapshot
+            .nodes()
+            .iter()
+            .filter(|node| node.admitted && !node.cordoned)
+            .map(|node| node.name.clone())
+            .collect()
+    }
+
+    fn restore(&self, archive: &ArchiveView) -> Result<Question, Refusal> {
+        self.rights.require(Right::Move, &archive.namespace)?;
+        let receipt =
+            archive.receipt.as_ref().ok_or(Refusal::new(Code::Refused, "That archive was never stored."))?;
+        let subject = self.read(|cluster| {
+            group::groups(cluster, &archive.namespace)
+                .iter()
+                .find(|group| receipt.is_of(group))
+                .map(|group| group.subject())
+        });
+        let subject = subject.unwrap_or(receipt.workload.clone());
+        let present = self.workload(&format!("{}/{subject}", archive.namespace)).ok();
+        let home = present.as_ref().map_or("", |workload| &workload.node);
+        let hidden = |name: &str, value: &str| input("", name, value, "");
+        let mut inputs = vec![
+            hidden("workload", &subject.to_string()),
+            hidden("store", &archive.store.url),
+            hidden("secret", archive.store.secret.as_deref().unwrap_or_default()),
+            Input { choices: self.usable_nodes(), ..input("Node for the new volume", "to", home, "") },
+        ];
+        inputs.extend(
+            present
+                .as_ref()
+                .filter(|it| it.state == WorkloadState::Stranded)
+                .map(|it| confirmation(&it.node)),
+        );
+        let warning = present.as_ref().map(|it| {
+            let loss =
+                format!("{} goes back to how it was {}.", subject.name, relative(receipt.taken_at, self.now));
+            (
+                loss,
+                format!(
+                    "What it has written since stays only in its old volume on {}, which is kept.",
+                    it.node
+                ),
+            )
+        });
+        Ok(Question {
+            about:
+                "Drover fills a new volume and reads it back. Only then does it restart the workload on it."
+                    .into(),
+            warning,
+            facts: facts(archive),
+            inputs,
+            is_grave: true,
+            ..question(format!("Restore {}?", subject.name), Verb::Restore, "Restore this archive")
+        })
+    }
+
+    fn delete(&self, archive: &ArchiveView) -> Result<Question, Refusal> {
+        self.rights.require(Right::DeleteArchives, &archive.namespace)?;
+        let is_sibling = |it: &&ArchiveView| {
+            it.namespace == archive.namespace && it.workload == archive.workload && it.id != archive.id
+        };
+        let others =
+            match self.archives().filter(is_sibling).filter(|it| it.state == ArchiveState::Stored).count() {
+                0 => "The cluster knows of no other good archive of this workload.".into(),
+                count => format!("The workload has {}.", counted(count, "other good archive")),
+            };
+        Ok(Question {
+            about: if archive.receipt.is_none() {
+                "It stored nothing, so only its record goes.".into()
+            } else {
+                String::new()
+            },
+            warning: archive
+                .receipt
+                .as_ref()
+                .map(|_| ("This deletes it from its store, and cannot be undone.".into(), others)),
+            facts: facts(archive),
+            is_grave: true,
+            ..question(
+                format!("Delete this archive of {}?", archive.workload.name),
+                Verb::DeleteArchive,
+                "Delete the archive",
+            )
+        })
+    }
+
+    fn recover(&self, node: &str) -> Result<Question, Refusal> {
+        self.rights.require(Right::ManageNodes, "")?;
+        self.rights.require(Right::Move, "")?;
+        let stranded =
+            Vec::from_iter(self.workloads_on(node).filter(|it| it.state == WorkloadState::Stranded));
+        if stranded.is_empty() {
+            return Err(Refusal::new(Code::Refused, format!("No workload is stranded on {node} now.")));
+        }
+        let loss = |workload: &&WorkloadView| {
+            let loss = workload.archive.as_ref().map_or("Has no archive, and stays".into(), |archive| {
+                format!("Loses what it wrote after its archive of {}", relative(archive.taken_at, self.now))
+            });
+            (workload.workload.name.clone(), loss)
+        };
+        let choices = ["The best fit for each".to_owned()].into_iter().chain(self.usable_nodes()).collect();
+        Ok(Question {
+            about: format!(
+                "Once an archive is restored and verified, {node} is taken out of service and its pods are removed. \
+                 If it comes back, its copies are kept but not run, and it needs approval again."
+            ),
+            warning: Some((
+                format!("Make sure that {node} is really off."),
+                "If it is only cut off, it goes on taking writes that the restored copy never gets.".into(),
+            )),
+            facts: stranded.iter().map(loss).collect(),
+            inputs: vec![Input { choices, ..input("Restore to", "to", "", "") }, confirmation(node)],
+            is_grave: true,
+            ..question(format!("Recover the workloads of {node}?"), Verb::Recover, "Recover")
+        })
+    }
+}
+
+fn question(title: String, verb: Verb, confirm: &str) -> Question {
+    let (about, confirm) = (String::new(), confirm.into());
+    Question { title, about, warning: None, facts: vec![], inputs: vec![], verb, confirm, is_grave: false }
+}
+
+/// Without a label it is hidden.
+fn input(label: &str, name: &str, value: &str, hint: &str) -> Input {
+    Input {
+        label: label.into(),
+        name: name.into(),
+        value: value.into(),
+        hint: hint.into(),
+        ..Input::default()
+    }
+}
+
+fn stop(is_on: bool) -> Input {
+    Input {
+        is_checkbox: true,
+        ..input("Stop the workload while its files are read", "stop", if is_on { "true" } else { "" }, LIVE)
+    }
+}
+
+fn confirmation(node: &str) -> Input {
+    Input { is_required: true, ..input(&format!("Type {node} to confirm that it is off"), "confirm", "", "") }
+}
+
+fn facts(archive: &ArchiveView) -> Vec<(String, String)> {
+    let mut facts = vec![("Archive", archive.id.clone()), ("Store", archive.store.url.clone())];
+    if let Some(receipt) = &archive.receipt {
+        let how = if receipt.live { "live" } else { "while stopped" };
+        facts.extend([
+            ("Taken", format!("{}, {how}", exact(receipt.taken_at))),
+            ("Size", units::bytes(receipt.bytes())),
+        ]);
+    }
+    facts.into_iter().map(|(label, value)| (label.into(), value)).collect()
+}

@@ -1,0 +1,206 @@
+//! Listing, verifying and deleting archives. These run in the process that asks, and need no engine.
+
+use std::{cmp::Reverse, sync::Mutex};
+
+use drover_model::{
+    Key, Migration, Problem, Reason, Timestamp,
+    archive::{self, ArchiveView, Receipt, Store},
+    names,
+};
+use serde::Serialize;
+use serde_json::json;
+use tokio::time::{Duration, Instant};
+
+use super::ArchiveResource;
+use crate::{Engine, Result, access::lock};
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(500);
+
+/// What a store holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
+pub struct Found {
+    /// Newest first.
+    pub archives: Vec<ArchiveView>,
+    /// For each receipt that cannot be used.
+    pub problems: Vec<Problem>,
+}
+
+impl Engine {
+    /// Reads the store's receipts, of `namespace` or of all. A Secret is looked for in `namespace` either way.
+    pub async fn archives_in(&self, store: &Store, namespace: &str, of_all: bool) -> Result<Found> {
+        let (mut shelf, mut found) = (self.shelf(namespace, store).await?, Found::default());
+        for namespace in if of_all { shelf.namespaces().await? } else { vec![namespace.into()] } {
+            shelf.namespace = namespace;
+            for (_, receipt) in shelf.receipts().await? {
+                match receipt {
+                    Ok(receipt) => found.archives.push(self.describe(receipt, store)),
+                    Err(problem) => found.problems.push(problem),
+                }
+            }
+        }
+        found.archives.sort_by_key(|view| Reverse(view.taken_at));
+        Ok(found)
+    }
+
+    fn describe(&self, receipt: Receipt, store: &Store) -> ArchiveView {
+        let record = self.record_of(&receipt.namespace, &receipt.id).filter(|it| is_in(it, store));
+        self.read(|cluster| match record {
+            Some(record) => archive::view(cluster, &record),
+            None => ArchiveView::stored(cluster, receipt, store.clone(), None),
+        })
+    }
+
+    /// The record that stored it. `name` is the archive's id, or that record's name.
+    fn record_of(&self, namespace: &str, name: &str) -> Option<Migration> {
+        let is_it = |record: &&Migration| {
+            archive::receipt_of(record)
+                .is_some_and(|it| it.id == name || record.is_archive() && record.meta.name == name)
+        };
+        self.read(|cluster| cluster.records_in(namespace).find(is_it).cloned())
+    }
+
+    /// Its id and its store, which need not be given if the cluster has a record of it.
+    pub fn locate_archive(&self, key: &Key, store: Option<&Store>) -> Result<(String, Store)> {
+        let record = self.record_of(&key.namespace, &key.name);
+        let id =
+            record.as_ref().and_then(archive::receipt_of).map_or(&key.name, |receipt| &receipt.id).clone();
+        let store = store.cloned().or(record.and_then(|record| record.spec.archive_to));
+        store.map(|store| (id, store)).ok_or_else(|| {
+            let message = format!(
+                "The cluster knows of no stored archive {:?} in the namespace {}.",
+                key.name, key.namespace
+            );
+            Problem::new(
+                Reason::NotFound,
+                message,
+                "Check `drover archive list`, or name its store with --store.",
+            )
+        })
+    }
+
+    /// Reads it back whole. Meanwhile `Cluster::verifying` tells how far that has come.
+    pub async fn verify_archive(&self, key: &Key, store: Option<&Store>) -> Result<ArchiveView> {
+        let (id, store) = self.locate_archive(key, store)?;
+        let outcome = async {
+            let shelf = self.shelf(&key.namespace, &store).await?;
+            let receipt = shelf.existing(&id).await?;
+            let progress = Verifying::begin(self, &id);
+            shelf.verify(&receipt, |bytes| progress.add(bytes)).await.map(|()| receipt)
+        };
+        let outcome = outcome.await;
+        if self.record_of(&key.namespace, &id).is_some_and(|record| is_in(&record, &store)) {
+            self.note_verdict(&key.namespace, &id, outcome.as_ref().err()).await;
+        }
+        Ok(ArchiveView { verified_at: Some(Timestamp::now()), ..self.describe(outcome?, &store) })
+    }
+
+    /// A damaged archive no longer counts as its workload's newest. A store that is out of reach says nothing.
+    pub(super) async fn note_verdict(&self, namespace: &str, id: &str, problem: Option<&Problem>) {
+        let annotations = match problem {
+            None => json!({ names::VERIFIED_AT: Timestamp::now(), names::DAMAGE: null }),
+            Some(problem) if is_damage(problem) => json!({ names::DAMAGE: problem.message }),
+            Some(_) => return,
+        };
+        if let Some(record) = self.record_of(namespace, id)
+            && let Err(problem) = self.annotate_record(&record, annotations).await
+        {
+            tracing::warn!("{problem}");
+        }
+    }
+
+    /// Deletes an archive for good, or the record of one that never came about. Returns its id.
+    pub async fn delete_archive(&self, key: &Key, store: Option<&Store>, by: &str) -> Result<String> {
+        let unstored = self.read(|cluster| {
+            cluster.archives.0.get(key).filter(|it| archive::receipt_of(it).is_none()).cloned()
+        });
+        if let Some(record) = unstored {
+            if record.is_active() {
+                let remedy = format!("End it with `drover archive cancel {}`.", key.name);
+                return Err(Problem::new(
+                    Reason::InUse,
+                    format!("The archive {} is being taken.", key.name),
+                    remedy,
+                ));
+            }
+            return self.forget(&record).await.map(|()| key.name.clone());
+        }
+        let (id, store) = self.locate_archive(key, store)?;
+        let record = self.record_of(&key.namespace, &id).filter(|record| is_in(record, &store));
+        if record.is_none() {
+            // A receipt that cannot be read is reason enough to delete it.
+            let shelf = self.shelf(&key.namespace, &store).await?;
+            if shelf.receipt(&id).await?.is_none() {
+                shelf.existing(&id).await?;
+            }
+        }
+        self.remove_archive(&key.namespace, &id, &store).await?;
+        self.record(by, &key.namespace, format!("Deleted the archive {id} from {}.", store.url)).await;
+        Ok(id)
+    }
+
+    pub(super) async fn remove_archive(&self, namespace: &str, id: &str, store: &Store) -> Result<()> {
+        if let Some(user) =
+            self.read(|cluster| archive::restoring(cluster, namespace, id).map(|it| it.meta.name.clone()))
+        {
+            let message = format!("The migration {user} is restoring the archive {id}.");
+            return Err(Problem::new(Reason::InUse, message, "Wait for it, or cancel it."));
+        }
+        let shelf = self.shelf(namespace, store).await?;
+        shelf.namespaces().await?;
+        let record = self.record_of(namespace, id).filter(|record| is_in(record, store));
+        // It must stop counting as good before any of it goes.
+        if let Some(record) = &record {
+            self.annotate_record(record, json!({ names::DAMAGE: "Its deletion has begun." })).await?;
+        }
+        shelf.remove(id).await?;
+        match record {
+            Some(record) if record.is_archive() => self.forget(&record).await,
+            Some(record) => {
+                self.annotate_record(&record, json!({ names::ARCHIVE_DELETED: Timestamp::now() })).await
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn forget(&self, record: &Migration) -> Result<()> {
+        self.delete::<ArchiveResource>(&record.meta.version(), Default::default()).await
+    }
+}
+
+fn is_in(record: &Migration, store: &Store) -> bool {
+    record.spec.archive_to.as_ref().is_some_and(|own| own.url == store.url)
+}
+
+fn is_damage(problem: &Problem) -> bool {
+    matches!(problem.reason, Reason::DamagedArchive | Reason::ForeignArchive | Reason::NotFound)
+}
+
+/// An entry of `Cluster::verifying`, for as long as it lives.
+struct Verifying<'a> {
+    engine: &'a Engine,
+    id: &'a str,
+    /// Bytes read, and when that was last shown.
+    read: Mutex<(u64, Instant)>,
+}
+
+impl<'a> Verifying<'a> {
+    fn begin(engine: &'a Engine, id: &'a str) -> Self {
+        engine.0.index.write(|cluster| _ = cluster.verifying.insert(id.into(), 0));
+        Self { engine, id, read: Mutex::new((0, Instant::now())) }
+    }
+
+    fn add(&self, bytes: u64) {
+        let (read, shown) = &mut *lock(&self.read);
+        *read += bytes;
+        if shown.elapsed() >= PROGRESS_EVERY {
+            *shown = Instant::now();
+            self.engine.0.index.write(|cluster| _ = cluster.verifying.insert(self.id.into(), *read));
+        }
+    }
+}
+
+impl Drop for Verifying<'_> {
+    fn drop(&mut self) {
+        self.engine.0.index.write(|cluster| _ = cluster.verifying.remove(self.id));
+    }
+}

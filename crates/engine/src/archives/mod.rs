@@ -1,0 +1,18 @@
+//! Archives: the stores that hold them, the streams to and from those, and what a user can ask for.
+
+mod catalog;
+mod records;
+mod requests;
+mod resources;
+mod restore;
+mod s3;
+mod schedules;
+mod shelf;
+mod stream;
+mod transfer;
+
+pub use catalog::Found;
+pub(crate) use resources::{ArchiveResource, ScheduleResource, archive_definition, schedule_definition};
+pub use restore::Recovered;
+pub(crate) use schedules::{prune, take_due};
+pub(crate) use stream::Stream;

@@ -1,0 +1,103 @@
+//! `Archive` and `ArchiveSchedule` as the API server knows them.
+
+use drover_model::{
+    Migration,
+    archive::{ArchiveSpec, Schedule, ScheduleSpec},
+    migration::MigrationStatus,
+    names,
+};
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    definition::{column, plain_formats, rule},
+    index::facts::{self, indexed},
+};
+
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "drover.internal", version = "v1", kind = "Archive", root = "ArchiveResource", namespaced)]
+#[kube(
+    status = "MigrationStatus",
+    category = "drover",
+    doc = "Takes one archive of a workload's node-local volumes. Deleting it leaves the archive in its store."
+)]
+pub(crate) struct Order {
+    #[serde(flatten)]
+    spec: ArchiveSpec,
+}
+
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "drover.internal",
+    version = "v1",
+    kind = "ArchiveSchedule",
+    root = "ScheduleResource",
+    namespaced
+)]
+#[kube(category = "drover", doc = "Creates an Archive of a workload at intervals, and removes the oldest.")]
+pub(crate) struct StandingOrder {
+    #[serde(flatten)]
+    spec: ScheduleSpec,
+}
+
+indexed!(ArchiveResource => archives: Migration = archive);
+indexed!(ScheduleResource => schedules: Schedule = schedule);
+
+fn archive(resource: &ArchiveResource) -> Migration {
+    resource
+        .spec
+        .spec
+        .clone()
+        .into_record(facts::meta(&resource.metadata), resource.status.clone().unwrap_or_default())
+}
+
+fn schedule(resource: &ScheduleResource) -> Schedule {
+    let (meta, spec) = (facts::meta(&resource.metadata), resource.spec.spec.clone());
+    Schedule { api_version: names::API_VERSION.into(), kind: "ArchiveSchedule".into(), meta, spec }
+}
+
+pub(crate) fn archive_definition() -> Value {
+    let columns = json!([
+        column("Workload", "string", ".spec.workload.name", None),
+        column("Store", "string", ".spec.store.url", None),
+        column("Phase", "string", ".status.phase", None),
+        column("Live", "boolean", ".status.archive.receipt.live", None),
+        column("Age", "date", ".metadata.creationTimestamp", None),
+        column("Message", "string", ".status.message", Some(1)),
+    ]);
+    let mut definition = definition(json!(ArchiveResource::crd()), columns);
+    let spec = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    spec["x-kubernetes-validations"] = json!([
+        rule(
+            "self.workload == oldSelf.workload && self.store == oldSelf.store && self.stop == oldSelf.stop",
+            "only cancel and attempt can be changed; create another Archive"
+        ),
+        rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Archive"),
+    ]);
+    definition
+}
+
+pub(crate) fn schedule_definition() -> Value {
+    let columns = json!([
+        column("Workload", "string", ".spec.workload.name", None),
+        column("Store", "string", ".spec.store.url", None),
+        column("Every", "integer", ".spec.everySeconds", None),
+        column("Keep", "integer", ".spec.keep", None),
+        column("Age", "date", ".metadata.creationTimestamp", None),
+    ]);
+    definition(json!(ScheduleResource::crd()), columns)
+}
+
+fn definition(mut definition: Value, columns: Value) -> Value {
+    let version = &mut definition["spec"]["versions"][0];
+    version["additionalPrinterColumns"] = columns;
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    plain_formats(root);
+    root["properties"]
+        .as_object_mut()
+        .into_iter()
+        .for_each(|properties| properties.retain(|_, schema| !schema.is_null()));
+    definition
+}

@@ -1,0 +1,127 @@
+//! Setting a workload's schedule, and carrying schedules out.
+
+use std::time::Duration;
+
+use drover_model::{
+    Key, Problem, Reason, Subject, Timestamp,
+    archive::{
+        self, Schedule, ScheduleSpec,
+        schedule::{self, Pruning},
+    },
+    group, names, units,
+};
+use serde_json::json;
+
+use super::{ScheduleResource, archive_definition, schedule_definition};
+use crate::{Engine, Result, error, index::Indexed};
+
+/// Before a store that has failed is asked again.
+const STORE_PAUSE: Duration = Duration::from_secs(60);
+
+impl Engine {
+    /// Sets the workload's one schedule. The first archive is due at once.
+    pub async fn schedule(&self, namespace: &str, mut spec: ScheduleSpec, by: &str) -> Result<Schedule> {
+        spec.check()?;
+        let asked = spec.workload.clone();
+        let present = self.read(|cluster| {
+            let group = group::resolve(cluster, namespace, &asked)?;
+            spec.workload = schedule::lasting_subject(&group);
+            Ok::<_, Problem>(schedule::of(cluster, &group).map(|schedule| schedule.meta.version()))
+        })?;
+        self.try_store(namespace, &spec.store).await?;
+        for definition in [archive_definition(), schedule_definition()] {
+            self.install_definition(&definition).await?;
+        }
+        let mut object = json!({ "metadata": { "annotations": { names::REQUESTED_BY: by } }, "spec": spec });
+        let written = match present {
+            Some(version) => {
+                object["spec"]["store"]["secret"] = json!(spec.store.secret);
+                self.patch::<ScheduleResource>(&version, object).await?
+            }
+            None => {
+                let name =
+                    format!("{}-{}", spec.workload.kind.word(), names::shorten(&spec.workload.name, 200));
+                (object["apiVersion"], object["kind"]) =
+                    (json!(names::API_VERSION), json!("ArchiveSchedule"));
+                (object["metadata"]["namespace"], object["metadata"]["name"]) =
+                    (json!(namespace), json!(name));
+                self.create::<ScheduleResource>(&object).await?
+            }
+        };
+        let every = units::duration(spec.every_seconds as f64);
+        self.record(
+            by,
+            namespace,
+            format!("Scheduled an archive of {asked} every {every}, keeping {}.", spec.keep),
+        )
+        .await;
+        Ok(written.fact())
+    }
+
+    /// The archives that it took stay. `workload` may be gone, if it is named as the schedule names it.
+    pub async fn unschedule(&self, namespace: &str, workload: &Subject, by: &str) -> Result<Schedule> {
+        let found = self.read(|cluster| {
+            let by_group = group::resolve(cluster, namespace, workload)
+                .ok()
+                .and_then(|group| schedule::of(cluster, &group));
+            by_group
+                .or_else(|| cluster.schedules.within(namespace).find(|it| it.spec.workload == *workload))
+                .cloned()
+        });
+        let schedule = found.ok_or_else(|| {
+            let message = format!("{workload} has no schedule in the namespace {namespace}.");
+            Problem::new(Reason::NotFound, message, "List them with `drover archive schedules -A`.")
+        })?;
+        self.delete::<ScheduleResource>(&schedule.meta.version(), Default::default()).await?;
+        self.record(by, namespace, format!("Ended the schedule of {workload}.")).await;
+        Ok(schedule)
+    }
+}
+
+/// Tries every one, and returns the first failure.
+pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
+    let mut outcome = Ok(());
+    for due in engine.read(|cluster| schedule::due(cluster, Timestamp::now())) {
+        let annotations = json!({ names::SCHEDULE: due.schedule.name, names::REQUESTED_BY: "its schedule" });
+        let created =
+            engine.create_archive(&Key::new(&due.schedule.namespace, due.name), &due.spec, annotations).await;
+        outcome = outcome.and(error::unless(Reason::Conflict, created));
+    }
+    for record in engine.read(|cluster| Vec::from_iter(schedule::spent_records(cluster).into_iter().cloned()))
+    {
+        outcome = outcome.and(engine.forget(&record).await);
+    }
+    outcome
+}
+
+pub(crate) async fn prune(engine: &Engine) -> Result<()> {
+    let mut outcome = Ok(());
+    for pruning in engine.read(|cluster| schedule::prunings(cluster, Timestamp::now())) {
+        outcome = outcome.and(prune_one(engine, pruning).await);
+    }
+    if outcome.as_ref().is_err_and(|problem| problem.reason == Reason::Store) {
+        tokio::time::sleep(STORE_PAUSE).await;
+    }
+    outcome
+}
+
+async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Result<()> {
+    let (shelf, kept) = engine.subject_of(&keeper).await?;
+    let is_there = async { shelf.check_sizes(&shelf.existing(&kept.id).await?).await }.await;
+    if let Err(problem) = is_there {
+        engine.note_verdict(&kept.namespace, &kept.id, Some(&problem)).await;
+        return Err(problem);
+    }
+    for record in surplus {
+        let is_still_surplus = engine.read(|cluster| {
+            let mut all = schedule::prunings(cluster, Timestamp::now()).into_iter().flat_map(|it| it.surplus);
+            all.any(|it| it.meta.uid == record.meta.uid)
+        });
+        if let Some((receipt, store)) =
+            archive::receipt_of(&record).zip(record.spec.store()).filter(|_| is_still_surplus)
+        {
+            engine.remove_archive(&receipt.namespace, &receipt.id, store).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! An archive's bytes into and out of a store, in bounded memory.
+
+use std::{fs::File, io::Read};
+
+use bytes::Bytes;
+use drover_model::archive::{ArchivedVolume, Receipt};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use object_store::{GetResultPayload, ObjectStoreExt, WriteMultipart, path::Path};
+use ring::digest::{Context, SHA256};
+
+use super::shelf::Shelf;
+use crate::Result;
+
+const MIB: u64 = 1 << 20;
+/// S3 takes 10,000 parts, and a volume may grow while it is read.
+const PARTS: u64 = 9000;
+/// Parts on their way to the store, beside the one being filled.
+const IN_FLIGHT_BYTES: u64 = 24 * MIB;
+
+/// Dropped unfinished, it removes what it has sent.
+pub(super) struct Upload<'a> {
+    shelf: &'a Shelf,
+    parts: Option<WriteMultipart>,
+    in_flight: usize,
+}
+
+impl Upload<'_> {
+    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let Some(parts) = &mut self.parts else { return Ok(()) };
+        parts
+            .wait_for_capacity(self.in_flight)
+            .await
+            .map_err(|error| self.shelf.problem("write to", &error))?;
+        parts.write(bytes);
+        Ok(())
+    }
+
+    /// Returns once the store has it on disk.
+    pub async fn finish(mut self) -> Result<()> {
+        let Some(parts) = self.parts.take() else { return Ok(()) };
+        parts.finish().await.map(drop).map_err(|error| self.shelf.problem("write to", &error))
+    }
+}
+
+impl Drop for Upload<'_> {
+    fn drop(&mut self) {
+        if let Some((parts, runtime)) = self.parts.take().zip(tokio::runtime::Handle::try_current().ok()) {
+            runtime.spawn(parts.abort());
+        }
+    }
+}
+
+impl Shelf {
+    /// `data_bytes` is about how much will be compressed into it, if that is known.
+    pub async fn upload(&self, path: &Path, data_bytes: Option<u64>) -> Result<Upload<'_>> {
+        let part = match data_bytes {
+            _ if self.folder.is_some() => 4 * MIB,
+            Some(bytes) => (bytes / PARTS).max(8 * MIB),
+            None => 48 * MIB,
+        };
+        let upload = self.insist("write to", self.objects.put_multipart(path)).await?;
+        let parts = Some(WriteMultipart::new_with_chunk_size(upload, part as usize));
+        Ok(Upload { shelf: self, parts, in_flight: (IN_FLIGHT_BYTES / part).max(1) as usize })
+    }
+
+    pub async fn download(
+        &self,
+        receipt: &Receipt,
+        volume: &ArchivedVolume,
+    ) -> Result<BoxStream<'_, Result<Bytes>>> {
+        let found = self.ask("read from", self.objects.get(&self.file(&receipt.id, &volume.file))).await?;
+        Ok(
+            match found
+                .ok_or_else(|| receipt.damaged(&format!("its file {} is missing", volume.file)))?
+                .payload
+            {
+                GetResultPayload::Stream(bytes) => {
+                    bytes.map_err(|error| self.problem("read from", &error)).boxed()
+                }
+                GetResultPayload::File(file, _) => {
+                    chunks(file).map_err(|error| self.problem("read from", &error)).boxed()
+                }
+            },
+        )
+    }
+
+    /// Reads all of it, and fails unless it is as its receipt says. `read` is told of each piece's length.
+    pub async fn verify(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
+        self.check_sizes(receipt).await?;
+        for volume in &receipt.volumes {
+            let (mut pieces, mut digest) = (self.download(receipt, volume).await?, Context::new(&SHA256));
+            while let Some(piece) = pieces.try_next().await? {
+                digest.update(&piece);
+                read(piece.len() as u64);
+            }
+            let found: String = digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+            if found != volume.sha256 {
+                let (file, wanted) = (&volume.file, &volume.sha256);
+                return Err(receipt
+                    .damaged(&format!("the SHA-256 of {file} is {found}, and its receipt says {wanted}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// From the disk itself, and a few chunks ahead of the reader.
+fn chunks(file: File) -> impl futures::Stream<Item = std::io::Result<Bytes>> {
+    let (send, mut receive) = tokio::sync::mpsc::channel(4);
+    tokio::task::spawn_blocking(move || {
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
+        loop {
+            let mut chunk = Vec::with_capacity(MIB as usize);
+            let read = (&file).take(MIB).read_to_end(&mut chunk);
+            let is_last = !matches!(read, Ok(1..));
+            if send.blocking_send(read.map(|_| chunk.into())).is_err() || is_last {
+                return;
+            }
+        }
+    });
+    stream::poll_fn(move |context| receive.poll_recv(context))
+}

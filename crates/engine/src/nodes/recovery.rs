@@ -1,0 +1,68 @@
+//! Confirming that a node is dead, taking it out of service, and letting it be checked again.
+
+use std::time::Duration;
+
+use drover_model::{Problem, Reason, Timestamp, cluster::Node, names, recovery};
+use serde_json::json;
+
+use crate::{Engine, Result};
+
+/// Kubernetes takes up to a minute to notice a dead node.
+const NOTICE: Duration = Duration::from_secs(100);
+
+impl Engine {
+    /// Whether the node is offline, removed or silent, so that nothing can be read from it.
+    pub async fn seems_dead(&self, node: &str) -> Result<bool> {
+        Ok(!self.read(|cluster| cluster.is_online(node)) || self.is_silent(node).await?)
+    }
+
+    /// Records an admin's word that the node is off. It holds until the node is heard from again.
+    pub async fn confirm_off(&self, name: &str, by: &str) -> Result<()> {
+        let alive = |sign: &str| {
+            let remedy = "Power it off first, or move its workloads, which loses nothing.";
+            Problem::new(Reason::SourceReturned, format!("{name} is not off: {sign}."), remedy)
+        };
+        let Some(known) = self.read(|cluster| cluster.nodes.named(name).cloned()) else { return Ok(()) };
+        if self.read(|cluster| recovery::objection(cluster, name).is_none()) {
+            return Ok(());
+        }
+        if !self.is_silent(name).await? {
+            return Err(alive("its kubelet answers"));
+        }
+        let noticed = self.wait_for(|cluster| (!cluster.is_online(name)).then_some(()));
+        let _ = tokio::time::timeout(NOTICE, noticed).await;
+        self.change_node(&known, |node, _| {
+            let confirmation =
+                recovery::confirmation(node).ok_or_else(|| alive("it still reports to the cluster"))?;
+            Ok(Some(json!({ "metadata": { "annotations": { names::CONFIRMED_OFF: confirmation } } })))
+        })
+        .await?;
+        self.record(by, "", format!("Confirmed that {name} is off.")).await;
+        Ok(())
+    }
+
+    pub(crate) async fn take_out_of_service(&self, name: &str, by: &str) -> Result<()> {
+        self.change_node(&self.shown_node(name, None)?, |node, taints| {
+            match recovery::confirmation(node)
+                .filter(|it| node.meta.annotation(names::CONFIRMED_OFF) == Some(it))
+            {
+                Some(_) => Ok(Some(recovery::taking_out(node, taints, by, Timestamp::now()))),
+                None => Err(recovery::unconfirmed(name)),
+            }
+        })
+        .await
+        .map(drop)
+    }
+
+    /// Lifts the out-of-service taint of a node that is back. Its quarantine stays.
+    pub(super) async fn readmit(&self, node: &Node) -> Result<()> {
+        if !recovery::has_returned(node) {
+            return Ok(());
+        }
+        self.change_node(node, |node, taints| {
+            Ok(recovery::has_returned(node).then(|| recovery::readmitting(taints)))
+        })
+        .await
+        .map(drop)
+    }
+}

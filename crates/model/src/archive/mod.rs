@@ -1,0 +1,16 @@
+//! Archives: where they are kept, what their receipts say, and when the next is due.
+
+mod receipt;
+mod resource;
+pub mod schedule;
+mod store;
+mod view;
+
+pub use receipt::{ArchivedVolume, Receipt, Stage, Taken, is_id, new_id};
+pub use resource::{Archive, ArchiveSpec, KIND, Restore};
+pub use schedule::{Schedule, ScheduleSpec};
+pub use store::{Location, Store};
+pub use view::{ArchiveState, ArchiveSummary, ArchiveView, good, list, newest, receipt_of, restoring, view};
+
+#[cfg(test)]
+mod tests;

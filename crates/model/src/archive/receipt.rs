@@ -1,0 +1,181 @@
+//! What is stored beside an archive. It is written last, so without one there is no archive.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{Migration, Problem, Reason, Subject, group::Group, names};
+
+const FORMAT: &str = "drover-archive";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    pub format: String,
+    pub version: u32,
+    /// Its folder in the store is NAMESPACE/ID.
+    pub id: String,
+    pub namespace: String,
+    pub workload: Subject,
+    pub cluster: String,
+    pub node: String,
+    /// When reading began. Later writes may be missing.
+    pub taken_at: Timestamp,
+    /// The workload ran meanwhile, so the files may be from different moments.
+    pub live: bool,
+    pub volumes: Vec<ArchivedVolume>,
+}
+
+/// One claim's files, as one tar.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ArchivedVolume {
+    pub claim: String,
+    /// Beside the receipt.
+    pub file: String,
+    /// Of that file.
+    pub bytes: u64,
+    pub sha256: String,
+    /// Unpacked, less holes.
+    pub data_bytes: u64,
+    pub files: u64,
+    pub source_path: String,
+    pub storage_class: String,
+    pub requested_bytes: u64,
+    pub access_modes: Vec<String>,
+}
+
+/// An archive, in the record of what takes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Taken {
+    pub stage: Stage,
+    pub receipt: Receipt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Stage {
+    Packing,
+    Packed,
+    ReadBack,
+    Stored,
+}
+
+/// No two attempts have the same, so none can touch another's files.
+pub fn new_id(record: &Migration, now: Timestamp) -> String {
+    let time: String = format!("{now:.0}").replace('T', "_").replace(['-', ':', 'Z'], "").replace('_', "-");
+    format!("{}-{time}-{}", names::shorten(&record.spec.workload.name, 100), record.attempt_id())
+}
+
+pub fn is_id(text: &str) -> bool {
+    names::is_valid(text)
+}
+
+impl Receipt {
+    pub(crate) fn begin(record: &Migration, workload: Subject, now: Timestamp) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            id: new_id(record, now),
+            namespace: record.meta.namespace.clone(),
+            workload,
+            cluster: String::new(),
+            node: record.status.source_node.clone(),
+            taken_at: now,
+            live: false,
+            volumes: Vec::new(),
+        }
+    }
+
+    /// Reads the receipt that was found at `namespace/id`, and trusts nothing in it.
+    pub fn parse(text: &[u8], namespace: &str, id: &str) -> Result<Self, Problem> {
+        let refuse = |reason, cause: &str, remedy| {
+            Problem::new(reason, format!("The receipt of {id} {cause}."), remedy)
+        };
+        let damaged = |cause: &str| refuse(Reason::DamagedArchive, cause, "Use another archive.");
+        let value: serde_json::Value =
+            serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text))
+                .map_err(|error| damaged(&format!("is damaged: {error}")))?;
+        if value["format"] != FORMAT {
+            return Err(refuse(
+                Reason::ForeignArchive,
+                "is not one that Drover wrote",
+                "Use another archive.",
+            ));
+        }
+        if value["version"] != VERSION {
+            let cause =
+                format!("has the version {}, and this Drover reads version {VERSION}", value["version"]);
+            return Err(refuse(Reason::ForeignArchive, &cause, "Upgrade Drover."));
+        }
+        let receipt = Self::deserialize(value).map_err(|error| damaged(&format!("is damaged: {error}")))?;
+        if (receipt.namespace.as_str(), receipt.id.as_str()) != (namespace, id) {
+            let cause = format!("is that of another archive, {}/{}", receipt.namespace, receipt.id);
+            return Err(refuse(
+                Reason::ForeignArchive,
+                &cause,
+                "Put it back in the folder that it came from.",
+            ));
+        }
+        let is_sound = |volume: &ArchivedVolume| {
+            let is_digest = volume.sha256.len() == 64 && volume.sha256.bytes().all(|c| c.is_ascii_hexdigit());
+            let are_sizes =
+                [volume.bytes, volume.data_bytes, volume.files].iter().all(|size| *size < 1 << 56);
+            is_digest && are_sizes && names::is_valid(&volume.claim) && names::is_valid(&volume.file)
+        };
+        let is_sound = (1..=64).contains(&receipt.volumes.len()) && receipt.volumes.iter().all(is_sound);
+        match is_sound && names::is_valid(&receipt.workload.name) {
+            true => Ok(receipt),
+            false => Err(damaged("has an impossible name, size or digest")),
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.volumes.iter().map(|volume| volume.bytes).sum()
+    }
+
+    /// Whether it is of these claims. A Felis server's claim has a new name after each move.
+    pub fn is_of(&self, group: &Group) -> bool {
+        let has = |name: &String| self.volumes.iter().any(|volume| volume.claim == *name);
+        self.namespace == group.namespace
+            && self.volumes.len() == group.claims.len()
+            && (group.claims.iter().all(|claim| has(&claim.meta.name))
+                || self.volumes.len() == 1 && group.server.is_some() && self.workload == group.subject())
+    }
+
+    /// Whether a user means it by this name, where the workload itself is not there to ask.
+    pub fn is_named_by(&self, subject: &Subject) -> bool {
+        let is_claim = subject.kind == crate::Kind::PersistentVolumeClaim;
+        self.workload == *subject
+            || is_claim && self.volumes.iter().any(|volume| volume.claim == subject.name)
+    }
+
+    pub fn foreign_to(&self, subject: &Subject) -> Problem {
+        let claims: Vec<_> = self.volumes.iter().map(|volume| volume.claim.as_str()).collect();
+        let (id, own, claims) = (&self.id, &self.workload, claims.join(", "));
+        let message =
+            format!("The archive {id} is foreign to {subject}: it is of {own}, with the claims {claims}.");
+        Problem::new(
+            Reason::ForeignArchive,
+            message,
+            "Choose one of its own from `drover archive list --store URL`.",
+        )
+    }
+
+    /// The part that fills a claim of a group that it [is of](Self::is_of).
+    pub fn volume_for(&self, claim: &str) -> Option<&ArchivedVolume> {
+        self.volumes.iter().find(|volume| volume.claim == claim || self.volumes.len() == 1)
+    }
+
+    pub fn damaged(&self, cause: &str) -> Problem {
+        let message = format!("The archive {} is damaged: {}", self.id, crate::problem::sentence(cause));
+        Problem::new(
+            Reason::DamagedArchive,
+            message,
+            "Name an older one with --archive, or put its files back.",
+        )
+    }
+}

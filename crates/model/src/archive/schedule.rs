@@ -1,0 +1,178 @@
+//! The `ArchiveSchedule` resource. The `Archive`s that it has asked for are its only state.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{ArchiveSpec, Receipt, Store, good, receipt_of, restoring};
+use crate::{
+    Cluster, Kind, Migration, Phase, Problem, Purpose, Reason, Subject,
+    cluster::Meta,
+    group::{self, Group},
+    lock, names, units,
+};
+
+const SHORTEST_SECONDS: u64 = 10;
+const RETRY_SECONDS: f64 = 600.0;
+/// Older archives go only on the strength of one that was read back this recently.
+const TRUSTED_SECONDS: f64 = 3600.0;
+/// How many records of archives that were asked for by hand, and never came about, are remembered.
+const FAILURES_KEPT: usize = 100;
+
+/// Serializes as the Kubernetes resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: ScheduleSpec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleSpec {
+    pub workload: Subject,
+    pub store: Store,
+    /// Stop the workload for each archive.
+    #[serde(default)]
+    pub stop: bool,
+    /// From the start of one archive to the start of the next.
+    #[cfg_attr(feature = "schema", schemars(range(min = 10, max = 1_000_000_000)))]
+    pub every_seconds: u64,
+    /// How many good archives stay. Only those that this schedule took are ever removed.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1000)))]
+    pub keep: u32,
+}
+
+/// An archive that is due.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Due {
+    pub schedule: Meta,
+    pub name: String,
+    pub spec: ArchiveSpec,
+}
+
+/// Archives to remove, once the store has shown that it still has `keeper`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pruning {
+    pub keeper: Migration,
+    pub surplus: Vec<Migration>,
+}
+
+impl ScheduleSpec {
+    pub fn check(&self) -> Result<(), Problem> {
+        let invalid = |message: &str, remedy: &str| Err(Problem::new(Reason::Invalid, message, remedy));
+        if !(SHORTEST_SECONDS..=1_000_000_000).contains(&self.every_seconds) {
+            return invalid(
+                "The interval is out of range.",
+                "Give at least 10 seconds, with a unit, as in 6h.",
+            );
+        }
+        if !(1..=1000).contains(&self.keep) {
+            return invalid("The number of archives to keep is out of range.", "Keep between 1 and 1000.");
+        }
+        self.store.check()
+    }
+}
+
+/// A name for a group that outlasts its pods, and a change in their number.
+pub fn lasting_subject(group: &Group) -> Subject {
+    Some(group.subject())
+        .filter(|subject| matches!(subject.kind, Kind::MinecraftServer | Kind::Deployment))
+        .unwrap_or_else(|| Subject::new(Kind::PersistentVolumeClaim, &group.claims[0].meta.name))
+}
+
+pub fn of<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Schedule> {
+    cluster.schedules.within(group.namespace).find(|schedule| group.is_named_by(&schedule.spec.workload))
+}
+
+/// Newest first.
+fn taken_by<'a>(cluster: &'a Cluster, schedule: &Schedule) -> Vec<&'a Migration> {
+    let is_its = |record: &&Migration| record.meta.annotation(names::SCHEDULE) == Some(&schedule.meta.name);
+    let mut records: Vec<_> = cluster.archives.within(&schedule.meta.namespace).filter(is_its).collect();
+    records.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
+    records
+}
+
+pub fn due(cluster: &Cluster, now: Timestamp) -> Vec<Due> {
+    let due = |schedule: &Schedule| {
+        let Schedule { meta, spec, .. } = schedule;
+        let records = taken_by(cluster, schedule);
+        let is_waiting = records.first().is_some_and(|last| {
+            let is_done = good(last).is_some() || last.status.phase == Phase::Cancelled;
+            let pause = if is_done {
+                spec.every_seconds as f64
+            } else {
+                RETRY_SECONDS.min(spec.every_seconds as f64)
+            };
+            last.is_active() || now < units::after(last.meta.creation_timestamp, pause)
+        });
+        if is_waiting {
+            return None;
+        }
+        // If the workload cannot be found, the archive fails, and its record says why.
+        let (name, workload) = match group::resolve(cluster, &meta.namespace, &spec.workload) {
+            Ok(group) if lock::holder(cluster, &group).is_some_and(Migration::is_active) => return None,
+            Ok(group) => (lock::next_name_for(cluster, &group, Purpose::LiveArchive), group.subject()),
+            Err(_) if cluster.migrations.within(&meta.namespace).any(Migration::is_disrupting) => {
+                return None;
+            }
+            Err(_) => (
+                format!("{}-{}", names::shorten(&meta.name, 200), now.as_second() / 10),
+                spec.workload.clone(),
+            ),
+        };
+        Some(Due {
+            schedule: meta.clone(),
+            name,
+            spec: ArchiveSpec::new(workload, spec.store.clone(), spec.stop),
+        })
+    };
+    cluster.schedules.all().filter(|schedule| !schedule.meta.is_deleting()).filter_map(due).collect()
+}
+
+/// Everything older than the newest `keep` good archives. A damaged one never takes a good one's place.
+pub fn prunings(cluster: &Cluster, now: Timestamp) -> Vec<Pruning> {
+    let pruning = |schedule: &Schedule| {
+        let records = taken_by(cluster, schedule);
+        let sound: Vec<_> = records.iter().copied().filter(|record| good(record).is_some()).collect();
+        let is_recent = |record: &&&Migration| {
+            record.status.phase_began().is_some_and(|at| units::seconds_between(at, now) < TRUSTED_SECONDS)
+        };
+        let keeper = sound.first().filter(is_recent)?;
+        let oldest_kept = sound.get(schedule.spec.keep.max(1) as usize - 1)?;
+        let claims =
+            |receipt: &Receipt| Vec::from_iter(receipt.volumes.iter().map(|volume| volume.claim.clone()));
+        let is_surplus = |record: &&&Migration| {
+            receipt_of(record).is_some_and(|receipt| {
+                // An archive of other claims may be the last good one of those.
+                let is_replaced = good(keeper).is_some_and(|new| {
+                    claims(receipt).iter().all(|claim| claims(new).contains(claim))
+                        || new.workload.kind == Kind::MinecraftServer && new.workload == receipt.workload
+                });
+                is_replaced
+                    && record.is_settled()
+                    && restoring(cluster, &receipt.namespace, &receipt.id).is_none()
+            })
+        };
+        let older = records.iter().skip_while(|record| record.meta.uid != oldest_kept.meta.uid).skip(1);
+        let surplus: Vec<_> = older.filter(is_surplus).map(|record| (*record).clone()).collect();
+        (!surplus.is_empty()).then(|| Pruning { keeper: (*keeper).clone(), surplus })
+    };
+    cluster.schedules.all().filter_map(pruning).collect()
+}
+
+/// Records that stand for no archive, and that a later one has made uninteresting.
+pub fn spent_records(cluster: &Cluster) -> Vec<&Migration> {
+    let is_spent = |record: &&Migration| {
+        record.is_settled() && receipt_of(record).is_none() && !record.meta.is_deleting()
+    };
+    let scheduled =
+        cluster.schedules.all().flat_map(|schedule| taken_by(cluster, schedule).into_iter().skip(1));
+    let mut all: Vec<_> = cluster.archives.all().filter(is_spent).collect();
+    all.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
+    scheduled.filter(is_spent).chain(all.into_iter().skip(FAILURES_KEPT)).collect()
+}

@@ -1,0 +1,128 @@
+//! `drover archive`
+
+mod catalog;
+pub mod restore;
+mod schedule;
+
+use drover_engine::Result;
+use drover_model::{
+    Problem, Reason,
+    archive::{ArchiveSpec, Store},
+    migration::Control,
+    view,
+};
+
+use super::{
+    follow,
+    migrations::{self, Which},
+    record,
+    session::{Scope, Session},
+};
+
+#[derive(clap::Subcommand)]
+#[command(after_help = "Examples:
+  drover archive create sts/db --store file:///srv/archives --wait
+  drover archive schedule sts/db --store s3://backups/k3s --secret s3-keys --every 6h --keep 8
+  drover archive list -A --store s3://backups/k3s
+  drover archive restore sts/db --store file:///srv/archives --to worker-2 --wait")]
+pub enum Command {
+    /// Take an archive of a workload's volumes
+    Create(Create),
+    /// List the archives that the cluster knows of, or those in a store, newest first
+    #[command(alias = "ls")]
+    List(catalog::List),
+    /// Read archives back whole, and compare them with their receipts
+    Verify(catalog::Verify),
+    /// Fill a new volume from an archive, and switch the workload to it. The old volume is kept
+    Restore(restore::Args),
+    /// Delete an archive from its store, for good
+    Delete(catalog::Delete),
+    /// Show how one archive was taken
+    #[command(alias = "get")]
+    Show { name: String },
+    /// Try a failed archive or restore again
+    Retry(Which),
+    /// End an archive or a restore that is under way
+    Cancel(Which),
+    /// Have a workload archived at intervals, while an engine runs
+    Schedule(schedule::Args),
+    /// List the schedules
+    Schedules(Scope),
+}
+
+#[derive(clap::Args)]
+pub struct StoreArgs {
+    /// file:///FOLDER on the engine's disk, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+    /// A Secret in the workload's namespace with S3's AWS_* settings [default: the environment's]
+    #[arg(long, value_name = "NAME", requires = "store")]
+    secret: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("store", |store| store.required(true)))]
+pub struct Create {
+    /// A statefulset, deployment, pod, pvc or minecraftserver
+    #[arg(value_name = "KIND/NAME")]
+    workload: String,
+    #[command(flatten)]
+    store: StoreArgs,
+    /// Stop the workload while its files are read, so that all are from one moment
+    #[arg(long)]
+    stop: bool,
+    /// Show the progress until it has ended, and run the engine if no other does
+    #[arg(long)]
+    wait: bool,
+}
+
+impl StoreArgs {
+    /// Not left to clap, whose errors would repeat a password in the URL.
+    fn given(&self) -> Result<Option<Store>> {
+        self.store.as_deref().map(|url| Store::new(url, self.secret.as_deref())).transpose()
+    }
+
+    fn required(&self) -> Result<Store> {
+        self.given()?.ok_or_else(|| Problem::new(Reason::Invalid, "No store was named.", "Add --store URL."))
+    }
+}
+
+pub async fn run(session: &Session, command: Command) -> Result<()> {
+    let engine = &session.engine;
+    match command {
+        Command::Create(Create { workload, store, stop, wait }) => {
+            let spec = ArchiveSpec::new(workload.parse()?, store.required()?, stop);
+            follow::report(
+                session,
+                engine.archive(&session.namespace, spec, &engine.user().await).await?,
+                wait,
+            )
+            .await
+        }
+        Command::List(args) => catalog::list(session, args).await,
+        Command::Verify(args) => catalog::verify(session, args).await,
+        Command::Restore(args) => restore::run(session, args).await,
+        Command::Delete(args) => catalog::delete(session, args).await,
+        Command::Show { name } => {
+            let found = engine.archive_record(&session.key(&name))?;
+            session.show(&found.manifest(), |_| {
+                record::print(&engine.read(|cluster| view::migration(cluster, &found)))
+            });
+            Ok(())
+        }
+        Command::Retry(which) => control(session, which, Control::Retry).await,
+        Command::Cancel(which) => control(session, which, Control::Cancel).await,
+        Command::Schedule(args) => schedule::set(session, args).await,
+        Command::Schedules(scope) => schedule::list(session, &scope).await,
+    }
+}
+
+/// A restore is a migration.
+async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
+    let (engine, key) = (&session.engine, session.key(&which.name));
+    if engine.read(|cluster| cluster.migration(&key).is_ok_and(|found| found.purpose().is_restore())) {
+        return migrations::control(session, which, control).await;
+    }
+    let record = engine.control_archive(&key, control, &engine.user().await).await?;
+    migrations::follow_control(session, record, &which, control).await
+}

@@ -1,0 +1,78 @@
+//! `drover archive schedule` and `schedules`
+
+use drover_engine::Result;
+use drover_model::{
+    Cluster,
+    archive::{Schedule, ScheduleSpec},
+    units,
+};
+
+use super::StoreArgs;
+use crate::cli::{
+    output::{self, Table},
+    session::{Scope, Session},
+};
+
+#[derive(clap::Args)]
+#[command(mut_arg("store", |store| store.required_unless_present("off")))]
+pub struct Args {
+    #[arg(value_name = "KIND/NAME")]
+    workload: String,
+    #[command(flatten)]
+    store: StoreArgs,
+    /// The time between archives
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds, default_value = "24h")]
+    every: f64,
+    /// How many good archives to keep. Older ones that this schedule took are deleted
+    #[arg(long, value_name = "COUNT", default_value_t = 7)]
+    keep: u32,
+    /// Stop the workload for each archive
+    #[arg(long)]
+    stop: bool,
+    /// End the schedule, and keep its archives
+    #[arg(long, conflicts_with_all = ["store", "every", "keep", "stop"])]
+    off: bool,
+}
+
+pub async fn set(session: &Session, Args { workload, store, every, keep, stop, off }: Args) -> Result<()> {
+    let (engine, by, workload) = (&session.engine, session.engine.user().await, workload.parse()?);
+    if off {
+        let ended = engine.unschedule(&session.namespace, &workload, &by).await?;
+        session.show(&ended, |_| {
+            output::line(format_args!("{workload} has no schedule now. Its archives stay."))
+        });
+        return Ok(());
+    }
+    let spec = ScheduleSpec {
+        workload: workload.clone(),
+        store: store.required()?,
+        stop,
+        every_seconds: every as u64,
+        keep,
+    };
+    let schedule = engine.schedule(&session.namespace, spec, &by).await?;
+    let every = units::duration(every);
+    session.show(&schedule, |_| {
+        output::line(format_args!("{workload} is archived every {every}, keeping {keep}."))
+    });
+    if !engine.has_leader().await? {
+        output::note("No engine is running, so no archive is taken yet. Run `drover serve`.");
+    }
+    Ok(())
+}
+
+pub async fn list(session: &Session, scope: &Scope) -> Result<()> {
+    let find = |cluster: &Cluster| {
+        cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
+    };
+    let table = |schedules: &[Schedule]| {
+        let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "STORE"]);
+        for Schedule { meta, spec, .. } in schedules {
+            let (every, taken) =
+                (units::duration(spec.every_seconds as f64), if spec.stop { "stopped" } else { "live" });
+            table.row(&[&meta.namespace, &spec.workload, &every, &spec.keep, &taken, &spec.store.url]);
+        }
+        table.without_first_column_unless(scope.all_namespaces)
+    };
+    session.list(&scope.watch, &session.none_found(scope, "schedules"), find, table).await
+}

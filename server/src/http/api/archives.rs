@@ -1,0 +1,195 @@
+//! Routes about archives, their schedules, restores and recovery.
+
+use drover_app::backend::{ArchiveAction, ArchiveDone};
+use drover_app::refusal::Refusal;
+use drover_app::rights::Right;
+use drover_engine::Found;
+use drover_model::MoveRequest;
+use drover_model::archive::{Archive, ArchiveSpec, ArchiveView, Restore, Schedule, ScheduleSpec, Store};
+use drover_model::migration::Control;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::moves::{Scope, subject};
+use super::table::Method::{Delete, Get, Post};
+use super::table::{Call, Nothing, Table};
+
+type Reply = Result<ArchiveDone, Refusal>;
+
+pub fn routes(table: Table) -> Table {
+    let (workload, archive) = ("/workloads/{namespace}/{kind}/{name}", "/archives/{namespace}/{name}");
+    table
+        .add(Get, "/archives", "List the archives that the cluster knows of, newest first", list)
+        .add(
+            Post,
+            &format!("{workload}/archive"),
+            "Take an archive, or return the one that is being taken",
+            take,
+        )
+        .add(Get, archive, "Show the record of an archive, by its name or its id", show)
+        .add(Post, &format!("{archive}/retry"), "Retry a failed archive", |call, Nothing {}| {
+            control(call, Control::Retry)
+        })
+        .add(Post, &format!("{archive}/cancel"), "Cancel an archive", |call, Nothing {}| {
+            control(call, Control::Cancel)
+        })
+        .add(Post, &format!("{archive}/verify"), "Read an archive back whole", verify)
+        .add(Delete, archive, "Delete an archive from its store for good", delete)
+        .add(Post, "/stores/{namespace}/list", "List a namespace's archives in a store", look)
+        .add(Post, &format!("{workload}/restore"), "Restore a workload from an archive", restore)
+        .add(
+            Post,
+            "/nodes/{name}/recover",
+            "Restore a dead node's workloads from their newest archives",
+            recover,
+        )
+        .add(Get, "/archive-schedules", "List the schedules", schedules)
+        .add(Post, &format!("{workload}/schedule"), "Set a workload's schedule", schedule)
+        .add(Delete, &format!("{workload}/schedule"), "End a workload's schedule", unschedule)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct InStore {
+    store: Store,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Whereabouts {
+    /// Needed only if the cluster has no record of the archive.
+    store: Option<Store>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewArchive {
+    store: Store,
+    /// Stop the workload while its files are read.
+    #[serde(default)]
+    stop: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct NewSchedule {
+    store: Store,
+    #[serde(default)]
+    stop: bool,
+    #[schemars(range(min = 10, max = 1_000_000_000))]
+    every_seconds: u64,
+    #[schemars(range(min = 1, max = 1000))]
+    keep: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct NewRestore {
+    store: Store,
+    /// An archive's id. By default, the workload's newest.
+    archive: Option<String>,
+    target_node: String,
+    /// If the workload's node is offline: its name, to confirm that it is really off.
+    confirm: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct NewRecovery {
+    /// The node's name, to confirm that it is really off.
+    confirm: String,
+    /// By default, the best fit for each workload.
+    target_node: Option<String>,
+}
+
+/// Checked, and spelt as it is everywhere else.
+pub fn plain(store: Store) -> Result<Store, Refusal> {
+    Ok(Store::new(&store.url, store.secret.as_deref())?)
+}
+
+async fn visible(
+    call: &Call,
+    Scope { namespace: only }: Scope,
+) -> Result<impl Fn(&String) -> bool + use<>, Refusal> {
+    let rights = call.viewer.rights_among(&[Right::SeeArchives], &call.viewer.backend.snapshot()).await?;
+    Ok(move |namespace: &String| {
+        rights.has(Right::SeeArchives, namespace) && only.as_ref().is_none_or(|it| it == namespace)
+    })
+}
+
+async fn list(call: Call, scope: Scope) -> Result<Vec<ArchiveView>, Refusal> {
+    let is_visible = visible(&call, scope).await?;
+    Ok(call
+        .viewer
+        .backend
+        .snapshot()
+        .archives()
+        .iter()
+        .filter(|it| is_visible(&it.namespace))
+        .cloned()
+        .collect())
+}
+
+async fn schedules(call: Call, scope: Scope) -> Result<Vec<Schedule>, Refusal> {
+    let is_visible = visible(&call, scope).await?;
+    Ok(call.engine().read(|cluster| {
+        cluster.schedules.all().filter(|it| is_visible(&it.meta.namespace)).cloned().collect()
+    }))
+}
+
+async fn show(call: Call, _: Nothing) -> Result<Archive, Refusal> {
+    call.viewer.require(Right::SeeArchives, &call.name(0)).await?;
+    Ok(call.engine().archive_record(&call.key())?.into())
+}
+
+async fn look(call: Call, InStore { store }: InStore) -> Result<Found, Refusal> {
+    call.viewer.require(Right::Archive, &call.name(0)).await?;
+    Ok(call.engine().archives_in(&plain(store)?, &call.name(0), false).await?)
+}
+
+async fn take(call: Call, NewArchive { store, stop }: NewArchive) -> Reply {
+    call.viewer
+        .run_archival(ArchiveAction::Take(
+            call.name(0),
+            ArchiveSpec::new(subject(&call)?, plain(store)?, stop),
+        ))
+        .await
+}
+
+async fn control(call: Call, control: Control) -> Reply {
+    call.viewer.run_archival(ArchiveAction::Control(call.key(), control)).await
+}
+
+async fn verify(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
+    call.viewer.run_archival(ArchiveAction::Verify(call.key(), store.map(plain).transpose()?)).await
+}
+
+async fn delete(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
+    call.viewer.run_archival(ArchiveAction::Delete(call.key(), store.map(plain).transpose()?)).await
+}
+
+async fn restore(call: Call, NewRestore { store, archive, target_node, confirm }: NewRestore) -> Reply {
+    let restore = Some(Restore { store: plain(store)?, archive, recover: false });
+    let request =
+        MoveRequest { restore, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
+    call.viewer.run_archival(ArchiveAction::Restore(request, confirm)).await
+}
+
+async fn recover(call: Call, NewRecovery { confirm, target_node }: NewRecovery) -> Reply {
+    call.viewer
+        .run_archival(ArchiveAction::Recover {
+            node: call.name(0),
+            confirmation: confirm,
+            target: target_node,
+        })
+        .await
+}
+
+async fn schedule(call: Call, NewSchedule { store, stop, every_seconds, keep }: NewSchedule) -> Reply {
+    let spec = ScheduleSpec { workload: subject(&call)?, store: plain(store)?, stop, every_seconds, keep };
+    call.viewer.run_archival(ArchiveAction::Schedule(call.name(0), spec)).await
+}
+
+async fn unschedule(call: Call, _: Nothing) -> Reply {
+    call.viewer.run_archival(ArchiveAction::Unschedule(call.name(0), subject(&call)?)).await
+}

@@ -1,0 +1,76 @@
+//! An archive of 10 GiB, beside `tar | zstd` on the same node's same files. `make bench` runs it.
+
+use std::time::Instant;
+
+use super::*;
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+/// Of the movers on a node, for as long as the result is held.
+fn watch_movers(space: &Space, node: &str) -> impl Sized + use<> {
+    let note = format!("grep -h VmHWM /proc/$pid/status >>{}/peaks", space.folder());
+    space.lab.background(
+        node,
+        &format!("while sleep 1; do for pid in $(pgrep -x drover-mover); do {note}; done; done"),
+    )
+}
+
+fn movers_peak(space: &Space) -> f64 {
+    let peaks = std::fs::read_to_string(format!("{}/peaks", space.folder())).unwrap();
+    peaks.split_whitespace().filter_map(|word| word.parse::<f64>().ok()).fold(0.0, f64::max) / 1024.0
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_archive() {
+    let gibibytes: u32 = std::env::var("GIB").map_or(10, |text| text.parse().unwrap());
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let (volume, folder) = (space.volume_of("data"), space.folder());
+    // Each GiB is what a database and its uploads hold: 768 MiB of rows, and 256 MiB that do not compress.
+    lab.in_volume(&volume, &format!(
+        r#"awk 'BEGIN {{ while (n++ < 900000) printf "%d,2026-%02d-%02d,customer-%d,%.2f,order shipped to warehouse %d,paid\n", n, n % 12 + 1, n % 28 + 1, rand() * 50000, rand() * 900, rand() * 40 }}' >rows
+        truncate -s 48M rows; head -c 16M /dev/urandom >>rows
+        for n in $(seq {}); do cp --reflink=never rows part-$n; done; rm rows; sync -f ."#,
+        gibibytes * 16
+    ));
+    let timed = |work: &dyn Fn()| {
+        lab.in_volume(&volume, "for file in *; do dd if=$file iflag=nocache count=0 status=none; done");
+        let began = Instant::now();
+        work();
+        began.elapsed().as_secs_f64()
+    };
+    let peer = timed(&|| {
+        drop(lab.in_volume(&volume, &format!("tar -c . | zstd -q >{folder}/peer; sync {folder}/peer")))
+    });
+    let peer_size = std::fs::metadata(format!("{folder}/peer")).unwrap().len() as f64 / MIB;
+    std::fs::remove_file(format!("{folder}/peer")).unwrap();
+
+    let (engine, _watching) = (Engine::start(), [SOURCE, TARGET].map(|node| watch_movers(&space, node)));
+    engine.await_lease();
+    let whole = timed(&|| drop(take(&space, "pvc/data")));
+    let status = &record(&space, "data-archive-1")["status"];
+    let (packing, size) = (
+        status["passes"][0]["seconds"].as_f64().unwrap(),
+        status["passes"][0]["bytesSent"].as_f64().unwrap(),
+    );
+    println!(
+        "{gibibytes} GiB: tar | zstd {peer:.1} s, {peer_size:.0} MiB; Drover writes in {packing:.1} s ({:.2}x), {:.0} MiB, and with its start, read-back and receipt {whole:.1} s ({:.2}x)",
+        peer / packing,
+        size / MIB,
+        peer / whole
+    );
+    let restoring = Move::of(&space, &space.drover("archive restore pvc/data --to worker-2 -o json").json());
+    let began = Instant::now();
+    while restoring.ended().is_none() {
+        pause(0.5);
+    }
+    restoring.reaches("Succeeded");
+    println!("Restored and read back in {:.1} s", began.elapsed().as_secs_f64());
+    println!(
+        "Peak memory: engine {:.0} MiB, mover {:.0} MiB",
+        engine.peak_bytes() as f64 / MIB,
+        movers_peak(&space)
+    );
+}

@@ -1,0 +1,106 @@
+use serde_json::json;
+
+use super::*;
+
+#[test]
+fn a_restore_switches_to_a_new_volume_and_keeps_the_old_one() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    app.add_ballast(3);
+    app.in_volume("echo first >mark");
+    let first = take(&space, "sts/db");
+    app.in_volume("echo second >mark");
+    take(&space, "sts/db");
+    app.in_volume("echo third >mark");
+
+    let old = app.volume();
+    let restored = Move::of(
+        &space,
+        &space
+            .drover(&format!("archive restore sts/db {} --to worker-2 --wait -o json", store(&space)))
+            .json(),
+    );
+    assert_restored(&app, TARGET, "second");
+    assert_eq!(lab.in_volume(&old, "cat mark"), "third");
+    assert_eq!(space.drover("copies list -o json").json()["items"][0]["volume"], *old);
+    restored.assert_tidy();
+
+    space
+        .drover(&format!(
+            "archive restore sts/db --archive {} --to worker-2 --yes --wait",
+            text(&first["id"])
+        ))
+        .ok();
+    assert_restored(&app, TARGET, "first");
+    assert_eq!(lab.get("/api/v1/nodes/worker-2")["spec"]["taints"], Value::Null);
+}
+
+#[test]
+fn a_bad_archive_is_refused_with_its_cause_and_asking_again_retries() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    app.add_ballast(1);
+    app.in_volume("echo archived >mark");
+    space.apply(&[&Space::claim("other", SOURCE)]);
+    space.kubectl("wait pvc/other --for=jsonpath={.status.phase}=Bound");
+    let (receipt, foreign) = (take(&space, "sts/db"), take(&space, "pvc/other"));
+    let (id, file, volume) = (text(&receipt["id"]), text(&receipt["volumes"][0]["file"]), app.volume());
+    in_store(&space, &format!("cp -a {id} ../../whole"));
+
+    let restore = |more: &str| {
+        space.drover(&format!("archive restore sts/db {} --to worker-2 --wait {more}", store(&space)))
+    };
+    restore(&format!("--archive {}", text(&foreign["id"]))).refused("is foreign");
+    let escape = format!(
+        r#"echo x >x; tar -P --zstd --transform s,x,../x, -cf {file} x; rm x
+        sed -i -E "s/(\"sha256\": \")\w+/\1$(sha256sum <{file} | cut -c-64)/; s/(\"bytes\": )\w+/\1$(stat -c %s {file})/" receipt.json"#
+    );
+    for (harm, cause) in [
+        (format!("truncate -s -1 {file}"), "is truncated"),
+        ("truncate -s 50 receipt.json".into(), "receipt of"),
+        (r#"sed -i 's/"version": 1/"version": 2/' receipt.json"#.into(), "version 2"),
+        (r#"sed -i -E 's/("dataBytes": )\w+/\11000000000000000/' receipt.json"#.into(), "free space"),
+        (format!("echo harm | dd of={file} bs=1000 seek=100 conv=notrunc status=none"), "SHA-256"),
+        (escape, "would leave the folder"),
+    ] {
+        in_store(&space, &format!("cp ../../whole/* {id}; cd {id}; {harm}"));
+        restore("").failed(cause);
+        assert_eq!((app.volume(), app.witness().runs().len()), (volume.clone(), 1), "{cause}");
+    }
+    assert_eq!(listed(&space, "sts/db")[0]["state"], "Damaged");
+    assert_eq!(space.drover("workloads -o json").json()["items"][0]["archive"], Value::Null);
+    assert!(!is_locked(&app));
+
+    in_store(&space, &format!("cp ../../whole/* {id}"));
+    restore("").ok();
+    assert_restored(&app, TARGET, "archived");
+    assert_eq!(
+        Vec::from_iter(space.migrations().iter().map(|it| it["status"]["attempt"].clone())),
+        [json!(4)]
+    );
+    assert_eq!(listed(&space, "sts/db")[0]["state"], "Stored");
+}
+
+#[test]
+fn the_store_alone_is_enough_to_bring_back_a_workload_with_two_claims() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let mut workload = deployment(template(&space, "photos", &["pictures", "thumbs"]));
+    space.apply(&[&Space::claim("pictures", SOURCE), &Space::claim("thumbs", SOURCE), &workload]);
+    let apps = ["pictures", "thumbs"].map(|claim| App::running(&space, "photos", claim));
+    apps.iter().for_each(|app| drop(app.in_volume(&format!("echo {} >mark", app.claim))));
+    take(&space, "deploy/photos --stop");
+    space.kubectl("delete deploy,pvc,archives --all");
+
+    assert_eq!((listed(&space, "").len(), listed(&space, &store(&space)).len()), (0, 1));
+    let restore =
+        || space.drover(&format!("archive restore deploy/photos {} --to worker-2 --wait", store(&space)));
+    restore().failed("0 replicas");
+    workload["spec"]["replicas"] = json!(0);
+    space.apply(&[&workload]);
+    restore().ok();
+    space.kubectl("scale deploy/photos --replicas=1");
+    apps.iter().for_each(|app| assert_restored(app, TARGET, &app.claim));
+}

@@ -31,10 +31,20 @@ pub(crate) struct Leader {
 impl Engine {
     /// Installs what Drover needs, and competes for the Lease in the background.
     pub async fn start(&self) -> Result<Running> {
+        self.compete(true).await
+    }
+
+    /// For the length of one command. It leaves schedules alone, since their stores are not on its disk, and an
+    /// archive that it began would keep its lock when the command ends.
+    pub async fn start_briefly(&self) -> Result<Running> {
+        self.compete(false).await
+    }
+
+    async fn compete(&self, keeps_schedules: bool) -> Result<Running> {
         self.install().await?;
         self.install_optional().await;
         let (closing, closed) = watch::channel(false);
-        Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed)) })
+        Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed, keeps_schedules)) })
     }
 }
 
@@ -52,7 +62,7 @@ impl Drop for Running {
     }
 }
 
-async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>) {
+async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_schedules: bool) {
     let candidate = Candidate::new(&engine);
     loop {
         engine.0.is_leading.store(false, Relaxed);
@@ -68,6 +78,7 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>) {
             () = candidate.renew(&term) => tracing::warn!("This engine lost the Lease, and waits to get it back."),
             () = migrations::supervise(&leader) => break,
             _ = background_duties(&leader) => {}
+            () = schedules(&leader), if keeps_schedules => {}
         }
     }
     // If this fails, the Lease runs out by itself.
@@ -80,11 +91,13 @@ async fn background_duties(leader: &Leader) {
     tokio::join!(
         leader.repeat(kept::tidy),
         leader.repeat(drain::advance),
-        leader.repeat(crate::archives::take_due),
-        leader.repeat(crate::archives::prune),
         crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)
     );
+}
+
+async fn schedules(leader: &Leader) {
+    tokio::join!(leader.repeat(crate::archives::take_due), leader.repeat(crate::archives::prune));
 }
 
 impl Leader {

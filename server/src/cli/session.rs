@@ -96,7 +96,7 @@ impl Session {
     /// Awaits `work`, and meanwhile runs the engine whenever no other holds the Lease.
     pub async fn with_engine<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let interruption = termination();
-        let running = self.engine.start().await?;
+        let running = self.engine.start_briefly().await?;
         let outcome = tokio::select! {
             outcome = work => outcome,
             () = interruption => {

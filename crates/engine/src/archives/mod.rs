@@ -2,6 +2,7 @@
 
 mod catalog;
 mod records;
+mod recover;
 mod requests;
 mod resources;
 mod restore;
@@ -12,7 +13,7 @@ mod stream;
 mod transfer;
 
 pub use catalog::Found;
+pub use recover::Recovered;
 pub(crate) use resources::{ArchiveResource, ScheduleResource, archive_definition, schedule_definition};
-pub use restore::Recovered;
 pub(crate) use schedules::{prune, take_due};
 pub(crate) use stream::Stream;

@@ -1,31 +1,22 @@
-//! Finding the archive to restore, making claims for it in a new cluster, and recovering a whole node.
+//! Finding the archive to restore, and making claims for it in a new cluster.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use drover_model::{
-    Key, Kind, Migration, MoveRequest, Problem, Reason, Subject,
+    Key, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject,
     archive::{ArchivedVolume, Receipt, Restore},
     cluster::ClaimPhase,
-    group, units,
-    view::{self, WorkloadView},
+    group, lock, units,
 };
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
-use serde::Serialize;
 use serde_json::json;
 
 use crate::{Engine, Result};
 
 const PROVISIONING: Duration = Duration::from_secs(120);
+/// How long an engine takes to fail what was running on a node that has just been marked offline.
+const FAILING: Duration = Duration::from_secs(10);
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-
-/// What became of one of a dead node's workloads. It has a migration or a problem.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub struct Recovered {
-    pub namespace: String,
-    pub workload: Subject,
-    pub migration: Option<Migration>,
-    pub problem: Option<Problem>,
-}
 
 impl Engine {
     /// The archive that a restore would use, unless only another engine can tell.
@@ -80,6 +71,14 @@ impl Engine {
         self.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
         let Some(restore) = &spec.restore else { return self.migrate(&request, by).await };
         let receipt = self.preview_restore(&request.namespace, &request.workload, restore).await?;
+        if restore.recover {
+            let is_free = self.wait_for(|cluster| {
+                let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
+                let holder = group.and_then(|group| lock::holder(cluster, &group));
+                holder.is_none_or(|it| !it.is_active() || it.purpose() == Purpose::Recovery).then_some(())
+            });
+            let _ = tokio::time::timeout(FAILING, is_free).await;
+        }
         let is_bare = self.read(|cluster| {
             let problem = group::resolve(cluster, &request.namespace, &request.workload).err();
             problem.is_some_and(|it| matches!(it.reason, Reason::NotFound | Reason::Unbound))
@@ -152,87 +151,6 @@ impl Engine {
                 self.create_if_absent::<PersistentVolumeClaim>(&claim).await
             }
         }
-    }
-
-    /// The node that has the workload's data, if it [seems dead](Self::seems_dead).
-    pub async fn dead_home(&self, namespace: &str, workload: &Subject) -> Result<Option<String>> {
-        let home = self.read(|cluster| {
-            group::resolve(cluster, namespace, workload).ok()?.node(cluster).map(String::from)
-        });
-        Ok(match home {
-            Some(node) if self.seems_dead(&node).await? => Some(node),
-            _ => None,
-        })
-    }
-
-    /// The workloads whose data is on the node.
-    pub fn workloads_on(&self, node: &str) -> Vec<WorkloadView> {
-        self.read(view::workloads).into_iter().filter(|workload| workload.node == node).collect()
-    }
-
-    /// On an admin's word that the node is off, restores each of its workloads from its newest good archive.
-    pub async fn recover(&self, node: &str, target: Option<&str>, by: &str) -> Result<Vec<Recovered>> {
-        let stranded = self.workloads_on(node);
-        target.map_or(Ok(()), |target| self.read(|cluster| cluster.node(target).map(drop)))?;
-        if stranded.iter().all(|workload| workload.archive.is_none()) {
-            let message = format!("No workload on {node} has an archive that the cluster knows of.");
-            return Err(Problem::new(
-                Reason::NotFound,
-                message,
-                "If a store has one, use `drover archive restore`.",
-            ));
-        }
-        self.confirm_off(node, by).await?;
-        let (mut outcomes, mut given) = (Vec::new(), HashMap::new());
-        for workload in stranded {
-            let outcome = self.recover_one(&workload, target, &given, by).await;
-            if let Ok(migration) = &outcome {
-                *given.entry(migration.spec.target_node.clone()).or_default() += 1;
-            }
-            let (migration, problem) = (outcome.as_ref().ok().cloned(), outcome.err());
-            outcomes.push(Recovered {
-                namespace: workload.namespace,
-                workload: workload.workload,
-                migration,
-                problem,
-            });
-        }
-        Ok(outcomes)
-    }
-
-    async fn recover_one(
-        &self,
-        stranded: &WorkloadView,
-        target: Option<&str>,
-        given: &HashMap<String, usize>,
-        by: &str,
-    ) -> Result<Migration> {
-        let archive = stranded.archive.as_ref().ok_or_else(|| {
-            Problem::new(
-                Reason::NotFound,
-                "It has no archive.",
-                "It stays where it is until the node is back and approved.",
-            )
-        })?;
-        let restore =
-            Restore { store: archive.store.clone(), archive: Some(archive.id.clone()), recover: true };
-        let under_way =
-            stranded.migration.as_ref().filter(|it| !it.phase.is_final()).map(|it| it.target_node.as_str());
-        let mut request = MoveRequest {
-            restore: Some(restore),
-            ..MoveRequest::new(
-                &stranded.namespace,
-                stranded.workload.clone(),
-                target.or(under_way).map(Into::into),
-            )
-        };
-        if request.target_node.is_none() {
-            // A plan does not count the recoveries that have just been started, so they are spread.
-            let plan = self.plan(&request).await?;
-            let best = plan.targets.iter().min_by_key(|it| (it.blockers.len(), given.get(&it.node)));
-            request.target_node = best.map(|target| target.node.clone());
-        }
-        self.restore(&request, by).await
     }
 }
 

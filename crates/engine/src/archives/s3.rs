@@ -91,7 +91,10 @@ impl Settings {
             return Err(refuse("The endpoint is not a plain URL".into(), remedy));
         }
         // It fails only if there is one already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but the Kubernetes client uses it too")]
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but the Kubernetes client uses it too"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         // For an image that has no certificates of its own.
         let roots =

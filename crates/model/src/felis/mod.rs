@@ -2,12 +2,16 @@
 //!
 //! A server differs from an ordinary workload only in how it is stopped, switched and started: see [`steps`].
 
+mod commit;
+mod hold;
 mod lock;
 mod nodes;
 mod record;
 mod rules;
 pub(crate) mod steps;
 
+pub use commit::{new_claim, placement};
+pub(crate) use hold::recognize;
 use jiff::Timestamp;
 pub(crate) use lock::orphaned_locks;
 pub use lock::{Job, job_holder};
@@ -17,7 +21,7 @@ pub use record::{Operation, operations};
 pub(crate) use rules::blockers;
 pub use rules::{distribution_problem, pruned_fields};
 use serde::{Deserialize, Serialize};
-pub use steps::{Write, new_claim, placement};
+pub use steps::Write;
 
 use crate::{
     Cluster, Key, Problem, Reason,

@@ -6,13 +6,17 @@ use std::ops::ControlFlow::Continue;
 
 use serde_json::{Value, json};
 
-use super::{Hold, RUNNING, SERVER_LABEL, STOPPED, Server, is_game, lock, record, rules};
+use super::{
+    Hold, RUNNING, STOPPED, Server,
+    commit::{commit, is_committed, new_claim, withdraw_claim},
+    hold::{change, find, has_lock, held},
+    is_game, lock, rules,
+};
 use crate::{
-    Key, Phase, Problem, Reason,
-    cluster::{Claim, Pod, Version, Volume},
-    migration::{Side, VolumeMove},
+    Phase, Problem,
+    cluster::{Pod, Version, Volume},
     names,
-    step::{Action, Context, Flow, Handling, act, group_of, put_back, switch, wait, wait_until},
+    step::{Action, Context, Flow, Handling, act, put_back, switch, wait, wait_until},
 };
 
 /// How long the operator, or a Job that only reads, may take.
@@ -29,34 +33,6 @@ pub enum Write {
 }
 
 pub(crate) struct Felis;
-
-/// Notes what an attempt finds, if its workload is a server.
-pub(crate) fn recognize(cx: &Context) -> Flow {
-    if cx.status.felis.is_some() {
-        return Continue(());
-    }
-    let Some(server) = group_of(cx.cluster, cx.migration).ok().and_then(|group| group.server) else {
-        return match cx.status.volumes.iter().find(|volume| volume.target_claim.is_some()) {
-            Some(volume) => {
-                cx.supersede(superseded(&format!("No server has the claim {} any more", volume.claim), false))
-            }
-            None => Continue(()),
-        };
-    };
-    cx.record(|status| {
-        let id = record::id(cx.migration);
-        let claim = format!("world-{}-m{}", server.meta.name, names::shorten(&id, 12));
-        status.volumes[0].target_claim = (!cx.migration.is_archive()).then_some(claim);
-        status.felis = Some(Hold {
-            server: server.meta.name.clone(),
-            uid: server.meta.uid.clone(),
-            started: cx.now,
-            node: server.node.clone().unwrap_or_default(),
-            record: record::fingerprint(server),
-            ..Hold::default()
-        });
-    })
-}
 
 impl Handling for Felis {
     fn guard(&self, cx: &Context) -> Flow {
@@ -179,46 +155,6 @@ impl Handling for Felis {
     }
 }
 
-fn find<'a>(cx: &Context<'a>, hold: &Hold) -> Option<&'a Server> {
-    cx.cluster.felis_servers.get(cx.namespace(), &hold.server).filter(|server| server.meta.uid == hold.uid)
-}
-
-fn has_lock(cx: &Context, hold: &Hold, server: &Server) -> bool {
-    server.meta.annotation(lock::LOCK) == Some(&hold.lock())
-        && server.meta.annotation(lock::HOLDER) == Some(&hold.holder(cx.migration))
-}
-
-/// What is no longer as this attempt found it.
-fn change(cx: &Context, hold: &Hold, server: &Server) -> Option<&'static str> {
-    let is_placed = server.node.as_deref().unwrap_or_default() == hold.node
-        && server.active_claim() == cx.status.volumes[0].claim;
-    let changes = [
-        (hold.locked && !has_lock(cx, hold, server), "maintenance lock"),
-        (!is_placed, "node or claim"),
-        (record::fingerprint(server) != hold.record, "migration record"),
-    ];
-    changes.into_iter().find(|(has_changed, _)| *has_changed).map(|(_, what)| what)
-}
-
-/// The server, as long as nothing else has taken it over. Every write to it carries the version that was checked.
-fn held<'a>(cx: &Context<'a>) -> Flow<(&'a Hold, &'a Server)> {
-    let Some(hold) = &cx.status.felis else { return wait() };
-    let what = match find(cx, hold).filter(|server| !server.meta.is_deleting()) {
-        Some(server) => match change(cx, hold, server) {
-            Some(what) => format!("Something else changed the {what} of {}", hold.server),
-            None => return Continue((hold, server)),
-        },
-        None => format!("The server {} was deleted", hold.server),
-    };
-    cx.supersede(superseded(&what, hold.resume))
-}
-
-fn superseded(what: &str, was_stopped: bool) -> Problem {
-    let stopped = if was_stopped { " Drover had stopped it, and does not start it." } else { "" };
-    let remedy = format!("See in Felis what became of the server, then ask again.{stopped}");
-    Problem::new(Reason::Superseded, format!("{what}, so this is superseded."), remedy)
-}
-
 /// Notes that it was running before it is told to stop.
 fn ask_to_stop<'a>(cx: &Context<'a>) -> Flow<&'a Server> {
     let (hold, server) = held(cx)?;
@@ -244,82 +180,4 @@ fn patiently(cx: &Context, problem: Problem) -> Flow {
         _ if cx.now < after(PATIENCE_SECONDS) => wait_until(after(PATIENCE_SECONDS)),
         _ => cx.fail(Problem { remedy: "Check Felis's operator and Jobs, then retry.".into(), ..problem }),
     }
-}
-
-/// Felis may have moved the server on since, so the record counts too, unless the old claim is back in use.
-fn is_committed(cx: &Context, volume: &VolumeMove) -> bool {
-    cx.status.felis.as_ref().and_then(|hold| find(cx, hold)).is_some_and(|server| {
-        let has_record =
-            record::of(server).and_then(Result::ok).is_some_and(|it| it.id == record::id(cx.migration));
-        server.active_claim() == *volume.claim_after() || has_record && server.active_claim() != volume.claim
-    })
-}
-
-fn commit(cx: &Context, volume: &VolumeMove) -> Flow {
-    // Nothing tells whether it ran on the new claim before it went.
-    if cx.status.felis.as_ref().is_some_and(|hold| find(cx, hold).is_none()) {
-        switch::abandon(cx, Side::Target, "The server was deleted".into())?;
-    }
-    let (hold, server) = held(cx)?;
-    switch::check_source_is_still_fenced(cx, volume)?;
-    switch::reserve_target(cx, volume)?;
-    switch::await_reservations(cx)?;
-    let key = Key::new(cx.namespace(), volume.claim_after());
-    let Some(claim) = cx.cluster.claims.0.get(&key) else {
-        return act(Action::CreateClaim {
-            claim: key,
-            manifest: volume.new_claim.clone().unwrap_or_default(),
-        });
-    };
-    if claim.volume != volume.target_volume {
-        cx.supersede(superseded(&format!("Something else made a claim named {}", key.name), hold.resume))?;
-    }
-    if !switch::is_bound_to_target(cx, volume) {
-        cx.nudge(Action::NudgeClaim(claim.meta.version()))?;
-    }
-    Felis.make_way(cx)?;
-    let mut patch = lock::releasing(server);
-    patch["metadata"]["annotations"][record::RECORD] = json!(record::succeeded(cx.migration, hold));
-    patch["spec"] = placement(cx.target_node(), volume.claim_after());
-    if hold.resume {
-        patch["spec"]["desiredState"] = json!(RUNNING);
-    }
-    act(Action::Felis(Write::Patch(server.meta.version(), patch)))
-}
-
-/// A claim that the server never got would count as a second world. Its volume is kept.
-fn withdraw_claim(cx: &Context, volume: &VolumeMove) -> Flow {
-    let key = Key::new(cx.namespace(), volume.claim_after());
-    if cx.status.true_copy == Side::Target
-        || volume.target_claim.is_none()
-        || super::may_use(cx.cluster, &key)
-    {
-        return Continue(());
-    }
-    if let Some(target) = cx.target(volume).filter(|target| target.points_at(&key.namespace, &key.name)) {
-        act(Action::Park(switch::parking(cx, volume, target, false)))?;
-    }
-    let is_its = |claim: &&Claim| {
-        claim.volume.is_some() && claim.volume == volume.target_volume && !claim.meta.is_deleting()
-    };
-    match cx.cluster.claims.0.get(&key).filter(is_its) {
-        Some(claim) => act(Action::DeleteClaim(claim.meta.version())),
-        None => Continue(()),
-    }
-}
-
-/// The part of a server's spec that a move changes.
-pub fn placement(node: &str, claim: &str) -> Value {
-    json!({ "nodeName": node, "storage": { "claimName": claim } })
-}
-
-/// It has no owner, since Felis keeps a world when its server is deleted.
-pub fn new_claim(server: &str, name: &str, old: &Claim, source: &Volume) -> Value {
-    let storage = crate::units::exact_quantity(old.requested_bytes);
-    json!({
-        "apiVersion": "v1",
-        "kind": "PersistentVolumeClaim",
-        "metadata": { "namespace": old.meta.namespace, "name": name, "labels": { SERVER_LABEL: server } },
-        "spec": { "accessModes": source.access_modes, "storageClassName": source.class, "resources": { "requests": { "storage": storage } } },
-    })
 }

@@ -73,5 +73,5 @@ impl Context<'_> {
 
 /// Records which handling a new attempt's workload needs.
 pub(super) fn choose(cx: &Context) -> Flow {
-    felis::steps::recognize(cx)
+    felis::recognize(cx)
 }

@@ -44,7 +44,7 @@ pub enum Command {
     Retry(Which),
     /// End an archive or a restore that is under way
     Cancel(Which),
-    /// Have a workload archived at intervals, while an engine runs
+    /// Have a workload archived at intervals, while `drover serve` runs
     Schedule(schedule::Args),
     /// List the schedules
     Schedules(Scope),

@@ -112,6 +112,8 @@ pub struct Overview {
     pub stranded: Vec<Stranded>,
     /// Damaged, or scheduled and failed.
     pub troubled_archives: Vec<ArchiveView>,
+    /// Each with the cause.
+    pub troubled_declarations: Vec<(Resource, Key, String)>,
     /// Running, or waiting for an admin.
     pub moves: Vec<MoveRow>,
     /// The first few nodes, each with its first few workloads.

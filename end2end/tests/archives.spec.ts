@@ -16,7 +16,7 @@ async function askForArchive(page: Page, workload: string, store: string): Promi
   await page.getByRole("dialog").getByLabel("Store").fill(store);
 }
 
-test("a workload is archived, scheduled and restored", together, async ({ page, writer }) => {
+test("a workload is archived, scheduled and restored", together, async ({ page, request, writer }) => {
   const album = await writer("album");
   const [store, dialog] = [`file://${folder}`, page.getByRole("dialog")];
   await askForArchive(page, "album", "<b>srv</b>");
@@ -29,6 +29,7 @@ test("a workload is archived, scheduled and restored", together, async ({ page, 
   await reaches(page, "Succeeded");
   await expect(page.getByRole("region", { name: "Archive" })).toContainText("while stopped");
   await inspect(page, "archive");
+  expect(await (await request.get("/metrics")).text()).toMatch(/newest_archive_timestamp_seconds\S*album\S* \d+/);
 
   await open(page, "/archives?q=album");
   await page.getByRole("button", { name: "Verify album" }).click();

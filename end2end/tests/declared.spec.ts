@@ -41,6 +41,12 @@ test(
     await expect(placed.getByRole("cell").nth(4)).toHaveText(/^\d+(\.\d+){3}$/);
     await expect(state(page)).toHaveText("Progressing");
     await inspect(page, "microservice");
+    await open(page, "/");
+    await expect(page.getByRole("region", { name: "Needs attention" })).toContainText(
+      /indexer is not as it was declared.*exclusive group/,
+    );
+    await inspect(page, "overview-declared");
+    await page.getByRole("link", { name: "Details indexer" }).click();
 
     const path = "/api/v1/microservices/default/indexer";
     const spec = JSON.parse(await field(".spec", "microservice/indexer")) as { deployment: object };

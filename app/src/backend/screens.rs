@@ -164,6 +164,7 @@ impl Scene<'_> {
             troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
             stranded: self.stranded(),
             troubled_archives: self.troubled_archives().take(FEW).cloned().collect(),
+            troubled_declarations: self.troubled_declarations(FEW),
             moves: self.open_moves().cloned().collect(),
             cards: self.counted_nodes().take(NODE_CARDS).map(card).collect(),
             kept_on_cards: self.nodes().take(NODE_CARDS).map(kept_on_card).collect(),

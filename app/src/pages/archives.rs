@@ -67,7 +67,8 @@ fn schedule(screen: &Screen, line: &Line) -> Row {
         .unless(screen.rights.obstacle(Right::Unschedule, &line.key.namespace));
     let mut row = declared::row(line, None);
     row.cells.truncate(2);
-    row.cells[0] = span("name font-medium", &line.about);
+    let (workload, namespace) = line.about.split_at(line.about.find(' ').unwrap_or(line.about.len()));
+    row.cells[0] = group("grid", vec![span("name font-medium", workload), note(namespace.trim_start())]);
     row.cells.extend(line.cells.iter().map(|terms| text(terms)));
     Row { actions: vec![end.does(&screen.here, Verb::Unschedule, &line.key.to_string())], ..row }
 }

@@ -1,8 +1,9 @@
 //! What needs me, what is happening now, and where the data is.
 
 use drover_model::archive::ArchiveView;
+use drover_model::declared::Resource;
 use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
-use drover_model::{Phase, units};
+use drover_model::{Key, Phase, units};
 use leptos::prelude::*;
 
 use super::parts::*;
@@ -62,6 +63,7 @@ fn attention(screen: &Screen, overview: &Overview) -> AnyView {
         .chain(nodes)
         .chain(overview.troubled_workloads.iter().map(troubled_workload))
         .chain(overview.troubled_archives.iter().map(troubled_archive))
+        .chain(overview.troubled_declarations.iter().map(troubled_declaration))
         .collect();
     if items.is_empty() && !overview.stranded.is_empty() {
         items.push(item(
@@ -147,6 +149,13 @@ fn troubled_archive(archive: &ArchiveView) -> AnyView {
         note(&archive.message),
         vec![details],
     )
+}
+
+fn troubled_declaration((resource, key, cause): &(Resource, Key, String)) -> AnyView {
+    let href = format!("/{}/{key}", resource.plural());
+    let details = Button::new("Details").about(&key.name).goes_to(&href);
+    let title = about(&href, &key.name, "is not as it was declared");
+    item(tile(Tone::Warn, Icon::Declared), title, note(cause), vec![details])
 }
 
 fn stranded(screen: &Screen, Stranded { node, workloads, total, with_archive }: &Stranded) -> AnyView {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_model::{cluster::Meta, declared::Headline, names};
+use drover_model::{Headline, cluster::Meta, names};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::events::{Event, EventType, Recorder};
 

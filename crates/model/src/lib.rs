@@ -8,6 +8,7 @@ pub mod declared;
 pub mod drain;
 pub mod felis;
 pub mod group;
+mod headline;
 pub mod kept;
 pub mod lock;
 pub mod migration;
@@ -25,6 +26,7 @@ pub mod view;
 mod fixtures;
 
 pub use cluster::{Cluster, Key};
+pub use headline::Headline;
 pub use jiff::Timestamp;
 pub use migration::{Migration, MoveRequest, Phase, Purpose};
 pub use problem::{Problem, Reason};

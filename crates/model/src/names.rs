@@ -59,6 +59,8 @@ pub const DAMAGE: &str = "drover.internal/damage";
 pub const ARCHIVE_DELETED: &str = "drover.internal/archive-deleted";
 /// On a node that an admin has confirmed is off: since when it had been offline.
 pub const CONFIRMED_OFF: &str = "drover.internal/confirmed-off";
+/// Beside that: its last heartbeat.
+pub const LAST_HEARD: &str = "drover.internal/last-heard";
 /// On a node: Drover set its out-of-service taint, and so may lift it.
 pub const OUT_OF_SERVICE: &str = "drover.internal/out-of-service";
 

@@ -6,15 +6,28 @@ use crate::{
     Cluster, Problem, Reason,
     admission::{Action, Decision, decision},
     cluster::{Labels, Node},
-    names,
+    names, units,
 };
 
 /// Kubernetes removes the pods of a node with this taint without waiting for its kubelet.
 pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 
+const MOST_UNNOTICED_SECONDS: f64 = 600.0;
+
 /// What an admin's confirmation says. It names one outage, and so lapses when the node is heard from.
 pub fn confirmation(node: &Node) -> Option<String> {
     (!node.ready).then(|| node.offline_since.unwrap_or(node.meta.creation_timestamp).to_string())
+}
+
+/// Kubernetes marks a node offline up to a minute after its last heartbeat, which bears the node's own clock.
+pub fn down_since(node: &Node) -> Option<jiff::Timestamp> {
+    let noticed = node.offline_since?;
+    let heard = node.meta.annotation(names::LAST_HEARD).and_then(|at| at.parse().ok());
+    Some(
+        heard
+            .filter(|at| (0.0..MOST_UNNOTICED_SECONDS).contains(&units::seconds_between(*at, noticed)))
+            .unwrap_or(noticed),
+    )
 }
 
 /// Why the node's workloads may not be recovered now. Removing a node from the cluster confirms it too.
@@ -69,6 +82,7 @@ pub fn has_returned(node: &Node) -> bool {
 /// A merge patch that leaves only the quarantine.
 pub fn readmitting(taints: &[Value]) -> Value {
     let taints = Vec::from_iter(taints.iter().filter(|taint| taint["key"] != OUT_OF_SERVICE_TAINT));
-    let annotations = json!({ names::OUT_OF_SERVICE: null, names::CONFIRMED_OFF: null });
+    let annotations =
+        json!({ names::OUT_OF_SERVICE: null, names::CONFIRMED_OFF: null, names::LAST_HEARD: null });
     json!({ "metadata": { "annotations": annotations }, "spec": { "taints": taints } })
 }

@@ -30,6 +30,18 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// A chosen length of time, without its zeros: `6 h`, `1 d 12 h`.
+pub fn period(seconds: u64) -> String {
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "min"),
+        (seconds % 60, "s"),
+    ];
+    let parts = parts.iter().filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count} {unit}"));
+    parts.reduce(|all, next| format!("{all} {next}")).unwrap_or_else(|| "0 s".into())
+}
+
 /// `50,000`
 pub fn count(number: u64) -> String {
     match number {
@@ -127,6 +139,7 @@ mod tests {
             [duration(0.0), duration(1.41), duration(1.4), duration(125.0)],
             ["0.0 s", "1.5 s", "1.4 s", "2 min 5 s"]
         );
+        assert_eq!([period(21_600), period(216_000), period(90)], ["6 h", "2 d 12 h", "1 min 30 s"]);
         assert_eq!(count(1_002_003), "1,002,003");
     }
 

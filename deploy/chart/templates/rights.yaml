@@ -98,6 +98,10 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [get, list, watch]
+  # A dead node's last heartbeat.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -76,6 +76,15 @@ pub async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl IntoRe
             "Disk taken by kept copies.",
             alone(snapshot.kept().iter().filter_map(|copy| copy.bytes).sum::<u64>() as f64),
         ),
+        gauge(
+            "newest_archive_timestamp_seconds",
+            "When a workload's newest good archive was taken.",
+            snapshot.workloads().iter().filter_map(|each| {
+                let labels =
+                    format!("{{namespace={:?},workload={:?}}}", each.namespace, each.workload.to_string());
+                Some((labels, each.archive.as_ref()?.taken_at.as_second()))
+            }),
+        ),
     ];
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text.concat()))
 }

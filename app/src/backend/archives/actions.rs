@@ -90,7 +90,7 @@ impl Viewer {
                 let spec = engine.schedule(&namespace, spec, by).await?.spec;
                 format!(
                     "An archive is taken every {}, keeping {}.",
-                    units::duration(spec.every_seconds as f64),
+                    units::period(spec.every_seconds),
                     spec.keep
                 )
             }

@@ -156,8 +156,7 @@ impl Scene<'_> {
 }
 
 fn describe(spec: &ScheduleSpec) -> String {
-    let (every, how) =
-        (units::duration(spec.every_seconds as f64), if spec.stop { "stopped" } else { "live" });
+    let (every, how) = (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
     format!("Every {every}, taken {how}, keeping {} in {}.", spec.keep, spec.store.url)
 }
 

@@ -45,6 +45,16 @@ impl Scene<'_> {
         Ok(Page::Declaration(resource, Box::new(head), uid, pods.iter().map(lines::pod).collect()))
     }
 
+    pub(super) fn troubled_declarations(&self, most: usize) -> Vec<(Resource, Key, String)> {
+        self.read(|cluster| {
+            view::troubled(cluster)
+                .filter(|(resource, meta, _)| self.rights.has(Right::over(*resource).see, &meta.namespace))
+                .take(most)
+                .map(|(resource, meta, cause)| (resource, meta.key(), cause.into()))
+                .collect()
+        })
+    }
+
     pub(super) fn workloads_page(&self) -> Page {
         let all = self.read(shared::workloads);
         let lines: Vec<_> = all.iter().filter(|each| self.sees(&each.namespace)).map(lines::shared).collect();

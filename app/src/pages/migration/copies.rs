@@ -52,7 +52,7 @@ fn end(page: &MigrationPage, side: Side) -> AnyView {
 
 /// A word and a sentence for the end that the workload does not use.
 fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) {
-    let status = &page.view.migration.status;
+    let (status, restores) = (&page.view.migration.status, page.view.migration.spec.restore.is_some());
     let is_on_side = |copy: &&KeptCopy| {
         status.volumes.iter().any(|it| it.source_volume == copy.volume) == (side == Side::Source)
     };
@@ -60,11 +60,15 @@ fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) 
     let has_volume = status.volumes.iter().any(|volume| volume.target_volume.is_some());
     match (side, status.phase) {
         _ if side == status.true_copy => ("Superseded", "The claim no longer uses this copy."),
-        (Side::Source, phase) if kept.is_some() || !phase.is_final() => {
-            ("Kept", "The data as it was at the switch. Nothing writes to it.")
-        }
+        (Side::Source, phase) if kept.is_some() || !phase.is_final() => match restores {
+            true => ("Kept", "It has the writes that the archive lacks."),
+            false => ("Kept", "The data as it was at the switch. Nothing writes to it."),
+        },
         (Side::Source, _) => ("Not kept", "This copy has been discarded, or put to another use."),
         (Side::Target, _) if !has_volume => ("Empty", "Nothing has been copied here."),
+        (Side::Target, Phase::Synced) if restores => {
+            ("Restored", "It equals the archive, and is not in use yet.")
+        }
         (Side::Target, Phase::Synced) => ("In sync", "It follows the source, and is not in use yet."),
         (Side::Target, Phase::Failed) if status.is_resumable() => {
             ("Partial", "What was copied stays, and a retry goes on from it.")

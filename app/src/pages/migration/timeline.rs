@@ -17,7 +17,9 @@ pub fn timeline(Migration { spec, status, .. }: &Migration, now: Timestamp) -> A
         });
         shown.map(|phase| step(status, *phase, now)).collect()
     };
-    let before = stretch("stretch", "While it runs".into(), steps(&WHILE_RUNNING));
+    let is_recovery = spec.restore.as_ref().is_some_and(|restore| restore.recover);
+    let before = if is_recovery { "While its node is off" } else { "While it runs" };
+    let before = stretch("stretch", before.into(), steps(&WHILE_RUNNING));
     let is_spared = status.phase.is_final() && status.outage.is_none();
     let during = stretch(
         if is_spared { "stretch" } else { "stretch outage" },

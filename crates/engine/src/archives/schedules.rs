@@ -48,7 +48,7 @@ impl Engine {
                 self.create::<ScheduleResource>(&object).await?
             }
         };
-        let every = units::duration(spec.every_seconds as f64);
+        let every = units::period(spec.every_seconds);
         self.record(
             by,
             namespace,

@@ -1,10 +1,10 @@
 //! The writes for a Microservice.
 
 use drover_model::{
-    Cluster, Reason,
+    Cluster, Headline, Reason,
     cluster::{Meta, Table, Version},
     declared::{
-        Headline, Survey, Verdict,
+        Survey, Verdict,
         microservice::{self, Action, Child, ChildKind, Microservice, MicroserviceStatus, Removal, Wanted},
     },
 };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{Key, Migration, Phase, declared::Headline, names, step, view::Note};
+use drover_model::{Headline, Key, Migration, Phase, names, step, view::Note};
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::ListParams};
 

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use drover_model::{Problem, Reason, Timestamp, cluster::Node, names, recovery};
+use drover_model::{Key, Problem, Reason, Timestamp, cluster::Node, names, recovery};
+use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::json;
 
 use crate::{Engine, Result};
@@ -31,10 +32,13 @@ impl Engine {
         }
         let noticed = self.wait_for(|cluster| (!cluster.is_online(name)).then_some(()));
         let _ = tokio::time::timeout(NOTICE, noticed).await;
+        let heartbeat = self.get::<Lease>(&Key::new("kube-node-lease", name)).await;
+        let heard = heartbeat.ok().and_then(|lease| Some(lease.spec?.renew_time?.0));
         self.change_node(&known, |node, _| {
             let confirmation =
                 recovery::confirmation(node).ok_or_else(|| alive("it still reports to the cluster"))?;
-            Ok(Some(json!({ "metadata": { "annotations": { names::CONFIRMED_OFF: confirmation } } })))
+            let annotations = json!({ names::CONFIRMED_OFF: confirmation, names::LAST_HEARD: heard });
+            Ok(Some(json!({ "metadata": { "annotations": annotations } })))
         })
         .await?;
         self.record(by, "", format!("Confirmed that {name} is off.")).await;

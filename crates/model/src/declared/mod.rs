@@ -20,7 +20,7 @@ pub use survey::Survey;
 pub use word::Word;
 
 use crate::{
-    Cluster, Key, Problem, Reason,
+    Cluster, Headline, Key, Problem, Reason,
     cluster::{Meta, Table},
     migration::Condition,
     names,
@@ -102,12 +102,6 @@ pub trait Report: Clone + PartialEq + Serialize {
     fn refresh_conditions(&mut self, now: Timestamp);
     /// A change of its reason is worth an Event.
     fn headline(&self) -> Headline<'_>;
-}
-
-pub struct Headline<'a> {
-    pub reason: &'a str,
-    pub message: &'a str,
-    pub is_warning: bool,
 }
 
 /// Restates a status for `kubectl wait`. A condition that holds as it did keeps its time.

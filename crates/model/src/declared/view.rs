@@ -4,12 +4,15 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
-    Resource, Survey,
+    Report, Resource, Survey,
     microservice::{ChildKind, Microservice, MicroserviceStatus, State},
     nfs::{NfsPhase, NfsVolume, NfsVolumeSpec, NfsVolumeStatus},
     placement::Placement,
 };
-use crate::{Cluster, Key, Problem, cluster::Pod};
+use crate::{
+    Cluster, Key, Problem,
+    cluster::{Meta, Pod},
+};
 
 const UNSEEN: &str = "No engine has looked at its latest change yet.";
 
@@ -103,6 +106,21 @@ pub fn microservices(
     cluster.require_kind(Resource::Microservice.kind())?;
     let (survey, all) = (Survey::new(cluster), cluster.declared.microservices.all());
     Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| microservice(&survey, each)).collect())
+}
+
+/// Each whose present spec has failed, conflicts or cannot be placed, with what its status says.
+pub fn troubled(cluster: &Cluster) -> impl Iterator<Item = (Resource, &Meta, &str)> {
+    let services = cluster.declared.microservices.all();
+    let services = services
+        .filter(|it| it.status.observed_generation == it.generation && it.status.condition != State::Unknown)
+        .map(|it| (Resource::Microservice, &it.meta, it.status.headline()));
+    let volumes = cluster.declared.nfs_volumes.all();
+    let volumes = volumes
+        .filter(|it| it.status.observed_generation == it.generation)
+        .map(|it| (Resource::NfsVolume, &it.meta, it.status.headline()));
+    services
+        .chain(volumes)
+        .filter_map(|(resource, meta, news)| news.is_warning.then_some((resource, meta, news.message)))
 }
 
 fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {

@@ -66,7 +66,7 @@ pub(super) fn write_off_pods(cx: &Context) -> Flow {
     let writers = pods.map(|pod| Writer { stop: stop.clone(), ..stop::as_writer(pod) }).collect();
     cx.record(|status| {
         stop::record_writers(cx, status, writers);
-        if let Some((outage, since)) = status.outage.as_mut().zip(node.and_then(|node| node.offline_since)) {
+        if let Some((outage, since)) = status.outage.as_mut().zip(node.and_then(recovery::down_since)) {
             outage.started_at = outage.started_at.min(since);
         }
         status.end_outage_step("node offline", cx.now);

@@ -80,11 +80,14 @@ impl Write for Sink<'_> {
     }
 }
 
+/// A file's first path, and how many of its names are to come.
+type Names = (Box<[u8]>, u64);
+
 struct Packer<'a, F> {
     tar: zstd::Encoder<'static, Sink<'a>>,
     buffer: Vec<u8>,
-    /// By inode and its ctime, since a number may be used again: its first path, and how many names are to come.
-    linked: HashMap<(FileId, i64), (Box<[u8]>, u64)>,
+    /// By inode and its ctime, since a number may be used again.
+    linked: HashMap<(FileId, i64), Names>,
     began: i64,
     changed: bool,
     meter: Meter<F>,

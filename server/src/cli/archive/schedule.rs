@@ -51,7 +51,7 @@ pub async fn set(session: &Session, Args { workload, store, every, keep, stop, o
         keep,
     };
     let schedule = engine.schedule(&session.namespace, spec, &by).await?;
-    let every = units::duration(every);
+    let every = units::period(schedule.spec.every_seconds);
     session.show(&schedule, |_| {
         output::line(format_args!("{workload} is archived every {every}, keeping {keep}."))
     });
@@ -69,7 +69,7 @@ pub async fn list(session: &Session, scope: &Scope) -> Result<()> {
         let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "STORE"]);
         for Schedule { meta, spec, .. } in schedules {
             let (every, taken) =
-                (units::duration(spec.every_seconds as f64), if spec.stop { "stopped" } else { "live" });
+                (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
             table.row(&[&meta.namespace, &spec.workload, &every, &spec.keep, &taken, &spec.store.url]);
         }
         table.without_first_column_unless(scope.all_namespaces)

@@ -29,6 +29,7 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     let failed = other.migrate("sts/db --to worker-2");
     engine.frozen();
     lab.run("stop worker-1");
+    let died = std::time::Instant::now();
     engine.thaw();
     let restore = format!("archive restore sts/db {} --to worker-2 --wait", store(&space));
     space.drover(&restore).failed("nobody has confirmed");
@@ -48,7 +49,9 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     );
     assert!(!taints(&lab).iter().any(|key| key.ends_with("out-of-service")));
 
-    space.drover(&format!("{restore} --yes")).ok();
+    let down_so_far = died.elapsed().as_secs_f64();
+    let recovered = space.drover(&format!("{restore} --yes -o json")).json();
+    assert!(recovered["status"]["downtimeSeconds"].as_f64().unwrap() > down_so_far, "{recovered}");
     assert_restored(&app, TARGET, "archived");
     assert!(taints(&lab).iter().any(|key| key.ends_with("out-of-service")));
     let rest = drover("nodes recover worker-1 --yes --wait --to worker-2").failed("Not recovered");

@@ -8,9 +8,9 @@ pub use decide::{Action, Child, Removal, decide, says_immutable};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Headline, Report, placement::Placement, tree::Object};
+use super::{Report, placement::Placement, tree::Object};
 use crate::{
-    Cluster, Problem,
+    Cluster, Headline, Problem,
     cluster::{Controller, Meta},
     migration::Condition,
 };

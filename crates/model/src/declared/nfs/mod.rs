@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Headline, Report, Resource, Word, digest};
-use crate::{Problem, Reason, cluster::Meta, migration::Condition, names, units};
+use super::{Report, Resource, Word, digest};
+use crate::{Headline, Problem, Reason, cluster::Meta, migration::Condition, names, units};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NfsVolume {

@@ -67,7 +67,7 @@ fn side_bar(screen: &Screen, lost: bool) -> AnyView {
             <nav aria-label="Sections" class="order-last flex w-full gap-0.5 md:order-none md:flex-1 md:flex-col">{places}</nav>
             <form method="post" action="/sign-out" class="flex items-center gap-2 pl-1.5">
                 {connection}
-                <span class="hidden min-w-0 flex-1 truncate text-right text-[13px] text-muted md:block" title=frame.user.clone()>{frame.user.clone()}</span>
+                <span class="hidden min-w-0 flex-1 truncate text-right text-[13px] text-muted md:block" title=frame.user.clone()>{frame.user.rsplit(':').next().map(String::from)}</span>
                 <button class="button quiet square" aria-label="Sign out" title="Sign out">{icon(Icon::SignOut)}</button>
             </form>
         </aside>

@@ -129,6 +129,15 @@ impl Rights {
         self.0.iter().any(|(held, within)| *held == right && !within.is_empty())
     }
 
+    /// The first namespace in which it is held. Empty if that is everywhere, or nowhere.
+    pub fn first_place(&self, right: Right) -> &str {
+        self.0
+            .iter()
+            .find(|(held, _)| *held == right)
+            .and_then(|(_, within)| within.first())
+            .map_or("", String::as_str)
+    }
+
     pub fn require(&self, right: Right, namespace: &str) -> Result<(), Refusal> {
         self.obstacle(right, namespace).map_or(Ok(()), |why| Err(Refusal::forbidden(why)))
     }

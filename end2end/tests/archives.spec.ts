@@ -29,7 +29,9 @@ test("a workload is archived, scheduled and restored", together, async ({ page, 
   await reaches(page, "Succeeded");
   await expect(page.getByRole("region", { name: "Archive" })).toContainText("while stopped");
   await inspect(page, "archive");
-  expect(await (await request.get("/metrics")).text()).toMatch(/newest_archive_timestamp_seconds\S*album\S* \d+/);
+  expect(await (await request.get("/metrics")).text()).toMatch(
+    /newest_archive_timestamp_seconds\S*album\S* \d+/,
+  );
 
   await open(page, "/archives?q=album");
   await page.getByRole("button", { name: "Verify album" }).click();

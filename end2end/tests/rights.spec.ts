@@ -28,6 +28,16 @@ async function signIn(page: Page, token: string): Promise<void> {
   await page.getByRole("button", { name: "Sign in" }).click();
 }
 
+test("someone without rights is told so, and not that all is well", together, async ({ page }) => {
+  await kubectl("create", "serviceaccount", "guest");
+  await page.goto("/");
+  await signIn(page, `Bearer ${await kubectl("create", "token", "guest")}`);
+  await expect(page.getByRole("region", { name: "Needs attention" })).toContainText(
+    "nothing that you may see",
+  );
+  await inspect(page, "overview-no-rights");
+});
+
 test("a viewer sees everything and changes nothing", together, async ({ page, writer }) => {
   const [token] = await Promise.all([user("viewer"), writer("seen")]);
   await page.goto("/workloads");
@@ -86,6 +96,8 @@ test(
     expect(told).not.toMatch(/payroll|event: node/);
     const data = { namespace: "default", workload: "statefulset/payroll", targetNode: "worker-2" };
     expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(403);
+
+    await expect(await request.get("/api/v1/workloads/shop/StatefulSet/basket", { headers })).toBeOK();
 
     await page.goto("/");
     await signIn(page, token);

@@ -51,7 +51,7 @@ pub fn discard(screen: &Screen, copy: &KeptCopy) -> AnyView {
         callout(
             Tone::Bad,
             &consequence,
-            "No claim uses this copy. If the workload has been deleted since, it may be the last one.",
+            "No claim uses this copy. If the workload has been deleted or restored since, it may have writes that exist nowhere else.",
         ),
         facts(vec![("Copy of", name(&copy.claim.to_string())), ("Folder", span("name text-xs", &copy.path))]),
     ];

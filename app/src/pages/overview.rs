@@ -49,7 +49,7 @@ fn totals(screen: &Screen, overview: &Overview) -> AnyView {
             "Kept copies",
             amount(
                 &units::count(copies as u64),
-                &if copies > 0 { units::bytes(bytes) } else { String::new() },
+                &if bytes > 0 { units::bytes(bytes) } else { String::new() },
             ),
         ),
     ];
@@ -70,6 +70,15 @@ fn attention(screen: &Screen, overview: &Overview) -> AnyView {
             tile(Tone::Bad, Icon::Offline),
             text("Workloads are stranded"),
             note("They are listed below."),
+            vec![],
+        ));
+    }
+    if items.is_empty() && !screen.rights.has_anywhere(Right::See) {
+        let detail = note(&Right::See.lacking(""));
+        items.push(item(
+            tile(Tone::Plain, Icon::Key),
+            text("There is nothing that you may see"),
+            detail,
             vec![],
         ));
     }

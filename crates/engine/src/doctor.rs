@@ -40,7 +40,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(check: impl Into<String>, outcome: Result<String>) -> Self {
+    pub fn new(check: impl Into<String>, outcome: Result<String>) -> Self {
         let check = check.into();
         match outcome {
             Ok(detail) => Self { check, passed: true, detail, remedy: None },

@@ -62,6 +62,12 @@ fn stays_bound(cluster: &Cluster, volume: &Volume) -> bool {
     volume.meta.annotation(names::KEPT_BOUND).is_some() && volume.claim.as_ref().is_some_and(is_left)
 }
 
+/// Whether it is to be deleted at a set time, rather than because an admin has discarded it.
+pub(crate) fn has_retention(volume: &Volume) -> bool {
+    volume.meta.annotation(names::DISCARD_AT).is_some()
+        && volume.meta.annotation(names::REQUESTED_BY).is_none()
+}
+
 pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
     describe_among(cluster, volume, None)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Problem, Reason,
+    Cluster, Migration, Problem, Reason,
     admission::{Action, Decision, decision},
     cluster::{Labels, Node},
     names, units,
@@ -44,11 +44,30 @@ pub fn objection(cluster: &Cluster, name: &str) -> Option<Problem> {
     (node.meta.annotation(names::CONFIRMED_OFF) != Some(&wanted)).then(|| unconfirmed(name))
 }
 
+pub fn online(node: &str) -> Problem {
+    let remedy = format!("Move its workloads with `drover nodes drain {node}`, which loses nothing.");
+    Problem::new(Reason::SourceReturned, format!("{node} is online."), remedy)
+}
+
 pub fn unconfirmed(node: &str) -> Problem {
     Problem::new(
         Reason::Unconfirmed,
         format!("{node} is offline, and nobody has confirmed that it is really off."),
         "Make sure that it is, then recover from the Overview, or repeat `drover archive restore` with --yes.",
+    )
+}
+
+/// The command that repeats a failed recovery would, with the node back, undo writes that are no longer lost.
+pub fn needless(failed: &Migration) -> Problem {
+    let name = &failed.meta.name;
+    Problem::new(
+        Reason::SourceReturned,
+        format!(
+            "The workload's node has come back since {name} failed, with data that is newer than the archive."
+        ),
+        format!(
+            "Nothing has to be recovered. To go back to an archive all the same, first run `drover migrations cancel {name}`."
+        ),
     )
 }
 

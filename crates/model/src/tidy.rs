@@ -132,8 +132,7 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<kept::KeptC
     };
     let in_use =
         cluster.claims.0.get(&copy.claim).and_then(|claim| felis::successor(cluster, claim).or(Some(claim)));
-    let is_last_resort =
-        volume.meta.annotation(names::REQUESTED_BY).is_none() && in_use.is_some_and(is_out_of_reach);
+    let is_last_resort = kept::has_retention(volume) && in_use.is_some_and(is_out_of_reach);
     (!is_silent(&copy.node) && !is_last_resort).then_some(copy)
 }
 

@@ -100,6 +100,7 @@ pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
             "m" | "min" => 60.0,
             "h" => 3600.0,
             "d" => 86_400.0,
+            "w" => 604_800.0,
             _ => return None,
         };
         Some(number * factor).filter(|seconds| *seconds <= 1e9)

@@ -36,7 +36,7 @@ rules:
       - archiveschedules.drover.internal
       - nfsvolumes.drover.internal
       - microservices.drover.internal
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [drover-system]

@@ -1,24 +1,23 @@
 //! `drover doctor`
 
-use drover_engine::{Finding, Result};
+use drover_engine::{Engine, Finding, Result};
 use drover_model::{Problem, Reason};
 
-use super::{
-    output::{self, Table},
-    session::Session,
-};
+use super::output::{self, Format, Table};
 
-pub async fn run(session: &Session) -> Result<()> {
-    let findings = session.engine.diagnose().await;
-    session.show(&output::list(&findings), |_| {
-        let mut table = Table::new(&["CHECK", "RESULT", "DETAIL"]);
-        for Finding { check, passed, detail, remedy } in &findings {
-            let detail =
-                remedy.as_ref().map_or_else(|| detail.clone(), |remedy| format!("{detail} {remedy}"));
-            table.row(&[check, &if *passed { "ok" } else { "FAILED" }, &detail]);
+pub async fn run(engine: Result<Engine>, format: Option<Format>) -> Result<()> {
+    let findings = match engine {
+        Ok(engine) => engine.diagnose().await,
+        Err(problem) if problem.reason == Reason::Forbidden => {
+            let remedy = "The command line reads the whole cluster: use an admin's kubeconfig. A team's roles are for the panel.";
+            vec![Finding::new("Rights", Err(Problem { remedy: remedy.into(), ..problem }))]
         }
-        output::print(table);
-    });
+        Err(problem) => return Err(problem),
+    };
+    match format {
+        Some(format) => format.print(&output::list(&findings)),
+        None => _ = output::print(table(&findings)),
+    }
     match findings.iter().filter(|finding| !finding.passed).count() {
         0 => Ok(()),
         failed => {
@@ -26,4 +25,13 @@ pub async fn run(session: &Session) -> Result<()> {
             Err(Problem::new(Reason::Other, message, "Mend them as shown, and run this again."))
         }
     }
+}
+
+fn table(findings: &[Finding]) -> Table {
+    let mut table = Table::new(&["CHECK", "RESULT", "DETAIL"]);
+    for Finding { check, passed, detail, remedy } in findings {
+        let detail = remedy.as_ref().map_or_else(|| detail.clone(), |remedy| format!("{detail} {remedy}"));
+        table.row(&[check, &if *passed { "ok" } else { "FAILED" }, &detail]);
+    }
+    table
 }

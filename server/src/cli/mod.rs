@@ -109,7 +109,7 @@ pub async fn run() -> Result<()> {
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
         Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
-        Command::Doctor => doctor::run(&global.open().await?).await,
+        Command::Doctor => doctor::run(global.connect().await, global.output).await,
         Command::PrepareUninstall => uninstall::run(&global.open().await?).await,
         Command::Definitions => {
             match global.output {

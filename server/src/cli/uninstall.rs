@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_engine::{Engine, Result};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
-use drover_model::{Cluster, Migration, Problem, Reason, kept};
+use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery};
 
 use super::output;
 use super::session::Session;
@@ -28,6 +28,15 @@ pub async fn run(session: &Session) -> Result<()> {
     }
     for node in engine.read(view::nodes).iter().filter(|node| node.approval <= Approval::Revoked) {
         output::line(format_args!("{} keeps its quarantine taint.", node.name));
+    }
+    for node in engine.read(|cluster| {
+        Vec::from_iter(cluster.nodes.all().filter(|node| recovery::is_out_of_service(node)).cloned())
+    }) {
+        let name = node.meta.name;
+        output::line(format_args!(
+            "{name} stays out of service, until `kubectl taint node {name} {}-`.",
+            recovery::OUT_OF_SERVICE_TAINT
+        ));
     }
     for copy in engine.read(kept::list) {
         output::line(format_args!("A copy of {} stays in {} on {}.", copy.claim, copy.path, copy.node));

@@ -49,7 +49,9 @@ pub async fn with_token(
 ) -> Response {
     let form = Address::parse(&format!("?{}", String::from_utf8_lossy(&body)));
     let signed_in = async {
-        let user = Credential::Token(form.get("token").into()).verify(&site, peer.ip()).await?;
+        let user = Credential::Token(form.get("token").trim().trim_start_matches("Bearer ").into())
+            .verify(&site, peer.ip())
+            .await?;
         let user =
             user.ok_or(Refusal::new(Code::Unauthenticated, "The cluster does not accept that token."))?;
         open(&site, &headers, user, form.get("next")).await

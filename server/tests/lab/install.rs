@@ -99,6 +99,7 @@ fn the_api_server_accepts_the_single_manifest() {
     {
         assert!(applied.contains(object), "{applied}");
     }
+    assert!(!applied.contains("/microservices.") && !applied.contains("/nfsvolumes."), "{applied}");
 }
 
 /// Takes every right that the chart gives for declared resources, but those for CloneSets.

@@ -94,3 +94,17 @@ fn the_doctor_passes_the_lab_and_names_an_image_that_cannot_be_pulled() {
         "{failed:#?}"
     );
 }
+
+#[test]
+fn the_doctor_tells_a_user_who_may_not_read_the_cluster_what_to_do() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    space.kubectl("create serviceaccount nobody");
+    let mut config: serde_json::Value =
+        serde_json::from_str(&lab.kubectl("config view --raw --flatten -o json")).unwrap();
+    config["users"][0]["user"] = serde_json::json!({ "token": space.kubectl("create token nobody").trim() });
+    let path = format!("{}/kubeconfig", space.folder());
+    std::fs::write(&path, config.to_string()).unwrap();
+    let failed = drover(&format!("doctor --kubeconfig {path}")).failed("checks failed");
+    assert!(failed.stdout.contains("Rights") && failed.stdout.contains("admin's kubeconfig"), "{failed:#?}");
+}

@@ -29,8 +29,11 @@ impl Scene<'_> {
             "look" => Question {
                 about: "The store alone is enough to list and restore its archives, also in a new cluster."
                     .into(),
-                inputs: [self.store_inputs(None, ""), vec![input("Namespace", "namespace", "", "All")]]
-                    .concat(),
+                inputs: [
+                    self.store_inputs(None, ""),
+                    vec![input("Namespace", "namespace", self.rights.first_place(Right::Archive), "All")],
+                ]
+                .concat(),
                 ..question("Look in a store".into(), Verb::Look, "List its archives")
             },
             _ => return Ok(None),
@@ -203,9 +206,15 @@ impl Scene<'_> {
             return Err(Refusal::new(Code::Refused, format!("No workload is stranded on {node} now.")));
         }
         let loss = |workload: &&WorkloadView| {
-            let loss = workload.archive.as_ref().map_or("Has no archive, and stays".into(), |archive| {
-                format!("Loses what it wrote after its archive of {}", relative(archive.taken_at, self.now))
-            });
+            let loss = workload.archive.as_ref().map_or(
+                "Has no archive, and stays down until the node is back and approved".into(),
+                |archive| {
+                    format!(
+                        "Loses what it wrote after its archive of {}",
+                        relative(archive.taken_at, self.now)
+                    )
+                },
+            );
             (workload.workload.name.clone(), loss)
         };
         let choices = ["The best fit for each".to_owned()].into_iter().chain(self.usable_nodes()).collect();

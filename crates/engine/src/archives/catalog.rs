@@ -88,20 +88,25 @@ impl Engine {
             shelf.verify(&receipt, |bytes| progress.add(bytes)).await.map(|()| receipt)
         };
         let outcome = outcome.await;
-        if self.record_of(&key.namespace, &id).is_some_and(|record| is_in(&record, &store)) {
-            self.note_verdict(&key.namespace, &id, outcome.as_ref().err()).await;
-        }
+        self.note_verdict(&store, &key.namespace, &id, outcome.as_ref().err()).await;
         Ok(ArchiveView { verified_at: Some(Timestamp::now()), ..self.describe(outcome?, &store) })
     }
 
-    /// A damaged archive no longer counts as its workload's newest. A store that is out of reach says nothing.
-    pub(super) async fn note_verdict(&self, namespace: &str, id: &str, problem: Option<&Problem>) {
+    /// A damaged archive no longer counts as its workload's newest. A store that is out of reach, or a copy
+    /// in another store, says nothing.
+    pub(super) async fn note_verdict(
+        &self,
+        store: &Store,
+        namespace: &str,
+        id: &str,
+        problem: Option<&Problem>,
+    ) {
         let annotations = match problem {
             None => json!({ names::VERIFIED_AT: Timestamp::now(), names::DAMAGE: null }),
             Some(problem) if is_damage(problem) => json!({ names::DAMAGE: problem.message }),
             Some(_) => return,
         };
-        if let Some(record) = self.record_of(namespace, id)
+        if let Some(record) = self.record_of(namespace, id).filter(|record| is_in(record, store))
             && let Err(problem) = self.annotate_record(&record, annotations).await
         {
             tracing::warn!("{problem}");
@@ -126,11 +131,17 @@ impl Engine {
         }
         let (id, store) = self.locate_archive(key, store)?;
         let record = self.record_of(&key.namespace, &id).filter(|record| is_in(record, &store));
-        if record.is_none() {
+        if record.as_ref().is_none_or(|record| archive::good(record).is_some()) {
             // A receipt that cannot be read is reason enough to delete it.
             let shelf = self.shelf(&key.namespace, &store).await?;
-            if shelf.receipt(&id).await?.is_none() {
-                shelf.existing(&id).await?;
+            if shelf.receipt(&id).await?.is_none()
+                && let Err(mut problem) = shelf.existing(&id).await
+            {
+                if record.is_some() {
+                    problem.remedy = "Check that the store is mounted. If the archive is really gone, delete it again to forget it.".into();
+                }
+                self.note_verdict(&store, &key.namespace, &id, Some(&problem)).await;
+                return Err(problem);
             }
         }
         self.remove_archive(&key.namespace, &id, &store).await?;

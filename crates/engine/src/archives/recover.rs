@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use drover_model::{
     Migration, MoveRequest, Problem, Reason, Subject,
     archive::Restore,
-    group,
+    group, recovery,
     view::{self, WorkloadView},
 };
 use serde::Serialize;
@@ -42,6 +42,9 @@ impl Engine {
     pub async fn recover(&self, node: &str, target: Option<&str>, by: &str) -> Result<Vec<Recovered>> {
         let stranded = self.workloads_on(node);
         target.map_or(Ok(()), |target| self.read(|cluster| cluster.node(target).map(drop)))?;
+        if !self.seems_dead(node).await? {
+            return Err(recovery::online(node));
+        }
         if stranded.iter().all(|workload| workload.archive.is_none()) {
             let message = format!("No workload on {node} has an archive that the cluster knows of.");
             return Err(Problem::new(

@@ -33,7 +33,9 @@ impl Engine {
                 Ok::<_, Problem>((name, lock::holder(cluster, &group).cloned(), last))
             })?;
             let is_same = |it: &Migration| {
+                // One that a schedule asked for would be pruned.
                 it.is_archive()
+                    && it.meta.annotation(names::SCHEDULE).is_none()
                     && it.spec.store() == Some(&spec.store)
                     && it.spec.stop == spec.stop
                     && !it.is_cancel_requested()

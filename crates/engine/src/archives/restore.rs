@@ -60,7 +60,7 @@ impl Engine {
         }
         let sizes = shelf.check_sizes(&receipt).await;
         if let Err(problem) = &sizes {
-            self.note_verdict(namespace, &receipt.id, Some(problem)).await;
+            self.note_verdict(&restore.store, namespace, &receipt.id, Some(problem)).await;
         }
         sizes.map(|()| receipt)
     }
@@ -175,6 +175,12 @@ fn newest(
             remedy: "Name an older archive with --archive, or put its receipt back.".into(),
             ..problem.clone()
         });
+    }
+    let fuller = sound().filter(|old| is_its(old) && newest.is_some_and(|new| new.has_shrunk_since(old)));
+    if let Some((new, old)) = newest.zip(fuller.max_by_key(|receipt| receipt.taken_at)) {
+        let message =
+            format!("The newest archive, {}, is empty or far smaller than the older {}.", new.id, old.id);
+        return Err(Problem::new(Reason::Invalid, message, "Name the one that you mean with --archive."));
     }
     newest.cloned().ok_or_else(|| match sound().max_by_key(|receipt| receipt.taken_at) {
         Some(other) => Problem {

@@ -75,7 +75,7 @@ impl Settings {
         };
         let has = |key: &&str| self.values.contains_key(*key);
         if let Some(missing) = KEYS.iter().find(|key| !has(key)).filter(|_| !OTHER_SOURCES.iter().any(has)) {
-            let remedy = "Set it where the engine runs, or name a Secret that has it with --secret.";
+            let remedy = "Set it under that very name, in the engine's environment or in a Secret named with --secret.";
             return Err(refuse(format!("There is no {missing}"), remedy));
         }
         let signed = KEYS.iter().chain(&ALSO_IN_A_SECRET);

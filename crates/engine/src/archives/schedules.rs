@@ -109,7 +109,9 @@ async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Res
     let (shelf, kept) = engine.subject_of(&keeper).await?;
     let is_there = async { shelf.check_sizes(&shelf.existing(&kept.id).await?).await }.await;
     if let Err(problem) = is_there {
-        engine.note_verdict(&kept.namespace, &kept.id, Some(&problem)).await;
+        if let Some(store) = keeper.spec.store() {
+            engine.note_verdict(store, &kept.namespace, &kept.id, Some(&problem)).await;
+        }
         return Err(problem);
     }
     for record in surplus {

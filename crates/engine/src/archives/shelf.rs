@@ -82,7 +82,9 @@ impl Shelf {
         let mut cause = self.secrets.iter().fold(cause, |cause, secret| cause.replace(secret, "[hidden]"));
         cause.truncate(cause.floor_char_boundary(300));
         let remedy = match self.folder {
-            Some(_) => "Check that folder, on the machine where the engine runs.",
+            Some(_) => {
+                "Check that folder. The engine writes and restores from its own disk; list, verify and delete use yours."
+            }
             None => "Check the endpoint, the bucket and the keys.",
         };
         Problem::new(Reason::Store, format!("Could not {what} {}: {}", self.url, sentence(&cause)), remedy)

@@ -1,9 +1,11 @@
 //! What a user can ask for. Each only writes the wish; the engine that holds the Lease acts on it.
 
 use drover_model::{
-    Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity, archive, group, lock,
+    Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity,
+    archive::{self, Stage},
+    group, lock,
     migration::{Control, Side},
-    names, step, view,
+    names, recovery, step, view,
 };
 use serde_json::{Value, json};
 
@@ -34,9 +36,14 @@ impl Engine {
                 self.try_store(&request.namespace, store).await?;
             }
             if let Some((failed, restore)) = self.failed_restore(request).zip(request.restore.as_ref()) {
-                let store = json!({ "url": restore.store.url, "secret": restore.store.secret });
-                let options = json!({ "restore": { "store": store, "archive": restore.archive, "recover": restore.recover } });
-                return self.steer(failed, Control::Retry, options, by).await;
+                if failed.purpose() == Purpose::Recovery && !restore.recover {
+                    return Err(recovery::needless(&failed));
+                }
+                if failed.spec.target_node == spec.target_node {
+                    let store = json!({ "url": restore.store.url, "secret": restore.store.secret });
+                    let options = json!({ "restore": { "store": store, "archive": restore.archive, "recover": restore.recover } });
+                    return self.steer(failed, Control::Retry, options, by).await;
+                }
             }
             match self.create_migration(request, json!({ names::REQUESTED_BY: by })).await {
                 Err(problem) if problem.reason == Reason::Conflict => {}
@@ -94,6 +101,9 @@ impl Engine {
         let mut tries = 1..TRIES;
         loop {
             migration.allows(control)?;
+            if control == Control::Retry {
+                self.read(|cluster| archive::overtaken(cluster, &migration)).map_or(Ok(()), Err)?;
+            }
             match control {
                 // A cutover was for the attempt that failed, at a time that someone chose.
                 Control::Retry => {
@@ -139,7 +149,7 @@ impl Engine {
         })
     }
 
-    /// The workload's latest record, if that is a restore to the same node which can be retried.
+    /// The workload's latest record, if that is a restore which can be retried.
     fn failed_restore(&self, request: &MoveRequest) -> Option<Migration> {
         self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload).ok()?;
@@ -148,19 +158,22 @@ impl Engine {
                 .within(&request.namespace)
                 .filter(|each| group.is_named_by(&each.spec.workload));
             let latest = own.max_by_key(|each| each.meta.creation_timestamp)?;
-            let is_same = latest.purpose().is_restore()
-                && Some(&latest.spec.target_node) == request.target_node.as_ref();
-            (is_same && latest.status.true_copy == Side::Source && latest.allows(Control::Retry).is_ok())
-                .then(|| latest.clone())
+            let is_open = latest.purpose().is_restore() && latest.status.true_copy == Side::Source;
+            (is_open
+                && latest.allows(Control::Retry).is_ok()
+                && archive::overtaken(cluster, latest).is_none())
+            .then(|| latest.clone())
         })
     }
 
     async fn join(&self, holder: Migration, request: &MoveRequest, by: &str) -> Result<Migration> {
-        let has_archive = archive::receipt_of(&holder).is_some();
+        // A record takes one archive at most, even if that has been deleted since.
+        let has_archive = holder.status.archive.as_ref().is_some_and(|taken| taken.stage == Stage::Stored);
+        let is_deleted = has_archive && archive::receipt_of(&holder).is_none();
         let is_same = Some(&holder.spec.target_node) == request.target_node.as_ref()
             && holder.spec.restore == request.restore
             && (request.archive_to.is_none()
-                || holder.spec.archive_to == request.archive_to
+                || holder.spec.archive_to == request.archive_to && !is_deleted
                 || !holder.is_active() && !has_archive);
         if !is_same || holder.is_cancel_requested() {
             return Err(lock::refusal(&holder));

@@ -72,6 +72,9 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         Action::ScheduleDiscard { volume, at } => {
             patch_volume(volume, json!({ names::DISCARD_AT: at }), json!({})).await
         }
+        Action::EndRetention(volume) => {
+            patch_volume(volume, json!({ names::DISCARD_AT: null }), json!({})).await
+        }
 
         Action::NudgeClaim(claim) => {
             engine.patch_any_version::<PersistentVolumeClaim>(claim, nudge()).await.map(drop)

@@ -10,7 +10,10 @@ pub use receipt::{ArchivedVolume, Receipt, Stage, Taken, is_id, new_id};
 pub use resource::{Archive, ArchiveSpec, KIND, Restore};
 pub use schedule::{Schedule, ScheduleSpec};
 pub use store::{Location, Store};
-pub use view::{ArchiveState, ArchiveSummary, ArchiveView, good, list, newest, receipt_of, restoring, view};
+pub use view::{
+    ArchiveState, ArchiveSummary, ArchiveView, good, list, newest, overtaken, receipt_of, restored,
+    restoring, view,
+};
 
 #[cfg(test)]
 mod tests;

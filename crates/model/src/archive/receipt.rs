@@ -7,6 +7,8 @@ use crate::{Migration, Problem, Reason, Subject, group::Group, names};
 
 const FORMAT: &str = "drover-archive";
 const VERSION: u32 = 1;
+/// Below this, a volume that shrinks tenfold is no sign of a loss.
+const SMALL_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -137,13 +139,35 @@ impl Receipt {
         self.volumes.iter().map(|volume| volume.bytes).sum()
     }
 
-    /// Whether it is of these claims. A Felis server's claim has a new name after each move.
+    /// Whether it has all these claims. It has more if a Job had joined them to others.
+    /// A Felis server's claim has a new name after each move.
     pub fn is_of(&self, group: &Group) -> bool {
         let has = |name: &String| self.volumes.iter().any(|volume| volume.claim == *name);
         self.namespace == group.namespace
-            && self.volumes.len() == group.claims.len()
             && (group.claims.iter().all(|claim| has(&claim.meta.name))
-                || self.volumes.len() == 1 && group.server.is_some() && self.workload == group.subject())
+                || self.volumes.len() == 1
+                    && group.claims.len() == 1
+                    && group.server.is_some()
+                    && self.workload == group.subject())
+    }
+
+    /// Whether it makes an older one needless. One from before a volume was emptied may be the last good one.
+    pub fn replaces(&self, old: &Self) -> bool {
+        old.volumes.iter().all(|volume| self.successor(old, volume).is_some()) && !self.has_shrunk_since(old)
+    }
+
+    /// Whether one of its volumes has been emptied since, or holds under a tenth.
+    pub fn has_shrunk_since(&self, old: &Self) -> bool {
+        let mut pairs = old.volumes.iter().filter_map(|volume| Some((volume, self.successor(old, volume)?)));
+        pairs.any(|(old, new)| {
+            new.files == 0 && old.files > 0
+                || old.data_bytes > SMALL_BYTES && new.data_bytes < old.data_bytes / 10
+        })
+    }
+
+    fn successor(&self, old: &Self, volume: &ArchivedVolume) -> Option<&ArchivedVolume> {
+        let is_server = self.workload.kind == crate::Kind::MinecraftServer && self.workload == old.workload;
+        self.volumes.iter().find(|new| is_server || new.claim == volume.claim)
     }
 
     /// Whether a user means it by this name, where the workload itself is not there to ask.
@@ -175,7 +199,7 @@ impl Receipt {
         Problem::new(
             Reason::DamagedArchive,
             message,
-            "Name an older one with --archive, or put its files back.",
+            "Put its files back, or restore an older one by its id (--archive).",
         )
     }
 }

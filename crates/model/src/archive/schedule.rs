@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ArchiveSpec, Receipt, Store, good, receipt_of, restoring};
+use super::{ArchiveSpec, ArchiveView, Store, good, receipt_of, restoring, view};
 use crate::{
     Cluster, Kind, Migration, Phase, Problem, Purpose, Reason, Subject,
     cluster::Meta,
@@ -97,6 +97,11 @@ fn taken_by<'a>(cluster: &'a Cluster, schedule: &Schedule) -> Vec<&'a Migration>
     records
 }
 
+/// The last archive that it took, or tried to.
+pub fn latest(cluster: &Cluster, schedule: &Schedule) -> Option<ArchiveView> {
+    taken_by(cluster, schedule).first().map(|record| view(cluster, record))
+}
+
 pub fn due(cluster: &Cluster, now: Timestamp) -> Vec<Due> {
     let due = |schedule: &Schedule| {
         let Schedule { meta, spec, .. } = schedule;
@@ -144,16 +149,9 @@ pub fn prunings(cluster: &Cluster, now: Timestamp) -> Vec<Pruning> {
         };
         let keeper = sound.first().filter(is_recent)?;
         let oldest_kept = sound.get(schedule.spec.keep.max(1) as usize - 1)?;
-        let claims =
-            |receipt: &Receipt| Vec::from_iter(receipt.volumes.iter().map(|volume| volume.claim.clone()));
         let is_surplus = |record: &&&Migration| {
             receipt_of(record).is_some_and(|receipt| {
-                // An archive of other claims may be the last good one of those.
-                let is_replaced = good(keeper).is_some_and(|new| {
-                    claims(receipt).iter().all(|claim| claims(new).contains(claim))
-                        || new.workload.kind == Kind::MinecraftServer && new.workload == receipt.workload
-                });
-                is_replaced
+                good(keeper).is_some_and(|new| new.replaces(receipt))
                     && record.is_settled()
                     && restoring(cluster, &receipt.namespace, &receipt.id).is_none()
             })

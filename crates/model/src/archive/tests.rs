@@ -144,3 +144,54 @@ fn an_archive_that_is_being_restored_is_not_pruned() {
     cluster.migrations.0.insert(restore.meta.key(), restore);
     assert_eq!(schedule::prunings(&cluster, at(0)), []);
 }
+
+#[test]
+fn an_archive_of_an_emptied_volume_or_of_other_claims_prunes_nothing() {
+    let prunes = |change: fn(&mut Vec<ArchivedVolume>)| {
+        let mut cluster = scheduled(&[Fate::Good; 2], 1);
+        for record in cluster.archives.0.values_mut() {
+            let volumes = &mut record.status.archive.as_mut().unwrap().receipt.volumes;
+            volumes[0].data_bytes = 100 << 20;
+            if record.meta.name == "a1" {
+                change(volumes);
+            }
+        }
+        !schedule::prunings(&cluster, at(0)).is_empty()
+    };
+    assert!(prunes(|volumes| volumes[0].data_bytes = 20 << 20));
+    assert!(!prunes(|volumes| volumes[0].data_bytes = 9 << 20));
+    assert!(!prunes(|volumes| volumes[0].files = 0));
+    assert!(!prunes(|volumes| volumes[0].claim = "other".into()));
+    assert!(prunes(|volumes| volumes.push(ArchivedVolume::default())));
+}
+
+#[test]
+fn an_archive_that_a_job_has_joined_another_claim_to_still_restores_the_workload() {
+    let mut receipt = parse(VERSION_1).unwrap();
+    receipt.volumes.insert(0, ArchivedVolume { claim: "dumps".into(), ..ArchivedVolume::default() });
+    assert!(receipt.is_of(&crate::group::groups(&cluster(), "shop")[0]));
+    assert_eq!(receipt.volume_for(CLAIM).unwrap().claim, CLAIM);
+}
+
+#[test]
+fn after_going_back_the_archive_that_was_left_behind_is_not_the_newest() {
+    let mut cluster = scheduled(&[Fate::Good; 2], 2);
+    let take = |cluster: &mut Cluster, name: &str, second| {
+        let taken =
+            cluster.archives.0.get_mut(&crate::Key::new("shop", name)).unwrap().status.archive.as_mut();
+        let receipt = &mut taken.unwrap().receipt;
+        receipt.taken_at = at(second);
+        receipt.clone()
+    };
+    let newest_id =
+        |cluster: &Cluster| crate::view::workloads(cluster)[0].archive.as_ref().unwrap().id.clone();
+    let (mut restore, first) = (migration("restore"), take(&mut cluster, "a0", 0));
+    take(&mut cluster, "a1", 10);
+    assert_eq!(newest_id(&cluster), "a1");
+    (restore.status.restored_from, restore.status.true_copy) = (Some(first), crate::migration::Side::Target);
+    restore.status.enter(Phase::Succeeded, at(20), "");
+    cluster.migrations.0.insert(restore.meta.key(), restore);
+    assert_eq!(newest_id(&cluster), "a0");
+    take(&mut cluster, "a1", 30);
+    assert_eq!(newest_id(&cluster), "a1");
+}

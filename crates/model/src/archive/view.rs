@@ -4,7 +4,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Receipt, Stage, Store};
-use crate::{Cluster, Migration, Phase, Subject, group::Group, migration::Control, names};
+use crate::{
+    Cluster, Migration, Phase, Problem, Reason, Subject,
+    group::Group,
+    migration::{Control, Side},
+    names,
+};
 
 /// An archive, or the try for one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,12 +70,47 @@ pub fn good(record: &Migration) -> Option<&Receipt> {
     receipt_of(record).filter(|_| record.meta.annotation(names::DAMAGE).is_none())
 }
 
-pub fn newest<'a>(records: impl IntoIterator<Item = &'a Migration>, group: &Group) -> Option<ArchiveSummary> {
-    let own =
-        records.into_iter().filter_map(|record| Some((record, good(record).filter(|it| it.is_of(group))?)));
-    let (record, receipt) = own.max_by_key(|(_, receipt)| receipt.taken_at)?;
+/// The good archive that is nearest to what the workload has now. After a restore, that is not one which it left behind.
+pub fn newest(records: &[&Migration], group: &Group) -> Option<ArchiveSummary> {
+    let restores =
+        records.iter().filter_map(|record| Some((restored(record)?, record.status.timeline.first()?.at)));
+    let last_restore = restores.filter(|(receipt, _)| receipt.is_of(group)).max_by_key(|(_, at)| *at);
+    let is_current = |receipt: &Receipt| {
+        last_restore.is_none_or(|(from, at)| receipt.id == from.id || receipt.taken_at > at)
+    };
+    // An earlier server of the same name may have been someone else's.
+    let is_own = |receipt: &&Receipt| {
+        receipt.is_of(group)
+            && group.server.is_none_or(|server| server.meta.creation_timestamp <= receipt.taken_at)
+    };
+    let own = records.iter().filter_map(|record| Some((record, good(record).filter(is_own)?)));
+    let (record, receipt) = own.max_by_key(|(_, receipt)| (is_current(receipt), receipt.taken_at))?;
     let (id, store) = (receipt.id.clone(), record.spec.archive_to.clone()?);
     Some(ArchiveSummary { id, store, taken_at: receipt.taken_at, live: receipt.live })
+}
+
+/// The archive that a record has switched its workload to.
+pub fn restored(record: &Migration) -> Option<&Receipt> {
+    record.status.restored_from.as_ref().filter(|_| record.status.true_copy == Side::Target)
+}
+
+/// Why a failed restore may not be tried again: it would undo what a later switch has brought.
+pub fn overtaken(cluster: &Cluster, record: &Migration) -> Option<Problem> {
+    let shares_a_claim = |other: &Migration| {
+        other.status.volumes.iter().any(|it| record.status.volumes.iter().any(|own| own.claim == it.claim))
+    };
+    record.spec.restore.as_ref().filter(|_| record.status.true_copy == Side::Source)?;
+    let later = cluster.migrations.within(&record.meta.namespace).find(|other| {
+        other.status.true_copy == Side::Target
+            && other.status.phase_began() > record.status.phase_began()
+            && (other.spec.workload == record.spec.workload || shares_a_claim(other))
+    })?;
+    let message = format!("The restore {} was overtaken by {}.", record.meta.name, later.meta.name);
+    Some(Problem::new(
+        Reason::WrongPhase,
+        message,
+        "To go back to its archive all the same, start a new restore.",
+    ))
 }
 
 /// The restore that is reading this archive, or is about to.

@@ -21,6 +21,13 @@ pub(crate) fn recognize(cx: &Context) -> Flow {
             None => Continue(()),
         };
     };
+    // A move that a recovery overtakes may have stopped it.
+    let overtaken =
+        lock::taker(server).and_then(|(uid, _)| cx.cluster.records().find(|it| it.meta.uid == uid));
+    let resume = overtaken
+        .filter(|it| it.meta.uid != cx.migration.meta.uid)
+        .and_then(|it| it.status.felis.as_ref())
+        .is_some_and(|hold| hold.resume);
     cx.record(|status| {
         let id = record::id(cx.migration);
         let claim = format!("world-{}-m{}", server.meta.name, names::shorten(&id, 12));
@@ -31,6 +38,7 @@ pub(crate) fn recognize(cx: &Context) -> Flow {
             started: cx.now,
             node: server.node.clone().unwrap_or_default(),
             record: record::fingerprint(server),
+            resume,
             ..Hold::default()
         });
     })

@@ -108,6 +108,8 @@ pub enum Action {
         volume: Version,
         at: Timestamp,
     },
+    /// Keeps a copy until an admin discards it.
+    EndRetention(Version),
 
     // Claims
     NudgeClaim(Version),

@@ -49,6 +49,9 @@ pub(super) fn next(cx: &Context) -> Flow {
 }
 
 fn retry(cx: &Context) -> Flow {
+    if let Some(problem) = crate::archive::overtaken(cx.cluster, cx.migration) {
+        return cx.record(|status| (status.abandoned, status.message) = (true, problem.to_string()));
+    }
     if cx.status.true_copy == Side::Source {
         return prepare::begin_attempt(cx);
     }
@@ -84,11 +87,12 @@ fn release_volumes(cx: &Context) -> Flow {
         for staged in
             cx.cluster.volumes.all().filter(is_staged).filter(|staged| staged.reclaim_policy != "Delete")
         {
-            let source_is_safe = cx.cluster.is_online(cx.source_node()) && cx.source(volume).is_some();
+            let source_is_safe = cx.cluster.is_online(cx.source_node())
+                && cx.source(volume).is_some_and(|source| !kept::is_kept(cx.cluster, source));
             if source_is_safe || cx.purpose().is_restore() {
                 act(Action::Abandon(staged.meta.version()))?;
             }
-            // With the source out of reach, even a stale copy may be all there is.
+            // With the source out of reach, or given up for an archive, even a stale copy may be all there is.
             switch::park(cx, volume, staged, true)?;
         }
         let keep = cx.migration.spec.keep_source_seconds.filter(|_| cx.status.phase == Phase::Succeeded);

@@ -161,7 +161,7 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
     }
 }
 
-fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Action {
+pub(super) fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Action {
     Action::Lock {
         volume: volume.meta.version(),
         holder: cx.migration.meta.uid.clone(),

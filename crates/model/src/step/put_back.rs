@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Action, Context, Flow, Step, act, movers, start, stop, switch, wait, wait_until};
+use super::{Action, Context, Flow, Step, act, movers, prepare, start, stop, switch, wait, wait_until};
 use crate::{
     Key, Phase,
     cluster::ClaimPhase,
@@ -67,6 +67,7 @@ pub(super) fn lift_fence(cx: &Context) -> Flow {
     if !cx.status.fenced {
         return cx.handling().let_go(cx);
     }
+    cx.status.volumes.iter().try_for_each(|volume| regain_lock(cx, volume))?;
     let node = cx.source_node();
     // A replacement must not start beside a pod that is still saving.
     let is_leaving = |writer: &Writer| stop::pod_of(cx, writer).is_none_or(|pod| pod.meta.is_deleting());
@@ -106,6 +107,22 @@ pub(super) fn lift_fence(cx: &Context) -> Flow {
             status.message = final_message(status);
         }
     })
+}
+
+/// A recovery takes the lock over. If it ends without a switch, the fence is still this record's to lift.
+fn regain_lock(cx: &Context, volume: &VolumeMove) -> Flow {
+    let is_bound = cx.claim(volume).is_some_and(|claim| claim.volume.as_ref() == Some(&volume.source_volume));
+    let fenced = cx.source(volume).filter(|source| {
+        is_bound && source.points_at(cx.namespace(), &volume.claim) && source.claim_uid().is_none()
+    });
+    match fenced.filter(|source| !cx.holds(source)) {
+        Some(source) if source.lock().is_some() => wait(),
+        Some(source) => {
+            let policy = source.meta.annotation(names::RECLAIM_POLICY).unwrap_or(&source.reclaim_policy);
+            act(prepare::locking(cx, source, policy))
+        }
+        None => Continue(()),
+    }
 }
 
 fn is_marked(cx: &Context, source: &crate::cluster::Volume) -> bool {

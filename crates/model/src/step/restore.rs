@@ -4,10 +4,13 @@ use std::ops::ControlFlow::Continue;
 
 use super::{Action, Context, Flow, act, copy::FRESH_SECONDS, group_of, passes, stop, vitals, wait};
 use crate::{
-    Phase,
+    Phase, Problem, Purpose, Reason,
     archive::Receipt,
+    cluster::{Claim, Volume},
+    felis,
+    kept::{self, KeptCopy},
     migration::{PassKind, Stop, Writer},
-    recovery, units,
+    names, recovery, units,
 };
 
 /// The first archive that an attempt finds stays its own.
@@ -16,7 +19,10 @@ pub(super) fn choose(cx: &Context, found: &Receipt) -> Flow {
         return Continue(());
     }
     match group_of(cx.cluster, cx.migration) {
-        Ok(group) if found.is_of(&group) => cx.record(|status| status.restored_from = Some(found.clone())),
+        Ok(group) if found.is_of(&group) => cx.record(|status| {
+            status.restored_from = Some(found.clone());
+            status.warnings.extend(newer_copies(cx, found));
+        }),
         Ok(group) => cx.fail(found.foreign_to(&group.subject())),
         Err(problem) => cx.fail(problem),
     }
@@ -24,6 +30,7 @@ pub(super) fn choose(cx: &Context, found: &Receipt) -> Flow {
 
 pub(super) fn next(cx: &Context) -> Flow {
     vitals::all(cx)?;
+    end_retentions(cx)?;
     let last = match cx.status.passes.last() {
         Some(last) if cx.status.verified => last,
         Some(_) => return pass(cx, PassKind::CheckFiles),
@@ -43,6 +50,41 @@ pub(super) fn next(cx: &Context) -> Flow {
         None => act(Action::Check { after_pass: last.number })?,
     }
     cx.record(|status| stop::begin(cx, status))
+}
+
+/// What earlier moves have kept of these claims.
+fn kept_copies<'a>(cx: &'a Context) -> impl Iterator<Item = (&'a Volume, KeptCopy)> {
+    let is_restored = |claim: &Claim| {
+        let now_used = &felis::successor(cx.cluster, claim).unwrap_or(claim).meta;
+        now_used.namespace == cx.namespace() && cx.status.volumes.iter().any(|it| it.claim == now_used.name)
+    };
+    let is_of_restored = move |volume: &&Volume| {
+        let claim = volume.meta.annotation(names::KEPT_CLAIM).and_then(|key| key.split_once('/'));
+        claim.and_then(|(namespace, name)| cx.cluster.claims.get(namespace, name)).is_some_and(is_restored)
+    };
+    cx.cluster
+        .volumes
+        .all()
+        .filter(is_of_restored)
+        .filter_map(|volume| Some((volume, kept::describe(cx.cluster, volume)?)))
+}
+
+/// Such a copy may be newer than the archive.
+fn end_retentions(cx: &Context) -> Flow {
+    match kept_copies(cx).find(|(volume, _)| kept::has_retention(volume)) {
+        Some((volume, _)) => act(Action::EndRetention(volume.meta.version())),
+        None => Continue(()),
+    }
+}
+
+fn newer_copies(cx: &Context, archive: &Receipt) -> Vec<Problem> {
+    let is_newer =
+        |copy: &KeptCopy| cx.purpose() == Purpose::Recovery && copy.kept_at > Some(archive.taken_at);
+    let warning = |copy: KeptCopy| {
+        let message = format!("The kept copy {} on {} is newer than the archive.", copy.volume, copy.node);
+        Problem::new(Reason::InUse, message, format!("It is not used. Its files stay in {}.", copy.path))
+    };
+    kept_copies(cx).map(|(_, copy)| copy).filter(is_newer).map(warning).collect()
 }
 
 fn pass(cx: &Context, kind: PassKind) -> Flow {

@@ -188,6 +188,36 @@ fn the_fence_stays_up_while_a_silent_node_may_still_run_the_writer() {
 }
 
 #[test]
+fn a_fence_is_not_forgotten_when_a_recovery_takes_the_lock_and_fails() {
+    let mut scene = Scene::stopping();
+    scene.cluster.node_mut("a").ready = false;
+    scene.migration.status.enter(Phase::Failed, at(0), "");
+    scene.cluster.volume_mut("old").meta.annotations.insert(names::LOCK.into(), "recovery".into());
+    assert_eq!(scene.step(), Step::Wait(None));
+    scene.cluster.volume_mut("old").meta.annotations.remove(names::LOCK);
+    assert!(matches!(scene.step(), Step::Act(Action::Lock { holder, .. }) if holder == "move"));
+}
+
+#[test]
+fn a_restore_ends_the_retention_of_a_copy_that_may_be_newer_than_its_archive() {
+    let mut scene = Scene::copying();
+    scene.migration.spec.restore =
+        Some(crate::archive::Restore { store: Default::default(), archive: None, recover: false });
+    let mut earlier = volume("earlier", "b", &Key::default());
+    earlier.claim =
+        Some(ClaimRef { namespace: names::NAMESPACE.into(), name: kept::parking_name("earlier"), uid: None });
+    earlier.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
+    earlier
+        .meta
+        .annotations
+        .extend(labels(&[(names::KEPT_CLAIM, "shop/data-db-0"), (names::DISCARD_AT, &at(9).to_string())]));
+    scene.cluster.volumes.0.insert(earlier.meta.key(), earlier);
+    assert!(matches!(scene.step(), Step::Act(Action::EndRetention(volume)) if volume.uid == "earlier"));
+    scene.cluster.volume_mut("earlier").meta.annotations.insert(names::REQUESTED_BY.into(), "kim".into());
+    assert!(matches!(scene.step(), Step::Act(Action::Check { .. })), "an admin's discard stands");
+}
+
+#[test]
 fn the_switch_is_recorded_only_for_a_sealed_copy_that_is_still_this_moves() {
     let status = Scene::finishing().recorded();
     assert_eq!((status.phase, status.true_copy), (Phase::Switching, Side::Target));
@@ -279,6 +309,22 @@ fn a_cancel_deletes_the_unfinished_copy_only_if_the_source_is_there() {
     assert!(matches!(scene.step(), Step::Act(Action::Abandon(volume)) if volume.uid == "new"));
     scene.cluster.node_mut("a").ready = false;
     assert!(matches!(scene.step(), Step::Act(Action::Park(parking)) if parking.incomplete));
+}
+
+#[test]
+fn a_failed_restore_is_not_retried_over_a_later_switch() {
+    let mut scene = Scene::copying();
+    scene.migration.spec.restore =
+        Some(crate::archive::Restore { store: Default::default(), archive: None, recover: false });
+    scene.migration.status.enter(Phase::Failed, at(0), "");
+    scene.migration.spec.attempt = 2;
+    assert_eq!(scene.recorded().phase, Phase::Preparing);
+    let mut later = migration("later");
+    later.status.true_copy = Side::Target;
+    later.status.enter(Phase::Succeeded, at(1), "");
+    scene.cluster.migrations.0.insert(later.meta.key(), later);
+    scene.migration.status = scene.recorded();
+    assert!(scene.migration.status.phase == Phase::Failed && !scene.migration.is_active());
 }
 
 #[test]

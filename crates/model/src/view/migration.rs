@@ -96,7 +96,9 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
         status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
     let allows = |control| migration.allows(control).is_ok();
     let actions = Actions {
-        retry: has_failed && allows(Control::Retry),
+        retry: has_failed
+            && allows(Control::Retry)
+            && crate::archive::overtaken(cluster, migration).is_none(),
         cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
         cutover: awaits_word && allows(Control::Cutover),
         move_back: has_switched && !migration.is_active() && migration.purpose() == Purpose::Move,

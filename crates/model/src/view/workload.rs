@@ -110,7 +110,10 @@ pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
 }
 
 fn archives_in<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<&'a Migration> {
-    cluster.records_in(namespace).filter(|record| archive::good(record).is_some()).collect()
+    cluster
+        .records_in(namespace)
+        .filter(|record| archive::good(record).or(archive::restored(record)).is_some())
+        .collect()
 }
 
 fn held_by(
@@ -134,7 +137,7 @@ fn held_by(
         ),
         shared_claims: crate::declared::shared::claims_of(cluster, group),
         archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
-        archive: archive::newest(archives.iter().copied(), group).map(Box::new),
+        archive: archive::newest(archives, group).map(Box::new),
         migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,

@@ -81,7 +81,18 @@ pub async fn list(session: &Session, List { workload, store, scope }: List) -> R
         views
     };
     let hint = if in_store.is_some() { "" } else { " Add --store URL to look in a store." };
-    let none = session.none_found(&scope, "archives") + hint;
+    let none = match &workload {
+        Some(workload) => {
+            let unknown =
+                session.engine.read(|cluster| group::resolve(cluster, &session.namespace, workload).err());
+            let unknown = unknown.filter(|_| !scope.all_namespaces);
+            unknown.map_or_else(
+                || session.none_found(&scope, &format!("archives of {workload}")) + hint,
+                |problem| problem.to_string(),
+            )
+        }
+        None => session.none_found(&scope, "archives") + hint,
+    };
     let table = |views: &[ArchiveView]| table(views).without_first_column_unless(scope.all_namespaces);
     session.list(&scope.watch, &none, find, table).await
 }

@@ -6,7 +6,7 @@ mod schedule;
 
 use drover_engine::Result;
 use drover_model::{
-    Problem, Reason,
+    Key, Migration, Problem, Reason,
     archive::{ArchiveSpec, Store},
     migration::Control,
     view,
@@ -104,7 +104,8 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Restore(args) => restore::run(session, args).await,
         Command::Delete(args) => catalog::delete(session, args).await,
         Command::Show { name } => {
-            let found = engine.archive_record(&session.key(&name))?;
+            let key = session.key(&name);
+            let found = restore_named(session, &key).map_or_else(|| engine.archive_record(&key), Ok)?;
             session.show(&found.manifest(), |_| {
                 record::print(&engine.read(|cluster| view::migration(cluster, &found)))
             });
@@ -118,9 +119,15 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 }
 
 /// A restore is a migration.
+fn restore_named(session: &Session, key: &Key) -> Option<Migration> {
+    session
+        .engine
+        .read(|cluster| cluster.migration(key).ok().filter(|found| found.purpose().is_restore()).cloned())
+}
+
 async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
     let (engine, key) = (&session.engine, session.key(&which.name));
-    if engine.read(|cluster| cluster.migration(&key).is_ok_and(|found| found.purpose().is_restore())) {
+    if restore_named(session, &key).is_some() {
         return migrations::control(session, which, control).await;
     }
     let record = engine.control_archive(&key, control, &engine.user().await).await?;

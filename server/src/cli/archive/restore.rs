@@ -86,6 +86,10 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             receipt.id
         ));
         restore.archive = Some(receipt.id);
+    } else {
+        output::note(
+            "The store cannot be read from here, so it is the running engine that will look for the archive.",
+        );
     }
     if let Some(node) = engine.dead_home(&session.namespace, &workload).await? {
         confirm(session, &node, args.manner.yes).await?;
@@ -106,13 +110,14 @@ pub async fn recover(session: &Session, Recover { name, to, manner }: Recover) -
         engine.read(|cluster| cluster.node(&name).map(drop))?;
     }
     if !engine.seems_dead(&name).await? {
-        let remedy = format!("Move its workloads with `drover nodes drain {name}`, which loses nothing.");
-        return Err(Problem::new(Reason::SourceReturned, format!("{name} is online."), remedy));
+        return Err(recovery::online(&name));
     }
     for workload in &stranded {
-        let loss = workload.archive.as_ref().map_or("has no archive, and stays".into(), |archive| {
-            format!("loses what it wrote after its archive of {} ago", age(archive.taken_at))
-        });
+        let loss =
+            workload.archive.as_ref().map_or(
+                "has no archive, and stays down until the node is back and approved".into(),
+                |archive| format!("loses what it wrote after its archive of {} ago", age(archive.taken_at)),
+            );
         output::note(format_args!("{} in {} {loss}.", workload.workload, workload.namespace));
     }
     if stranded.iter().any(|workload| workload.archive.is_some()) {

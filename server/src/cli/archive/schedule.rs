@@ -3,13 +3,13 @@
 use drover_engine::Result;
 use drover_model::{
     Cluster,
-    archive::{Schedule, ScheduleSpec},
-    units,
+    archive::{Schedule, ScheduleSpec, schedule},
+    group, units,
 };
 
 use super::StoreArgs;
 use crate::cli::{
-    output::{self, Table},
+    output::{self, Table, age, or_dash},
     session::{Scope, Session},
 };
 
@@ -53,7 +53,10 @@ pub async fn set(session: &Session, Args { workload, store, every, keep, stop, o
     let schedule = engine.schedule(&session.namespace, spec, &by).await?;
     let every = units::period(schedule.spec.every_seconds);
     session.show(&schedule, |_| {
-        output::line(format_args!("{workload} is archived every {every}, keeping {keep}."))
+        output::line(format_args!(
+            "{workload} is archived {} every {every}, keeping {keep}.",
+            if stop { "stopped" } else { "live" }
+        ))
     });
     if !engine.has_leader().await? {
         output::note("No engine is running, so no archive is taken yet. Run `drover serve`.");
@@ -66,11 +69,19 @@ pub async fn list(session: &Session, scope: &Scope) -> Result<()> {
         cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
     };
     let table = |schedules: &[Schedule]| {
-        let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "STORE"]);
-        for Schedule { meta, spec, .. } in schedules {
+        let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "LATEST", "STORE"]);
+        for each @ Schedule { meta, spec, .. } in schedules {
+            let (workload, latest) = session.engine.read(|cluster| {
+                let group = group::resolve(cluster, &meta.namespace, &spec.workload);
+                (
+                    group.map_or(spec.workload.clone(), |group| group.subject()),
+                    schedule::latest(cluster, each),
+                )
+            });
+            let latest = or_dash(latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));
             let (every, taken) =
                 (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
-            table.row(&[&meta.namespace, &spec.workload, &every, &spec.keep, &taken, &spec.store.url]);
+            table.row(&[&meta.namespace, &workload, &every, &spec.keep, &taken, &latest, &spec.store.url]);
         }
         table.without_first_column_unless(scope.all_namespaces)
     };

@@ -181,9 +181,12 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
 
 fn valid(names: Result<RawPathParams, RawPathParamsRejection>) -> Result<Vec<String>, Refusal> {
     let names = names.map_err(|error| invalid(error.body_text()))?;
-    let check = |(_, name): (&str, &str)| match names::is_valid(name) {
-        true => Ok(name.to_owned()),
-        false => Err(invalid(format!("{name:?} is not a Kubernetes name."))),
+    let check = |(part, name): (&str, &str)| {
+        let name = if part == "kind" { name.to_ascii_lowercase() } else { name.to_owned() };
+        match names::is_valid(&name) {
+            true => Ok(name),
+            false => Err(invalid(format!("{name:?} is not a Kubernetes name."))),
+        }
     };
     names.iter().map(check).collect()
 }

@@ -104,3 +104,27 @@ fn the_store_alone_is_enough_to_bring_back_a_workload_with_two_claims() {
     space.kubectl("scale deploy/photos --replicas=1");
     apps.iter().for_each(|app| assert_restored(app, TARGET, &app.claim));
 }
+
+#[test]
+fn neither_an_empty_archive_nor_a_copy_of_the_store_is_taken_for_the_real_one() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let volume = space.volume_of("data");
+    lab.in_volume(&volume, "echo kept >mark");
+    let full = text(&take(&space, "pvc/data")["id"]);
+    lab.in_volume(&volume, "rm mark");
+    take(&space, "pvc/data");
+    space.drover(&format!("archive restore pvc/data {} --to worker-2", store(&space))).refused(&full);
+
+    in_store(&space, &format!("cp -a .. ../../copy; truncate -s 1 ../../copy/*/{full}/*.zst"));
+    let copy = format!("--store file://{}/copy", space.folder());
+    space
+        .drover(&format!("archive restore pvc/data {copy} --archive {full} --to worker-2"))
+        .refused("truncated");
+    assert!(listed(&space, "").iter().all(|archive| archive["state"] == "Stored"));
+
+    in_store(&space, &format!("rm -r {full}"));
+    space.drover(&format!("archive delete {full}")).refused("delete it again");
+    space.drover(&format!("archive delete {full}")).ok();
+}

@@ -94,8 +94,10 @@ impl Run {
             PassKind::CheckArchive => self.check_archive(&shelf, receipt).await,
             _ => {
                 let outcome = self.fill(&shelf, receipt, kind).await;
-                if kind == PassKind::Unpack {
-                    self.engine.note_verdict(&receipt.namespace, &receipt.id, outcome.as_ref().err()).await;
+                if let Some(store) = self.record.spec.store().filter(|_| kind == PassKind::Unpack) {
+                    self.engine
+                        .note_verdict(store, &receipt.namespace, &receipt.id, outcome.as_ref().err())
+                        .await;
                 }
                 outcome
             }

@@ -3,12 +3,9 @@
 use std::fmt::Write as _;
 use std::fs;
 use std::hash::{DefaultHasher, Hasher};
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 
 use crate::cargo::{Build, variable};
 
@@ -71,9 +68,9 @@ pub fn embed(build: &Build, files: &[File]) -> Result<()> {
 
 /// The smaller first. Level 19 is the highest whose window browsers accept.
 fn encode(bytes: &[u8]) -> Result<[(&'static str, Vec<u8>); 2]> {
-    let mut gzip = GzEncoder::new(Vec::new(), Compression::best());
-    gzip.write_all(bytes)?;
-    Ok([("zstd", zstd::bulk::compress(bytes, 19)?), ("gzip", gzip.finish()?)])
+    let mut gzip = Vec::new();
+    zopfli::compress(zopfli::Options::default(), zopfli::Format::Gzip, bytes, &mut gzip)?;
+    Ok([("zstd", zstd::bulk::compress(bytes, 19)?), ("gzip", gzip)])
 }
 
 fn include(path: &Path, bytes: &[u8]) -> Result<String> {

@@ -1,4 +1,4 @@
-//! The two system calls that rustix does not wrap. This is the program's only `unsafe`.
+//! The system calls that are made without rustix. This is the program's only `unsafe`.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -20,6 +20,12 @@ pub fn prepare_process() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     // Whatever limit remains is the one that the flush plans with.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// Lets a pipe hold 1 MiB, so that its two ends take turns less often. Anything else is left as it is.
+pub(crate) fn widen_pipe(pipe: impl AsFd) {
+    // SAFETY: the call takes no pointers, and the descriptor is borrowed for its duration.
+    unsafe { libc::fcntl(pipe.as_fd().as_raw_fd(), libc::F_SETPIPE_SZ, 1 << 20) };
 }
 
 /// Starts writing a range's dirty pages to disk. Only a hint: the flush that follows reports errors.

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use drover_model::{Problem, Reason, names, problem::sentence};
+use http::{HeaderValue, header::SEC_WEBSOCKET_PROTOCOL};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
-    Api,
+    Api, Client,
     api::{AttachParams, AttachedProcess},
 };
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -23,10 +24,9 @@ pub(crate) struct Session {
     process: AttachedProcess,
 }
 
-impl Engine {
-    /// Starts a command whose errors are mixed into its output.
-    pub(crate) async fn open_session(&self, pod: &str, script: &str, arguments: &[&str]) -> Result<Session> {
-        let pods = Api::<Pod>::namespaced(self.client(), names::NAMESPACE);
+impl Session {
+    async fn open(client: Client, pod: &str, script: &str, arguments: &[&str]) -> Result<Self> {
+        let pods = Api::<Pod>::namespaced(client, names::NAMESPACE);
         // containerd ends the input as soon as either output is closed, so a spare descriptor keeps stderr open.
         let script = format!("exec 9>&2 2>&1\n{script}");
         let command = ["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied());
@@ -44,7 +44,33 @@ impl Engine {
         let (Some(input), Some(output)) = (process.stdin(), process.stdout()) else {
             return Err(broken(pod, "it has no input or output"));
         };
-        Ok(Session { input: Box::new(input), output: Box::new(output), process })
+        Ok(Self { input: Box::new(input), output: Box::new(output), process })
+    }
+}
+
+impl Engine {
+    /// Starts a command whose errors are mixed into its output.
+    pub(crate) async fn open_session(&self, pod: &str, script: &str, arguments: &[&str]) -> Result<Session> {
+        Session::open(self.client(), pod, script, arguments).await
+    }
+
+    /// The same, for gigabytes. The API server passes version 4 of the protocol through, whereas it translates
+    /// version 5 at three times the cost. Version 4 cannot signal the end of the input.
+    pub(crate) async fn open_bulk_session(
+        &self,
+        pod: &str,
+        script: &str,
+        arguments: &[&str],
+    ) -> Result<Session> {
+        let client = self.client();
+        let offering_only_v4 = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+            request
+                .headers_mut()
+                .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static("v4.channel.k8s.io"));
+            let client = client.clone();
+            async move { client.send(request).await }
+        });
+        Session::open(Client::new(offering_only_v4, names::NAMESPACE), pod, script, arguments).await
     }
 
     /// Runs a shell script to its end and returns what it printed. Text from outside goes in `arguments`.

@@ -17,6 +17,7 @@ impl Output {
     /// Unless it is framed, events go to standard error.
     pub fn new(is_framed: bool) -> Result<Self> {
         let stdout = io::stdout().as_fd().try_clone_to_owned().doing(|| "open the output".into())?;
+        crate::sys::widen_pipe(&stdout);
         Ok(Self { stdout: stdout.into(), is_framed })
     }
 

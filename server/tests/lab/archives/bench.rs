@@ -47,6 +47,13 @@ fn bench_archive() {
     let peer_size = std::fs::metadata(format!("{folder}/peer")).unwrap().len() as f64 / MIB;
     std::fs::remove_file(format!("{folder}/peer")).unwrap();
 
+    // What Kubernetes alone takes to carry that much out of a pod, with no disk and no compression.
+    space.kubectl("run pipe --image=busybox --command -- sleep 9999");
+    space.kubectl("wait pod/pipe --for=condition=Ready");
+    let zeros = format!("exec pipe -- dd if=/dev/zero bs=1M count={peer_size:.0} status=none");
+    let carrying = timed(&|| lab.kubectl_unread(&format!("-n {} {zeros}", space.name)));
+    println!("kubectl exec alone carries {peer_size:.0} MiB in {carrying:.1} s");
+
     let (engine, _watching) = (Engine::start(), [SOURCE, TARGET].map(|node| watch_movers(&space, node)));
     engine.await_lease();
     let whole = timed(&|| drop(take(&space, "pvc/data")));

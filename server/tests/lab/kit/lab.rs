@@ -136,6 +136,13 @@ impl Lab {
         self.shell(&node, &format!("cd {folder}; {script}"))
     }
 
+    /// For an output that is too large to hold.
+    pub fn kubectl_unread(&self, line: &str) {
+        let status =
+            Command::new(program()).arg("kubectl").args(line.split(' ')).stdout(Stdio::null()).status();
+        assert!(status.unwrap().success(), "kubectl {line}");
+    }
+
     /// Starts a node, and waits until it is Ready, untainted and answers.
     pub fn boot(&self, node: &str) {
         self.run(&format!("start {node}"));

@@ -127,7 +127,9 @@ impl Run {
         let pod = task.pod_name(&self.record, volume);
         let recorded = self.record.status.volumes[volume].movers.iter().find(|mover| mover.pod == pod);
         let script = format!(r#"[ "$POD_UID" = "$1" ]; set -f; exec {MOVER} $2 --dir {DATA}"#);
-        self.engine.open_session(&pod, &script, &[recorded.map_or("", |mover| &mover.uid), arguments]).await
+        self.engine
+            .open_bulk_session(&pod, &script, &[recorded.map_or("", |mover| &mover.uid), arguments])
+            .await
     }
 }
 

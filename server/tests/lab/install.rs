@@ -19,6 +19,8 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     let archive = format!("{}/image.tar", space.folder());
     run(&format!("{ROOT}/scripts/image"), &[&program(), IMAGE, &archive]).ok();
     lab.run(&format!("import {archive}"));
+    // Drover has to make these itself, with the chart's rights.
+    lab.kubectl("delete crd microservices.drover.internal nfsvolumes.drover.internal --ignore-not-found");
     let release = Release::install(&lab);
     let app = App::start(&space);
     app.add_ballast(24);

@@ -18,7 +18,8 @@ CLUSTER_SUITES := lab lab_itself
 # Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
 SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
 SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain declared::nfs::an_orphaning
-SLOW += archives::recovery:: archives::interrupted:: felis::a_server_that_drover
+SLOW += troubled_nodes::a_target_must control::writes_that_outrun declared::microservices::another_owners
+SLOW += archives::taking::a_move_can archives::recovery:: archives::interrupted:: felis::a_server_that_drover
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 

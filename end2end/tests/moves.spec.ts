@@ -167,7 +167,7 @@ test(
   },
 );
 
-test("selected workloads move together, and a drain empties their node", async ({ page, writer }) => {
+test("selected workloads move together, and a drain empties their node @slow", async ({ page, writer }) => {
   const both = await Promise.all([writer("left"), writer("right")]);
   await open(page, "/workloads");
   for (const { name } of both) {

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use drover_model::declared::Resource;
+use drover_model::declared::{self, Resource};
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
-use drover_model::{Key, Kind, Migration, Subject, admission};
+use drover_model::{Cluster, Key, Kind, Migration, Subject, admission};
 use jiff::Timestamp;
 
 use super::listing::{Counted, list};
@@ -28,6 +28,15 @@ impl Viewer {
         let mut rights = self.rights(snapshot).await?;
         if let Some(resource) = here.segments().first().and_then(|section| Resource::from_plural(section)) {
             rights.0.extend(self.rights_over(resource, snapshot).await?.0);
+        }
+        if here.segments().is_empty() {
+            for resource in [Resource::Microservice, Resource::NfsVolume] {
+                let is_troubled =
+                    |cluster: &Cluster| declared::view::troubled(cluster).any(|(it, ..)| it == resource);
+                if self.backend.engine.read(is_troubled) {
+                    rights.0.extend(self.rights_over(resource, snapshot).await?.0);
+                }
+            }
         }
         if matches!(here.segments()[..], ["archives", ..] | ["workloads", _, ..])
             || !here.get("do").is_empty()

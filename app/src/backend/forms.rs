@@ -98,12 +98,7 @@ fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
     let target = filled(&form.to).map(Into::into);
     Ok(Action::Move(MoveRequest {
         hold: form.hold,
-        archive_to: form
-            .fields
-            .get("store")
-            .and_then(|url| filled(url))
-            .map(|_| super::archives::store_of(form))
-            .transpose()?,
+        archive_to: field(form, "store").map(|_| super::archives::store_of(form)).transpose()?,
         bytes_per_second,
         ..MoveRequest::new(namespace, name.parse()?, target)
     }))
@@ -116,6 +111,10 @@ fn invitation_of(form: &Form) -> Result<Action, Refusal> {
         labels: words(&form.labels),
         server: filled(&form.server).map(Into::into),
     }))
+}
+
+pub(super) fn field<'a>(form: &'a Form, name: &str) -> Option<&'a str> {
+    filled(form.fields.get(name)?)
 }
 
 pub(super) fn filled(field: &str) -> Option<&str> {

@@ -2,6 +2,24 @@
 
 use serde_json::{Value, json};
 
+/// Completes a derived definition. `columns` are followed by the age, and by the message if it has a status.
+pub(crate) fn define(
+    mut definition: Value,
+    columns: &[Value],
+    refine_spec: impl FnOnce(&mut Value),
+) -> Value {
+    let version = &mut definition["spec"]["versions"][0];
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    let has_status = root["properties"].get("status").is_some();
+    refine_spec(&mut root["properties"]["spec"]);
+    plain_formats(root);
+    let mut columns = columns.to_vec();
+    columns.push(column("Age", "date", ".metadata.creationTimestamp", None));
+    columns.extend(has_status.then(|| column("Message", "string", ".status.message", Some(1))));
+    version["additionalPrinterColumns"] = json!(columns);
+    definition
+}
+
 /// One of `additionalPrinterColumns`. With a priority, only `-o wide` shows it.
 pub(crate) fn column(name: &str, kind: &str, path: &str, priority: Option<u8>) -> Value {
     json!({ "name": name, "type": kind, "jsonPath": path, "priority": priority })
@@ -14,7 +32,7 @@ pub(crate) fn rule(rule: &str, message: &str) -> Value {
 
 /// Rewrites Rust's number formats as those that Kubernetes knows, and drops defaults from the status,
 /// which the API server would otherwise fill in.
-pub(crate) fn plain_formats(root: &mut Value) {
+fn plain_formats(root: &mut Value) {
     fn visit(schema: &mut Value, keep_defaults: bool) {
         let Value::Object(fields) = schema else { return };
         if fields.get("type").is_some_and(|kind| kind == "integer") {
@@ -28,5 +46,7 @@ pub(crate) fn plain_formats(root: &mut Value) {
         fields.get_mut("items").into_iter().for_each(|items| visit(items, keep_defaults));
     }
     visit(&mut root["properties"]["spec"], true);
-    visit(&mut root["properties"]["status"], false);
+    if let Some(status) = root["properties"].get_mut("status") {
+        visit(status, false);
+    }
 }

@@ -7,7 +7,7 @@ use drover_model::{Key, MoveRequest, Problem, units};
 use super::ArchiveAction;
 use crate::address::Address;
 use crate::backend::Viewer;
-use crate::backend::forms::{filled, key};
+use crate::backend::forms::{field, filled, key};
 use crate::command::{Form, Outcome, Verb};
 use crate::refusal::{Code, Refusal};
 
@@ -76,10 +76,6 @@ fn action(form: &Form, from: &Address) -> Result<ArchiveAction, Refusal> {
             ArchiveAction::Restore(MoveRequest { restore, ..request }, owned("confirm"))
         }
     })
-}
-
-fn field<'a>(form: &'a Form, name: &str) -> Option<&'a str> {
-    filled(form.fields.get(name)?)
 }
 
 pub fn store_of(form: &Form) -> Result<Store, Problem> {

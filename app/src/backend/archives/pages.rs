@@ -122,12 +122,10 @@ impl Scene<'_> {
             let Ok(group) = group::resolve(cluster, &workload.namespace, &workload.workload) else {
                 return Default::default();
             };
-            let is_its = |each: &&ArchiveView| {
-                each.receipt.as_ref().map_or(group.is_named_by(&each.workload), |it| it.is_of(&group))
-            };
+
             let schedule = schedule::of(cluster, &group).filter(|_| self.sees_archives(group.namespace));
             (
-                all.into_iter().filter(is_its).take(FEW).cloned().collect(),
+                all.into_iter().filter(|each| each.is_of(&group)).take(FEW).cloned().collect(),
                 schedule.map(|it| describe(&it.spec)),
             )
         })

@@ -6,7 +6,7 @@ use drover_model::{Key, units};
 use serde_json::{Value, json};
 
 use crate::address::Address;
-use crate::backend::forms::{filled, words};
+use crate::backend::forms::{field, words};
 use crate::backend::{Action, Viewer};
 use crate::command::{Form, Outcome, Verb};
 use crate::refusal::{Code, Refusal};
@@ -35,34 +35,34 @@ fn declaration(form: &Form) -> Result<Declaration, Refusal> {
         Resource::NfsVolume => nfs_volume(form)?,
         Resource::Microservice => microservice(form)?,
     };
-    let key = Key::new(get(form, "namespace").unwrap_or("default"), form.name.trim());
+    let key = Key::new(field(form, "namespace").unwrap_or("default"), form.name.trim());
     Ok(Declaration { resource, key, labels: Default::default(), annotations: Default::default(), spec })
 }
 
 fn nfs_volume(form: &Form) -> Result<Value, Refusal> {
     Ok(json!({
         "server": form.server.trim(),
-        "path": get(form, "path").unwrap_or_default(),
-        "capacity": capacity(get(form, "capacity").unwrap_or_default())?,
-        "accessModes": [get(form, "access").unwrap_or("ReadWriteMany")],
+        "path": field(form, "path").unwrap_or_default(),
+        "capacity": capacity(field(form, "capacity").unwrap_or_default())?,
+        "accessModes": [field(form, "access").unwrap_or("ReadWriteMany")],
         "mountOptions": items(form, "options"),
         "readOnly": is_ticked(form, "readonly")?,
     }))
 }
 
 fn microservice(form: &Form) -> Result<Value, Refusal> {
-    let kind = match get(form, "kind").unwrap_or("Deployment") {
+    let kind = match field(form, "kind").unwrap_or("Deployment") {
         "Deployment" => "deployment",
         "StatefulSet" => "statefulSet",
         "CloneSet" => "cloneSet",
         other => return Err(invalid(other, "a kind. Choose Deployment, StatefulSet or CloneSet")),
     };
-    let image = get(form, "image").unwrap_or_default();
+    let image = field(form, "image").unwrap_or_default();
     if image.is_empty() || !image.chars().all(|c| c.is_ascii_graphic()) {
         return Err(invalid(image, "an image. Write it as in nginx:1.27"));
     }
     let mut pod = json!({ "containers": [{ "name": "main", "image": image }] });
-    if let Some(command) = get(form, "command") {
+    if let Some(command) = field(form, "command") {
         pod["containers"][0]["command"] = json!(["sh", "-c", command]);
     }
     let (mut volumes, mut mounts) = (Vec::new(), Vec::new());
@@ -110,23 +110,19 @@ fn capacity(typed: &str) -> Result<String, Refusal> {
     is_size.then_some(size).ok_or_else(|| invalid(typed, "a size. Give it a unit, as in 100Gi"))
 }
 
-fn get<'a>(form: &'a Form, field: &str) -> Option<&'a str> {
-    filled(form.fields.get(field)?)
+fn items(form: &Form, name: &str) -> Vec<String> {
+    words(field(form, name).unwrap_or_default())
 }
 
-fn items(form: &Form, field: &str) -> Vec<String> {
-    words(get(form, field).unwrap_or_default())
-}
-
-fn number(form: &Form, field: &str) -> Result<Option<i32>, Refusal> {
+fn number(form: &Form, name: &str) -> Result<Option<i32>, Refusal> {
     let parse = |text: &str| {
-        text.parse().map_err(|_| invalid(text, &format!("a whole number, which {field} must be")))
+        text.parse().map_err(|_| invalid(text, &format!("a whole number, which {name} must be")))
     };
-    get(form, field).map(parse).transpose()
+    field(form, name).map(parse).transpose()
 }
 
-fn is_ticked(form: &Form, field: &str) -> Result<bool, Refusal> {
-    get(form, field).map_or(Ok(false), |text| text.parse().map_err(|_| invalid(text, "true or false")))
+fn is_ticked(form: &Form, name: &str) -> Result<bool, Refusal> {
+    field(form, name).map_or(Ok(false), |text| text.parse().map_err(|_| invalid(text, "true or false")))
 }
 
 fn invalid(typed: &str, what: &str) -> Refusal {

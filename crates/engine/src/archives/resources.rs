@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    definition::{column, plain_formats, rule},
+    definition::{column, define, rule},
     index::facts::{self, indexed},
 };
 
@@ -59,45 +59,29 @@ fn schedule(resource: &ScheduleResource) -> Schedule {
 }
 
 pub(crate) fn archive_definition() -> Value {
-    let columns = json!([
+    let columns = [
         column("Workload", "string", ".spec.workload.name", None),
         column("Store", "string", ".spec.store.url", None),
         column("Phase", "string", ".status.phase", None),
         column("Live", "boolean", ".status.archive.receipt.live", None),
-        column("Age", "date", ".metadata.creationTimestamp", None),
-        column("Message", "string", ".status.message", Some(1)),
-    ]);
-    let mut definition = definition(json!(ArchiveResource::crd()), columns);
-    let spec = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
-    spec["x-kubernetes-validations"] = json!([
-        rule(
-            "self.workload == oldSelf.workload && self.store == oldSelf.store && self.stop == oldSelf.stop",
-            "only cancel and attempt can be changed; create another Archive"
-        ),
-        rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Archive"),
-    ]);
-    definition
+    ];
+    define(json!(ArchiveResource::crd()), &columns, |spec| {
+        spec["x-kubernetes-validations"] = json!([
+            rule(
+                "self.workload == oldSelf.workload && self.store == oldSelf.store && self.stop == oldSelf.stop",
+                "only cancel and attempt can be changed; create another Archive"
+            ),
+            rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Archive"),
+        ]);
+    })
 }
 
 pub(crate) fn schedule_definition() -> Value {
-    let columns = json!([
+    let columns = [
         column("Workload", "string", ".spec.workload.name", None),
         column("Store", "string", ".spec.store.url", None),
         column("Every", "integer", ".spec.everySeconds", None),
         column("Keep", "integer", ".spec.keep", None),
-        column("Age", "date", ".metadata.creationTimestamp", None),
-    ]);
-    definition(json!(ScheduleResource::crd()), columns)
-}
-
-fn definition(mut definition: Value, columns: Value) -> Value {
-    let version = &mut definition["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = columns;
-    let root = &mut version["schema"]["openAPIV3Schema"];
-    plain_formats(root);
-    root["properties"]
-        .as_object_mut()
-        .into_iter()
-        .for_each(|properties| properties.retain(|_, schema| !schema.is_null()));
-    definition
+    ];
+    define(json!(ScheduleResource::crd()), &columns, |_| {})
 }

@@ -35,7 +35,7 @@ impl Engine {
         let mut object = json!({ "metadata": { "annotations": { names::REQUESTED_BY: by } }, "spec": spec });
         let written = match present {
             Some(version) => {
-                object["spec"]["store"]["secret"] = json!(spec.store.secret);
+                object["spec"]["store"] = spec.store.as_patch();
                 self.patch::<ScheduleResource>(&version, object).await?
             }
             None => {

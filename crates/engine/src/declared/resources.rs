@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    definition::{column, plain_formats, rule},
+    definition::{column, define, rule},
     index::facts::{self, indexed},
 };
 
@@ -114,17 +114,4 @@ pub(crate) fn microservice_definition() -> Value {
             });
         }
     })
-}
-
-fn define(mut definition: Value, columns: &[Value], refine_spec: impl FnOnce(&mut Value)) -> Value {
-    let last = [
-        column("Age", "date", ".metadata.creationTimestamp", None),
-        column("Message", "string", ".status.message", Some(1)),
-    ];
-    let version = &mut definition["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = json!([columns, &last].concat());
-    let root = &mut version["schema"]["openAPIV3Schema"];
-    refine_spec(&mut root["properties"]["spec"]);
-    plain_formats(root);
-    definition
 }

@@ -2,7 +2,7 @@
 
 use drover_model::{
     Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity,
-    archive::{self, Stage},
+    archive::{self, Stage, Store},
     group, lock,
     migration::{Control, Side},
     names, recovery, step, view,
@@ -40,7 +40,7 @@ impl Engine {
                     return Err(recovery::needless(&failed));
                 }
                 if failed.spec.target_node == spec.target_node {
-                    let store = json!({ "url": restore.store.url, "secret": restore.store.secret });
+                    let store = restore.store.as_patch();
                     let options = json!({ "restore": { "store": store, "archive": restore.archive, "recover": restore.recover } });
                     return self.steer(failed, Control::Retry, options, by).await;
                 }
@@ -188,9 +188,7 @@ impl Engine {
             "keepSourceSeconds": request.keep_source_seconds,
         });
         if !has_archive {
-            options["archiveTo"] = json!(
-                request.archive_to.as_ref().map(|store| json!({ "url": store.url, "secret": store.secret }))
-            );
+            options["archiveTo"] = json!(request.archive_to.as_ref().map(Store::as_patch));
         }
         self.steer(holder, Control::Retry, options, by).await
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    definition::{column, plain_formats, rule},
+    definition::{column, define, rule},
     index::facts::{self, indexed},
 };
 
@@ -40,20 +40,15 @@ fn migration(resource: &MigrationResource) -> Migration {
 }
 
 pub(crate) fn definition() -> Value {
-    let mut definition = json!(MigrationResource::crd());
-    let version = &mut definition["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = json!([
+    let columns = [
         column("Workload", "string", ".spec.workload.name", None),
         column("From", "string", ".status.sourceNode", None),
         column("To", "string", ".spec.targetNode", None),
         column("Phase", "string", ".status.phase", None),
         column("True copy", "string", ".status.trueCopy", None),
         column("Downtime", "number", ".status.downtimeSeconds", None),
-        column("Age", "date", ".metadata.creationTimestamp", None),
-        column("Message", "string", ".status.message", Some(1)),
-    ]);
-    let root = &mut version["schema"]["openAPIV3Schema"];
-    root["properties"]["spec"]["x-kubernetes-validations"] = json!([
+    ];
+    let rules = json!([
         rule("self.workload == oldSelf.workload", "the workload cannot be changed; create another Migration"),
         rule(
             "self.targetNode == oldSelf.targetNode",
@@ -74,6 +69,5 @@ pub(crate) fn definition() -> Value {
         ),
         rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Migration"),
     ]);
-    plain_formats(root);
-    definition
+    define(json!(MigrationResource::crd()), &columns, |spec| spec["x-kubernetes-validations"] = rules)
 }

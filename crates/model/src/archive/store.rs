@@ -25,6 +25,11 @@ pub enum Location {
 }
 
 impl Store {
+    /// For a merge patch, in which an absent Secret has to be a null to replace an earlier one.
+    pub fn as_patch(&self) -> serde_json::Value {
+        serde_json::json!({ "url": self.url, "secret": self.secret })
+    }
+
     /// From what a user typed.
     pub fn new(url: &str, secret: Option<&str>) -> Result<Self, Problem> {
         let secret = secret.map(str::trim).filter(|name| !name.is_empty()).map(Into::into);

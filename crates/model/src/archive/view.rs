@@ -164,6 +164,13 @@ pub fn view(cluster: &Cluster, record: &Migration) -> ArchiveView {
 }
 
 impl ArchiveView {
+    /// By its receipt, or until it has one, by the name that it was asked for under.
+    pub fn is_of(&self, group: &Group) -> bool {
+        self.receipt
+            .as_ref()
+            .map_or_else(|| group.is_named_by(&self.workload), |receipt| receipt.is_of(group))
+    }
+
     pub fn stored(cluster: &Cluster, receipt: Receipt, store: Store, damage: Option<&str>) -> Self {
         let read = cluster.verifying.get(&receipt.id);
         Self {

@@ -44,8 +44,7 @@ pub struct Delete {
 fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> bool {
     workload.is_none_or(|workload| {
         match (group::resolve(cluster, &view.namespace, workload), &view.receipt) {
-            (Ok(group), Some(receipt)) => receipt.is_of(&group),
-            (Ok(group), None) => group.is_named_by(&view.workload),
+            (Ok(group), _) => view.is_of(&group),
             (Err(_), receipt) => {
                 view.workload == *workload || receipt.as_ref().is_some_and(|it| it.is_named_by(workload))
             }

@@ -1,6 +1,7 @@
 //! Archives: the stores that hold them, the streams to and from those, and what a user can ask for.
 
 mod catalog;
+mod find;
 mod records;
 mod recover;
 mod requests;

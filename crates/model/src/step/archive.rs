@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use jiff::Timestamp;
+
 use super::{
-    Action, Context, Flow, Packing, Step, act, cleanup, finish, group_of, passes, put_back, stop, vitals,
-    wait,
+    Action, Context, Flow, Step, act, cleanup, finish, group_of, passes, put_back, stop, vitals, wait,
 };
 use crate::{
     Phase, Problem, Reason,
@@ -12,6 +13,17 @@ use crate::{
     migration::{Cleanup, MigrationStatus, PassKind},
     units,
 };
+
+/// What an archive's pass found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Packing {
+    pub began_at: Timestamp,
+    pub cluster: String,
+    /// With only their files' names, sizes and digests.
+    pub volumes: Vec<ArchivedVolume>,
+    /// A folder was written to meanwhile.
+    pub changed: bool,
+}
 
 /// An `Archive`'s own phases: Finishing while its workload is stopped, and Copying otherwise.
 pub(super) fn next(cx: &Context) -> Flow {

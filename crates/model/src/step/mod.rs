@@ -23,10 +23,11 @@ mod vitals;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 pub use action::{Action, Parking, Task};
+pub use archive::Packing;
 pub use cleanup::unlocking;
 pub(crate) use handling::Handling;
 use jiff::Timestamp;
-pub use observed::{Check, KubeletReport, Observed, Obstacle, Packing, Room, Round, RoundState};
+pub use observed::{Check, KubeletReport, Observed, Obstacle, Room, Round, RoundState};
 
 use crate::{
     Cluster, Kind, Migration, Phase, Problem, Purpose, Reason, Subject,

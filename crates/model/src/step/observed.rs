@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::Action;
+use super::{Action, Packing};
 use crate::{
     Key, Problem,
-    archive::{ArchivedVolume, Receipt},
+    archive::Receipt,
     cluster::{Disk, Pod},
     migration::{Pass, PassKind, Progress},
     units,
@@ -70,17 +70,6 @@ pub struct Room {
     pub target_bytes: u64,
     pub target_files: u64,
     pub disk: Disk,
-}
-
-/// What an archive's pass found.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Packing {
-    pub began_at: Timestamp,
-    pub cluster: String,
-    /// With only their files' names, sizes and digests.
-    pub volumes: Vec<ArchivedVolume>,
-    /// A folder was written to meanwhile.
-    pub changed: bool,
 }
 
 /// The pods that a kubelet says it runs, by UID.

@@ -48,6 +48,11 @@ pub fn restart_api(lab: &Lab, pause: Duration) -> Result<()> {
     start_api(lab, || Ok(())).map(drop)
 }
 
+pub fn stop(lab: &Lab) -> Result<()> {
+    stop_controllers(lab)?;
+    [API_SERVER, "etcd"].iter().try_for_each(|name| lab.cgroup.child(name).destroy())
+}
+
 pub fn stop_controllers(lab: &Lab) -> Result<()> {
     ["kube-controller-manager", "kube-scheduler"].iter().try_for_each(|name| lab.cgroup.child(name).destroy())
 }

@@ -12,7 +12,7 @@ use drover_lab::images::archive::Image;
 use drover_lab::network::{self, Link};
 use drover_lab::node::{Node, QUARANTINE, init};
 use drover_lab::state::{self, Lab};
-use drover_lab::{cluster, control_plane, images, services};
+use drover_lab::{cluster, control_plane, datastore, images, services};
 
 /// A real three-node Kubernetes on one machine
 #[derive(Parser)]
@@ -55,6 +55,12 @@ enum Verb {
     Start { name: String },
     /// Damage or mend a node's network link
     Link { name: String, state: Link },
+    /// Restart a node's kubelet with k3s's thresholds for a low disk, or with none
+    Eviction { name: String, state: Switch },
+    /// Take a snapshot of the datastore
+    SaveDatastore,
+    /// Put that snapshot back, and restart the control plane and the kubelets
+    RestoreDatastore,
     /// Kill the API server and start it again
     RestartApi {
         /// How long to leave it dead
@@ -81,6 +87,12 @@ enum Verb {
     },
     #[command(flatten)]
     Internal(Internal),
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Switch {
+    On,
+    Off,
 }
 
 /// How the lab starts parts of itself.
@@ -140,6 +152,12 @@ fn run(verb: Verb) -> Result<()> {
         Verb::Stop { name } => on(&name, |lab, node| node.stop(lab)),
         Verb::Start { name } => on(&name, |lab, node| node.start(lab)),
         Verb::Link { name, state } => on(&name, |lab, node| network::set_link(lab, node, state)),
+        Verb::Eviction { name, state } => {
+            let lab = Lab::load()?;
+            Node::named(&name)?.set_eviction(&lab, state == Switch::On)
+        }
+        Verb::SaveDatastore => datastore::save(&Lab::load()?),
+        Verb::RestoreDatastore => datastore::restore(&Lab::load()?),
         Verb::RestartApi { after } => control_plane::restart_api(&Lab::load()?, Duration::from_secs(after)),
         Verb::StopControllers => control_plane::stop_controllers(&Lab::load()?),
         Verb::Import { archive, registry_only: false } => images::import(&Lab::load()?, &archive),

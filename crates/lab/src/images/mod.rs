@@ -29,10 +29,18 @@ pub fn import(lab: &Lab, archive: &Path) -> Result<()> {
     let draft = state::path("image.draft");
     fs::copy(archive, &draft).with_context(|| format!("copying {}", archive.display()))?;
     fs::rename(draft, folder.join(format!("{:04}.tar", state::entries(&folder).len())))?;
-    for node in Node::all().iter().filter(|node| node.is_running(lab)) {
-        run(node.command(lab)?.arg(state::program()).arg("load-images"))?;
-    }
-    Ok(())
+    Node::all().iter().filter(|node| node.is_running(lab)).try_for_each(|node| load_on(lab, node))
+}
+
+/// Gives a node every imported image again.
+pub(crate) fn reload(lab: &Lab, node: &Node) -> Result<()> {
+    let _lock = state::lock()?;
+    run(node.command(lab)?.args(["rm", "-rf", LOADED]))?;
+    load_on(lab, node)
+}
+
+fn load_on(lab: &Lab, node: &Node) -> Result<()> {
+    run(node.command(lab)?.arg(state::program()).arg("load-images")).map(drop)
 }
 
 /// Runs on a node.

@@ -51,8 +51,8 @@ endpoint = ["http://{REGISTRY}"]
     )
 }
 
-fn kubelet(node: &Node) -> serde_json::Value {
-    json!({
+pub fn kubelet(node: &Node) -> serde_json::Value {
+    let mut settings = json!({
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "authentication": {"x509": {"clientCAFile": pki::path("ca.crt")}},
@@ -68,10 +68,18 @@ fn kubelet(node: &Node) -> serde_json::Value {
         // There is no DNS. This makes a look-up fail at once, and spares each pod a warning.
         "clusterDNS": ["127.0.0.1"],
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
-        // A test that fills the disk should meet a full disk, and not an eviction.
+        // Unless it asks for eviction, a test that fills the disk should meet a full disk.
         "imageGCHighThresholdPercent": 100,
         "evictionHard": {"memory.available": "100Mi"},
-    })
+        // The default would keep a node tainted for five minutes after its disk is cleared.
+        "evictionPressureTransitionPeriod": "5s",
+    });
+    if node.evicts {
+        // These are k3s's, which has no threshold for memory or inodes.
+        settings["evictionHard"] = json!({"imagefs.available": "5%", "nodefs.available": "5%"});
+        settings["evictionMinimumReclaim"] = json!({"imagefs.available": "10%", "nodefs.available": "10%"});
+    }
+    settings
 }
 
 pub fn flags(node: &Node, program: &str) -> Vec<String> {

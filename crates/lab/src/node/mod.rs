@@ -3,6 +3,7 @@
 mod config;
 pub mod disk;
 pub mod init;
+mod kubelet;
 pub mod token;
 
 use std::fs;
@@ -32,6 +33,9 @@ pub struct Node {
     pub number: u8,
     taint: Option<String>,
     labels: Vec<String>,
+    /// Whether its kubelet evicts pods when the disk runs low.
+    #[serde(default)]
+    evicts: bool,
 }
 
 impl Node {
@@ -70,9 +74,10 @@ impl Node {
         let _lock = state::lock()?;
         let number = Self::named(name).map_or(Self::all().len() as u8 + 1, |known| known.number);
         ensure!(number <= MAX_NODES, "the lab has room for {MAX_NODES} nodes");
-        let node = Self { name: name.into(), number, taint: taint.map(Into::into), labels: labels.into() };
+        let (taint, labels) = (taint.map(Into::into), labels.into());
+        let node = Self { name: name.into(), number, taint, labels, evicts: false };
         config::write_credentials(&node)?;
-        state::write(&node.path("node.json"), serde_json::to_vec(&node)?)?;
+        node.save()?;
         Ok(node)
     }
 
@@ -100,6 +105,10 @@ impl Node {
         command.arg(state::read_text(&self.path("pid"))?).args(init::NAMESPACES).args(["--cgroup", "--"]);
         command.env("PATH", &lab.tools.path);
         Ok(command)
+    }
+
+    fn save(&self) -> Result<()> {
+        state::write(&self.path("node.json"), serde_json::to_vec(self)?)
     }
 
     fn ensure_stopped(&self, lab: &Lab) -> Result<()> {

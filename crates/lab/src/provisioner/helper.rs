@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
 use super::ACCOUNT;
+use super::config::Config;
 use crate::api::Api;
 use crate::images::BUSYBOX;
 
 const PODS: &str = "/api/v1/namespaces/kube-system/pods";
-const PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_NAME: usize = 128;
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -19,43 +20,45 @@ pub enum Action {
     Delete,
 }
 
-/// The pod names its node, so a cordon or a `NoSchedule` taint does not stop it. `NoExecute` does.
-pub fn run(api: &Api, action: Action, volume: &str, node: &str, path: &str) -> Result<()> {
+/// The pod names its node, so a cordon or a `NoSchedule` taint does not stop it. `NoExecute` does, and so does
+/// disk pressure: k3s gives it no priority class, and the kubelet then admits only critical pods.
+/// For a shared file system it names no node.
+pub fn run(api: &Api, config: &Config, action: Action, volume: &str, node: &str, path: &Path) -> Result<()> {
     let (verb, script) = match action {
-        Action::Create => ("create", r#"mkdir -m 0777 -p "$VOL_DIR" && chmod 700 "$VOL_DIR/..""#),
-        Action::Delete => ("delete", r#"rm -rf "$VOL_DIR""#),
+        Action::Create => ("create", &config.setup),
+        Action::Delete => ("delete", &config.teardown),
     };
-    let parent = Path::new(path).parent().filter(|parent| parent.parent().is_some());
-    let parent = parent.with_context(|| format!("{path} is too near the root to be a volume"))?;
-    let name = format!("helper-pod-{verb}-{volume}");
+    let parent = path.parent().filter(|parent| parent.is_absolute() && parent.parent().is_some());
+    let parent = parent.with_context(|| format!("{} is too near the root to be a volume", path.display()))?;
+    let mut name = format!("helper-pod-{verb}-{volume}");
+    name.truncate(LONGEST_NAME);
     let pod = json!({
         "metadata": {"name": name},
         "spec": {
             "nodeName": node,
             "restartPolicy": "Never",
             "serviceAccountName": ACCOUNT,
-            "priorityClassName": "system-node-critical",
             "tolerations": [{"key": "node.kubernetes.io/disk-pressure", "operator": "Exists", "effect": "NoSchedule"}],
             "containers": [{
                 "name": "helper-pod",
                 "image": BUSYBOX,
                 "command": ["sh", "-c", script],
-                "env": [{"name": "VOL_DIR", "value": path}],
+                "env": [{"name": "VOL_DIR", "value": path}, {"name": "VOL_MODE", "value": "Filesystem"}],
                 "volumeMounts": [{"name": "data", "mountPath": parent}],
             }],
             "volumes": [{"name": "data", "hostPath": {"path": parent, "type": "DirectoryOrCreate"}}],
         },
     });
     api.create(PODS, &pod)?;
-    let outcome = await_success(api, &name);
+    let outcome = await_success(api, &name, config.patience);
     api.delete(&format!("{PODS}/{name}"), &json!({}))?;
     outcome.with_context(|| format!("failed to {verb} volume {volume}"))
 }
 
 /// Like the real provisioner, this does not notice a pod that failed, and waits out its patience.
-fn await_success(api: &Api, name: &str) -> Result<()> {
+fn await_success(api: &Api, name: &str, patience: Duration) -> Result<()> {
     let started = Instant::now();
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < patience {
         let succeeded = match api.get(&format!("{PODS}/{name}"))? {
             None => Some(false),
             Some(_) => api.watch(PODS, &format!("metadata.name%3D{name}"), |pod, deleted| {
@@ -68,5 +71,5 @@ fn await_success(api: &Api, name: &str) -> Result<()> {
             return Ok(());
         }
     }
-    bail!("process timeout after {} seconds", PATIENCE.as_secs())
+    bail!("process timeout after {} seconds", patience.as_secs())
 }

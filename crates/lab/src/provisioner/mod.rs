@@ -1,5 +1,7 @@
 //! Stands in for k3s's local-path provisioner, and keeps its contract, including the ways it fails.
 
+mod config;
+mod folder;
 mod helper;
 mod volume;
 
@@ -47,6 +49,7 @@ static RECLAIM: Duty = Duty {
 
 pub fn install(api: &Api) -> Result<()> {
     api.create("/api/v1/namespaces/kube-system/serviceaccounts", &json!({"metadata": {"name": ACCOUNT}}))?;
+    config::install(api)?;
     let annotations =
         json!({"storageclass.kubernetes.io/is-default-class": "true", "defaultVolumeType": "local"});
     let class = json!({

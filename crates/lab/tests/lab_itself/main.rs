@@ -21,11 +21,28 @@ fn a_lab_keeps_its_promises_and_leaves_nothing() {
         scope.spawn(provisioner::keeps_the_contract);
         scope.spawn(nodes::join_only_with_a_good_token);
     });
+    provisioner::follows_its_settings();
+    provisioner::reclaims_volumes_that_others_made();
+    nodes::evict_for_a_low_disk_when_asked();
     nodes::have_their_own_disks_which_outlast_a_power_cut();
     nodes::run_imported_images_and_lose_traffic_on_demand();
     lab("restart-api");
     assert_eq!(lab("kubectl exec web -- echo back"), "back");
+    a_restored_datastore_is_as_it_was_saved();
     down_after_a_crash_leaves_nothing();
+}
+
+fn a_restored_datastore_is_as_it_was_saved() {
+    assert_refused("restore-datastore", "no snapshot");
+    lab("kubectl create configmap earlier");
+    let earlier = get("configmap earlier");
+    lab("save-datastore");
+    lab("kubectl delete configmap earlier");
+    lab("kubectl create configmap later");
+    lab("restore-datastore");
+    assert_eq!(get("configmap earlier"), earlier);
+    assert_refused("kubectl get configmap later", "not found");
+    assert_eq!(lab("kubectl exec web -- echo back"), "back");
 }
 
 fn up_keeps_none_of_the_callers_files() -> Running {

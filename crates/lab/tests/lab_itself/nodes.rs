@@ -53,6 +53,31 @@ pub fn join_only_with_a_good_token() {
     assert!(taints().is_null());
 }
 
+pub fn evict_for_a_low_disk_when_asked() {
+    let start = |name: &str, flags: &str| {
+        let place = r#"--overrides={"spec":{"nodeName":"worker-3","terminationGracePeriodSeconds":0}}"#;
+        lab(&format!("kubectl run {name} --image busybox:1.37 {flags} {place} -- sleep 999"));
+        lab(&format!("kubectl wait --for condition=Ready pod/{name} --timeout 90s"));
+    };
+    // The kubelet does this by itself, but only to images that it has known for two minutes.
+    let delete_images =
+        || shell("worker-3", "ctr -n k8s.io images ls -q | xargs ctr -n k8s.io images rm --sync");
+    delete_images();
+    start("tenant", "");
+    lab("eviction worker-3 on");
+    shell(
+        "worker-3",
+        "fallocate -l $(($(df -BM --output=avail /var/lib | tr -dc 0-9) - 500))M /var/lib/ballast",
+    );
+    eventually("an eviction", || get("pod tenant")["status"]["reason"] == "Evicted");
+    delete_images();
+
+    lab("eviction worker-3 off");
+    assert!(get("node worker-3")["spec"]["taints"].is_null());
+    start("successor", "--image-pull-policy Never");
+    shell("worker-3", "rm /var/lib/ballast");
+}
+
 pub fn have_their_own_disks_which_outlast_a_power_cut() {
     assert_eq!(run(&["node", "worker-3", "--", "sh"], "exit 7").status.code(), Some(7));
     assert_refused("node worker-9 -- true", "no node");

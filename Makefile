@@ -20,11 +20,16 @@ SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revok
 SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain declared::nfs::an_orphaning
 SLOW += troubled_nodes::a_target_must control::writes_that_outrun declared::microservices::another_owners
 SLOW += archives::taking::a_move_can archives::recovery:: archives::interrupted:: felis::a_server_that_drover
+SLOW += felis::the_notice datastore:: admission::gate::an_etcd_only archives::minio::restarts
+# What `make test-versions` runs on each of these minor versions of Kubernetes.
+VERSIONS := 1.30 1.31 1.32 1.33 1.34
+MAIN_JOBS := admission::gate::with_no_engine admission::gate::the_gate_adopts moves::a_stateful_set_moves
+MAIN_JOBS += control::a_cancel_while_the_workload_saves archives::restoring::a_restore_switches
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
-.PHONY: bench-declared bench-scale dist definitions lint-packaging test-definitions test-api test-slow
+.PHONY: bench-declared bench-scale dist definitions lint-packaging test-definitions test-api test-slow test-versions
 .PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -94,6 +99,13 @@ test-lab: test-build
 test-slow:
 	$(MAKE) test-lab ONLY='$(SLOW)'
 	WITH_SLOW=1 $(MAKE) test-browser ONLY=@slow
+
+# VERSIONS='1.30 1.31' picks some.
+test-versions: test-build
+	for version in $(VERSIONS); do \
+		bin=$$(scripts/kube-version $$version) && $$bin/kubelet --version && \
+		DROVER_KUBE_BIN=$$bin scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(MAIN_JOBS) || exit; \
+	done
 
 test-browser: test-build
 	scripts/in-lab npm --prefix end2end test -- $(if $(ONLY),--grep '$(ONLY)' --no-deps --workers 1)

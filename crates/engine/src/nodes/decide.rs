@@ -73,6 +73,9 @@ impl Engine {
         self.ensure_may_patch(&node).await?;
         self.readmit(&node).await?;
         self.list_nodes().await?;
+        if admission::runs_only_etcd(&node) {
+            self.update_gate().await?;
+        }
 
         let usable =
             self.read(|cluster| checks::usable_report(cluster, &node, reason.is_some(), Timestamp::now()));
@@ -83,7 +86,10 @@ impl Engine {
         let approval = Decision::approval(&report, reason, by, Timestamp::now())?;
         let invited = self.read(|cluster| invitation::of(cluster, &node));
         let mut labels = invited.map(|invitation| invitation.labels_at_approval).unwrap_or_default();
-        if !node.is_control_plane() {
+        if node.is_control_plane() {
+            // Every invitation has it, whatever joins with it.
+            labels.remove(decision::WORKER_ROLE);
+        } else {
             labels.entry(decision::WORKER_ROLE.into()).or_insert("true".into());
         }
         let approved = self.decide(&node, &approval, &labels).await?;

@@ -9,7 +9,7 @@ use drover_model::{
     names,
 };
 
-use super::{random_word, retrying};
+use super::{policies::RELOAD, random_word, retrying};
 use crate::{Engine, Result, error, index::facts::admission::PolicyMeta};
 
 const POLICY_KIND: &str = "ValidatingAdmissionPolicy";
@@ -87,6 +87,16 @@ impl Engine {
             self.record(by, "", "Turned the gate off.").await;
         }
         Ok(self.admission().gate)
+    }
+
+    /// Rewrites the policies that judge a node. Those of an older Drover take a server that runs only etcd
+    /// for a worker, and would refuse its approval as a server.
+    pub(super) async fn update_gate(&self) -> Result<()> {
+        let Some(gate) = self.read(gate::current) else { return Ok(()) };
+        self.put_policy(&policy::pods(&gate)).await?;
+        self.put_policy(&policy::taints()).await?;
+        tokio::time::sleep(RELOAD).await;
+        Ok(())
     }
 
     /// Brings the gate's list of nodes up to date.

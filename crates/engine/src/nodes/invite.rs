@@ -135,6 +135,7 @@ impl Engine {
         let of_a_server = || {
             self.read(|cluster| {
                 let servers = cluster.nodes.all().filter(|node| node.is_control_plane() && node.ready);
+                let servers = servers.filter(|node| !drover_model::admission::runs_only_etcd(node));
                 servers.flat_map(|node| &node.addresses).find_map(|address| server_url(address))
             })
         };

@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// The API server reloads its policies once a second.
-const RELOAD: Duration = Duration::from_millis(1500);
+pub(super) const RELOAD: Duration = Duration::from_millis(1500);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Engine {

@@ -138,8 +138,7 @@ fn label(text: &str) -> Option<(&str, &str)> {
     let (key, value) = text.split_once('=')?;
     let is_key =
         key.split_once('/').map_or(is_word(key), |(prefix, name)| names::is_valid(prefix) && is_word(name));
-    let is_reserved = key.starts_with("drover.node-restriction.")
-        || matches!(key, "node-role.kubernetes.io/control-plane" | "node-role.kubernetes.io/master");
+    let is_reserved = key.starts_with("drover.node-restriction.") || super::SERVER_ROLES.contains(&key);
     (is_key && !is_reserved && (value.is_empty() || is_word(value))).then_some((key, value))
 }
 
@@ -199,6 +198,7 @@ mod tests {
     fn an_invitation_cannot_grant_approval_or_outlast_a_day() {
         assert!(request("a", &[&format!("{}=true", names::APPROVED_LABEL)]).check().is_err());
         assert!(request("a", &["node-role.kubernetes.io/control-plane=true"]).check().is_err());
+        assert!(request("a", &["node-role.kubernetes.io/etcd=true"]).check().is_err());
         for seconds in [0.0, 86_401.0, f64::NAN] {
             assert!(InviteRequest { ttl_seconds: Some(seconds), ..request("a", &[]) }.check().is_err());
         }

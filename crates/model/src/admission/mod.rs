@@ -24,6 +24,13 @@ pub const RECORD_LABEL: &str = "drover.internal/admission";
 /// On the same objects: their content, as JSON. So only metadata is ever watched, and never a token.
 pub const RECORD: &str = "drover.internal/record";
 
+/// The labels of a k3s server. One that runs only etcd has only the last.
+const SERVER_ROLES: [&str; 3] = [
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/master",
+    "node-role.kubernetes.io/etcd",
+];
+
 /// The metadata of admission's own objects.
 #[derive(Clone, Debug, Default)]
 pub struct Records {
@@ -104,6 +111,11 @@ pub fn is_approved(node: &Node) -> bool {
         _ => node.is_control_plane(),
     };
     label(names::IDENTITY_LABEL) == Some(&node.meta.name) && has_role
+}
+
+/// Whether it is a server without an API server.
+pub fn runs_only_etcd(node: &Node) -> bool {
+    SERVER_ROLES.map(|role| node.meta.label(role).is_some()) == [false, false, true]
 }
 
 /// Whether this very Node object was once let in, and is no longer.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::decision::{DECISIONS, WORKER};
-use super::{Gate, RECORD, RECORD_LABEL, Rejection};
+use super::{Gate, RECORD, RECORD_LABEL, Rejection, SERVER_ROLES};
 use crate::names::{
     APPROVED_LABEL, IDENTITY_LABEL, NAMESPACE, PUT_BACK, QUARANTINE_TAINT, ROLE_LABEL, TASK_LABEL,
 };
@@ -146,8 +146,10 @@ pub fn rejected(rejections: &[Rejection]) -> Policy {
 /// Picks the requests for which `is_meant` holds, less the exempt ones. A binding shows only its namespace.
 /// It is one condition, since that runs once for every node, and only one can stop early.
 fn placements(gate: &Gate, is_meant: &str) -> Value {
+    // A pod without a task counts as an inbound one. Before 1.32, Kubernetes's CEL has no `optMap` to say so.
     let is_own = format!(
-        "request.namespace == '{NAMESPACE}' && object.metadata.?labels[?'{TASK_LABEL}'].optMap(task, !(task in {})).orValue(false)",
+        "request.namespace == '{NAMESPACE}' && !(object.metadata.?labels[?'{TASK_LABEL}'].orValue('{}') in {})",
+        INBOUND_TASKS[0].word(),
         json!(INBOUND_TASKS.map(Task::word))
     );
     let is_exempt = format!("request.namespace in {}", json!(gate.exempt_namespaces));
@@ -161,12 +163,11 @@ fn approved(node: &str) -> String {
     let label = |key| format!("{node}.metadata.?labels[?'{key}']");
     format!(
         "({}.orValue('') == {node}.metadata.name && \
-         ({}.orValue('') == '{WORKER}' ? {}.orValue('') == 'true' : {}.hasValue() || {}.hasValue()))",
+         ({}.orValue('') == '{WORKER}' ? {}.orValue('') == 'true' : {}))",
         label(IDENTITY_LABEL),
         label(ROLE_LABEL),
         label(APPROVED_LABEL),
-        label("node-role.kubernetes.io/control-plane"),
-        label("node-role.kubernetes.io/master"),
+        SERVER_ROLES.map(|role| format!("{}.hasValue()", label(role))).join(" || "),
     )
 }
 

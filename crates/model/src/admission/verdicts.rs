@@ -16,7 +16,8 @@ const LARGE_PAYLOAD_BYTES: u64 = 64 << 10;
 pub fn ready(node: &Node) -> Check {
     let kind = CheckKind::Ready;
     if !node.ready {
-        kind.failed("not Ready", "Read `journalctl -u k3s-agent` on the node.")
+        let unit = if node.is_control_plane() { "k3s" } else { "k3s-agent" };
+        kind.failed("not Ready", format!("Read `journalctl -u {unit}` on the node."))
     } else if node.pressures.is_empty() {
         kind.passed("Ready, without pressure")
     } else {

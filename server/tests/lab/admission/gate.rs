@@ -76,6 +76,9 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
     try_in("drover-system", "send").ok();
     try_in("drover-system", "receive").failed("is not approved");
     try_in(&space.name, "send").failed("is not approved");
+    let taskless = pod("pinned", json!({ "nodeName": TARGET })).to_string();
+    lab.attempt(&["kubectl", "-n", "drover-system", "create", "--dry-run=server", "-f", "-"], &taskless)
+        .failed("is not approved");
 
     let kubectl =
         |line: String| lab.attempt(&Vec::from_iter(["kubectl"].into_iter().chain(line.split(' '))), "");
@@ -102,6 +105,32 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
         (shown(SOURCE)["admitted"].take(), scene.taints(SOURCE)),
         (json!(false), vec![QUARANTINE.into()])
     );
+}
+
+#[test]
+fn an_etcd_only_server_is_approved_as_a_server_even_under_an_older_gate() {
+    let scene = Scene::gated();
+    let (lab, space) = (&scene.lab, Space::new(&scene.lab));
+    let (role, knows_etcd) = ("node-role.kubernetes.io/etcd", "[?'node-role.kubernetes.io/etcd']");
+    for name in ["drover-gate-pods", "drover-gate-taints"] {
+        let path = format!("{POLICIES}/{name}");
+        let spec = lab.get(&path)["spec"].to_string();
+        assert!(spec.contains(knows_etcd), "{spec}");
+        let older: Value = serde_json::from_str(&spec.replace(knows_etcd, "[?'absent']")).unwrap();
+        assert!(Lab::write("PATCH", &path, &json!({ "spec": older })));
+    }
+    let status = drover("nodes gate status -o json").json();
+    assert_eq!([&status["gate"]["on"], &status["gate"]["missing"]], [&json!(true), &json!([])]);
+    scene.join(&invite(""), &[]).ok();
+    lab.kubectl(&format!("label node {NEW} {role}=true"));
+    try_pinned_pod(&space, NEW).failed("is not approved");
+
+    drover(&format!("nodes approve {NEW}")).ok();
+    let labels = &scene.node(NEW)["metadata"]["labels"];
+    assert_eq!(labels[format!("{LABEL}/role")], "control-plane");
+    assert!(labels["node-role.kubernetes.io/worker"].is_null());
+    try_pinned_pod(&space, NEW).ok();
+    drover(&format!("nodes revoke {NEW}")).refused("control plane");
 }
 
 #[test]

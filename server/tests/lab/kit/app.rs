@@ -54,6 +54,8 @@ pub fn deployment(template: Value) -> Value {
 pub fn stateful_set(space: &Space) -> Value {
     let mut set = deployment(template(space, "db", &["data"]));
     set["kind"] = json!("StatefulSet");
+    // Older versions of Kubernetes require it.
+    set["spec"]["serviceName"] = json!("db");
     set["spec"]["volumeClaimTemplates"] =
         json!([{ "metadata": { "name": "data" }, "spec": Space::claim("", "")["spec"] }]);
     let pod = &mut set["spec"]["template"]["spec"];

@@ -26,7 +26,7 @@ pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents 
         trail("Nodes", "/nodes", &node.name),
         heading(name(&node.name), node_state(node), &about, actions(screen, node)),
         standing(screen, node, residents),
-        maybe(node.felis.as_ref().and_then(|felis| felis.advice()), |advice| {
+        maybe(node.felis.as_ref().and_then(|felis| felis.advice(&node.name)), |advice| {
             callout(Tone::Plain, "Felis approves nodes separately.", &advice)
         }),
         maybe(drain.as_ref(), |drain| section("Drain", &drain_summary(drain), drain_items(drain))),

@@ -24,6 +24,8 @@ fn server(resource: &ServerResource) -> Server {
         node: text(&spec["nodeName"]),
         claim: text(&spec["storage"]["claimName"]),
         is_exempt: spec["reaperExempt"] == true,
+        has_rcon: spec["rcon"]["enabled"] == true,
+        has_notice: status["stopNoticeAt"].is_string(),
         phase: text(&status["phase"]).unwrap_or_default(),
         ready: status["ready"] == true,
         last_node: text(&status["nodeName"]),

@@ -18,7 +18,7 @@ pub use lock::{Job, job_holder};
 pub(crate) use nodes::target_problem;
 pub use nodes::{Standing, standing};
 pub use record::{Operation, operations};
-pub(crate) use rules::blockers;
+pub(crate) use rules::{blockers, notice_warning};
 pub use rules::{distribution_problem, pruned_fields};
 use serde::{Deserialize, Serialize};
 pub use steps::Write;
@@ -33,6 +33,8 @@ pub const SERVER_LABEL: &str = "felis.lolicon.best/server";
 const COMPONENT_LABEL: &str = "felis.lolicon.best/component";
 const RUNNING: &str = "Running";
 const STOPPED: &str = "Stopped";
+/// How long the operator lets a server run on, once it has told the players of a stop.
+const NOTICE_SECONDS: f64 = 30.0;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Server {
@@ -48,6 +50,10 @@ pub struct Server {
     pub last_node: Option<String>,
     /// The operator has yet to see the latest spec.
     pub is_behind: bool,
+    /// The operator can talk to its players.
+    pub has_rcon: bool,
+    /// The operator has told them of a stop that is yet to come.
+    pub has_notice: bool,
 }
 
 /// What one attempt found of a server. Any change to it means that something else has taken over.

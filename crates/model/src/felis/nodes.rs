@@ -61,10 +61,13 @@ impl Standing {
     }
 
     /// What is left after Drover's own approval.
-    pub fn advice(&self) -> Option<String> {
+    pub fn advice(&self, node: &str) -> Option<String> {
         let steps = self.remaining_steps.join("; ");
         (!steps.is_empty()).then(|| {
-            format!("Felis has not approved this node, and Drover does none of that. Run `felis node approve` to {steps}.")
+            format!(
+                "Felis has not approved this node, and Drover does none of that. Run {} to {steps}.",
+                approval(node)
+            )
         })
     }
 }
@@ -91,7 +94,12 @@ pub(super) fn why_not_admitted(node: &Node) -> Option<&'static str> {
 
 pub(super) fn not_admitted(node: &Node, role: &str, cause: &str) -> Problem {
     let message = format!("The {role} node {} {cause}.", node.meta.name);
-    Problem::new(Reason::NotAdmitted, message, "Approve it with `felis node approve`.")
+    Problem::new(Reason::NotAdmitted, message, format!("Approve it with {}.", approval(&node.meta.name)))
+}
+
+/// Only the admin knows how the controller reaches the node, and which image Felis runs.
+fn approval(node: &str) -> String {
+    format!("`felis node approve --name {node} --ssh-target SSH_ALIAS --image FELIS_IMAGE`")
 }
 
 /// A game pod tolerates no taint, which nothing else can tell while the server has no pod.

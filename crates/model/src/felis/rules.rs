@@ -2,9 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::{RUNNING, SERVER_LABEL, STOPPED, Server, is_game, is_hidden, lock, nodes, record};
+use super::{
+    NOTICE_SECONDS, RUNNING, SERVER_LABEL, STOPPED, Server, is_game, is_hidden, lock, nodes, record,
+};
 use crate::{
-    Cluster, Problem, Reason,
+    Cluster, Problem, Purpose, Reason,
     cluster::{Operator, Pod},
     group::Group,
     plan::Question,
@@ -65,6 +67,17 @@ pub(crate) fn blockers(
     found.into_iter().flatten().collect()
 }
 
+/// Whether anyone is online is the operator's to find out, at the stop.
+pub(crate) fn notice_warning(group: &Group, purpose: Purpose) -> Option<Problem> {
+    let is_stopped = !matches!(purpose, Purpose::LiveArchive | Purpose::Recovery);
+    let server = group.server.filter(|it| is_stopped && it.has_rcon && it.desired_state == RUNNING)?;
+    let message = format!(
+        "If players are on {}, Felis gives them {NOTICE_SECONDS} s notice of the stop.",
+        server.meta.name
+    );
+    Some(Problem::new(Reason::Maintenance, message, "Allow for that wait; they play on, so it is no outage."))
+}
+
 /// Moving a server's StatefulSet behind the operator's back would leave it pinned to the wrong node.
 fn unseen_owner(cluster: &Cluster, group: &Group) -> Option<Problem> {
     let has_game =
@@ -92,6 +105,7 @@ fn unrest(cluster: &Cluster, server: &Server) -> Option<Problem> {
             && pod.owner.as_ref().is_none_or(|owner| owner.kind != "Job")
     };
     let cause = match (server.desired_state.as_str(), server.pods(cluster).find(is_stranger)) {
+        (STOPPED, _) if server.has_notice => "Felis has told its players that it is about to stop".into(),
         _ if server.is_behind => "its operator has not yet seen its latest change".into(),
         (_, Some(pod)) => format!("the pod {} works on it", pod.meta.name),
         (RUNNING, _) if server.phase == RUNNING => return None,

@@ -2,12 +2,13 @@
 //!
 //! The claim is fenced as any other is, since the operator ignores its lock while a StatefulSet is scaled up.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
-    Hold, RUNNING, STOPPED, Server,
+    Hold, NOTICE_SECONDS, RUNNING, STOPPED, Server,
     commit::{commit, is_committed, new_claim, withdraw_claim},
     hold::{change, find, has_lock, held},
     is_game, lock, rules,
@@ -15,12 +16,16 @@ use super::{
 use crate::{
     Phase, Problem,
     cluster::{Pod, Version, Volume},
+    migration::Outage,
     names,
-    step::{Action, Context, Flow, Handling, act, put_back, switch, wait, wait_until},
+    step::{Action, Context, Flow, Handling, Step, act, put_back, switch, wait, wait_until},
+    units,
 };
 
 /// How long the operator, or a Job that only reads, may take.
 const PATIENCE_SECONDS: f64 = 120.0;
+/// The start of the outage is known to within this.
+const STILL_UP_SECONDS: f64 = 1.0;
 
 /// Each applies only to the version of the object that the decision saw.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,11 +82,8 @@ impl Handling for Felis {
     fn stop(&self, cx: &Context, running: Option<&Pod>) -> Flow {
         let server = ask_to_stop(cx)?;
         match running {
-            Some(pod) => patiently(
-                cx,
-                rules::not_quiet(server, &format!("its operator has not stopped {}", pod.meta.name)),
-            ),
-            None => Continue(()),
+            Some(pod) => await_operator(cx, server, pod),
+            None => cx.say("Waiting for the workload to stop.".into()),
         }
     }
 
@@ -150,7 +152,7 @@ impl Handling for Felis {
     }
 
     /// The operator has no back-off to cut short.
-    fn hurry(&self, _: &Context, _: &str, _: Option<jiff::Timestamp>) -> Flow {
+    fn hurry(&self, _: &Context, _: &str, _: Option<Timestamp>) -> Flow {
         Continue(())
     }
 }
@@ -162,22 +164,57 @@ fn ask_to_stop<'a>(cx: &Context<'a>) -> Flow<&'a Server> {
         return Continue(server);
     }
     if server.desired_state == RUNNING && !hold.resume {
-        cx.record(|status| status.felis.iter_mut().for_each(|hold| hold.resume = true))?;
+        cx.record(|status| {
+            status.felis.iter_mut().for_each(|hold| hold.resume = true);
+            // Time spent waiting for Jobs is not the operator's.
+            status.progress.updated_at = cx.now;
+        })?;
     }
     act(Action::Felis(Write::Patch(server.meta.version(), json!({ "spec": { "desiredState": STOPPED } }))))
 }
 
-/// Waits, says why if that takes long, and in the end gives up if it still can.
+/// The operator may first give the players notice, and has the world saved. The server is up meanwhile, so the
+/// outage is put off for as long as it is seen to run. An engine that misses the stop can only overstate it.
+fn await_operator(cx: &Context, server: &Server, pod: &Pod) -> Flow {
+    let outage = cx.status.outage.as_ref().filter(|_| pod.is_running());
+    let look_again = outage.map(|outage| units::after(outage.started_at, STILL_UP_SECONDS));
+    if look_again.is_some_and(|due| due <= cx.now) {
+        cx.record(|status| status.outage = Some(Outage { started_at: cx.now, ..Outage::default() }))?;
+    }
+    let waiting = if server.has_notice && cx.now < after(cx, NOTICE_SECONDS + PATIENCE_SECONDS) {
+        let name = &server.meta.name;
+        cx.say(format!(
+            "Felis gives the players {NOTICE_SECONDS} s notice, and then saves. {name} still runs."
+        ))?;
+        wait_until(after(cx, NOTICE_SECONDS + PATIENCE_SECONDS))
+    } else {
+        let problem = rules::not_quiet(server, &format!("its operator has not stopped {}", pod.meta.name));
+        patiently_for(cx, NOTICE_SECONDS + PATIENCE_SECONDS, problem)
+    };
+    match (waiting, look_again) {
+        (Break(Step::Wait(_)), Some(due)) => wait_until(due),
+        (waiting, _) => waiting,
+    }
+}
+
 fn patiently(cx: &Context, problem: Problem) -> Flow {
-    let after =
-        |seconds| cx.deadline(cx.status.phase_began().max(Some(cx.status.progress.updated_at)), seconds);
-    if cx.now < after(5.0) {
-        wait_until(after(5.0))?;
+    patiently_for(cx, PATIENCE_SECONDS, problem)
+}
+
+/// Waits, says why if that takes long, and in the end gives up if it still can.
+fn patiently_for(cx: &Context, seconds: f64, problem: Problem) -> Flow {
+    if cx.now < after(cx, 5.0) {
+        wait_until(after(cx, 5.0))?;
     }
     cx.say(format!("Still waiting. {}", problem.message))?;
     match cx.status.phase {
         Phase::Switching => wait(),
-        _ if cx.now < after(PATIENCE_SECONDS) => wait_until(after(PATIENCE_SECONDS)),
+        _ if cx.now < after(cx, seconds) => wait_until(after(cx, seconds)),
         _ => cx.fail(Problem { remedy: "Check Felis's operator and Jobs, then retry.".into(), ..problem }),
     }
+}
+
+/// Counts from the move's last progress.
+fn after(cx: &Context, seconds: f64) -> Timestamp {
+    cx.deadline(cx.status.phase_began().max(Some(cx.status.progress.updated_at)), seconds)
 }

@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    Kind, Subject,
+    Kind, Purpose, Subject,
     fixtures::*,
     group,
     plan::{self, Findings, Question},
@@ -134,4 +134,19 @@ fn a_lock_whose_move_is_gone_is_released_but_not_one_that_has_replaced_it() {
         };
         assert_eq!(patch["metadata"]["annotations"].get(lock::LOCK).is_some(), is_removed);
     }
+}
+
+#[test]
+fn a_plan_tells_of_the_notice_only_where_players_may_get_one() {
+    let is_told = |has_rcon, desired: &str, purpose| {
+        let mut cluster = felis();
+        (server(&mut cluster).has_rcon, server(&mut cluster).desired_state) = (has_rcon, desired.into());
+        let group = group::resolve(&cluster, "shop", &Subject::new(Kind::MinecraftServer, "smp")).unwrap();
+        let question = Question { purpose, ..Question::default() };
+        let plan = plan::plan(&cluster, &group, &question, &Findings::default(), at(0)).unwrap();
+        plan.warnings.iter().any(|warning| warning.message.contains("30 s notice"))
+    };
+    assert!(is_told(true, RUNNING, Purpose::Move) && is_told(true, RUNNING, Purpose::FencedArchive));
+    assert!(!is_told(false, RUNNING, Purpose::Move) && !is_told(true, STOPPED, Purpose::Move));
+    assert!(!is_told(true, RUNNING, Purpose::LiveArchive));
 }

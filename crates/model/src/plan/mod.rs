@@ -145,6 +145,7 @@ pub fn plan(
         if purpose.is_archive() { Vec::new() } else { workload::warnings(cluster, group, source) };
     warnings.retain(|warning| purpose != Purpose::Recovery || warning.reason != Reason::WorkloadNotReady);
     warnings.extend(overtaken.and_then(purpose::newer_copy));
+    warnings.extend(felis::notice_warning(group, purpose));
     warnings.extend(findings.warnings.iter().cloned());
     for volume in volumes.iter().filter(|volume| volume.size.is_some_and(|size| size.files == 0)) {
         match emptiness(cluster.volumes.named(&volume.volume), &volume.claim, group.running().count() > 0) {

@@ -59,7 +59,7 @@ pub fn node(session: &Session, name: &str) -> Result<()> {
                 None => "No invitation was open for this name.".into(),
             });
         }
-        if let Some(advice) = node.felis.as_ref().and_then(|standing| standing.advice()) {
+        if let Some(advice) = node.felis.as_ref().and_then(|standing| standing.advice(&node.name)) {
             output::print(format_args!("\n{advice}\n"));
         }
         if let Some(report) = &node.checks {

@@ -2,7 +2,7 @@
 
 mod operator;
 
-use operator::{LOCK, Operator, RECORD, SERVER};
+use operator::{LOCK, NOTICE, Operator, RECORD, SERVER};
 use serde_json::{Value, json};
 
 use crate::kit::*;
@@ -181,4 +181,31 @@ fn a_server_that_drover_has_stopped_is_put_back_or_left_to_whoever_took_it_over(
     space.drover(&format!("archive restore minecraftserver/survival --to worker-2 --wait {store}")).ok();
     app.claim = text(&felis.server()["spec"]["storage"]["claimName"]);
     assert_eq!(app.in_volume("cat mark"), "archived");
+}
+
+#[test]
+fn the_notice_to_players_is_planned_shown_and_no_outage_and_a_cancel_calls_it_off() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let (felis, mut app) = running(&space);
+    felis.patch(json!({ "spec": { "rcon": { "enabled": true } } }));
+    let plan = space.drover("migrate minecraftserver/survival --to worker-2 --dry-run -o json").json();
+    assert!(plan["warnings"].to_string().contains("30 s notice"), "{plan:#}");
+
+    let _engine = Engine::start();
+    let giving_notice = || {
+        let moving = space.migrate("minecraftserver/survival --to worker-2");
+        eventually("the notice shown", || moving.status()["message"].to_string().contains("30 s notice"));
+        moving
+    };
+    giving_notice().tell("cancel --wait").ok();
+    felis.settle(|status| status["stopNoticeAt"].is_null());
+    assert_eq!(app.witness().runs().len(), 1);
+
+    let status = giving_notice().end();
+    assert_eq!(status["phase"], "Succeeded", "{status:#}");
+    app.claim = text(&felis.server()["spec"]["storage"]["claimName"]);
+    app.assert_runs_on(TARGET);
+    let outage = status["downtimeSeconds"].as_f64().unwrap();
+    assert!(0.0 < outage && outage < NOTICE.as_secs_f64(), "{status:#}");
 }

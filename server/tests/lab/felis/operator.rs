@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     thread::JoinHandle,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -17,6 +18,7 @@ pub const LOCK: &str = "felis.lolicon.best/maintenance";
 pub const RECORD: &str = "felis.lolicon.best/migration";
 pub const SERVER: &str = "felis.lolicon.best/server";
 const NODE: &str = "felis.node-restriction.kubernetes.io";
+pub const NOTICE: Duration = Duration::from_secs(30);
 
 /// It runs the one server `survival`, whose pod is a writer, until it is dropped.
 pub struct Operator {
@@ -40,8 +42,9 @@ impl Operator {
         let (namespace, pod, own, ended) =
             (space.name.clone(), template(space, "survival", &["world"]), path.clone(), is_over.clone());
         let thread = std::thread::spawn(move || {
+            let mut notice = None;
             while !ended.load(Relaxed) {
-                reconcile(&namespace, &own, &pod);
+                reconcile(&namespace, &own, &pod, &mut notice);
                 pause(0.2);
             }
         });
@@ -103,7 +106,8 @@ fn install(lab: &Lab) {
     }
 }
 
-fn reconcile(namespace: &str, path: &str, pod: &Value) -> Option<()> {
+/// A server with RCON always has players here. `notice` is when they were told of a stop.
+fn reconcile(namespace: &str, path: &str, pod: &Value, notice: &mut Option<Instant>) -> Option<()> {
     let (server, sets) = (Lab::peek(path)?, format!("/apis/apps/v1/namespaces/{namespace}/statefulsets"));
     let (set, own) = (Lab::peek(&format!("{sets}/survival")), format!("{sets}/survival"));
     let is_up =
@@ -111,8 +115,19 @@ fn reconcile(namespace: &str, path: &str, pod: &Value) -> Option<()> {
     let is_ready = set.as_ref().is_some_and(|set| set["status"]["readyReplicas"] == 1);
     let is_locked =
         server["metadata"]["annotations"][LOCK].as_str().is_some_and(|lock| lock.starts_with("migration@"));
+    let is_wanted_down = server["spec"]["desiredState"] != "Running"
+        && set.as_ref().is_some_and(|set| set["spec"]["replicas"] != 0);
+    if !(is_wanted_down && is_ready && server["spec"]["rcon"]["enabled"] == true) {
+        *notice = None;
+    } else if notice.get_or_insert_with(Instant::now).elapsed() < NOTICE {
+        // It stays Running and ready, and its observed generation stays behind.
+        let told = json!({ "status": { "stopNoticeAt": drover_model::Timestamp::now() } });
+        return server["status"]["stopNoticeAt"]
+            .is_null()
+            .then(|| _ = Lab::write("PATCH", &format!("{path}/status"), &told));
+    }
     let phase = if server["spec"]["desiredState"] != "Running" {
-        if set.is_some_and(|set| set["spec"]["replicas"] != 0) {
+        if is_wanted_down {
             Lab::write("PATCH", &own, &json!({ "spec": { "replicas": 0 } }));
         }
         json!(if is_up { "Stopping" } else { "Stopped" })
@@ -127,9 +142,11 @@ fn reconcile(namespace: &str, path: &str, pod: &Value) -> Option<()> {
         };
         json!(if is_ready { "Running" } else { "Starting" })
     };
-    let status = json!({ "phase": phase, "ready": phase == "Running", "observedGeneration": server["metadata"]["generation"] });
-    (server["status"] != status)
-        .then(|| _ = Lab::write("PATCH", &format!("{path}/status"), &json!({ "status": status })))
+    let mut status = json!({ "phase": phase, "ready": phase == "Running", "observedGeneration": server["metadata"]["generation"] });
+    (server["status"] != status).then(|| {
+        status["stopNoticeAt"] = Value::Null;
+        Lab::write("PATCH", &format!("{path}/status"), &json!({ "status": status }));
+    })
 }
 
 fn stateful_set_of(server: &Value, pod: &Value) -> Value {

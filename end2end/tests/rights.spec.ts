@@ -2,7 +2,7 @@ import type { Page } from "@playwright/test";
 import { routes, stream } from "../support/api";
 import { expect, inspect, open, row, test, together } from "../support/fixtures";
 import { kubectl } from "../support/lab";
-import { move, reaches } from "../support/moves";
+import { move, plan, reaches } from "../support/moves";
 
 test.use({ storageState: { cookies: [], origins: [] } });
 
@@ -10,17 +10,17 @@ const roles = new URL("../../deploy/chart/templates/roles.yaml", import.meta.url
 test.beforeAll(() => kubectl("apply", "--server-side", "-f", roles));
 
 /** Makes a user with one of Drover's roles, in one namespace or in all, and returns their token. */
-async function user(role: string, namespace?: string): Promise<string> {
+async function user(role: string, namespace?: string, name = role): Promise<string> {
   const binding = namespace ? ["rolebinding", "-n", namespace] : ["clusterrolebinding"];
-  await kubectl("create", "serviceaccount", role);
+  await kubectl("create", "serviceaccount", name);
   await kubectl(
     "create",
     ...binding,
-    role,
+    name,
     `--clusterrole=drover-${role}`,
-    `--serviceaccount=default:${role}`,
+    `--serviceaccount=default:${name}`,
   );
-  return kubectl("create", "token", role);
+  return kubectl("create", "token", name);
 }
 
 async function signIn(page: Page, token: string): Promise<void> {
@@ -121,5 +121,45 @@ test(
     await basket.expectOn("worker-2");
     await open(page, "/activity");
     await expect(row(page, "basket")).toContainText("system:serviceaccount:default:operator");
+  },
+);
+
+test(
+  "a member whose account is deleted changes nothing more, and is signed out everywhere",
+  together,
+  async ({ page, writer, server, request }) => {
+    const [token] = await Promise.all([user("operator", "default", "leaver"), writer("ledger")]);
+    await page.goto("/");
+    await signIn(page, token);
+    await plan(page, "ledger", { to: "worker-2" });
+    const [cookie] = await page.context().cookies();
+    const credentials: Record<string, string>[] = [
+      { authorization: `Bearer ${token}` },
+      { cookie: `${cookie?.name}=${cookie?.value}` },
+    ];
+    const streams = await Promise.all(credentials.map((each) => stream(`${server.url}/api/v1/events`, each)));
+    for (const events of streams) expect(await events.until(/event: synced/)).toContain("ledger");
+    const stored = await kubectl("-n", "drover-system", "get", "secrets", "-o", "jsonpath={..data.session}");
+    const sessions = stored.split(" ").map((each) => Buffer.from(each, "base64").toString());
+    expect(sessions.find((session) => session.includes("leaver"))).not.toContain(token);
+
+    // The role binding stays, and the API server has the token in its cache.
+    await kubectl("delete", "serviceaccount", "leaver");
+    const ended = Promise.all(streams.map((events) => events.until(/(?!)/)));
+    const signedOut = expect(page.getByRole("heading", { name: "Sign in to Drover" })).toBeVisible({
+      timeout: 10_000,
+    });
+    const data = { namespace: "default", workload: "statefulset/ledger", targetNode: "worker-2" };
+    const form = { "form[verb]": "Cordon", "form[subject]": "absent" };
+    for (const headers of credentials) {
+      expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(401);
+      expect((await request.post("/fn/act", { headers, form })).status()).toBe(401);
+    }
+    await Promise.all([signedOut, ended]);
+    expect(await kubectl("get", "migrations", "-o", "name")).not.toContain("ledger");
+
+    await kubectl("create", "serviceaccount", "leaver");
+    await page.goto("/workloads");
+    await expect(page.getByRole("heading", { name: "Sign in to Drover" })).toBeVisible();
   },
 );

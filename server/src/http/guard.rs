@@ -10,7 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use drover_app::address::Address;
 use drover_app::refusal::{Code, Refusal};
-use drover_engine::access::User;
+use drover_engine::access::{Proof, Review, User};
 
 use super::{Site, header};
 
@@ -28,21 +28,27 @@ impl Credential {
         session_key(site, headers).map(Self::Session).or(token.map(|token| Self::Token(token.into())))
     }
 
-    pub async fn user(&self, site: &Site) -> Result<Option<User>, Refusal> {
-        let user = match self {
-            Self::Session(key) => site.sessions.user(key).await,
-            Self::Token(token) => site.backend.engine.user_of_token(token.trim()).await,
+    pub async fn user(&self, site: &Site, review: Review) -> Result<Option<User>, Refusal> {
+        let proof = match self {
+            Self::Session(key) => site.sessions.proof(key).await,
+            Self::Token(token) => Ok(Some(Proof::Token(token.trim().into()))),
+        };
+        let user = match proof {
+            Ok(Some(Proof::Token(token))) => site.tokens.user(&token, review).await,
+            Ok(Some(Proof::Link)) => Ok(Some(User::Owner)),
+            Ok(None) => Ok(None),
+            Err(problem) => Err(problem),
         };
         user.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot check the sign-in: {error}")))
     }
 
     /// As [`Self::user`], for something that may be a guess: a wrong token counts against its sender.
-    pub async fn verify(&self, site: &Site, peer: IpAddr) -> Result<Option<User>, Refusal> {
+    pub async fn verify(&self, site: &Site, peer: IpAddr, review: Review) -> Result<Option<User>, Refusal> {
         if let Self::Session(_) = self {
-            return self.user(site).await;
+            return self.user(site, review).await;
         }
         site.attempts.permit(peer, Instant::now())?;
-        let user = self.user(site).await?;
+        let user = self.user(site, review).await?;
         if user.is_none() {
             site.attempts.fail(peer, Instant::now());
         }
@@ -62,8 +68,11 @@ pub async fn require_sign_in(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
+    // The body has arrived by now, so a slow one cannot put time between this review and its write.
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    let review = if is_read { Review::Recent } else { Review::Now };
     if let Some(credential) = Credential::shown(&site, request.headers())
-        && let Some(user) = credential.verify(&site, peer.ip()).await?
+        && let Some(user) = credential.verify(&site, peer.ip(), review).await?
     {
         request.extensions_mut().insert(site.backend.viewer(user));
         request.extensions_mut().insert(credential);
@@ -71,7 +80,7 @@ pub async fn require_sign_in(
     }
     let here = Address::parse(request.uri().path_and_query().map_or("/", |target| target.as_str()));
     let is_data = matches!(here.segments().first(), Some(&("api" | "fn" | "live" | "metrics")));
-    if !is_data && matches!(*request.method(), Method::GET | Method::HEAD) {
+    if !is_data && is_read {
         let next = if here == Address::default() { String::new() } else { here.to_string() };
         return Ok(Redirect::to(&Address::parse("/sign-in").with("next", &next).to_string()).into_response());
     }

@@ -27,7 +27,7 @@ use axum::serve::ListenerExt;
 use drover_app::backend::{Backend, Replies};
 use drover_app::refusal::{Code, Refusal};
 use drover_engine::Engine;
-use drover_engine::access::Sessions;
+use drover_engine::access::{Sessions, Tokens};
 use tokio::sync::watch;
 
 pub use self::args::{Args, Bound};
@@ -43,6 +43,7 @@ type Site = Arc<Shared>;
 struct Shared {
     backend: Arc<Backend>,
     sessions: Sessions,
+    tokens: Tokens,
     replies: Arc<Replies>,
     attempts: Attempts,
     feed: feed::Feed,
@@ -64,6 +65,7 @@ pub async fn serve(
     let stopping = watch::Sender::new(false);
     let site = Arc::new(Shared {
         sessions: Sessions::watch(engine.clone()),
+        tokens: Tokens::new(engine.clone()),
         backend: Backend::start(engine),
         replies: Arc::default(),
         attempts: Attempts::default(),

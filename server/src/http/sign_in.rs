@@ -12,7 +12,7 @@ use drover_app::Tone;
 use drover_app::address::Address;
 use drover_app::document::{self, SignIn};
 use drover_app::refusal::{Code, Refusal};
-use drover_engine::access::{Sessions, User};
+use drover_engine::access::{Proof, Review, Sessions, User};
 
 use super::guard::{Credential, session_key};
 use super::{Site, assets, header};
@@ -36,7 +36,7 @@ pub async fn show(
             site.attempts.fail(peer.ip(), Instant::now());
             return Err(Refusal::new(Code::Unauthenticated, "That link has been used or has expired."));
         };
-        open(&site, &headers, User::Owner, next).await.inspect_err(|_| link.print())
+        open(&site, &headers, User::Owner, Proof::Link, next).await.inspect_err(|_| link.print())
     };
     signed_in.await.unwrap_or_else(|refusal| refuse(&site, next, &refusal))
 }
@@ -49,12 +49,11 @@ pub async fn with_token(
 ) -> Response {
     let form = Address::parse(&format!("?{}", String::from_utf8_lossy(&body)));
     let signed_in = async {
-        let user = Credential::Token(form.get("token").trim().trim_start_matches("Bearer ").into())
-            .verify(&site, peer.ip())
-            .await?;
+        let token = form.get("token").trim().trim_start_matches("Bearer ").trim();
+        let user = Credential::Token(token.into()).verify(&site, peer.ip(), Review::Now).await?;
         let user =
             user.ok_or(Refusal::new(Code::Unauthenticated, "The cluster does not accept that token."))?;
-        open(&site, &headers, user, form.get("next")).await
+        open(&site, &headers, user, Proof::Token(token.into()), form.get("next")).await
     };
     signed_in.await.unwrap_or_else(|refusal| refuse(&site, form.get("next"), &refusal))
 }
@@ -81,8 +80,14 @@ pub async fn sign_out(State(site): State<Site>, headers: HeaderMap) -> Result<Re
         .into_response())
 }
 
-async fn open(site: &Site, headers: &HeaderMap, user: User, next: &str) -> Result<Response, Refusal> {
-    let key = site.sessions.open(user).await;
+async fn open(
+    site: &Site,
+    headers: &HeaderMap,
+    user: User,
+    proof: Proof,
+    next: &str,
+) -> Result<Response, Refusal> {
+    let key = site.sessions.open(user, proof).await;
     let key =
         key.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot record the sign-in: {error}")))?;
     let cookie = cookie(site, headers, &key, Sessions::LIFETIME);

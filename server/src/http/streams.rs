@@ -12,9 +12,10 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use drover_app::address::Address;
 use drover_app::backend::Viewer;
 use drover_app::screen::{HEARTBEAT, Screen};
+use drover_engine::access::{Review, Tokens};
 use futures::{Stream, StreamExt, stream};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Site;
 use super::feed::Told;
@@ -95,19 +96,22 @@ impl Pace {
     /// Whether it is time for a heartbeat.
     async fn next(&mut self) -> Option<bool> {
         let mut stopping = self.site.stopping.clone();
-        let is_heartbeat = tokio::select! {
-            biased;
-            _ = stopping.wait_for(|stop| *stop) => return None,
-            () = sleep_until(self.heartbeat) => true,
-            changed = self.changes.changed() => changed.map(|()| false).ok()?,
-        };
-        if is_heartbeat {
-            self.heartbeat = Instant::now() + HEARTBEAT;
+        loop {
+            let due = tokio::select! {
+                biased;
+                _ = stopping.wait_for(|stop| *stop) => return None,
+                () = sleep_until(self.heartbeat) => Some(true),
+                changed = self.changes.changed() => Some(changed.map(|()| false).ok()?),
+                // A stream with nothing to say must end with its sign-in too.
+                () = sleep(Tokens::RECENT) => None,
+            };
+            if due == Some(true) {
+                self.heartbeat = Instant::now() + HEARTBEAT;
+            }
+            self.credential.user(&self.site, Review::Recent).await.ok()??;
+            if due.is_some() {
+                return due;
+            }
         }
-        // A session is checked in memory, and a token by the API server.
-        if is_heartbeat || matches!(self.credential, Credential::Session(_)) {
-            self.credential.user(&self.site).await.ok()??;
-        }
-        Some(is_heartbeat)
     }
 }

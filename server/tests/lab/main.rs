@@ -5,6 +5,7 @@ mod archives;
 mod control;
 mod conventions;
 mod crashes;
+mod datastore;
 mod declared;
 mod faults;
 mod felis;

@@ -7,18 +7,17 @@ use std::{
 };
 
 use drover_model::{Reason, Timestamp, activity::Entry, names};
-use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
-    api::Patch,
-    runtime::{WatchStreamExt, watcher},
+    api::{ListParams, Patch},
+    runtime::watcher::Event,
 };
 use serde_json::{Value, json};
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{lock, random_key};
-use crate::{Engine, Result, error};
+use crate::{Engine, Result, error, index::watching};
 
 const NAME: &str = "drover-activity";
 const ENTRIES_KEPT: usize = 500;
@@ -80,16 +79,21 @@ pub struct Activity {
 impl Activity {
     pub fn watch(engine: &Engine, changed: watch::Sender<()>) -> Self {
         let (entries, mut watch) = (Arc::<Mutex<Arc<[Entry]>>>::default(), JoinSet::new());
-        let (latest, mut versions) =
-            (entries.clone(), watcher::watch_object(maps(engine), NAME).default_backoff().boxed());
-        watch.spawn(async move {
-            while let Some(version) = versions.next().await {
-                let Ok(log) = version else { continue };
-                let lines = log.and_then(|log| log.data).into_iter().flatten().rev();
+        let (latest, mut log) = (entries.clone(), None::<ConfigMap>);
+        let selection = ListParams::default().fields(&format!("metadata.name={NAME}"));
+        watch.spawn(watching::follow(maps(engine), selection, move |event| {
+            let is_whole = !matches!(event, Event::Init | Event::InitApply(_));
+            match event {
+                Event::Init | Event::Delete(_) => log = None,
+                Event::InitApply(version) | Event::Apply(version) => log = Some(version),
+                Event::InitDone => {}
+            }
+            if is_whole {
+                let lines = log.take().and_then(|log| log.data).into_iter().flatten().rev();
                 *lock(&latest) = lines.filter_map(|(_, line)| serde_json::from_str(&line).ok()).collect();
                 changed.send_replace(());
             }
-        });
+        }));
         Self { entries, _watch: watch }
     }
 

@@ -11,12 +11,10 @@ use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{User, lock};
+use super::{KEPT, User, lock};
 use crate::{Engine, Result};
 
 const FRESH: Duration = Duration::from_secs(30);
-/// While the API server is away, an open page goes on with the last answers for this long.
-const KEPT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Permission {

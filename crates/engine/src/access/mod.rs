@@ -2,22 +2,25 @@
 
 mod activity;
 mod authorizer;
+mod seal;
 mod sessions;
+mod tokens;
 
 use std::{
     collections::BTreeMap,
     sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 pub use activity::Activity;
 pub use authorizer::{Authorizer, Permission};
-use k8s_openapi::api::authentication::v1::TokenReview;
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-pub use sessions::Sessions;
+pub use sessions::{Proof, Sessions};
+pub use tokens::{Review, Tokens};
 
-use crate::{Engine, Result};
+/// While the API server is away, an open page goes on with the last answers for this long.
+const KEPT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum User {
@@ -37,24 +40,6 @@ impl User {
             Self::Owner => "admin",
             Self::Member { name, .. } => name,
         }
-    }
-}
-
-impl Engine {
-    /// Whom the API server takes a bearer token for, if anyone.
-    pub async fn user_of_token(&self, token: &str) -> Result<Option<User>> {
-        if token.is_empty() {
-            return Ok(None);
-        }
-        let review: TokenReview = self.create(&json!({ "spec": { "token": token } })).await?;
-        let user =
-            review.status.filter(|status| status.authenticated == Some(true)).and_then(|status| status.user);
-        Ok(user.map(|user| User::Member {
-            name: user.username.unwrap_or_default(),
-            uid: user.uid,
-            groups: user.groups.unwrap_or_default(),
-            extra: user.extra.unwrap_or_default(),
-        }))
     }
 }
 

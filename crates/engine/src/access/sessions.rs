@@ -1,5 +1,6 @@
 //! Sign-ins. Each is a Secret, so it outlives a restart and holds on every replica.
 //! The Secret is named after a hash of the key, so reading it does not sign anyone in.
+//! A member's holds their token, sealed under that key, so that the cluster can be asked about it again.
 
 use std::{
     collections::HashMap,
@@ -8,19 +9,15 @@ use std::{
 };
 
 use drover_model::{Key, Reason, Timestamp, names, units};
-use futures::StreamExt;
-use k8s_openapi::api::core::v1::Secret;
-use kube::{
-    Api, ResourceExt,
-    runtime::{WatchStreamExt, watcher},
-};
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{Api, ResourceExt, api::ListParams, runtime::watcher::Event};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::task::JoinSet;
 
-use super::{User, hexadecimal, lock, random_key};
-use crate::{Engine, Result, error};
+use super::{User, hexadecimal, lock, random_key, seal};
+use crate::{Engine, Result, error, index::watching};
 
 const LABEL: &str = "drover.internal/session";
 const FIELD: &str = "session";
@@ -29,6 +26,17 @@ const FIELD: &str = "session";
 struct Session {
     user: User,
     expires: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    sealed_token: Option<ByteString>,
+}
+
+/// What a sign-in rests on.
+#[derive(Debug, PartialEq)]
+pub enum Proof {
+    /// The owner's one-time link.
+    Link,
+    /// It counts only for as long as the cluster accepts it.
+    Token(String),
 }
 
 /// By the Secret's name.
@@ -50,9 +58,14 @@ impl Sessions {
     }
 
     /// Returns the key that stands for the sign-in.
-    pub async fn open(&self, user: User) -> Result<String> {
+    pub async fn open(&self, user: User, proof: Proof) -> Result<String> {
         let key = random_key();
-        let session = Session { user, expires: units::after(Timestamp::now(), Self::LIFETIME.as_secs_f64()) };
+        let sealed_token = match proof {
+            Proof::Link => None,
+            Proof::Token(token) => Some(ByteString(seal::seal(&key, &token))),
+        };
+        let expires = units::after(Timestamp::now(), Self::LIFETIME.as_secs_f64());
+        let session = Session { user, expires, sealed_token };
         let metadata =
             json!({ "namespace": names::NAMESPACE, "name": name_of(&key), "labels": { LABEL: "" } });
         let manifest = json!({ "metadata": metadata, "stringData": { FIELD: json!(session).to_string() } });
@@ -72,7 +85,7 @@ impl Sessions {
         Ok(key)
     }
 
-    pub async fn user(&self, key: &str) -> Result<Option<User>> {
+    pub async fn proof(&self, key: &str) -> Result<Option<Proof>> {
         let name = name_of(key);
         let known = lock(&self.known).get(&name).cloned();
         let session = match known {
@@ -83,14 +96,14 @@ impl Sessions {
                 secret => Session::of(&secret?),
             },
         };
-        Ok(session.filter(|session| !session.has_expired()).map(|session| session.user))
+        Ok(session.filter(|session| !session.has_expired()).and_then(|session| session.proof(key)))
     }
 
     pub async fn close(&self, key: &str) -> Result<()> {
         let deleted = self.delete(&name_of(key)).await;
         lock(&self.known).remove(&name_of(key));
         // A refusal is of no account if there is no Secret to keep the sign-in alive.
-        if deleted.is_err() && self.user(key).await == Ok(None) { Ok(()) } else { deleted }
+        if deleted.is_err() && self.proof(key).await == Ok(None) { Ok(()) } else { deleted }
     }
 
     async fn delete(&self, name: &str) -> Result<()> {
@@ -103,6 +116,14 @@ impl Sessions {
 impl Session {
     fn of(secret: &Secret) -> Option<Self> {
         serde_json::from_slice(&secret.data.as_ref()?.get(FIELD)?.0).ok()
+    }
+
+    /// A member's sign-in without a token could never be reviewed, and so proves nothing.
+    fn proof(self, key: &str) -> Option<Proof> {
+        match self.user {
+            User::Owner => Some(Proof::Link),
+            User::Member { .. } => seal::unseal(key, self.sealed_token?.0).map(Proof::Token),
+        }
     }
 
     fn has_expired(&self) -> bool {
@@ -119,17 +140,14 @@ fn name_of(key: &str) -> String {
 }
 
 async fn follow(secrets: Api<Secret>, known: Arc<Known>) {
-    let mut events = watcher(secrets, watcher::Config::default().labels(LABEL)).default_backoff().boxed();
+    let entry = |secret: &Secret| Some((secret.name_any(), Session::of(secret)?));
     let mut listed = HashMap::new();
-    while let Some(event) = events.next().await {
-        let entry = |secret: &Secret| Some((secret.name_any(), Session::of(secret)?));
-        match event {
-            Ok(watcher::Event::Init) => listed.clear(),
-            Ok(watcher::Event::InitApply(secret)) => listed.extend(entry(&secret)),
-            Ok(watcher::Event::InitDone) => *lock(&known) = std::mem::take(&mut listed),
-            Ok(watcher::Event::Apply(secret)) => lock(&known).extend(entry(&secret)),
-            Ok(watcher::Event::Delete(secret)) => drop(lock(&known).remove(&secret.name_any())),
-            Err(error) => tracing::debug!(%error, "the watch on sign-ins failed"),
-        }
-    }
+    let visit = |event| match event {
+        Event::Init => listed.clear(),
+        Event::InitApply(secret) => listed.extend(entry(&secret)),
+        Event::InitDone => *lock(&known) = std::mem::take(&mut listed),
+        Event::Apply(secret) => lock(&known).extend(entry(&secret)),
+        Event::Delete(secret) => drop(lock(&known).remove(&secret.name_any())),
+    };
+    watching::follow(secrets, ListParams::default().labels(LABEL), visit).await
 }

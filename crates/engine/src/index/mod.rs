@@ -2,6 +2,7 @@
 
 pub(crate) mod facts;
 mod optional;
+pub(crate) mod watching;
 
 use std::{
     collections::BTreeMap,
@@ -14,12 +15,11 @@ use drover_model::{
     Cluster, Key, Problem, Reason,
     cluster::{Change, Meta, Table},
 };
-use futures::StreamExt;
 use k8s_openapi::api::{
     apps::v1 as apps, core::v1 as core, policy::v1 as policy, scheduling::v1::PriorityClass,
     storage::v1 as storage,
 };
-use kube::{Api, Client, Resource, runtime::watcher};
+use kube::{Api, Client, Resource, api::ListParams, runtime::watcher};
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, task::JoinSet};
 
@@ -28,8 +28,6 @@ use crate::{Result, declared, error, migrations::MigrationResource};
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const REFUSED_PAUSE: Duration = Duration::from_secs(60);
-/// A whole object takes many times the memory of its facts, and a page of each kind is held at once.
-const PAGE_SIZE: u32 = 200;
 
 /// A kind of object that the index holds, as slim facts.
 pub(crate) trait Indexed:
@@ -176,11 +174,11 @@ impl Index {
                         self.write(|cluster| {
                             drop(cluster.admission.unreadable.insert(K::kind(&()).into(), problem))
                         });
-                        self.replace::<K>(BTreeMap::new());
+                        self.replace::<K>(BTreeMap::new(), None);
                         pause = REFUSED_PAUSE;
                     }
                     problem if problem.reason == Reason::NotFound => {
-                        self.replace::<K>(BTreeMap::new());
+                        self.replace::<K>(BTreeMap::new(), None);
                         pause = LONGEST_PAUSE;
                     }
                     problem => self.report::<K>(Err(problem)),
@@ -199,45 +197,49 @@ impl Index {
     }
 
     async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
-        let config =
-            watcher::Config { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() }
-                .page_size(PAGE_SIZE);
-        let mut events = watcher(K::api(client), config).boxed();
+        let selection =
+            ListParams { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() };
+        let held_before = self.latest_revision::<K>();
         // A map that is built in one go has full nodes, where one that is filled in order has half of each empty.
         let (mut listing, mut has_listed) = (Vec::new(), false);
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(watcher::Event::Init) => listing.clear(),
-                Ok(watcher::Event::InitApply(object)) => listing.push((key_of(&object), object.fact())),
-                Ok(watcher::Event::InitDone) => {
-                    self.write(|cluster| drop(cluster.admission.unreadable.remove(&*K::kind(&()))));
-                    self.replace::<K>(std::mem::take(&mut listing).into_iter().collect());
-                    has_listed = true;
-                }
-                Ok(watcher::Event::Apply(object)) => {
-                    let (key, fact) = (key_of(&object), object.fact());
-                    self.write_object::<K>(&key, |table| {
-                        if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact)))
-                        {
-                            table.insert(key.clone(), fact);
-                        }
-                    });
-                }
-                Ok(watcher::Event::Delete(object)) => {
-                    let key = key_of(&object);
-                    self.write_object::<K>(&key, |table| drop(table.remove(&key)));
-                }
-                Err(error) => return (has_listed, Some(error)),
+        let visit = |event: watcher::Event<K>| match event {
+            watcher::Event::Init => {}
+            watcher::Event::InitApply(object) => listing.push((key_of(&object), object.fact())),
+            watcher::Event::InitDone => {
+                self.write(|cluster| drop(cluster.admission.unreadable.remove(&*K::kind(&()))));
+                self.replace::<K>(std::mem::take(&mut listing).into_iter().collect(), held_before);
+                has_listed = true;
             }
-        }
-        (has_listed, None)
+            watcher::Event::Apply(object) => {
+                let (key, fact) = (key_of(&object), object.fact());
+                self.write_object::<K>(&key, |table| {
+                    if !table.get(&key).is_some_and(|held| is_newer(K::meta_of(held), K::meta_of(&fact))) {
+                        table.insert(key.clone(), fact);
+                    }
+                });
+            }
+            watcher::Event::Delete(object) => {
+                let key = key_of(&object);
+                self.write_object::<K>(&key, |table| drop(table.remove(&key)));
+            }
+        };
+        let ended = watching::list_and_watch(&K::api(client), &selection, visit).await;
+        (has_listed, ended.err())
     }
 
-    fn replace<K: Indexed>(&self, mut listed: BTreeMap<Key, K::Fact>) {
+    fn latest_revision<K: Indexed>(&self) -> Option<u64> {
+        let mut cluster = self.cluster.write().unwrap_or_else(PoisonError::into_inner);
+        K::table(&mut cluster).0.values().map(|fact| K::meta_of(fact).revision()).max()
+    }
+
+    /// Keeps only the replies to writes that have overtaken the list. What was `held_before` it began gives way
+    /// even if it seems newer, as it does once the datastore has been restored.
+    fn replace<K: Indexed>(&self, mut listed: BTreeMap<Key, K::Fact>, held_before: Option<u64>) {
         self.write(|cluster| {
             for (key, held) in std::mem::take(&mut K::table(cluster).0) {
-                if let Some(fact) =
-                    listed.get_mut(&key).filter(|fact| is_newer(K::meta_of(&held), K::meta_of(fact)))
+                if Some(K::meta_of(&held).revision()) > held_before
+                    && let Some(fact) =
+                        listed.get_mut(&key).filter(|fact| is_newer(K::meta_of(&held), K::meta_of(fact)))
                 {
                     *fact = held;
                 }

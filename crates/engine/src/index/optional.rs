@@ -15,6 +15,9 @@ use kube::{
 use super::{FIRST_PAUSE, Index, Indexed, LONGEST_PAUSE, REFUSED_PAUSE};
 use crate::error;
 
+/// The watch for a definition would stay silent after a restore of the datastore.
+const LOOK_AGAIN: Duration = Duration::from_secs(300);
+
 impl Index {
     /// While it cannot be listed, its table is empty and `Cluster::unreadable` says why. The index stays healthy.
     pub(super) async fn follow_optional<K: Indexed>(self: Arc<Self>, client: Client) {
@@ -63,6 +66,7 @@ impl Index {
 async fn await_definition<K: Indexed>(client: &Client) -> bool {
     let (began, name) = (Instant::now(), format!("{}.{}", K::plural(&()), K::group(&())));
     let definitions = Api::<CustomResourceDefinition>::all(client.clone());
-    let _ = await_condition(definitions, &name, conditions::is_crd_established()).await;
+    let established = await_condition(definitions, &name, conditions::is_crd_established());
+    let _ = tokio::time::timeout(LOOK_AGAIN, established).await;
     began.elapsed() > Duration::from_secs(1)
 }

@@ -22,6 +22,7 @@ mod leader;
 mod lease;
 mod migrations;
 mod nodes;
+pub mod pem;
 mod pods;
 
 use std::sync::{Arc, atomic::AtomicBool};
@@ -70,6 +71,7 @@ impl Engine {
     pub async fn connect(connection: &Connection, settings: Settings) -> Result<Self> {
         let connected = connection.open().await?;
         let (index, watches) = index::Index::start(&connected.client).await?;
+        index.write(|cluster| cluster.id = connected.cluster_id);
         Ok(Self(Arc::new(Shared {
             client: connected.client,
             index,

@@ -1,5 +1,7 @@
 //! Sizes and durations, as people and Kubernetes write them.
 
+use bytesize::ByteSize;
+use humantime::DurationError;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{Problem, Reason};
@@ -81,37 +83,58 @@ pub fn quantity(text: &str) -> Option<f64> {
 
 /// Reads a rate limit such as `64MiB`, `10 MB/s` or `500k`, in bytes a second.
 pub fn parse_rate(text: &str) -> Result<u64, Problem> {
-    let compact = text.split_whitespace().collect::<String>().to_ascii_uppercase().replace('I', "i");
-    let size = compact.trim_end_matches("/S").trim_end_matches('B');
-    quantity(size).filter(|rate| (1024.0..1e15).contains(rate)).map(|rate| rate as u64).ok_or_else(|| {
-        let message = format!("{text:?} is not a rate of at least 1 KiB a second.");
-        Problem::new(Reason::Invalid, message, "Write bytes a second, as in 64MiB.")
-    })
+    let refuse =
+        |cause: &str, remedy: &str| Err(Problem::new(Reason::Invalid, format!("{text:?} {cause}."), remedy));
+    let compact = text.split_whitespace().collect::<String>();
+    let size = ["/s", "/S", "ps"].iter().find_map(|end| compact.strip_suffix(end)).unwrap_or(&compact);
+    let unit = size.trim_start_matches(|c: char| !c.is_alphabetic());
+    let in_bytes = "Write bytes a second with a capital B, as in 64MB or 64MiB. Eight bits are one byte.";
+    if unit.to_ascii_lowercase().contains("bit") {
+        return refuse("is in bits", in_bytes);
+    }
+    let plain = size.parse::<f64>().map(|number| ByteSize(number as u64));
+    match plain.or_else(|_| size.parse()) {
+        // Nobody who means bits writes `mib`.
+        Ok(_) if unit.ends_with('b') && !matches!(unit, "kib" | "mib" | "gib") => {
+            refuse(&format!("is ambiguous, since {unit} could mean bits or bytes"), in_bytes)
+        }
+        Ok(ByteSize(..1024)) => refuse("is under 1 KiB a second", "Write more, with a unit, as in 64MiB."),
+        Ok(ByteSize(rate @ ..1_000_000_000_000_000)) => Ok(rate),
+        Err(_) if size.contains(',') => {
+            refuse("has a comma", "Write a decimal point or none, as in 1.5MiB or 1500KiB.")
+        }
+        _ => refuse("is not a rate", "Write bytes a second, as in 64MiB."),
+    }
 }
 
-/// Reads a duration such as `500ms`, `2s`, `10m` or `7d`. Only 0 needs no unit: a forgotten `d` must not mean seconds.
+/// Reads a duration such as `500ms`, `1d12h` or `7 days`. Only 0 needs no unit: a forgotten `d` must not mean seconds.
 pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
-    let read = || {
-        let (number, suffix) = split_number(text.trim())?;
-        let factor = match suffix.trim() {
-            "ms" => 0.001,
-            "s" => 1.0,
-            "" if number == 0.0 => 1.0,
-            "m" | "min" => 60.0,
-            "h" => 3600.0,
-            "d" => 86_400.0,
-            "w" => 604_800.0,
-            _ => return None,
-        };
-        Some(number * factor).filter(|seconds| *seconds <= 1e9)
-    };
-    read().ok_or_else(|| {
-        Problem::new(
-            Reason::Invalid,
-            format!("{text:?} is not a duration."),
-            "Give it a unit, as in 500ms, 2s, 10m or 7d.",
-        )
-    })
+    let refuse =
+        |cause: &str, remedy: &str| Err(Problem::new(Reason::Invalid, format!("{text:?} {cause}."), remedy));
+    let (typed, examples) = (text.trim(), "as in 500ms, 2s, 10m, 1d12h or 7 days");
+    if typed.parse() == Ok(0.0) {
+        return Ok(0.0);
+    }
+    if typed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
+        return refuse("is ambiguous, since M could mean minutes or months", "Write min or months.");
+    }
+    let zero = if typed.starts_with('.') { "0" } else { "" };
+    match humantime::parse_duration(&format!("{zero}{}", typed.to_lowercase())).map(|it| it.as_secs_f64()) {
+        Ok(seconds @ ..=1e9) => Ok(seconds),
+        Ok(_) | Err(DurationError::NumberOverflow) => {
+            refuse("is too long, or too exact", "Write at most 30 years, with few decimals.")
+        }
+        Err(DurationError::UnknownUnit { unit, .. }) if unit.is_empty() => {
+            refuse("has a number with no unit", &format!("Give it a unit, {examples}."))
+        }
+        Err(DurationError::UnknownUnit { unit, .. }) => refuse(
+            &format!("has the unknown unit {unit:?}"),
+            "Use ms, s, m, h, d or w, or their English names.",
+        ),
+        Err(_) if typed.starts_with('-') => refuse("is negative", "Leave out the sign."),
+        Err(_) if typed.contains(',') => refuse("has a comma", "Write it without, as in 1.5h or 1d12h."),
+        Err(_) => refuse("is not a duration", &format!("Write numbers with units, {examples}.")),
+    }
 }
 
 fn split_number(text: &str) -> Option<(f64, &str)> {
@@ -151,15 +174,48 @@ mod tests {
     }
 
     #[test]
-    fn rates_and_durations_are_read_as_typed() {
-        for text in ["64MiB", "64 mib/s", "64Mi", " 67108864 "] {
+    fn rates_are_read_as_typed_unless_they_could_be_bits() {
+        for text in ["64MiB", "64 mib/s", "64Mi", "64MIB/S", " 67108864 ", "0.0625GiB"] {
             assert_eq!(parse_rate(text), Ok(64 << 20), "{text}");
         }
-        assert_eq!(parse_rate("10m"), Ok(10_000_000));
-        for text in ["", "fast", "-5M", "0", "12", "inf", "1,5M"] {
-            assert!(parse_rate(text).is_err(), "{text}");
+        for text in ["10m", "10 MB/s", "10MBps", "1e7"] {
+            assert_eq!(parse_rate(text), Ok(10_000_000), "{text}");
         }
-        assert_eq!(["500ms", "2s", "7d"].map(|text| parse_seconds(text).unwrap()), [0.5, 2.0, 604_800.0]);
-        assert!(parse_seconds("-1s").is_err() && parse_seconds("7").is_err() && parse_seconds("0").is_ok());
+        for (texts, cause) in [
+            (&["64Mb", "64mb", "64 Mb/s", "64Mbps", "64Mib", "500kb"][..], "ambiguous"),
+            (&["64Mbit", "1 Gbit/s", "64 megabits"], "in bits"),
+            (&["0", "12"], "under 1 KiB"),
+            (&["1,5M"], "comma"),
+            (&["", "fast", "-5M", "inf"], "not a rate"),
+        ] {
+            for text in texts {
+                assert!(parse_rate(text).is_err_and(|it| it.message.contains(cause)), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn durations_are_read_as_typed_and_a_refusal_names_its_cause() {
+        for (texts, seconds) in [
+            (&["7d", "7D", "7 days", " 1w ", "1 Week"][..], 604_800.0),
+            (&["1d12h", "1 d 12 h", "1.5d", "36H"], 129_600.0),
+            (&["500ms", ".5s"], 0.5),
+            (&["10m", "10 min", "10MIN"], 600.0),
+            (&["0", "0.0", "0s"], 0.0),
+        ] {
+            texts.iter().for_each(|text| assert_eq!(parse_seconds(text), Ok(seconds), "{text}"));
+        }
+        for (text, cause) in [
+            ("7", "no unit"),
+            ("1h30", "no unit"),
+            ("6M", "ambiguous"),
+            ("7 Tage", "unknown unit"),
+            ("-1s", "negative"),
+            ("1,5h", "comma"),
+            ("99999w", "too long"),
+            ("", "not a duration"),
+        ] {
+            assert!(parse_seconds(text).is_err_and(|it| it.message.contains(cause)), "{text}");
+        }
     }
 }

@@ -37,9 +37,10 @@ rules:
       - nfsvolumes.drover.internal
       - microservices.drover.internal
     verbs: [get, list, watch, create, patch]
+  # The UID of kube-system tells this cluster's archives from another's.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [drover-system]
+    resourceNames: [drover-system, kube-system]
     verbs: [get]
   - apiGroups: [""]
     resources: [nodes]

@@ -1,5 +1,7 @@
 //! The command line behaves as kubectl's users, and their scripts, expect.
 
+mod proxies;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 

@@ -152,6 +152,8 @@ impl<T> Table<T> {
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
+    /// The UID of the namespace kube-system, if Drover may read that.
+    pub id: Option<String>,
     pub nodes: Table<Node>,
     pub pods: Table<Pod>,
     pub claims: Table<Claim>,

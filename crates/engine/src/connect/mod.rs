@@ -1,22 +1,28 @@
 //! Finding and reaching the cluster, as kubectl would.
 
+mod kubeconfig;
+mod proxy;
+mod tunnel;
+
 use std::{path::PathBuf, time::Duration};
 
 use drover_model::{Problem, Reason, problem::sentence};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use hyper_util::client::proxy::matcher::Intercept;
+use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Namespace};
 use kube::{
-    Client, Config,
+    Api, Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
 use crate::{Engine, Result, error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-const K3S_KUBECONFIG: &str = "/etc/rancher/k3s/k3s.yaml";
+const ABOUT_A_PROXY: &str = "Check that the cluster is up, and that the proxy and its password let you through to \
+    that port. NO_PROXY goes around HTTPS_PROXY, but not around the kubeconfig's proxy-url.";
 
 #[derive(Clone, Debug, Default)]
 pub struct Connection {
-    /// Otherwise `KUBECONFIG`, `~/.kube/config`, the pod's service account, and k3s's own file, in that order.
+    /// Otherwise `KUBECONFIG`, k3s's own files, `~/.kube/config` and the pod's service account, in that order.
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
 }
@@ -24,6 +30,7 @@ pub struct Connection {
 pub(crate) struct Connected {
     pub client: Client,
     pub cluster_name: String,
+    pub cluster_id: Option<String>,
     pub default_namespace: String,
     /// Absent in a pod, whose address for the server works only inside the cluster.
     pub server_url: Option<String>,
@@ -31,20 +38,32 @@ pub(crate) struct Connected {
 
 impl Connection {
     pub(crate) async fn open(&self) -> Result<Connected> {
-        let (mut config, name) = self.config().await?;
+        let (mut config, name, proxy) = self.config().await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         // A refused eviction is an answer, and the callers have their own back-off.
         config.default_retry = false;
 
         let (url, default_namespace) = (config.cluster_url.clone(), config.default_namespace.clone());
-        let client = Client::try_from(config).map_err(|cause| unusable(&cause))?;
-        let what = format!("reach the cluster at {url}");
-        error::within(CONNECT_TIMEOUT + Duration::from_secs(1), &what, client.apiserver_version()).await?;
+        let (client, what) = match &proxy {
+            Some(proxy) => {
+                let what = format!("reach the cluster at {url} through the proxy {}", proxy.uri());
+                (tunnel::client(config, proxy), what)
+            }
+            None => (Client::try_from(config), format!("reach the cluster at {url}")),
+        };
+        let client = client.map_err(|cause| unusable(&cause))?;
+        error::within(CONNECT_TIMEOUT + Duration::from_secs(1), &what, client.apiserver_version())
+            .await
+            .map_err(|problem| match (problem.reason, &proxy) {
+                (Reason::ClusterUnreachable, Some(_)) => Problem { remedy: ABOUT_A_PROXY.into(), ..problem },
+                _ => problem,
+            })?;
         let name = name.filter(|name| name != "default");
         let cluster_name = name.unwrap_or_else(|| url.host().unwrap_or("cluster").to_owned());
         let is_internal =
             std::env::var("KUBERNETES_SERVICE_HOST").is_ok_and(|host| url.to_string().contains(&host));
         Ok(Connected {
+            cluster_id: cluster_id(&client).await?,
             client,
             cluster_name,
             default_namespace,
@@ -52,45 +71,55 @@ impl Connection {
         })
     }
 
-    async fn config(&self) -> Result<(Config, Option<String>)> {
-        let paths = self.paths();
-        let mut present = paths.iter().filter(|path| path.exists()).peekable();
-        if present.peek().is_none() {
-            if self.is_implicit()
+    /// With its context's name. A pod reaches its own cluster through no proxy.
+    async fn config(&self) -> Result<(Config, Option<String>, Option<Intercept>)> {
+        let (named, context) = (self.named_paths(), self.context.as_deref());
+        let paths = named.clone().unwrap_or_else(kubeconfig::usual_places);
+        let present = match named {
+            Some(_) => Vec::from_iter(paths.iter().filter(|path| path.exists())),
+            None => Vec::from_iter(kubeconfig::choose(&paths, context)?),
+        };
+        if present.is_empty() {
+            if named.is_none()
                 && let Ok(config) = Config::incluster()
             {
-                return Ok((config, Some("This cluster".into())));
+                return Ok((config, Some("This cluster".into()), None));
             }
             let tried: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
             let message = format!("There is no kubeconfig at {}.", tried.join(" or "));
             return Err(Problem::new(Reason::Invalid, message, "Set KUBECONFIG, or pass --kubeconfig."));
         }
         let mut merged = Kubeconfig::default();
-        for path in present.take(if self.is_implicit() { 1 } else { usize::MAX }) {
+        for path in present {
             merged = Kubeconfig::read_from(path)
                 .and_then(|next| merged.merge(next))
                 .map_err(|cause| unusable(&cause))?;
         }
         let name = self.context.clone().or_else(|| merged.current_context.clone());
+        let proxy_url = kubeconfig::cluster_of(&mut merged, context).and_then(proxy::take_from);
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config =
+        let mut config =
             Config::from_custom_kubeconfig(merged, &options).await.map_err(|cause| unusable(&cause))?;
-        Ok((config, name))
+        config.proxy_url = None;
+        let proxy = proxy::choose(&config.cluster_url, proxy_url, |name| std::env::var(name).ok())?;
+        Ok((config, name, proxy))
     }
 
-    fn is_implicit(&self) -> bool {
-        self.kubeconfig.is_none() && std::env::var_os("KUBECONFIG").is_none_or(|value| value.is_empty())
-    }
-
-    fn paths(&self) -> Vec<PathBuf> {
-        if self.is_implicit() {
-            let in_home = std::env::home_dir().map(|home| home.join(".kube/config"));
-            return in_home.into_iter().chain([K3S_KUBECONFIG.into()]).collect();
-        }
+    fn named_paths(&self) -> Option<Vec<PathBuf>> {
+        let listed = || std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
         match &self.kubeconfig {
-            Some(path) => vec![path.clone()],
-            None => std::env::split_paths(&std::env::var_os("KUBECONFIG").unwrap_or_default()).collect(),
+            Some(path) => Some(vec![path.clone()]),
+            None => listed().map(|list| std::env::split_paths(&list).collect()),
         }
+    }
+}
+
+/// Absent under the rights that an older chart gave.
+async fn cluster_id(client: &Client) -> Result<Option<String>> {
+    let namespaces = Api::<Namespace>::all(client.clone());
+    match error::call("read the namespace kube-system", namespaces.get("kube-system")).await {
+        Err(problem) if matches!(problem.reason, Reason::Forbidden | Reason::NotFound) => Ok(None),
+        found => found.map(|namespace| namespace.metadata.uid),
     }
 }
 

@@ -31,6 +31,7 @@ impl Key {
     }
 
     pub fn parse(text: &[u8]) -> Option<Self> {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         Some(text.trim_ascii()).filter(|text| text.len() >= MIN_CHARACTERS).map(|text| Self(text.to_vec()))
     }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
 use drover_mover::archive::{self, Expected, Output};
 use drover_mover::control::{self, print, report};
@@ -74,7 +75,7 @@ enum Command {
     Pack {
         #[arg(long)]
         dir: PathBuf,
-        /// Put both on stdout, in frames
+        /// Put both on stdout, in frames, and then stay until stdin is closed
         #[arg(long)]
         framed: bool,
     },
@@ -146,6 +147,7 @@ fn run(command: Command) -> Result<bool> {
             let packed = archive::pack(&dir, &output);
             let is_whole = packed.is_ok();
             output.tell(&packed.map_or_else(|error| Event::Error(error.into_failure(None)), Event::Packed));
+            output.await_reader();
             return Ok(is_whole);
         }
         Command::Unpack { dir, state, bytes, sha256, data_bytes, files } => {
@@ -158,20 +160,16 @@ fn run(command: Command) -> Result<bool> {
 }
 
 fn parse_rate(text: &str) -> Result<u64, String> {
-    let advice = || "give bytes a second, such as 500000, 10MB or 64MiB".to_string();
-    let text = text.strip_suffix("/s").unwrap_or(text);
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let unit = unit.trim().to_ascii_lowercase();
-    let factor: u64 = match unit.strip_suffix('b').unwrap_or(&unit) {
-        "" => 1,
-        "k" => 1_000,
-        "m" => 1_000_000,
-        "g" => 1_000_000_000,
-        "ki" => 1 << 10,
-        "mi" => 1 << 20,
-        "gi" => 1 << 30,
-        _ => return Err(advice()),
-    };
-    Ok((number.parse::<f64>().map_err(|_| advice())? * factor as f64).ceil() as u64)
+    let advice = "give bytes a second, such as 500000, 10MB or 64MiB";
+    let size = text.trim().trim_end_matches("/s").trim_end_matches("ps");
+    let unit = size.trim_start_matches(|c: char| !c.is_alphabetic());
+    if unit.to_ascii_lowercase().contains("bit") {
+        return Err(format!("that is in bits; {advice}"));
+    }
+    if unit.ends_with('b') && !matches!(unit, "kib" | "mib" | "gib") {
+        return Err(format!("{unit} is ambiguous, since it could mean bits or bytes; {advice}"));
+    }
+    let ByteSize(rate) = size.parse().map_err(|_| advice)?;
+    // A fraction of a byte must not come to mean no limit.
+    Ok(rate.max(size.contains(|c| matches!(c, '1'..='9')).into()))
 }

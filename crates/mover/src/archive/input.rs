@@ -1,7 +1,8 @@
 //! An archive's bytes as they arrive, with their digest taken on the way.
 
+use std::fs::File;
 use std::io::{self, BufRead, Read};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -11,8 +12,8 @@ use super::{BUFFER_BYTES, hex};
 use crate::error::Error;
 use crate::events::FailureKind;
 
-/// After this, whoever feeds the archive has stalled, and its successor needs the folder.
-const SILENCE: Duration = Duration::from_secs(60);
+/// After this, a later run may have the folder. While none asks for it, the archive's store may just be away.
+const SILENCE: Duration = Duration::from_secs(10);
 const CHUNKS_AHEAD: usize = 16;
 
 pub struct Input {
@@ -20,11 +21,13 @@ pub struct Input {
     chunk: io::Cursor<Vec<u8>>,
     left: u64,
     digest: JoinHandle<String>,
+    /// Locked by each later run that waits for the folder.
+    queue: File,
 }
 
 impl Input {
     /// Reads `len` bytes and no more, since a stream through Kubernetes may never signal its end.
-    pub fn new(source: impl Read + Send + 'static, len: u64) -> Self {
+    pub fn new(source: impl Read + Send + 'static, len: u64, queue: File) -> Self {
         let (send, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
         let digest = thread::spawn(move || {
             let (mut source, mut digest, mut buffer) =
@@ -37,7 +40,17 @@ impl Input {
             }
             hex(digest.finish())
         });
-        Self { chunks, chunk: io::Cursor::default(), left: len, digest }
+        Self { chunks, chunk: io::Cursor::default(), left: len, digest, queue }
+    }
+
+    fn next_chunk(&self) -> Option<Vec<u8>> {
+        let is_unrivalled = || self.queue.try_lock().is_ok() && self.queue.unlock().is_ok();
+        loop {
+            match self.chunks.recv_timeout(SILENCE) {
+                Err(RecvTimeoutError::Timeout) if is_unrivalled() => {}
+                received => return received.ok(),
+            }
+        }
     }
 
     /// Once all of it has been read.
@@ -49,7 +62,7 @@ impl Input {
 impl BufRead for Input {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.fill_buf()?.is_empty() && self.left > 0 {
-            let chunk = self.chunks.recv_timeout(SILENCE).map_err(|_| {
+            let chunk = self.next_chunk().ok_or_else(|| {
                 io::Error::other(Error::new(FailureKind::ConnectionLost, "the archive stopped arriving"))
             })?;
             self.left -= chunk.len() as u64;

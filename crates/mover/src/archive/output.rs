@@ -1,7 +1,7 @@
 //! Where a new archive goes, along with the events about it.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
 
 use crate::error::{Context, Result};
@@ -28,6 +28,14 @@ impl Output {
             true => self.frame(Frame::Event, line.as_bytes()),
             false => writeln!(io::stderr(), "{line}"),
         };
+    }
+
+    /// Stays until the program that reads the frames hangs up. Kubernetes closes an exec's connection once the
+    /// process has ended, and what a slow reader has not yet taken from it is then lost.
+    pub fn await_reader(self) {
+        if self.is_framed && !io::stdin().is_terminal() {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        }
     }
 
     pub(super) fn data(&self, bytes: &[u8]) -> io::Result<()> {

@@ -27,7 +27,7 @@ pub struct Expected {
 /// Returns once the digest has matched and everything is on disk.
 ///
 /// `state` is a file outside the folder. With it, a later run clears away what a broken one left, and writes
-/// nothing once one has finished.
+/// nothing once one has finished. A run whose archive has stalled gives way to a later one.
 pub fn unpack(
     dir: &Path,
     state: &Path,
@@ -36,10 +36,11 @@ pub fn unpack(
     tell: impl FnMut(&Event),
 ) -> Result<Unpacked> {
     let noting = || format!("keep the state in {state:?}");
-    let mut state =
-        File::options().read(true).write(true).create(true).truncate(false).open(state).doing(noting)?;
-    let mut earlier = Vec::new();
-    state.lock().and_then(|()| state.read_to_end(&mut earlier)).doing(noting)?;
+    let open = |path: &Path| File::options().read(true).write(true).create(true).truncate(false).open(path);
+    let queue = open(&state.with_added_extension("queue")).doing(noting)?;
+    let (mut state, mut earlier) = (open(state).doing(noting)?, Vec::new());
+    queue.lock_shared().and_then(|()| state.lock()).and_then(|()| queue.unlock()).doing(noting)?;
+    state.read_to_end(&mut earlier).doing(noting)?;
     if let Ok(unpacked) = serde_json::from_slice(&earlier) {
         return Ok(unpacked);
     }
@@ -47,7 +48,7 @@ pub fn unpack(
     clear(dir, earlier == BEGUN)?;
     state.write_all_at(BEGUN, 0).doing(noting)?;
 
-    let mut input = Input::new(archive, expected.bytes);
+    let mut input = Input::new(archive, expected.bytes, queue);
     let mut meter = Meter::new(tell);
     meter.progress =
         Progress { bytes_total: expected.data_bytes, files_total: expected.files, ..Progress::default() };

@@ -1,10 +1,13 @@
 //! `pack`, `unpack` and `read-back`, and GNU tar beside them.
 
 use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
+use std::process::{Child, Stdio};
+use std::time::Duration;
 
-use drover_mover::events::{Event, Failure, FailureKind, Packed};
+use drover_mover::events::{Event, Failure, FailureKind, Frame, Packed};
 use tempfile::TempDir;
 
 use crate::faithful::{EVERYTHING, POD_RIGHTS};
@@ -52,10 +55,7 @@ impl Bench {
     }
 
     fn unpack(&self, receipt: &Packed) -> Result<(), Failure> {
-        let Packed { bytes, sha256, data_bytes, files, .. } = receipt;
-        self.run(&format!(
-            "unpack --bytes {bytes} --sha256 {sha256} --data-bytes {data_bytes} --files {files}"
-        ))
+        self.run(&unpacking(receipt))
     }
 
     fn run(&self, line: &str) -> Result<(), Failure> {
@@ -74,6 +74,19 @@ impl Bench {
         }
     }
 
+    /// An `unpack` that has the folder, and waits for the rest of its archive, which is returned.
+    fn stalled_unpack(&self, receipt: &Packed) -> (Child, Vec<u8>) {
+        let mut first = fs::read(self.archive()).unwrap();
+        let rest = first.split_off(first.len() - 1000);
+        let mut command = mover(&[]);
+        command.args(unpacking(receipt).split(' ')).args(["--state", "state", "--dir", "target"]);
+        let mut child =
+            command.current_dir(&self.dir).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.as_ref().unwrap().write_all(&first).unwrap();
+        assert!(child.try_wait().unwrap().is_none());
+        (child, rest)
+    }
+
     fn round_trip(&self) -> Packed {
         let packed = self.pack();
         self.unpack(&packed).unwrap();
@@ -87,6 +100,10 @@ impl Bench {
         assert!(failure.kind == kind && failure.message.contains(cause), "expected {cause:?}: {failure:?}");
         assert!(self.run("read-back").is_err());
     }
+}
+
+fn unpacking(Packed { bytes, sha256, data_bytes, files, .. }: &Packed) -> String {
+    format!("unpack --bytes {bytes} --sha256 {sha256} --data-bytes {data_bytes} --files {files}")
 }
 
 fn last_event(output: &[u8]) -> Event {
@@ -234,4 +251,44 @@ fn what_was_unpacked_survives_a_power_cut() {
     bench.unpack(&bench.pack()).unwrap();
     disk.cut_power(());
     assert_equal(&bench.source, &disk.path);
+}
+
+#[test]
+fn a_framed_pack_stays_until_its_reader_hangs_up() {
+    let bench = Bench::with("echo a >file");
+    let mut command = mover(&[]);
+    command.args(["pack", "--framed", "--dir"]).arg(&bench.source);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut frames = child.stdout.take().unwrap();
+    loop {
+        let mut header = [0; 4];
+        frames.read_exact(&mut header).unwrap();
+        let mut body = vec![0; Frame::parse(header).unwrap().1];
+        frames.read_exact(&mut body).unwrap();
+        if matches!(serde_json::from_slice(&body), Ok(Event::Packed(_))) {
+            break;
+        }
+    }
+    // More than a pipe holds, so only a process that is still there can take it.
+    child.stdin.take().unwrap().write_all(&vec![0; 4 << 20]).unwrap();
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_stalled_unpack_waits_on_until_a_later_one_needs_the_folder() {
+    let [alone, rivalled] = [(); 2].map(|()| Bench::with("head -c 2M /dev/urandom >file"));
+    let (mut patient, rest) = alone.stalled_unpack(&alone.pack());
+    std::thread::sleep(Duration::from_secs(1));
+
+    let receipt = rivalled.pack();
+    let (mut stalled, _) = rivalled.stalled_unpack(&receipt);
+    let _open = stalled.stdin.take();
+    rivalled.unpack(&receipt).unwrap();
+    rivalled.run("read-back").unwrap();
+    assert!(!stalled.wait().unwrap().success());
+
+    // It has been silent for longer than the one that gave way.
+    patient.stdin.take().unwrap().write_all(&rest).unwrap();
+    assert!(patient.wait().unwrap().success());
+    alone.run("read-back").unwrap();
 }

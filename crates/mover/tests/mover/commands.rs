@@ -57,10 +57,13 @@ fn measuring_counts_an_inode_once_and_no_holes() {
 #[test]
 fn wrong_usage_says_what_is_right() {
     let pair = Pair::new();
-    for limit in ["fast", "1.2.3", "5 parsecs", ""] {
-        let output = pair.send(&[], "127.0.0.1:0").args(["--limit", limit]).output().unwrap();
+    let unreadable = ["fast", "1.2.3", "5 parsecs", "", "-5M"].map(|limit| (limit, "64MiB"));
+    let in_bits =
+        [("64Mb", "ambiguous"), ("64 mb/s", "ambiguous"), ("64Mbps", "ambiguous"), ("64Mbit", "in bits")];
+    for (limit, cause) in unreadable.into_iter().chain(in_bits) {
+        let output = pair.send(&[], "127.0.0.1:0").arg(format!("--limit={limit}")).output().unwrap();
         assert_eq!(output.status.code(), Some(2));
-        assert!(String::from_utf8_lossy(&output.stderr).contains("64MiB"));
+        assert!(String::from_utf8_lossy(&output.stderr).contains(cause), "{limit}");
     }
     sh(&pair.scratch, "echo short >key");
     assert_says(&pair.send_once("127.0.0.1:0").unwrap_err(), &["keygen"]);

@@ -210,6 +210,11 @@ spec:
                   receipt:
                     properties:
                       cluster:
+                        description: What the engine that took it called its cluster.
+                        type: string
+                      clusterId:
+                        description: The UID of that cluster's namespace kube-system.
+                        nullable: true
                         type: string
                       format:
                         type: string
@@ -222,6 +227,12 @@ spec:
                       namespace:
                         type: string
                       node:
+                        type: string
+                      storeId:
+                        description: |-
+                          Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
+                          same URL, such as the bare mount point of its disk.
+                        nullable: true
                         type: string
                       takenAt:
                         description: When reading began. Later writes may be missing.
@@ -622,6 +633,11 @@ spec:
                 nullable: true
                 properties:
                   cluster:
+                    description: What the engine that took it called its cluster.
+                    type: string
+                  clusterId:
+                    description: The UID of that cluster's namespace kube-system.
+                    nullable: true
                     type: string
                   format:
                     type: string
@@ -634,6 +650,12 @@ spec:
                   namespace:
                     type: string
                   node:
+                    type: string
+                  storeId:
+                    description: |-
+                      Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
+                      same URL, such as the bare mount point of its disk.
+                    nullable: true
                     type: string
                   takenAt:
                     description: When reading began. Later writes may be missing.
@@ -1027,6 +1049,11 @@ spec:
                   receipt:
                     properties:
                       cluster:
+                        description: What the engine that took it called its cluster.
+                        type: string
+                      clusterId:
+                        description: The UID of that cluster's namespace kube-system.
+                        nullable: true
                         type: string
                       format:
                         type: string
@@ -1039,6 +1066,12 @@ spec:
                       namespace:
                         type: string
                       node:
+                        type: string
+                      storeId:
+                        description: |-
+                          Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
+                          same URL, such as the bare mount point of its disk.
+                        nullable: true
                         type: string
                       takenAt:
                         description: When reading began. Later writes may be missing.
@@ -1439,6 +1472,11 @@ spec:
                 nullable: true
                 properties:
                   cluster:
+                    description: What the engine that took it called its cluster.
+                    type: string
+                  clusterId:
+                    description: The UID of that cluster's namespace kube-system.
+                    nullable: true
                     type: string
                   format:
                     type: string
@@ -1451,6 +1489,12 @@ spec:
                   namespace:
                     type: string
                   node:
+                    type: string
+                  storeId:
+                    description: |-
+                      Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
+                      same URL, such as the bare mount point of its disk.
+                    nullable: true
                     type: string
                   takenAt:
                     description: When reading began. Later writes may be missing.

@@ -26,6 +26,8 @@ archives:
   claim: ""
   # A Secret in drover-system with the AWS_* settings for S3 stores that name none of their own.
   secret: ""
+  # PEM certificates of private CAs, trusted for every S3 store. Try --set-file archives.caBundle=ca.crt
+  caBundle: ""
 
 # text or json
 logFormat: json

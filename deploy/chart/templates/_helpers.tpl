@@ -13,11 +13,18 @@ securityContext:
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
-{{- with (.Values.archives).claim }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
 volumes:
+  {{- with .Values.archives.claim }}
   - name: archives
     persistentVolumeClaim:
       claimName: {{ quote . }}
+  {{- end }}
+  {{- if .Values.archives.caBundle }}
+  - name: store-ca
+    configMap:
+      name: drover-store-ca
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -32,15 +39,26 @@ env:
   - name: DROVER_MOVER_IMAGE
     value: {{ quote . }}
   {{- end }}
+  {{- if (.Values.archives).caBundle }}
+  - name: AWS_CA_BUNDLE
+    value: /etc/drover/store-ca/ca.crt
+  {{- end }}
 {{- with (.Values.archives).secret }}
 envFrom:
   - secretRef:
       name: {{ quote . }}
 {{- end }}
-{{- if (.Values.archives).claim }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
 volumeMounts:
+  {{- if .Values.archives.claim }}
   - name: archives
     mountPath: /archives
+  {{- end }}
+  {{- if .Values.archives.caBundle }}
+  - name: store-ca
+    mountPath: /etc/drover/store-ca
+    readOnly: true
+  {{- end }}
 {{- end }}
 resources: {{ toJson .Values.resources }}
 securityContext:

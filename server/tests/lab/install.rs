@@ -104,6 +104,29 @@ fn the_api_server_accepts_the_single_manifest() {
     assert!(!applied.contains("/microservices.") && !applied.contains("/nfsvolumes."), "{applied}");
 }
 
+#[test]
+fn a_ca_bundle_given_to_the_chart_is_the_file_that_the_engine_is_told_to_trust() {
+    let lab = Lab::shared();
+    let ca = format!("{ROOT}/crates/engine/testdata/root.crt");
+    let render = |flags: &str| helm(&format!("template drover {ROOT}/deploy/chart {flags}"));
+    let refused = render(&format!("--set archives.caBundle={ca}"));
+    assert!(refused.code == Some(1) && refused.stderr.contains("not a path"), "{refused:#?}");
+    let manifest = render(&format!("--set archives.claim=disk --set-file archives.caBundle={ca}")).ok();
+    let parsed =
+        lab.attempt(&["kubectl", "create", "--dry-run=client", "-o", "json", "-f", "-"], &manifest).ok();
+    let objects: Vec<Value> = serde_json::Deserializer::from_str(&parsed).into_iter().flatten().collect();
+    let of_kind = |kind: &str| objects.iter().find(|it| it["kind"] == kind).expect(kind);
+    let named = |list: &Value, name: &str| items(list).into_iter().find(|it| it["name"] == name).expect(name);
+
+    let (map, pod) = (of_kind("ConfigMap"), &of_kind("Deployment")["spec"]["template"]["spec"]);
+    assert_eq!(map["data"]["ca.crt"], std::fs::read_to_string(ca).unwrap());
+    assert_eq!(named(&pod["volumes"], "store-ca")["configMap"]["name"], map["metadata"]["name"]);
+    let (mounts, variables) = (&pod["containers"][0]["volumeMounts"], &pod["containers"][0]["env"]);
+    let folder = text(&named(mounts, "store-ca")["mountPath"]);
+    assert_eq!(named(variables, "AWS_CA_BUNDLE")["value"], format!("{folder}/ca.crt"));
+    assert_eq!(named(mounts, "archives")["mountPath"], "/archives");
+}
+
 /// Takes every right that the chart gives for declared resources, but those for CloneSets.
 fn declare_and_delete(release: &Release, space: &Space) {
     let idle = |kind: &str| json!({ kind: { "replicas": 0, "template": { "spec": { "containers": [{ "name": "a", "image": "a" }] } } } });

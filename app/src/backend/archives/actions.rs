@@ -18,6 +18,7 @@ pub enum ArchiveAction {
     Control(Key, Control),
     Verify(Key, Option<Store>),
     Delete(Key, Option<Store>),
+    Forget(Key),
     /// With the name of the workload's node, if the user confirms that it is off.
     Restore(MoveRequest, Option<String>),
     Recover {
@@ -62,6 +63,7 @@ impl Viewer {
             ArchiveAction::Delete(key, store) => {
                 format!("{} is deleted.", engine.delete_archive(&key, store.as_ref(), by).await?)
             }
+            ArchiveAction::Forget(key) => engine.forget_archive(&key, by).await?,
             ArchiveAction::Restore(mut request, confirmation) => {
                 if let Some(node) = engine.dead_home(&request.namespace, &request.workload).await? {
                     self.require(Right::ManageNodes, "").await?;
@@ -108,7 +110,9 @@ impl Viewer {
                 (&[Right::Archive], namespace)
             }
             ArchiveAction::Control(key, _) => (&[Right::ControlArchives], &key.namespace),
-            ArchiveAction::Delete(key, _) => (&[Right::DeleteArchives], &key.namespace),
+            ArchiveAction::Delete(key, _) | ArchiveAction::Forget(key) => {
+                (&[Right::DeleteArchives], &key.namespace)
+            }
             ArchiveAction::Restore(request, _) => (&[Right::Move], &request.namespace),
             // A schedule deletes archives, and replaces the one before it.
             ArchiveAction::Schedule(namespace, _) => (&[Right::Schedule, Right::DeleteArchives], namespace),

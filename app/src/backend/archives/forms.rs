@@ -47,6 +47,7 @@ fn action(form: &Form, from: &Address) -> Result<ArchiveAction, Refusal> {
         Verb::RetryArchive => ArchiveAction::Control(subject, Control::Retry),
         Verb::CancelArchive => ArchiveAction::Control(subject, Control::Cancel),
         Verb::Verify => ArchiveAction::Verify(subject, looked_in()?),
+        Verb::DeleteArchive if field(form, "forget").is_some() => ArchiveAction::Forget(subject),
         Verb::DeleteArchive => ArchiveAction::Delete(subject, looked_in()?),
         Verb::Unschedule => ArchiveAction::Unschedule(namespace, name.parse()?),
         Verb::Recover => ArchiveAction::Recover {

@@ -144,6 +144,8 @@ impl Scene<'_> {
                 .filter(|it| it.state == WorkloadState::Stranded)
                 .map(|it| confirmation(&it.node)),
         );
+        let origin =
+            self.read(|cluster| receipt.stranger_in(cluster)).map(|it| ("Origin".into(), it.message));
         let warning = present.as_ref().map(|it| {
             let loss =
                 format!("{} goes back to how it was {}.", subject.name, relative(receipt.taken_at, self.now));
@@ -160,7 +162,7 @@ impl Scene<'_> {
                 "Drover fills a new volume and reads it back. Only then does it restart the workload on it."
                     .into(),
             warning,
-            facts: facts(archive),
+            facts: [facts(archive), Vec::from_iter(origin)].concat(),
             inputs,
             is_grave: true,
             ..question(format!("Restore {}?", subject.name), Verb::Restore, "Restore this archive")
@@ -188,6 +190,7 @@ impl Scene<'_> {
                 .as_ref()
                 .map(|_| ("This deletes it from its store, and cannot be undone.".into(), others)),
             facts: facts(archive),
+            inputs: Vec::from_iter(archive.receipt.as_ref().map(|_| forget())),
             is_grave: true,
             ..question(
                 format!("Delete this archive of {}?", archive.workload.name),
@@ -256,6 +259,11 @@ fn stop(is_on: bool) -> Input {
         is_checkbox: true,
         ..input("Stop the workload while its files are read", "stop", if is_on { "true" } else { "" }, LIVE)
     }
+}
+
+fn forget() -> Input {
+    let hint = "For an archive that is really gone. Any files that it has stay in the store.";
+    Input { is_checkbox: true, ..input("Only forget it", "forget", "", hint) }
 }
 
 fn confirmation(node: &str) -> Input {

@@ -1,6 +1,6 @@
 //! Listing, verifying and deleting archives. These run in the process that asks, and need no engine.
 
-use std::{cmp::Reverse, sync::Mutex};
+use std::{cmp::Reverse, collections::BTreeSet, sync::Mutex};
 
 use drover_model::{
     Key, Migration, Problem, Reason, Timestamp,
@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::time::{Duration, Instant};
 
-use super::ArchiveResource;
+use super::{ArchiveResource, shelf::is_in};
 use crate::{Engine, Result, access::lock};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
@@ -21,7 +21,7 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 pub struct Found {
     /// Newest first.
     pub archives: Vec<ArchiveView>,
-    /// For each receipt that cannot be used.
+    /// For each receipt that cannot be used, and for archives that may only be out of reach.
     pub problems: Vec<Problem>,
 }
 
@@ -29,9 +29,17 @@ impl Engine {
     /// Reads the store's receipts, of `namespace` or of all. A Secret is looked for in `namespace` either way.
     pub async fn archives_in(&self, store: &Store, namespace: &str, of_all: bool) -> Result<Found> {
         let (mut shelf, mut found) = (self.shelf(namespace, store).await?, Found::default());
-        for namespace in if of_all { shelf.namespaces().await? } else { vec![namespace.into()] } {
-            shelf.namespace = namespace;
-            for (_, receipt) in shelf.receipts().await? {
+        let mut namespaces = BTreeSet::from([namespace.to_owned()]);
+        if of_all {
+            namespaces = BTreeSet::from_iter(shelf.namespaces().await?);
+            let recorded = |record: &Migration| Some(archive::good(record)?.namespace.clone());
+            self.read(|cluster| namespaces.extend(cluster.records().filter_map(recorded)));
+        }
+        for namespace in namespaces {
+            (shelf.records, shelf.namespace) = (self.records_stored_in(&namespace, store), namespace);
+            let listed = shelf.receipts().await?;
+            found.problems.extend(shelf.doubt(&listed));
+            for (_, receipt) in listed {
                 match receipt {
                     Ok(receipt) => found.archives.push(self.describe(receipt, store)),
                     Err(problem) => found.problems.push(problem),
@@ -65,17 +73,7 @@ impl Engine {
         let id =
             record.as_ref().and_then(archive::receipt_of).map_or(&key.name, |receipt| &receipt.id).clone();
         let store = store.cloned().or(record.and_then(|record| record.spec.archive_to));
-        store.map(|store| (id, store)).ok_or_else(|| {
-            let message = format!(
-                "The cluster knows of no stored archive {:?} in the namespace {}.",
-                key.name, key.namespace
-            );
-            Problem::new(
-                Reason::NotFound,
-                message,
-                "Check `drover archive list`, or name its store with --store.",
-            )
-        })
+        store.map(|store| (id, store)).ok_or_else(|| unknown(key, ", or name its store with --store"))
     }
 
     /// Reads it back whole. Meanwhile `Cluster::verifying` tells how far that has come.
@@ -120,7 +118,8 @@ impl Engine {
         });
         if let Some(record) = unstored {
             if record.is_active() {
-                let remedy = format!("End it with `drover archive cancel {}`.", key.name);
+                let remedy =
+                    format!("End it with `drover archive cancel {} -n {}`.", key.name, key.namespace);
                 return Err(Problem::new(
                     Reason::InUse,
                     format!("The archive {} is being taken.", key.name),
@@ -136,9 +135,10 @@ impl Engine {
             let shelf = self.shelf(&key.namespace, &store).await?;
             if shelf.receipt(&id).await?.is_none()
                 && let Err(mut problem) = shelf.existing(&id).await
+                && problem.reason != Reason::DamagedArchive
             {
-                if record.is_some() {
-                    problem.remedy = "Check that the store is mounted. If the archive is really gone, delete it again to forget it.".into();
+                if record.is_some() && problem.reason == Reason::NotFound {
+                    problem.remedy = "Something else has removed it: delete it again to forget it.".into();
                 }
                 self.note_verdict(&store, &key.namespace, &id, Some(&problem)).await;
                 return Err(problem);
@@ -149,27 +149,49 @@ impl Engine {
         Ok(id)
     }
 
+    /// Drops the cluster's record of an archive, without a look at its store. Returns what to tell the user.
+    pub async fn forget_archive(&self, key: &Key, by: &str) -> Result<String> {
+        let record = self.record_of(&key.namespace, &key.name).ok_or_else(|| unknown(key, ""))?;
+        let (id, store) = self.locate_archive(key, None)?;
+        self.check_unused(&key.namespace, &id)?;
+        self.drop_record(&record).await?;
+        let done = format!("Forgot the archive {id}. Any files that it has in {} stay there.", store.url);
+        self.record(by, &key.namespace, done.clone()).await;
+        Ok(done)
+    }
+
+    /// Fails with [`Reason::Store`], and changes nothing, if the archive may only be out of reach.
     pub(super) async fn remove_archive(&self, namespace: &str, id: &str, store: &Store) -> Result<()> {
-        if let Some(user) =
-            self.read(|cluster| archive::restoring(cluster, namespace, id).map(|it| it.meta.name.clone()))
-        {
-            let message = format!("The migration {user} is restoring the archive {id}.");
-            return Err(Problem::new(Reason::InUse, message, "Wait for it, or cancel it."));
-        }
+        self.check_unused(namespace, id)?;
         let shelf = self.shelf(namespace, store).await?;
-        shelf.namespaces().await?;
         let record = self.record_of(namespace, id).filter(|record| is_in(record, store));
-        // It must stop counting as good before any of it goes.
-        if let Some(record) = &record {
+        let Some((record, receipt)) = record.as_ref().and_then(|it| Some((it, archive::receipt_of(it)?)))
+        else {
+            return shelf.remove(id).await;
+        };
+        if shelf.has_trace_of(receipt).await? {
+            // It must stop counting as good before any of it goes.
             self.annotate_record(record, json!({ names::DAMAGE: "Its deletion has begun." })).await?;
+            shelf.remove(id).await?;
         }
-        shelf.remove(id).await?;
-        match record {
-            Some(record) if record.is_archive() => self.forget(&record).await,
-            Some(record) => {
-                self.annotate_record(&record, json!({ names::ARCHIVE_DELETED: Timestamp::now() })).await
-            }
-            None => Ok(()),
+        self.drop_record(record).await
+    }
+
+    fn check_unused(&self, namespace: &str, id: &str) -> Result<()> {
+        let user =
+            self.read(|cluster| archive::restoring(cluster, namespace, id).map(|it| it.meta.name.clone()));
+        user.map_or(Ok(()), |user| {
+            let message = format!("The migration {user} is restoring the archive {id}.");
+            let remedy = format!("Wait for it, or run `drover migrations cancel {user} -n {namespace}`.");
+            Err(Problem::new(Reason::InUse, message, remedy))
+        })
+    }
+
+    /// A move's record stays, for the move's sake.
+    async fn drop_record(&self, record: &Migration) -> Result<()> {
+        match record.is_archive() {
+            true => self.forget(record).await,
+            false => self.annotate_record(record, json!({ names::ARCHIVE_DELETED: Timestamp::now() })).await,
         }
     }
 
@@ -178,8 +200,9 @@ impl Engine {
     }
 }
 
-fn is_in(record: &Migration, store: &Store) -> bool {
-    record.spec.archive_to.as_ref().is_some_and(|own| own.url == store.url)
+fn unknown(Key { namespace, name }: &Key, other_way: &str) -> Problem {
+    let message = format!("The cluster knows of no stored archive {name:?} in the namespace {namespace}.");
+    Problem::new(Reason::NotFound, message, format!("Check `drover archive list -n {namespace}`{other_way}."))
 }
 
 fn is_damage(problem: &Problem) -> bool {

@@ -2,8 +2,13 @@
 
 mod catalog;
 mod find;
+mod multipart;
+pub(crate) mod outage;
+mod place;
+mod presence;
 mod records;
 mod recover;
+mod refusal;
 mod requests;
 mod resources;
 mod restore;

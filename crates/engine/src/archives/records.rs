@@ -2,7 +2,7 @@
 
 use drover_model::{Migration, Problem, Reason, archive::Receipt, step};
 
-use super::shelf::Shelf;
+use super::{outage::is_outage, shelf::Shelf};
 use crate::{Engine, Result, migrations::is_passing};
 
 impl Engine {
@@ -22,8 +22,11 @@ impl Engine {
             }
             (None, None) => Ok(None),
         };
+        // Silence from a store that has never taken an archive is more likely a wrong endpoint.
+        let has_worked =
+            || spec.store().is_some_and(|it| !self.records_stored_in(&meta.namespace, it).is_empty());
         match answer {
-            Err(problem) if is_passing(&problem) => Err(problem),
+            Err(problem) if is_passing(&problem) || is_outage(&problem) && has_worked() => Err(problem),
             answer => Ok(answer),
         }
     }

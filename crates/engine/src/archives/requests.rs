@@ -9,7 +9,7 @@ use drover_model::{
 };
 use serde_json::{Value, json};
 
-use super::{ArchiveResource, archive_definition};
+use super::{ArchiveResource, archive_definition, place};
 use crate::{Engine, Result};
 
 const TRIES: usize = 4;
@@ -116,6 +116,7 @@ impl Engine {
         if self.is_for_another_engine(store).await? {
             return Ok(());
         }
+        place::check_unambiguous(store)?;
         self.shelf(namespace, store).await?.try_writing().await
     }
 

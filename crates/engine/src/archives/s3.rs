@@ -8,9 +8,11 @@ use object_store::{
     Certificate, ClientOptions, RetryConfig,
     aws::{AmazonS3, AmazonS3Builder},
 };
+use rustls::pki_types::CertificateDer;
 
-use crate::{Engine, Result};
+use crate::{Engine, Result, pem};
 
+const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
 const KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
 /// Whoever can write a Secret must not be able to have the engine read its own files, or use its own role.
@@ -27,7 +29,9 @@ const OTHER_SOURCES: [&str; 4] = [
 pub(super) struct Settings {
     values: BTreeMap<String, String>,
     /// Where they came from, for messages.
-    origin: String,
+    pub origin: String,
+    /// A Secret's CA certificates. They are text, never a path.
+    ca_bundle: Option<Vec<u8>>,
 }
 
 impl Engine {
@@ -51,9 +55,11 @@ impl Engine {
             })?;
         let is_known =
             |key: &String| KEYS.iter().chain(&ENDPOINTS).chain(&ALSO_IN_A_SECRET).any(|known| known == key);
-        let values = secret.data.into_iter().flatten().filter(|(key, _)| is_known(key));
+        let mut data = secret.data.unwrap_or_default();
+        let ca_bundle = data.remove(CA_BUNDLE).map(|value| value.0).filter(|it| !it.trim_ascii().is_empty());
+        let values = data.into_iter().filter(|(key, _)| is_known(key));
         let values = values.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
-        Ok(Settings::new(format!("the Secret {name}"), values))
+        Ok(Settings { ca_bundle, ..Settings::new(format!("the Secret {name}"), values) })
     }
 }
 
@@ -61,7 +67,39 @@ impl Settings {
     fn new(origin: String, values: impl Iterator<Item = (String, String)>) -> Self {
         let trimmed =
             values.map(|(key, value)| (key, value.trim_start_matches('\u{feff}').trim().to_owned()));
-        Self { origin, values: trimmed.filter(|(_, value)| !value.is_empty()).collect() }
+        Self { origin, values: trimmed.filter(|(_, value)| !value.is_empty()).collect(), ca_bundle: None }
+    }
+
+    pub fn region(&self) -> &str {
+        ["AWS_REGION", "AWS_DEFAULT_REGION"]
+            .iter()
+            .find_map(|key| self.values.get(*key))
+            .map_or("us-east-1", |it| it)
+    }
+
+    /// The engine's own bundle counts for every store, since a CA is no credential.
+    fn private_roots(&self) -> Result<Vec<CertificateDer<'static>>> {
+        let refuse = |place: &str, fault: String, remedy| {
+            Problem::new(Reason::Store, format!("{CA_BUNDLE} in {place} {fault}."), remedy)
+        };
+        let mut roots = Vec::new();
+        if let Some(bundle) = &self.ca_bundle {
+            let remedy = "Give it the text of the CA's certificate, not a path, as with --from-file AWS_CA_BUNDLE=ca.crt.";
+            roots = pem::certificates(bundle).map_err(|fault| refuse(&self.origin, fault, remedy))?;
+        }
+        if let Some(value) = std::env::var(CA_BUNDLE).ok().filter(|it| !it.trim().is_empty()) {
+            // A Secret that a pod takes for its environment has the text here.
+            let read = match value.contains("-----BEGIN") {
+                true => pem::certificates(value.as_bytes()),
+                false => std::fs::read(&value)
+                    .map_err(|error| format!("cannot be read: {error}"))
+                    .and_then(|file| pem::certificates(&file))
+                    .map_err(|fault| format!("names {value}, which {fault}")),
+            };
+            let remedy = "Set it to the path of a PEM file with the CA's certificate.";
+            roots.extend(read.map_err(|fault| refuse("Drover's environment", fault, remedy))?);
+        }
+        Ok(roots)
     }
 
     /// What no message may repeat.
@@ -96,14 +134,17 @@ impl Settings {
             reason = "ring has no post-quantum key exchange, but the Kubernetes client uses it too"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        // For an image that has no certificates of its own.
-        let roots =
-            webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().filter_map(|der| Certificate::from_der(der).ok());
+        let is_plain = endpoint.is_some_and(|url| url.starts_with("http://"));
+        let private = if is_plain { Vec::new() } else { self.private_roots()? };
+        // The public ones are for an image that has no certificates of its own.
+        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&private);
         let options = roots
+            .filter_map(|der| Certificate::from_der(der).ok())
             .fold(ClientOptions::new(), ClientOptions::with_root_certificate)
-            .with_allow_http(endpoint.is_some_and(|url| url.starts_with("http://")))
+            .with_allow_http(is_plain)
             .with_timeout_disabled()
             .with_read_timeout(Duration::from_secs(300));
+        // Bad settings fail within seconds. What has to outlast an outage tries again by itself.
         let retry = RetryConfig { max_retries: 5, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry);
         for (key, value) in self.values.iter().filter(|(key, _)| !ENDPOINTS.contains(&key.as_str())) {

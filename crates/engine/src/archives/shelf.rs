@@ -10,14 +10,18 @@ use std::{
 };
 
 use drover_model::{
-    Problem, Reason,
+    Migration, Problem, Reason,
     archive::{self, Location, Receipt, Store},
     names,
-    problem::sentence,
 };
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::{ObjectStore, ObjectStoreExt, local::LocalFileSystem, path::Path};
+use futures::{
+    StreamExt, TryStreamExt,
+    future::ready,
+    stream::{self, BoxStream},
+};
+use object_store::{ObjectStore, ObjectStoreExt, aws::AmazonS3, local::LocalFileSystem, path::Path};
 
+use super::{place, s3::Settings};
 use crate::{Engine, Result, access::random_key, error};
 
 const RECEIPT: &str = "receipt.json";
@@ -28,33 +32,47 @@ const READS_AT_ONCE: usize = 16;
 
 pub(super) struct Shelf {
     pub objects: Arc<dyn ObjectStore>,
+    pub store: Store,
     pub namespace: String,
     /// Set if the store is one.
     pub folder: Option<PathBuf>,
+    /// Set otherwise.
+    pub s3: Option<(Arc<AmazonS3>, Settings)>,
+    /// Those of the namespace that have stored an archive here.
+    pub records: Vec<Migration>,
     root: Path,
-    url: String,
-    secrets: Vec<String>,
 }
 
 impl Engine {
     pub(super) async fn shelf(&self, namespace: &str, store: &Store) -> Result<Shelf> {
-        let (objects, root, folder, secrets): (Arc<dyn ObjectStore>, _, _, _) = match store.location()? {
-            Location::Folder(path) => (
-                Arc::new(LocalFileSystem::new().with_fsync(true)),
-                path.clone(),
-                Some(path.into()),
-                Vec::new(),
-            ),
+        let (objects, root, folder, s3): (Arc<dyn ObjectStore>, _, _, _) = match place::locate(store)? {
+            Location::Folder(path) => {
+                (Arc::new(LocalFileSystem::new().with_fsync(true)), path.clone(), Some(path.into()), None)
+            }
             Location::S3 { bucket, prefix } => {
                 let settings = self.s3_settings(namespace, store.secret.as_deref()).await?;
-                (Arc::new(settings.client(&bucket)?), prefix, None, settings.secrets())
+                let client = Arc::new(settings.client(&bucket)?);
+                (client.clone(), prefix, None, Some((client, settings)))
             }
         };
         let root = Path::parse(root).map_err(|error| {
             error::failed(Reason::Invalid, "use the store", &error.to_string(), "Choose a plainer path.")
         })?;
-        Ok(Shelf { objects, namespace: namespace.into(), folder, root, url: store.url.clone(), secrets })
+        let records = self.records_stored_in(namespace, store);
+        Ok(Shelf { objects, store: store.clone(), namespace: namespace.into(), folder, s3, records, root })
     }
+
+    pub(super) fn records_stored_in(&self, namespace: &str, store: &Store) -> Vec<Migration> {
+        let has_stored = |record: &&Migration| archive::receipt_of(record).is_some();
+        let mut records =
+            self.read(|cluster| Vec::from_iter(cluster.records_in(namespace).filter(has_stored).cloned()));
+        records.retain(|record| is_in(record, store));
+        records
+    }
+}
+
+pub(super) fn is_in(record: &Migration, store: &Store) -> bool {
+    record.spec.archive_to.as_ref().is_some_and(|own| place::is_same(own, store))
 }
 
 impl Shelf {
@@ -66,30 +84,6 @@ impl Shelf {
         self.root.clone().join(self.namespace.as_str()).join(id)
     }
 
-    /// `what` completes "Could not ...", up to the store's name.
-    pub fn problem(&self, what: &str, error: &(dyn std::error::Error + 'static)) -> Problem {
-        let mut cause = error::root_cause(error);
-        // A server's answer may quote the request.
-        if let Some((status, body)) = cause.split_once('<') {
-            let part =
-                |tag| body.split_once(&format!("<{tag}>")).and_then(|(_, rest)| rest.split('<').next());
-            cause = format!(
-                "{status} {} {}",
-                part("Code").unwrap_or_default(),
-                part("Message").unwrap_or_default()
-            );
-        }
-        let mut cause = self.secrets.iter().fold(cause, |cause, secret| cause.replace(secret, "[hidden]"));
-        cause.truncate(cause.floor_char_boundary(300));
-        let remedy = match self.folder {
-            Some(_) => {
-                "Check that folder. The engine writes and restores from its own disk; list, verify and delete use yours."
-            }
-            None => "Check the endpoint, the bucket and the keys.",
-        };
-        Problem::new(Reason::Store, format!("Could not {what} {}: {}", self.url, sentence(&cause)), remedy)
-    }
-
     /// Absent if there is no such object.
     pub async fn ask<T>(
         &self,
@@ -99,7 +93,7 @@ impl Shelf {
         match tokio::time::timeout(PATIENCE, request).await {
             Ok(Err(object_store::Error::NotFound { .. })) => Ok(None),
             Ok(answer) => answer.map(Some).map_err(|error| self.problem(what, &error)),
-            Err(_) => Err(self.problem(what, &io::Error::other("it does not answer"))),
+            Err(_) => Err(self.silence(what)),
         }
     }
 
@@ -143,12 +137,20 @@ impl Shelf {
         self.folders_in(&self.root).await
     }
 
+    /// Also of archives that have no receipt.
+    pub async fn ids(&self) -> Result<Vec<String>> {
+        self.folders_in(&self.root.clone().join(self.namespace.as_str())).await
+    }
+
     /// Each id that has a receipt, with that or with what is wrong with it.
     pub async fn receipts(&self) -> Result<Vec<(String, Result<Receipt>)>> {
-        let ids = self.folders_in(&self.root.clone().join(self.namespace.as_str())).await?;
-        let read = |id: String| async move { Ok(self.receipt(&id).await?.map(|receipt| (id, receipt))) };
-        let found: Result<Vec<_>> = stream::iter(ids).map(read).buffered(READS_AT_ONCE).try_collect().await;
-        Ok(found?.into_iter().flatten().collect())
+        self.read_receipts(self.ids().await?).try_collect().await
+    }
+
+    pub fn read_receipts(&self, ids: Vec<String>) -> BoxStream<'_, Result<(String, Result<Receipt>)>> {
+        let read =
+            move |id: String| async move { self.receipt(&id).await.map(|found| found.map(|it| (id, it))) };
+        stream::iter(ids).map(read).buffered(READS_AT_ONCE).filter_map(|it| ready(it.transpose())).boxed()
     }
 
     pub async fn receipt(&self, id: &str) -> Result<Option<Result<Receipt>>> {
@@ -161,12 +163,21 @@ impl Shelf {
         Ok(text.map(|text| Receipt::parse(&text, &self.namespace, id)))
     }
 
+    /// Fails with [`Reason::Store`] if the archive may only be out of reach.
     pub async fn existing(&self, id: &str) -> Result<Receipt> {
         self.namespaces().await?;
-        self.receipt(id).await?.unwrap_or_else(|| {
-            let message = format!("{} has no archive {id:?} of the namespace {}.", self.url, self.namespace);
-            Err(Problem::new(Reason::NotFound, message, "List them with `drover archive list --store URL`."))
-        })
+        if let Some(receipt) = self.receipt(id).await? {
+            return receipt;
+        }
+        if let Some(recorded) = self.recorded(id)
+            && self.has_trace_of(recorded).await?
+        {
+            return Err(recorded.damaged("its receipt is missing"));
+        }
+        let (store, namespace) = (&self.store, &self.namespace);
+        let message = format!("{} has no archive {id:?} of the namespace {namespace}.", store.url);
+        let remedy = format!("List them with `drover archive list -n {namespace} {}`.", store.flags());
+        Err(Problem::new(Reason::NotFound, message, remedy))
     }
 
     /// A quick look for a file that is missing or cut short.
@@ -178,7 +189,7 @@ impl Shelf {
                 .await?
                 .map(|it| it.size)
             {
-                None => return Err(receipt.damaged(&format!("its file {file} is missing"))),
+                None => return Err(self.lack(receipt, file).await),
                 Some(size) if size == wanted => {}
                 Some(size) => {
                     let fault = if size < wanted { "is truncated" } else { "is too long" };
@@ -189,6 +200,12 @@ impl Shelf {
             }
         }
         Ok(())
+    }
+
+    /// What it means that one of an archive's files was not found.
+    pub async fn lack(&self, receipt: &Receipt, file: &str) -> Problem {
+        let doubt = self.has_trace_of(receipt).await.err();
+        doubt.unwrap_or_else(|| receipt.damaged(&format!("its file {file} is missing")))
     }
 
     pub async fn write_receipt(&self, receipt: &Receipt) -> Result<()> {
@@ -226,8 +243,11 @@ impl Shelf {
             return Ok(());
         };
         // The library's listing hides an upload that was never finished.
-        let files = fs::read_dir(folder.join(&self.namespace).join(id)).into_iter().flatten().flatten();
-        for file in files.filter(|file| file.file_name().to_str().is_some_and(is_unwanted)) {
+        let files = match fs::read_dir(folder.join(&self.namespace).join(id)).and_then(Iterator::collect) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            listed => listed.map_err(|error| self.problem("list", &error))?,
+        };
+        for file in files.iter().filter(|file| file.file_name().to_str().is_some_and(is_unwanted)) {
             let failure = tokio::fs::remove_file(file.path())
                 .await
                 .err()

@@ -8,10 +8,14 @@ use futures::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
-use object_store::{GetResultPayload, ObjectStoreExt, WriteMultipart, path::Path};
+use object_store::{GetOptions, GetRange, GetResultPayload, ObjectStoreExt, WriteMultipart, path::Path};
 use ring::digest::{Context, SHA256};
 
-use super::shelf::Shelf;
+use super::{
+    multipart::PatientUpload,
+    outage::{Failure, Outage, ride_out},
+    shelf::Shelf,
+};
 use crate::Result;
 
 const MIB: u64 = 1 << 20;
@@ -53,6 +57,61 @@ impl Drop for Upload<'_> {
     }
 }
 
+/// Goes on from where it was, whenever the store has been away.
+pub(super) struct Download<'a> {
+    shelf: &'a Shelf,
+    receipt: &'a Receipt,
+    volume: &'a ArchivedVolume,
+    offset: u64,
+    pieces: Option<BoxStream<'a, Result<Bytes>>>,
+}
+
+impl<'a> Download<'a> {
+    pub async fn next(&mut self) -> Result<Option<Bytes>> {
+        let mut outage = Outage::default();
+        loop {
+            let outcome = self.try_once().await;
+            let Some(cause) = outcome.as_ref().err().and_then(Failure::passing) else { return outcome };
+            if !outage.bear(cause).await {
+                return outcome;
+            }
+        }
+    }
+
+    async fn try_once(&mut self) -> Result<Option<Bytes>> {
+        let mut pieces = match self.pieces.take() {
+            Some(pieces) => pieces,
+            None if self.offset >= self.volume.bytes.max(1) => return Ok(None),
+            None => Self::open(self.shelf, self.receipt, &self.volume.file, self.offset).await?,
+        };
+        let piece = pieces.try_next().await?;
+        self.offset += piece.as_ref().map_or(0, |piece| piece.len() as u64);
+        self.pieces = Some(pieces);
+        Ok(piece)
+    }
+
+    async fn open(
+        shelf: &'a Shelf,
+        receipt: &Receipt,
+        file: &str,
+        offset: u64,
+    ) -> Result<BoxStream<'a, Result<Bytes>>> {
+        let options =
+            GetOptions { range: (offset > 0).then_some(GetRange::Offset(offset)), ..GetOptions::default() };
+        let found =
+            shelf.ask("read from", shelf.objects.get_opts(&shelf.file(&receipt.id, file), options)).await?;
+        match found.map(|found| found.payload) {
+            None => Err(shelf.lack(receipt, file).await),
+            Some(GetResultPayload::Stream(bytes)) => {
+                Ok(bytes.map_err(|error| shelf.problem("read from", &error)).boxed())
+            }
+            Some(GetResultPayload::File(file, _)) => {
+                Ok(chunks(file).map_err(|error| shelf.problem("read from", &error)).boxed())
+            }
+        }
+    }
+}
+
 impl Shelf {
     /// `data_bytes` is about how much will be compressed into it, if that is known.
     pub async fn upload(&self, path: &Path, data_bytes: Option<u64>) -> Result<Upload<'_>> {
@@ -61,38 +120,26 @@ impl Shelf {
             Some(bytes) => (bytes / PARTS).max(8 * MIB),
             None => 48 * MIB,
         };
-        let upload = self.insist("write to", self.objects.put_multipart(path)).await?;
+        let upload = match &self.s3 {
+            Some((s3, _)) => Box::new(
+                PatientUpload::begin(s3, path).await.map_err(|error| self.problem("write to", &error))?,
+            ),
+            None => self.insist("write to", self.objects.put_multipart(path)).await?,
+        };
         let parts = Some(WriteMultipart::new_with_chunk_size(upload, part as usize));
         Ok(Upload { shelf: self, parts, in_flight: (IN_FLIGHT_BYTES / part).max(1) as usize })
     }
 
-    pub async fn download(
-        &self,
-        receipt: &Receipt,
-        volume: &ArchivedVolume,
-    ) -> Result<BoxStream<'_, Result<Bytes>>> {
-        let found = self.ask("read from", self.objects.get(&self.file(&receipt.id, &volume.file))).await?;
-        Ok(
-            match found
-                .ok_or_else(|| receipt.damaged(&format!("its file {} is missing", volume.file)))?
-                .payload
-            {
-                GetResultPayload::Stream(bytes) => {
-                    bytes.map_err(|error| self.problem("read from", &error)).boxed()
-                }
-                GetResultPayload::File(file, _) => {
-                    chunks(file).map_err(|error| self.problem("read from", &error)).boxed()
-                }
-            },
-        )
+    pub fn download<'a>(&'a self, receipt: &'a Receipt, volume: &'a ArchivedVolume) -> Download<'a> {
+        Download { shelf: self, receipt, volume, offset: 0, pieces: None }
     }
 
     /// Reads all of it, and fails unless it is as its receipt says. `read` is told of each piece's length.
     pub async fn verify(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
-        self.check_sizes(receipt).await?;
+        ride_out(|| self.check_sizes(receipt)).await?;
         for volume in &receipt.volumes {
-            let (mut pieces, mut digest) = (self.download(receipt, volume).await?, Context::new(&SHA256));
-            while let Some(piece) = pieces.try_next().await? {
+            let (mut pieces, mut digest) = (self.download(receipt, volume), Context::new(&SHA256));
+            while let Some(piece) = pieces.next().await? {
                 digest.update(&piece);
                 read(piece.len() as u64);
             }

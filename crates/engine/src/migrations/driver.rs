@@ -14,7 +14,7 @@ use tokio::{
 };
 
 use super::{passes::Passes, perform::perform};
-use crate::{Result, leader::Leader};
+use crate::{Result, archives::outage, leader::Leader};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -234,6 +234,7 @@ impl Driver {
 fn patience_with(problem: &Problem) -> Option<Duration> {
     match problem.reason {
         Reason::Conflict | Reason::ClusterUnreachable => None,
+        Reason::Store if outage::is_outage(problem) => Some(outage::PATIENCE),
         Reason::DisruptionBudget | Reason::Maintenance => Some(Duration::from_secs(2)),
         // An API server that has just started refuses everyone for a moment.
         Reason::Forbidden | Reason::AdmissionRefused | Reason::Quota => Some(Duration::from_secs(6)),

@@ -1,5 +1,6 @@
 //! Archives: where they are kept, what their receipts say, and when the next is due.
 
+pub mod choice;
 mod receipt;
 mod resource;
 pub mod schedule;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Migration, Problem, Reason, Subject, group::Group, names};
+use crate::{Cluster, Migration, Problem, Reason, Subject, group::Group, names};
 
 const FORMAT: &str = "drover-archive";
 const VERSION: u32 = 1;
@@ -20,7 +20,15 @@ pub struct Receipt {
     pub id: String,
     pub namespace: String,
     pub workload: Subject,
+    /// What the engine that took it called its cluster.
     pub cluster: String,
+    /// The UID of that cluster's namespace kube-system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<String>,
+    /// Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
+    /// same URL, such as the bare mount point of its disk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_id: Option<String>,
     pub node: String,
     /// When reading began. Later writes may be missing.
     pub taken_at: Timestamp,
@@ -85,6 +93,8 @@ impl Receipt {
             namespace: record.meta.namespace.clone(),
             workload,
             cluster: String::new(),
+            cluster_id: None,
+            store_id: None,
             node: record.status.source_node.clone(),
             taken_at: now,
             live: false,
@@ -182,11 +192,18 @@ impl Receipt {
         let (id, own, claims) = (&self.id, &self.workload, claims.join(", "));
         let message =
             format!("The archive {id} is foreign to {subject}: it is of {own}, with the claims {claims}.");
-        Problem::new(
-            Reason::ForeignArchive,
-            message,
-            "Choose one of its own from `drover archive list --store URL`.",
-        )
+        Problem::new(Reason::ForeignArchive, message, "Name one of its own, or the workload that this is of.")
+    }
+
+    /// Says whose it is, if it is known to be from another cluster.
+    pub fn stranger_in(&self, cluster: &Cluster) -> Option<Problem> {
+        let (theirs, ours) = self.cluster_id.as_ref().zip(cluster.id.as_ref()).filter(|(a, b)| a != b)?;
+        let Self { id, cluster: name, node, .. } = self;
+        let message = format!(
+            "The archive {id} is from another cluster, {name:?} with the id {theirs}, and its node {node}. \
+             This cluster's id is {ours}."
+        );
+        Some(Problem::new(Reason::ForeignArchive, message, "Make sure that this is the data that you want."))
     }
 
     /// The part that fills a claim of a group that it [is of](Self::is_of).

@@ -1,3 +1,4 @@
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use crate::{Problem, Reason, names};
@@ -24,7 +25,24 @@ pub enum Location {
     S3 { bucket: String, prefix: String },
 }
 
+impl Location {
+    /// The folder that a path with `%XX` in it stands for.
+    pub fn unescaped(&self) -> Option<String> {
+        let Self::Folder(path) = self else { return None };
+        let plain = percent_decode_str(path).decode_utf8().ok().filter(|plain| plain != path)?;
+        let has_same_parts = plain.matches('/').count() == path.matches('/').count();
+        let is_allowed = Store { url: format!("file://{plain}"), secret: None }.check().is_ok();
+        (has_same_parts && is_allowed).then(|| plain.into())
+    }
+}
+
 impl Store {
+    /// The flags that name it, for a shell.
+    pub fn flags(&self) -> String {
+        let secret = self.secret.iter().map(|name| format!(" --secret {name}"));
+        format!("--store {}{}", shlex::try_quote(&self.url).unwrap_or_default(), String::from_iter(secret))
+    }
+
     /// For a merge patch, in which an absent Secret has to be a null to replace an earlier one.
     pub fn as_patch(&self) -> serde_json::Value {
         serde_json::json!({ "url": self.url, "secret": self.secret })

@@ -57,6 +57,26 @@ fn a_store_has_one_spelling() {
     }
 }
 
+#[test]
+fn an_escaped_path_stands_for_a_folder_only_if_that_could_have_been_typed() {
+    let unescaped = |url| Store::new(url, None).unwrap().location().unwrap().unescaped();
+    assert_eq!(unescaped("file:///my%20st%C3%B6re").as_deref(), Some("/my störe"));
+    assert_eq!(unescaped("file:///my%2520store").as_deref(), Some("/my%20store"));
+    for url in [
+        "file:///a b",
+        "file:///100%",
+        "file:///a/%2e%2e",
+        "file:///a%2Fb",
+        "file:///a%0A",
+        "file:///%FF",
+        "s3://b/a%20b",
+    ] {
+        assert_eq!(unescaped(url), None, "{url}");
+    }
+    assert_eq!(Store::new("file:///my store", None).unwrap().flags(), "--store 'file:///my store'");
+    assert_eq!(Store::new("s3://b1", Some("keys")).unwrap().flags(), "--store s3://b1 --secret keys");
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fate {
     Good,

@@ -19,6 +19,7 @@ use crate::{
 pub struct Packing {
     pub began_at: Timestamp,
     pub cluster: String,
+    pub store_id: String,
     /// With only their files' names, sizes and digests.
     pub volumes: Vec<ArchivedVolume>,
     /// A folder was written to meanwhile.
@@ -104,6 +105,8 @@ fn filled_in(cx: &Context, receipt: &Receipt, packing: &Packing) -> Receipt {
     });
     Receipt {
         cluster: packing.cluster.clone(),
+        cluster_id: cx.cluster.id.clone(),
+        store_id: Some(packing.store_id.clone()),
         taken_at: packing.began_at,
         live: receipt.live || packing.changed || is_in_use(cx),
         volumes: volumes.collect(),

@@ -21,6 +21,7 @@ pub(super) fn choose(cx: &Context, found: &Receipt) -> Flow {
     match group_of(cx.cluster, cx.migration) {
         Ok(group) if found.is_of(&group) => cx.record(|status| {
             status.restored_from = Some(found.clone());
+            status.warnings.extend(found.stranger_in(cx.cluster));
             status.warnings.extend(newer_copies(cx, found));
         }),
         Ok(group) => cx.fail(found.foreign_to(&group.subject())),

@@ -39,6 +39,9 @@ pub struct Delete {
     id: String,
     #[command(flatten)]
     store: StoreArgs,
+    /// Only drop the cluster's record, and leave the store alone. For an archive that is really gone
+    #[arg(long, conflicts_with = "store")]
+    forget: bool,
 }
 
 fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> bool {
@@ -178,9 +181,16 @@ async fn verify_one(session: &Session, key: &Key, store: Option<&Store>) -> Resu
     outcome
 }
 
-pub async fn delete(session: &Session, Delete { id, store }: Delete) -> Result<()> {
-    let engine = &session.engine;
-    let id = engine.delete_archive(&session.key(&id), store.given()?.as_ref(), &engine.user().await).await?;
+pub async fn delete(session: &Session, Delete { id, store, forget }: Delete) -> Result<()> {
+    let (engine, key, by) = (&session.engine, session.key(&id), session.engine.user().await);
+    if forget {
+        let (id, _) = engine.locate_archive(&key, None)?;
+        let done = engine.forget_archive(&key, &by).await?;
+        let forgotten = serde_json::json!({ "namespace": session.namespace, "id": id, "forgotten": true });
+        session.show(&forgotten, |_| output::line(&done));
+        return Ok(());
+    }
+    let id = engine.delete_archive(&key, store.given()?.as_ref(), &by).await?;
     let deleted = serde_json::json!({ "namespace": session.namespace, "id": id });
     session.show(&deleted, |_| output::line(format_args!("{id} is deleted.")));
     Ok(())

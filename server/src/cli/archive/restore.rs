@@ -85,6 +85,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             "The archive {} was taken{live} {age} ago. Later writes are not in it.",
             receipt.id
         ));
+        engine.read(|cluster| receipt.stranger_in(cluster)).inspect(|whose| output::note(&whose.message));
         restore.archive = Some(receipt.id);
     } else {
         output::note(

@@ -63,6 +63,16 @@ struct Whereabouts {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Deletion {
+    /// Needed only if the cluster has no record of the archive.
+    store: Option<Store>,
+    /// Only drop the cluster's record, and leave the store alone. For an archive that is really gone.
+    #[serde(default)]
+    forget: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct NewArchive {
     store: Store,
     /// Stop the workload while its files are read.
@@ -164,7 +174,10 @@ async fn verify(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
     call.viewer.run_archival(ArchiveAction::Verify(call.key(), store.map(plain).transpose()?)).await
 }
 
-async fn delete(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
+async fn delete(call: Call, Deletion { store, forget }: Deletion) -> Reply {
+    if forget {
+        return call.viewer.run_archival(ArchiveAction::Forget(call.key())).await;
+    }
     call.viewer.run_archival(ArchiveAction::Delete(call.key(), store.map(plain).transpose()?)).await
 }
 

@@ -2,9 +2,11 @@
 
 mod bench;
 mod interrupted;
+mod minio;
 mod recovery;
 mod restoring;
 mod s3;
+mod stores;
 mod taking;
 
 use std::process::Command;

@@ -11,7 +11,6 @@ use drover_model::{
     step::Task,
 };
 use drover_mover::events::{self, Event};
-use futures::TryStreamExt;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     time::timeout,
@@ -45,9 +44,9 @@ impl Run {
             let fed = AtomicU64::new(0);
             let feed = async {
                 if kind == PassKind::Unpack {
-                    let mut pieces = shelf.download(receipt, archived).await?;
+                    let mut pieces = shelf.download(receipt, archived);
                     // If the mover has ended, it has said why.
-                    while let Some(piece) = pieces.try_next().await?
+                    while let Some(piece) = pieces.next().await?
                         && input.write_all(&piece).await.is_ok()
                     {
                         fed.fetch_add(piece.len() as u64, Relaxed);

@@ -16,17 +16,21 @@ use tokio::{
 };
 
 use super::{Run, Sum, explain, lost};
-use crate::{Result, access::random_key, archives::shelf::Shelf};
+use crate::{
+    Result,
+    access::random_key,
+    archives::{outage::ride_out, shelf::Shelf},
+};
 
 /// A mover reports several times a second while it reads.
 const SILENCE: Duration = Duration::from_secs(120);
 
 impl Run {
     pub(super) async fn pack(&self, shelf: &Shelf, receipt: &Receipt) -> Result<Sum> {
-        let cluster = self.engine.cluster_name().into();
+        ride_out(|| shelf.try_writing()).await?;
+        let (cluster, store_id) = (self.engine.cluster_name().into(), ride_out(|| shelf.store_id()).await?);
         let (mut packing, mut sum) =
-            (Packing { began_at: Timestamp::now(), cluster, ..Packing::default() }, Sum::default());
-        shelf.try_writing().await?;
+            (Packing { began_at: Timestamp::now(), cluster, store_id, ..Packing::default() }, Sum::default());
         for (index, volume) in self.record.status.volumes.iter().enumerate() {
             // So that an engine which had stalled cannot overwrite what its successor has verified.
             let file = format!(
@@ -54,6 +58,8 @@ impl Run {
                     _ => {}
                 }
             };
+            // The mover has stayed until now, so that none of its output is lost on the way.
+            drop(session);
             upload.finish().await?;
             let events::Packed { bytes, sha256, data_bytes, files, changed } = packed;
             let archived =

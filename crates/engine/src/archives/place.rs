@@ -1,0 +1,41 @@
+//! Which folder a store's URL means on this machine.
+
+use std::path::Path;
+
+use drover_model::{
+    Problem, Reason,
+    archive::{Location, Store},
+};
+
+use crate::Result;
+
+/// `%XX` is an escape, unless there is a folder of that very name: Drover 0.1 made those.
+pub(super) fn locate(store: &Store) -> Result<Location> {
+    let written = store.location()?;
+    Ok(match (written.unescaped(), &written) {
+        (Some(plain), Location::Folder(path)) if !Path::new(path).exists() => Location::Folder(plain),
+        _ => written,
+    })
+}
+
+pub(super) fn is_same(a: &Store, b: &Store) -> bool {
+    a.url == b.url || locate(a).is_ok_and(|place| Ok(place) == locate(b))
+}
+
+/// For a new archive or schedule. Those that exist go on using the folder that they have.
+pub(super) fn check_unambiguous(store: &Store) -> Result<()> {
+    let written = store.location()?;
+    match (written.unescaped(), &written) {
+        (Some(plain), Location::Folder(path)) if [&plain, path].iter().all(|it| Path::new(it).exists()) => {
+            let message = format!("The store is ambiguous, since both {plain:?} and {path:?} exist.");
+            let flags = |path: &str| Store { url: format!("file://{path}"), secret: None }.flags();
+            let (first, second) = (flags(&plain), flags(&path.replace('%', "%25")));
+            Err(Problem::new(
+                Reason::Ambiguous,
+                message,
+                format!("Write {first} for the first, or {second}."),
+            ))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,76 @@
+//! Telling an archive that is gone from one whose store is out of reach.
+//!
+//! A disk that is not mounted looks like an empty store, and may even take new archives. So an absence proves
+//! nothing, unless the store still has an archive that was beside the missing one.
+
+use drover_model::{
+    Problem, Reason,
+    archive::{self, Receipt},
+};
+use futures::TryStreamExt;
+
+use super::{outage::is_outage, shelf::Shelf};
+use crate::{Result, access::random_key};
+
+impl Shelf {
+    /// For a new archive's receipt: that of any here, or else a new one.
+    pub async fn store_id(&self) -> Result<String> {
+        let found = async {
+            let mut receipts = self.read_receipts(self.ids().await?);
+            while let Some((_, receipt)) = receipts.try_next().await? {
+                if let Some(id) = receipt.ok().and_then(|it| it.store_id) {
+                    return Ok(Some(id));
+                }
+            }
+            Ok(None)
+        };
+        match found.await {
+            Err(problem) if is_outage(&problem) => Err(problem),
+            // A store that forbids listing can still take archives.
+            found => Ok(found.ok().flatten().unwrap_or_else(|| random_key()[..16].into())),
+        }
+    }
+
+    /// As the cluster's record has it.
+    pub fn recorded(&self, id: &str) -> Option<&Receipt> {
+        self.records.iter().filter_map(archive::receipt_of).find(|receipt| receipt.id == id)
+    }
+
+    /// Whether anything of it is left. Fails if nothing is, and this may not be the store that it was put in.
+    pub async fn has_trace_of(&self, receipt: &Receipt) -> Result<bool> {
+        if self.ids().await?.contains(&receipt.id) {
+            return Ok(true);
+        }
+        match is_its_store(receipt, &self.receipts().await?) {
+            true => Ok(false),
+            false => Err(self.out_of_reach(&receipt.id)),
+        }
+    }
+
+    /// For a listing that lacks archives which may be in the real store.
+    pub fn doubt(&self, listed: &[(String, Result<Receipt>)]) -> Option<Problem> {
+        let recorded =
+            self.records.iter().filter_map(archive::good).filter(|it| it.namespace == self.namespace);
+        let mut unseen = recorded.filter(|it| listed.iter().all(|(id, _)| *id != it.id));
+        unseen.find(|it| !is_its_store(it, listed)).map(|it| self.out_of_reach(&it.id))
+    }
+
+    fn out_of_reach(&self, id: &str) -> Problem {
+        let (doubt, check) = match self.folder {
+            Some(_) => ("its disk may not be mounted", "Mount it, or run this where the engine runs."),
+            None => (
+                "it may be another server's bucket, or a new one",
+                "Check the endpoint and the server's disks.",
+            ),
+        };
+        let message =
+            format!("The archive {id} is out of reach: {} shows no trace of it, so {doubt}.", self.store.url);
+        let forget = format!("drover archive delete {id} -n {} --forget", self.namespace);
+        Problem::new(Reason::Store, message, format!("{check} If it is really gone, run `{forget}`."))
+    }
+}
+
+fn is_its_store(receipt: &Receipt, listed: &[(String, Result<Receipt>)]) -> bool {
+    let mut present = listed.iter().filter_map(|(_, receipt)| receipt.as_ref().ok());
+    receipt.store_id.is_some() && present.any(|it| it.store_id == receipt.store_id)
+}

@@ -21,6 +21,8 @@ SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain decl
 SLOW += troubled_nodes::a_target_must control::writes_that_outrun declared::microservices::another_owners
 SLOW += archives::taking::a_move_can archives::recovery:: archives::interrupted:: felis::a_server_that_drover
 SLOW += felis::the_notice datastore:: admission::gate::an_etcd_only archives::minio::restarts
+SLOW += last_copy::a_dead_nodes last_copy::a_retention last_copy::the_volume_of ties::a_move_that_would ties::a_volume_with_no
+SLOW += pinned::a_pin_that pinned::a_deployment_follows pinned::a_rolling archives::restoring::a_workload_
 # What `make test-versions` runs on each of these minor versions of Kubernetes.
 VERSIONS := 1.30 1.31 1.32 1.33 1.34
 MAIN_JOBS := admission::gate::with_no_engine admission::gate::the_gate_adopts moves::a_stateful_set_moves

@@ -38,6 +38,7 @@ pub enum Verb {
     Verify,
     DeleteArchive,
     Restore,
+    RestoreCopy,
     Recover,
     Schedule,
     Unschedule,

@@ -10,7 +10,7 @@ use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
 use drover_model::plan::Plan;
 use drover_model::view::{Actions, MigrationView, NodeView, Note, WorkloadView};
-use drover_model::{Key, Phase, Subject};
+use drover_model::{Key, Phase, Problem, Subject};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -72,9 +72,11 @@ pub enum Dialog {
     Move(Box<WorkloadView>, Option<Result<Box<Plan>, Refusal>>),
     /// The chosen workloads, and the nodes that take pods.
     MoveSeveral(Vec<WorkloadView>, Vec<String>),
-    Cancel(Box<MigrationView>),
+    /// With the reason why its staged copy would be kept, if one is known.
+    Cancel(Box<MigrationView>, Option<Problem>),
     Cutover(Box<MigrationView>),
-    Discard(Box<KeptCopy>),
+    /// With the reason why it is the last, if that is known, and whether its node has been removed.
+    Discard(Box<KeptCopy>, Option<Problem>, bool),
     Drain(Drain),
     Invite,
     /// The invitation while it is open, and the node once it has joined.
@@ -110,6 +112,8 @@ pub struct Overview {
     pub troubled_workloads: Vec<WorkloadView>,
     /// The first few dead nodes that have data.
     pub stranded: Vec<Stranded>,
+    /// Each node whose drain is blocked, with the first cause.
+    pub blocked_drains: Vec<(String, String)>,
     /// Damaged, or scheduled and failed.
     pub troubled_archives: Vec<ArchiveView>,
     /// Each with the cause.
@@ -159,10 +163,10 @@ pub struct WorkloadPage {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Stranded {
     pub node: String,
-    /// The first few.
-    pub workloads: Vec<WorkloadView>,
+    /// The first few, each with whether it has a copy to go back to, and what a recovery would do.
+    pub workloads: Vec<(WorkloadView, bool, String)>,
     pub total: usize,
-    pub with_archive: usize,
+    pub with_copy: usize,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -196,10 +200,32 @@ pub struct Input {
     pub value: String,
     /// An example, or for a checkbox its detail.
     pub hint: String,
-    /// If any, one of these is chosen.
-    pub choices: Vec<String>,
+    /// If any, one of these is chosen. Each is a value, and the words for it.
+    pub choices: Vec<(String, String)>,
     pub is_checkbox: bool,
     pub is_required: bool,
+}
+
+impl Input {
+    /// A box that must be ticked.
+    pub fn consent(label: &str, name: &str, detail: &str) -> Self {
+        Self {
+            label: label.into(),
+            name: name.into(),
+            hint: detail.into(),
+            is_checkbox: true,
+            is_required: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn last_copy() -> Self {
+        Self::consent(
+            "Delete the last reachable copy",
+            "lastCopy",
+            "Unless a better one comes back, its data is lost for good.",
+        )
+    }
 }
 
 /// What a list shows of a move.

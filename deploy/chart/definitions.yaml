@@ -53,6 +53,16 @@ spec:
         properties:
           spec:
             properties:
+              accept:
+                description: The obstacles that an admin has chosen to pass.
+                items:
+                  enum:
+                  - LeftBehind
+                  - DisruptionBudget
+                  - LowDisk
+                  type: string
+                maxItems: 16
+                type: array
               archiveTo:
                 description: Take an archive in this store before the copy begins.
                 nullable: true
@@ -153,6 +163,24 @@ spec:
                 required:
                 - store
                 type: object
+              restoreCopy:
+                description: Fill the new volume from a kept or a staged copy, and not from the source.
+                nullable: true
+                properties:
+                  recover:
+                    default: false
+                    description: The workload's node is dead. An admin must also have confirmed that on the node.
+                    type: boolean
+                  volume:
+                    description: >-
+                      The volume of a copy of one of the workload's claims. The other claims' copies
+                      of the same moment go with it.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - volume
+                type: object
               targetNode:
                 maxLength: 253
                 minLength: 1
@@ -188,11 +216,19 @@ spec:
             - message: the target cannot be changed; create another Migration
               rule: self.targetNode == oldSelf.targetNode
             - message: a move cannot become a restore, nor a restore a move
-              rule: has(self.restore) == has(oldSelf.restore)
+              rule: >-
+                has(self.restore) == has(oldSelf.restore) && has(self.restoreCopy) ==
+                has(oldSelf.restoreCopy)
             - message: a restore takes no archive; create an Archive first
               rule: "!has(self.restore) || !has(self.archiveTo)"
             - message: the store and the archive can be changed only along with the attempt
               rule: "self.attempt != oldSelf.attempt || (has(self.restore) ? has(oldSelf.restore) && self.restore == oldSelf.restore : has(self.archiveTo) == has(oldSelf.archiveTo) && (!has(self.archiveTo) || self.archiveTo == oldSelf.archiveTo))"
+            - message: a restore from a kept copy uses no store
+              rule: "!has(self.restoreCopy) || !has(self.restore) && !has(self.archiveTo)"
+            - message: the copy can be changed only along with the attempt
+              rule: >-
+                self.attempt != oldSelf.attempt || !has(self.restoreCopy) ||
+                !has(oldSelf.restoreCopy) || self.restoreCopy == oldSelf.restoreCopy
             - message: a cancel cannot be taken back; create another Migration
               rule: self.cancel || !oldSelf.cancel
           status:
@@ -364,11 +400,34 @@ spec:
                   - type
                   type: object
                 type: array
+              downSince:
+                description: When a change of its pin stopped the workload, ahead of the fence.
+                format: date-time
+                nullable: true
+                type: string
               downtimeSeconds:
                 description: From the decision to stop until the workload was seen Ready.
                 format: double
                 nullable: true
                 type: number
+              edits:
+                description: >-
+                  The changes of the workload's pin that the move waits for. Once it has turned
+                  back, those that undo them.
+                items:
+                  description: A change to a workload that only its owner may make.
+                  properties:
+                    change:
+                      description: As a sentence, for whoever keeps the manifest or the chart's values.
+                      type: string
+                    command:
+                      description: The same with kubectl, unless an operator writes the pod.
+                      nullable: true
+                      type: string
+                  required:
+                  - change
+                  type: object
+                type: array
               ending:
                 description: The phase to be entered once the workload is back on the source.
                 nullable: true
@@ -447,6 +506,11 @@ spec:
                 description: >-
                   A failure leaves nothing to go on from, so it lets go of the lock, and a retry
                   begins anew.
+                type: boolean
+              holdsPods:
+                description: >-
+                  The workload is pinned, so its own controller may stop it. Its pods have a
+                  finalizer for that.
                 type: boolean
               imagesPulled:
                 description: The workload's images are on the target.
@@ -628,6 +692,43 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              restoredCopy:
+                description: The copy that it restores.
+                nullable: true
+                properties:
+                  id:
+                    description: Its volume's name, or its archive's id.
+                    type: string
+                  moment:
+                    description: >-
+                      Later writes are not in it. The true copy has none, and neither has one that
+                      was never filled.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  oneMoment:
+                    description: All its files are from that one moment. Otherwise it may be torn.
+                    type: boolean
+                  place:
+                    description: Its node, or its store's URL.
+                    type: string
+                  role:
+                    enum:
+                    - "True"
+                    - Kept
+                    - Staged
+                    - Archived
+                    type: string
+                  superseded:
+                    description: The claim has been restored to other data since, or has begun anew.
+                    type: boolean
+                required:
+                - id
+                - oneMoment
+                - place
+                - role
+                - superseded
+                type: object
               restoredFrom:
                 description: The archive that it restores.
                 nullable: true
@@ -795,6 +896,11 @@ spec:
                     claimUid:
                       description: Of the claim as it was before the switch.
                       type: string
+                    copiedAt:
+                      description: When the last whole pass into the target ended, in any attempt.
+                      format: date-time
+                      nullable: true
+                      type: string
                     fencedVersion:
                       description: >-
                         The source volume's resourceVersion once fenced. An older view of it proves
@@ -822,6 +928,10 @@ spec:
                       type: array
                     newClaim:
                       description: The manifest, as JSON, of the claim that the switch creates.
+                      nullable: true
+                      type: string
+                    restoredVolume:
+                      description: The kept or staged copy that a restore reads.
                       nullable: true
                       type: string
                     seedVolume:
@@ -1203,11 +1313,34 @@ spec:
                   - type
                   type: object
                 type: array
+              downSince:
+                description: When a change of its pin stopped the workload, ahead of the fence.
+                format: date-time
+                nullable: true
+                type: string
               downtimeSeconds:
                 description: From the decision to stop until the workload was seen Ready.
                 format: double
                 nullable: true
                 type: number
+              edits:
+                description: >-
+                  The changes of the workload's pin that the move waits for. Once it has turned
+                  back, those that undo them.
+                items:
+                  description: A change to a workload that only its owner may make.
+                  properties:
+                    change:
+                      description: As a sentence, for whoever keeps the manifest or the chart's values.
+                      type: string
+                    command:
+                      description: The same with kubectl, unless an operator writes the pod.
+                      nullable: true
+                      type: string
+                  required:
+                  - change
+                  type: object
+                type: array
               ending:
                 description: The phase to be entered once the workload is back on the source.
                 nullable: true
@@ -1286,6 +1419,11 @@ spec:
                 description: >-
                   A failure leaves nothing to go on from, so it lets go of the lock, and a retry
                   begins anew.
+                type: boolean
+              holdsPods:
+                description: >-
+                  The workload is pinned, so its own controller may stop it. Its pods have a
+                  finalizer for that.
                 type: boolean
               imagesPulled:
                 description: The workload's images are on the target.
@@ -1467,6 +1605,43 @@ spec:
                     format: date-time
                     type: string
                 type: object
+              restoredCopy:
+                description: The copy that it restores.
+                nullable: true
+                properties:
+                  id:
+                    description: Its volume's name, or its archive's id.
+                    type: string
+                  moment:
+                    description: >-
+                      Later writes are not in it. The true copy has none, and neither has one that
+                      was never filled.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  oneMoment:
+                    description: All its files are from that one moment. Otherwise it may be torn.
+                    type: boolean
+                  place:
+                    description: Its node, or its store's URL.
+                    type: string
+                  role:
+                    enum:
+                    - "True"
+                    - Kept
+                    - Staged
+                    - Archived
+                    type: string
+                  superseded:
+                    description: The claim has been restored to other data since, or has begun anew.
+                    type: boolean
+                required:
+                - id
+                - oneMoment
+                - place
+                - role
+                - superseded
+                type: object
               restoredFrom:
                 description: The archive that it restores.
                 nullable: true
@@ -1634,6 +1809,11 @@ spec:
                     claimUid:
                       description: Of the claim as it was before the switch.
                       type: string
+                    copiedAt:
+                      description: When the last whole pass into the target ended, in any attempt.
+                      format: date-time
+                      nullable: true
+                      type: string
                     fencedVersion:
                       description: >-
                         The source volume's resourceVersion once fenced. An older view of it proves
@@ -1661,6 +1841,10 @@ spec:
                       type: array
                     newClaim:
                       description: The manifest, as JSON, of the claim that the switch creates.
+                      nullable: true
+                      type: string
+                    restoredVolume:
+                      description: The kept or staged copy that a restore reads.
                       nullable: true
                       type: string
                     seedVolume:

@@ -7,6 +7,8 @@ interface Options {
   /** A node on which the program exits at once. */
   crashesOn?: string;
   namespace?: string;
+  /** More fields of its pod's spec. */
+  pod?: object;
 }
 
 /** A StatefulSet on worker-1 that appends numbered lines to its volume, and prints each once it is written. */
@@ -49,7 +51,7 @@ export class Writer {
       metadata: { name: this.name, namespace: this.namespace },
       spec: {
         selector: { matchLabels: labels },
-        template: { metadata: { labels }, spec: { containers: [container] } },
+        template: { metadata: { labels }, spec: { containers: [container], ...this.options.pod } },
         volumeClaimTemplates: [claim],
       },
     });

@@ -1,9 +1,9 @@
 //! Everything that changes the cluster, each with the right that it takes.
 
-use drover_engine::Declaration;
+use drover_engine::{Declaration, LastCopy};
 use drover_model::admission::{Invite, InviteRequest};
 use drover_model::declared::Resource;
-use drover_model::migration::Control;
+use drover_model::migration::{Accept, Control};
 use drover_model::{Key, Migration, MoveRequest, names};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,8 +15,10 @@ use crate::rights::Right;
 pub enum Action {
     Move(MoveRequest),
     Control(Key, Control),
+    /// With further obstacles to pass.
+    Retry(Key, Vec<Accept>),
     /// Names the kept copy's volume.
-    Discard(String),
+    Discard(String, LastCopy),
     Invite(InviteRequest),
     /// Names the invitation or its node.
     Uninvite(String),
@@ -80,9 +82,17 @@ impl Viewer {
                 migration.insert(engine.control(&key, control, by).await?),
                 control,
             ),
-            Action::Discard(volume) => {
-                let copy = engine.discard(&volume, by).await?;
-                format!("The copy of {} on {} is marked for deletion.", copy.claim.name, copy.node)
+            Action::Retry(key, accept) => drover_model::activity::controlled(
+                migration.insert(engine.retry_accepting(&key, &accept, by).await?),
+                Control::Retry,
+            ),
+            Action::Discard(volume, last) => {
+                let copy = engine.discard(&volume, last, by).await?;
+                let fate = match engine.read(|cluster| cluster.nodes.named(&copy.node).is_some()) {
+                    true => "is marked for deletion",
+                    false => "is forgotten. That node was removed, so its folder stays on its disk",
+                };
+                format!("The copy of {} on {} {fate}.", copy.claim.name, copy.node)
             }
             Action::Invite(request) => {
                 format!("{} is invited.", invite.insert(engine.invite(&request, by).await?).invitation.node)
@@ -142,7 +152,9 @@ impl Viewer {
 
     async fn authorize(&self, action: &Action) -> Result<(), Refusal> {
         match action {
-            Action::Move(MoveRequest { namespace, .. }) | Action::Control(Key { namespace, .. }, _)
+            Action::Move(MoveRequest { namespace, .. })
+            | Action::Control(Key { namespace, .. }, _)
+            | Action::Retry(Key { namespace, .. }, _)
                 if !names::is_valid(namespace) =>
             {
                 Err(Refusal::new(Code::Invalid, format!("{namespace:?} is not a namespace's name.")))
@@ -153,8 +165,10 @@ impl Viewer {
                 }
                 self.require(Right::Move, &request.namespace).await
             }
-            Action::Control(key, _) => self.require(Right::Control, &key.namespace).await,
-            Action::Discard(volume) => {
+            Action::Control(key, _) | Action::Retry(key, _) => {
+                self.require(Right::Control, &key.namespace).await
+            }
+            Action::Discard(volume, _) => {
                 let snapshot = self.backend.snapshot();
                 let copy = snapshot.kept().iter().find(|copy| copy.volume == *volume);
                 self.require(Right::Discard, copy.map_or("", |copy| &copy.claim.namespace)).await

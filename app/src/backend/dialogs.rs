@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use drover_model::view::{NodeView, WorkloadView};
-use drover_model::{MoveRequest, admission};
+use drover_model::{Key, Migration, MoveRequest, admission};
 
 use super::actions::NodeId;
 use super::forms::key;
@@ -39,19 +39,25 @@ impl Scene<'_> {
             }
             "cancel" => {
                 let view = Some(self.migration(&key(subject))?).filter(|view| view.actions.cancel);
-                Dialog::Cancel(Box::new(
-                    view.ok_or_else(|| too_late("has switched or been cancelled already"))?,
-                ))
+                let view = view.ok_or_else(|| too_late("has switched or been cancelled already"))?;
+                let Migration { meta, status, .. } = &view.migration;
+                let objection =
+                    status.volumes.iter().filter(|_| status.progress.pass > 0).find_map(|volume| {
+                        self.objection(
+                            &Key::new(&meta.namespace, &volume.claim),
+                            volume.target_volume.as_ref()?,
+                        )
+                    });
+                Dialog::Cancel(Box::new(view), objection)
             }
             "cutover" => {
                 let view = Some(self.migration(&key(subject))?).filter(|view| view.actions.cutover);
                 Dialog::Cutover(Box::new(view.ok_or_else(|| too_late("is not waiting for a cutover"))?))
             }
             "discard" => {
-                let copy = self.kept().find(|copy| copy.volume == subject);
-                Dialog::Discard(Box::new(
-                    copy.ok_or(Refusal::new(Code::NotFound, "That copy is no longer kept."))?.clone(),
-                ))
+                let copy = self.kept_copy(subject)?;
+                let is_removed = self.read(|cluster| cluster.nodes.named(&copy.node).is_none());
+                Dialog::Discard(Box::new(copy.clone()), self.objection(&copy.claim, subject), is_removed)
             }
             "drain" => Dialog::Drain(self.drain(subject)?),
             "invite" => self.rights.require(Right::InviteNodes, "").map(|()| Dialog::Invite)?,
@@ -97,6 +103,7 @@ impl Scene<'_> {
     fn plan(&self, workload: WorkloadView) -> Result<Dialog, Refusal> {
         // Planning runs pods on the nodes, so it takes the right to move.
         self.rights.require(Right::Move, &workload.namespace)?;
+        workload.unmovable.clone().map_or(Ok(()), |problem| Err(*problem))?;
         let mut nodes = DefaultHasher::new();
         for node in self.snapshot.nodes() {
             (&node.uid, node.ready, node.cordoned, node.approval as u8, node.taints.len()).hash(&mut nodes);

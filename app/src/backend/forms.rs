@@ -1,7 +1,8 @@
 //! Turns a form into an action, and its result into the page to show next.
 
+use drover_engine::LastCopy;
 use drover_model::admission::{Invite, InviteRequest};
-use drover_model::migration::Control;
+use drover_model::migration::{Accept, Control};
 use drover_model::{Key, MoveRequest, units};
 
 use super::{Action, NodeId, Viewer};
@@ -16,10 +17,10 @@ impl Viewer {
         let action = match form.verb {
             Verb::Move if subject.contains(',') => return self.move_several(&form).await,
             Verb::Move => move_of(&subject, &form)?,
-            Verb::Retry => Action::Control(key(&subject), Control::Retry),
+            Verb::Retry => Action::Retry(key(&subject), accepted(&form)),
             Verb::Cancel => Action::Control(key(&subject), Control::Cancel),
             Verb::Cutover => Action::Control(key(&subject), Control::Cutover),
-            Verb::Discard => Action::Discard(subject),
+            Verb::Discard => Action::Discard(subject, last_copy(&form)),
             Verb::Invite => invitation_of(&form)?,
             Verb::Uninvite => Action::Uninvite(subject),
             Verb::Check => Action::Check(NodeId::parse(&subject)),
@@ -39,6 +40,7 @@ impl Viewer {
             | Verb::Verify
             | Verb::DeleteArchive
             | Verb::Restore
+            | Verb::RestoreCopy
             | Verb::Recover
             | Verb::Schedule
             | Verb::Unschedule
@@ -98,10 +100,19 @@ fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
     let target = filled(&form.to).map(Into::into);
     Ok(Action::Move(MoveRequest {
         hold: form.hold,
+        accept: accepted(form),
         archive_to: field(form, "store").map(|_| super::archives::store_of(form)).transpose()?,
         bytes_per_second,
         ..MoveRequest::new(namespace, name.parse()?, target)
     }))
+}
+
+fn accepted(form: &Form) -> Vec<Accept> {
+    Accept::ALL.into_iter().filter(|it| field(form, it.word()).is_some()).collect()
+}
+
+pub(super) fn last_copy(form: &Form) -> LastCopy {
+    LastCopy::confirmed(field(form, "lastCopy").is_some())
 }
 
 fn invitation_of(form: &Form) -> Result<Action, Refusal> {

@@ -2,12 +2,12 @@
 
 use drover_model::kept::KeptCopy;
 use drover_model::view::{self, MigrationView, WorkloadView};
-use drover_model::{Cluster, Key, drain, group};
+use drover_model::{Cluster, Key, Problem, copies, drain};
 use jiff::Timestamp;
 
 use super::{Backend, Snapshot};
 use crate::address::Address;
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal};
 use crate::rights::{Right, Rights};
 use crate::screen::MoveRow;
 
@@ -33,7 +33,7 @@ impl Scene<'_> {
         let (namespace, subject) = id.split_once('/').unwrap_or_default();
         self.rights.require(Right::See, namespace)?;
         let subject = subject.parse()?;
-        self.read(|cluster| Ok(view::workload(cluster, &group::resolve(cluster, namespace, &subject)?)))
+        self.read(|cluster| Ok(view::named_workload(cluster, namespace, &subject)?))
     }
 
     pub(super) fn migration(&self, key: &Key) -> Result<MigrationView, Refusal> {
@@ -54,6 +54,17 @@ impl Scene<'_> {
 
     pub(super) fn kept(&self) -> impl Iterator<Item = &KeptCopy> {
         self.snapshot.kept().iter().filter(|copy| self.sees(&copy.claim.namespace))
+    }
+
+    pub(super) fn kept_copy(&self, volume: &str) -> Result<&KeptCopy, Refusal> {
+        self.kept()
+            .find(|copy| copy.volume == volume)
+            .ok_or(Refusal::new(Code::NotFound, "That copy is no longer kept."))
+    }
+
+    /// What is known to speak against deleting the claim's copy `id`.
+    pub(super) fn objection(&self, claim: &Key, id: &str) -> Option<Problem> {
+        self.read(|cluster| copies::standing_objection(cluster, claim, id, self.now))
     }
 
     pub(super) fn nodes(&self) -> impl Iterator<Item = &view::NodeView> {

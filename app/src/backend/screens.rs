@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use drover_model::declared::{self, Resource};
+use drover_model::drain::DrainState;
 use drover_model::migration::Side;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
 use drover_model::{Cluster, Key, Kind, Migration, Subject, admission};
@@ -172,6 +173,12 @@ impl Scene<'_> {
             troubled_nodes: self.nodes().filter(is_troubled).take(NODE_CARDS).cloned().collect(),
             troubled_workloads: self.workloads().filter(is_crashing).take(FEW).cloned().collect(),
             stranded: self.stranded(),
+            blocked_drains: self
+                .nodes()
+                .filter(|node| node.draining)
+                .filter_map(|node| self.blocked_drain(&node.name))
+                .take(FEW)
+                .collect(),
             troubled_archives: self.troubled_archives().take(FEW).cloned().collect(),
             troubled_declarations: self.troubled_declarations(FEW),
             moves: self.open_moves().cloned().collect(),
@@ -183,6 +190,12 @@ impl Scene<'_> {
             kept: (self.kept().count(), self.kept().filter_map(|copy| copy.bytes).sum()),
             workloads: self.workloads().count(),
         }
+    }
+
+    fn blocked_drain(&self, node: &str) -> Option<(String, String)> {
+        let item =
+            self.drain(node).ok()?.remaining.into_iter().find(|item| item.state == DrainState::Blocked)?;
+        Some((node.into(), format!("{} in {}: {}", item.workload, item.namespace, item.problem?.message)))
     }
 
     fn counted_nodes(&self) -> impl Iterator<Item = Counted<'_>> {

@@ -7,7 +7,7 @@ use drover_engine::Engine;
 use drover_model::archive::{self, ArchiveView};
 use drover_model::kept::{self, KeptCopy};
 use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
-use drover_model::{Cluster, Migration, Phase};
+use drover_model::{Cluster, Migration, Phase, host_bound};
 
 use super::lock;
 use crate::screen::MoveRow;
@@ -78,7 +78,7 @@ impl Snapshot {
     /// Newest first.
     pub fn kept(&self) -> &[KeptCopy] {
         self.once(&self.lists.kept, |cluster| {
-            let mut copies = kept::list(cluster);
+            let mut copies = kept::list_at(cluster, jiff::Timestamp::now());
             copies.sort_by_key(|copy| std::cmp::Reverse(copy.kept_at));
             copies
         })
@@ -94,7 +94,19 @@ impl Snapshot {
     pub(super) fn namespaces(&self) -> &BTreeSet<String> {
         self.once(&self.lists.namespaces, |cluster| {
             let records = cluster.migrations.namespaces().chain(cluster.archives.namespaces());
-            cluster.claims.namespaces().chain(records).map(Into::into).collect()
+            let kept = cluster
+                .volumes
+                .all()
+                .filter_map(|volume| kept::claim_of(cluster, volume))
+                .map(|claim| claim.namespace);
+            let with_folders =
+                cluster.pods.all().filter(|pod| host_bound::folders(&pod.shape).next().is_some());
+            let live = cluster
+                .claims
+                .namespaces()
+                .chain(records)
+                .chain(with_folders.map(|pod| pod.meta.namespace.as_str()));
+            live.map(Into::into).chain(kept).collect()
         })
     }
 
@@ -136,7 +148,7 @@ pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
         bytes_done: status.progress.bytes_done,
         bytes_total: status.progress.bytes_total,
         downtime_seconds: status.downtime_seconds,
-        restores: spec.restore.is_some(),
+        restores: migration.purpose().is_restore(),
         needs_admin,
         actions,
     }

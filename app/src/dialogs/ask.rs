@@ -23,13 +23,13 @@ pub fn dialog(screen: &Screen, asked: &Question) -> AnyView {
     )
 }
 
-fn input(input: &Input) -> AnyView {
+pub fn input(input: &Input) -> AnyView {
     let Input { label, name, value, hint, choices, is_checkbox, is_required } = input.clone();
     let name = format!("form[fields][{name}]");
     if is_checkbox {
         return view! {
             <label class="flex gap-2.5">
-                <input class="mt-0.5" type="checkbox" name=name value="true" checked=!value.is_empty() />
+                <input class="mt-0.5" type="checkbox" name=name value="true" checked=!value.is_empty() required=is_required />
                 {group("grid text-[13px]", vec![span("font-medium", &label), muted(&hint)])}
             </label>
         }
@@ -40,9 +40,9 @@ fn input(input: &Input) -> AnyView {
         view! { <input class="field w-full" type=kind name=name value=value placeholder=hint required=is_required autocomplete="off" spellcheck="false" /> }
             .into_any()
     } else {
-        let option = |choice: String| {
+        let option = |(choice, words): (String, String)| {
             let is_chosen = choice == value;
-            view! { <option selected=is_chosen>{choice}</option> }.into_any()
+            view! { <option value=choice selected=is_chosen>{words}</option> }.into_any()
         };
         view! { <select class="field w-full" name=name>{choices.into_iter().map(option).collect::<Vec<_>>()}</select> }.into_any()
     };

@@ -2,27 +2,40 @@
 
 use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
-use drover_model::view::MigrationView;
-use drover_model::{Migration, units};
+use drover_model::view::{MigrationView, WorkloadState};
+use drover_model::{Migration, Problem, units};
 use leptos::prelude::*;
 
+use super::ask::input;
 use crate::command::Verb;
 use crate::format::counted;
 use crate::pages::node::drain_items;
-use crate::screen::Screen;
+use crate::screen::{Input, Screen};
 use crate::ui::*;
 
-pub fn cancel(screen: &Screen, view: &MigrationView) -> AnyView {
+pub fn cancel(screen: &Screen, view: &MigrationView, objection: Option<&Problem>) -> AnyView {
     let Migration { spec, status, .. } = &view.migration;
-    let source = if status.source_node.is_empty() { "its node" } else { &status.source_node };
-    let fate = if view.migration.is_disrupting() { "is started again" } else { "stays as it is" };
-    let body = vec![
-        paragraph(&format!("The workload {fate} on {source}, with all its data.")),
-        note(&format!(
-            "What was copied to {} is never used. This move cannot be resumed afterwards.",
-            spec.target_node
+    let (source, target) =
+        (if status.source_node.is_empty() { "its node" } else { &status.source_node }, &spec.target_node);
+    let fate = match view.workload_state {
+        Some(WorkloadState::Stranded) => {
+            format!("The workload stays with {source}, which is offline. Drover cannot see its data.")
+        }
+        _ if status.down_since.is_some() => {
+            format!("The workload is down, and stays so until its pin is changed back to {source}.")
+        }
+        _ if view.migration.is_disrupting() => format!("The workload is started again on {source}."),
+        _ => format!("The workload stays as it is on {source}."),
+    };
+    let staged = match objection {
+        Some(objection) => {
+            callout(Tone::Warn, &format!("What was copied to {target} is kept."), &objection.message)
+        }
+        None => note(&format!(
+            "What was copied to {target} is deleted once Drover has seen a better copy, and is kept otherwise."
         )),
-    ];
+    };
+    let body = vec![paragraph(&fate), staged, note("This move cannot be resumed afterwards.")];
     let title = format!("Cancel the move of {}?", spec.workload.name);
     question(&screen.here, &title, body, Verb::Cancel, Button::new("Cancel the move").danger())
 }
@@ -44,16 +57,26 @@ pub fn cutover(screen: &Screen, view: &MigrationView) -> AnyView {
     question(&screen.here, &title, body, Verb::Cutover, Button::new("Stop and cut over").primary())
 }
 
-pub fn discard(screen: &Screen, copy: &KeptCopy) -> AnyView {
+pub fn discard(
+    screen: &Screen,
+    copy: &KeptCopy,
+    objection: Option<&Problem>,
+    is_node_removed: bool,
+) -> AnyView {
     let size = copy.bytes.map_or("its files".into(), units::bytes);
-    let consequence = format!("This deletes {size} from {}, and cannot be undone.", copy.node);
-    let body = vec![
-        callout(
-            Tone::Bad,
-            &consequence,
-            "No claim uses this copy. If the workload has been deleted or restored since, it may have writes that exist nowhere else.",
+    let consequence = match is_node_removed {
+        true => format!(
+            "{} was removed, so Drover only forgets this copy. Its folder stays on that disk.",
+            copy.node
         ),
+        false => format!("This deletes {size} from {}, and cannot be undone.", copy.node),
+    };
+    let safeguard = objection
+        .map_or("Drover first looks for a better copy, and refuses if it sees none.", |it| &it.message);
+    let body = vec![
+        callout(Tone::Bad, &consequence, safeguard),
         facts(vec![("Copy of", name(&copy.claim.to_string())), ("Folder", span("name text-xs", &copy.path))]),
+        when(objection.is_some(), || input(&Input::last_copy())),
     ];
     let confirm =
         Button::new("Delete this copy").danger().unless(copy.in_use.as_ref().map(ToString::to_string));

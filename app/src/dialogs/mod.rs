@@ -18,9 +18,11 @@ pub fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
     Some(match screen.dialog.as_ref()? {
         Dialog::Move(workload, plan) => plan::dialog(screen, workload, plan.as_ref()),
         Dialog::MoveSeveral(workloads, nodes) => several::dialog(screen, workloads, nodes),
-        Dialog::Cancel(view) => confirm::cancel(screen, view),
+        Dialog::Cancel(view, objection) => confirm::cancel(screen, view, objection.as_ref()),
         Dialog::Cutover(view) => confirm::cutover(screen, view),
-        Dialog::Discard(copy) => confirm::discard(screen, copy),
+        Dialog::Discard(copy, objection, is_removed) => {
+            confirm::discard(screen, copy, objection.as_ref(), *is_removed)
+        }
         Dialog::Drain(drain) => confirm::drain(screen, drain),
         Dialog::Invite => invite::ask(screen),
         Dialog::Invited(open, node) => {

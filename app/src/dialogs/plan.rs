@@ -1,17 +1,20 @@
 //! The Move dialog: the plan, before the one confirming click.
 
+use drover_model::Problem;
+use drover_model::migration::Accept;
 use drover_model::plan::{Plan, Target};
 use drover_model::units;
 use drover_model::view::WorkloadView;
 use leptos::prelude::*;
 
+use super::ask::input;
 use crate::address::Address;
 use crate::command::Verb;
 use crate::format::counted;
 use crate::pages::parts::{kind_and_namespace, workload_id};
 use crate::refusal::Refusal;
 use crate::rights::Right;
-use crate::screen::Screen;
+use crate::screen::{Input, Screen};
 use crate::ui::{self, *};
 
 /// Targets beyond these are folded away.
@@ -63,19 +66,34 @@ fn planned(here: &Address, plan: &Plan) -> (Vec<AnyView>, Button) {
         let is_best = rank == 0 && target.blockers.is_empty();
         choice(here, &target.node, &outlook(target), target.node == chosen.node, standing(target, is_best))
     });
+    let firm = blockers.iter().find(|blocker| !is_acceptable(blocker));
+    let offered = Accept::ALL
+        .into_iter()
+        .filter(|it| firm.is_none() && blockers.iter().any(|blocker| Accept::of(blocker) == Some(*it)));
+    let consents: Vec<_> = offered
+        .map(|it| input(&Input::consent(&format!("Accept {}", it.word()), it.word(), it.consequence())))
+        .collect();
     let content = vec![
         hidden("form[to]", &chosen.node),
         targets(choices.collect()),
         when(!problems.is_empty(), || group("grid gap-2", problems)),
         forecast(plan, chosen),
+        when(!plan.notes.is_empty(), || group("grid gap-1", plan.notes.iter().map(|it| note(it)).collect())),
+        when(!consents.is_empty(), || group("grid gap-2", consents)),
     ];
     let confirm = Button::new(&format!("Move to {}", chosen.node));
-    (content, confirm.unless(blockers.first().map(|blocker| blocker.message.clone())))
+    (content, confirm.unless(firm.map(|blocker| blocker.message.clone())))
+}
+
+fn is_acceptable(blocker: &Problem) -> bool {
+    Accept::of(blocker).is_some()
 }
 
 fn standing(target: &Target, is_best: bool) -> AnyView {
-    if !target.blockers.is_empty() {
+    if !target.blockers.iter().all(is_acceptable) {
         badge(Tone::Plain, "Ruled out")
+    } else if !target.blockers.is_empty() {
+        badge(Tone::Warn, "Needs your word")
     } else {
         when(is_best, || badge(Tone::Good, "Best fit"))
     }

@@ -40,21 +40,31 @@ fn copies_table(screen: &Screen, sorted_by: Option<&Address>, copies: &[KeptCopy
 
 fn row(screen: &Screen, copy: &KeptCopy) -> Row {
     let namespace = &copy.claim.namespace;
-    let going = copy.discard_at.is_some_and(|time| time.as_second() <= screen.now.as_second() + 1);
+    let going = copy.discard_at.is_some_and(|time| time.as_second() <= screen.now.as_second() + 1)
+        && copy.held_back.is_none();
     let state = match copy.discard_at {
+        _ if copy.held_back.is_some() => badge(Tone::Warn, "Due, but kept"),
         _ if going => badge(Tone::Busy, "Discarding"),
         Some(time) => badge(Tone::Plain, &format!("Discarded {}", relative(time, screen.now))),
         None if copy.in_use.is_some() => badge(Tone::Plain, "In use"),
+        None if copy.newest => badge(Tone::Warn, "Newest copy"),
         None if copy.incomplete => badge(Tone::Plain, "Incomplete"),
         None => badge(Tone::Plain, "Kept"),
     };
     let cells = vec![
         titled(
-            &format!("/migrations/{namespace}/{}", copy.migration),
+            &if copy.migration.is_empty() {
+                format!("/nodes/{}", copy.node)
+            } else {
+                format!("/migrations/{namespace}/{}", copy.migration)
+            },
             &copy.claim.name,
             &format!("Claim in {namespace}"),
         ),
-        state,
+        group(
+            "grid justify-items-start gap-1",
+            vec![state, maybe(copy.held_back.as_ref(), |it| note(&it.message))],
+        ),
         node_link(&copy.node),
         copy.bytes.map_or_else(|| muted("Not measured"), |bytes| figure(&units::bytes(bytes))),
         maybe(copy.kept_at, |time| moment(time, screen.now)),
@@ -64,5 +74,12 @@ fn row(screen: &Screen, copy: &KeptCopy) -> Row {
         .about(&format!("{} on {}", copy.claim.name, copy.node))
         .unless(screen.rights.obstacle(Right::Discard, namespace))
         .unless(copy.in_use.as_ref().map(ToString::to_string));
-    Row { cells, actions: vec![when(!going, || discard.opens(&screen.here.asking("discard", &copy.volume)))] }
+    let restore = Button::new("Restore")
+        .icon(Icon::Back)
+        .about(&format!("the copy of {} on {}", copy.claim.name, copy.node))
+        .unless(screen.rights.obstacle(Right::Move, namespace));
+    let buttons = [(restore, "restore-copy"), (discard, "discard")];
+    let actions = buttons
+        .map(|(button, dialog)| when(!going, || button.opens(&screen.here.asking(dialog, &copy.volume))));
+    Row { cells, actions: actions.into() }
 }

@@ -154,7 +154,11 @@ fn drain_item(entry: &DrainItem) -> AnyView {
         None => String::new(),
     };
     let about = note(&format!("{}{target}", kind_and_namespace(&entry.namespace, &entry.workload)));
-    let detail =
-        group("grid", vec![about, maybe(entry.problem.as_ref(), |problem| note(&problem.to_string()))]);
+    let folders = (!entry.host_folders.is_empty())
+        .then(|| format!("Its host folder {} is not copied.", entry.host_folders.join(" and ")));
+    let detail = group(
+        "grid",
+        vec![about, maybe(entry.problem.as_ref().map(ToString::to_string).or(folders), |why| note(&why))],
+    );
     item(nothing(), link(&href, name(&entry.workload.name)), detail, vec![state])
 }

@@ -61,6 +61,7 @@ fn attention(screen: &Screen, overview: &Overview) -> AnyView {
     let nodes = overview.troubled_nodes.iter().map(|node| troubled_node(screen, node));
     let mut items: Vec<_> = moves
         .chain(nodes)
+        .chain(overview.blocked_drains.iter().map(blocked_drain))
         .chain(overview.troubled_workloads.iter().map(troubled_workload))
         .chain(overview.troubled_archives.iter().map(troubled_archive))
         .chain(overview.troubled_declarations.iter().map(troubled_declaration))
@@ -100,6 +101,9 @@ fn waiting_move(screen: &Screen, row: &MoveRow) -> AnyView {
             tile(Tone::Bad, Icon::Failed),
             format!("failed in its {} to {}", if row.restores { "restore" } else { "move" }, row.target),
         ),
+        _ if !row.actions.cutover => {
+            (tile(Tone::Warn, Icon::Pause), format!("waits for its pin to be changed to {}", row.target))
+        }
         _ => (tile(Tone::Warn, Icon::Pause), format!("is ready to cut over to {}", row.target)),
     };
     let actions = vec![
@@ -129,6 +133,17 @@ fn troubled_node(screen: &Screen, node: &NodeView) -> AnyView {
         let detail = note("Data on its disk cannot be reached or moved until it is back.");
         item(tile(Tone::Bad, Icon::Offline), about(&href, &node.name, "is offline"), detail, vec![details])
     }
+}
+
+fn blocked_drain((node, cause): &(String, String)) -> AnyView {
+    let href = format!("/nodes/{node}");
+    let details = Button::new("Details").about(&format!("of the drain of {node}")).goes_to(&href);
+    item(
+        tile(Tone::Warn, Icon::Node),
+        about(&href, node, "cannot finish its drain without you"),
+        note(cause),
+        vec![details],
+    )
 }
 
 fn troubled_workload(workload: &WorkloadView) -> AnyView {
@@ -167,24 +182,9 @@ fn troubled_declaration((resource, key, cause): &(Resource, Key, String)) -> Any
     item(tile(Tone::Warn, Icon::Declared), title, note(cause), vec![details])
 }
 
-fn stranded(screen: &Screen, Stranded { node, workloads, total, with_archive }: &Stranded) -> AnyView {
-    let line = |workload: &WorkloadView| {
-        let (tone, detail) = match &workload.archive {
-            Some(archive) => {
-                let live = if archive.live { " live" } else { "" };
-                (
-                    Tone::Warn,
-                    format!(
-                        "Its newest archive was taken{live} {}. A recovery loses what it wrote since.",
-                        relative(archive.taken_at, screen.now)
-                    ),
-                )
-            }
-            None => (
-                Tone::Bad,
-                "It has no archive, so it cannot be recovered. Its only copy is on that disk.".into(),
-            ),
-        };
+fn stranded(screen: &Screen, Stranded { node, workloads, total, with_copy }: &Stranded) -> AnyView {
+    let line = |(workload, has_copy, detail): &(WorkloadView, bool, String)| {
+        let tone = if *has_copy { Tone::Warn } else { Tone::Bad };
         let title = about(
             &format!("/workloads/{}", workload_id(workload)),
             &workload.workload.name,
@@ -193,17 +193,16 @@ fn stranded(screen: &Screen, Stranded { node, workloads, total, with_archive }: 
         item(
             tile(tone, Icon::Archive),
             title,
-            note(&detail),
+            note(detail),
             vec![when(workload.migration.is_some(), || workload_action(screen, workload, |it| it))],
         )
     };
     let recover = node_button(screen, "Recover", node)
         .primary()
         .unless(screen.rights.obstacle(Right::Move, ""))
-        .unless((*with_archive == 0).then(|| "None of them has an archive.".into()))
         .opens(&screen.here.asking("recover", node));
     let summary =
-        text(&format!("{with_archive} of {} can be restored on other nodes", counted(*total, "workload")));
+        text(&format!("{with_copy} of {} can be restored on other nodes", counted(*total, "workload")));
     let top = item(
         tile(Tone::Bad, Icon::Offline),
         summary,

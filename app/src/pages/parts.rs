@@ -45,6 +45,7 @@ pub fn workload_state(workload: &WorkloadView) -> AnyView {
 
 /// What its volumes hold, if all have been measured.
 pub fn used_bytes(workload: &WorkloadView) -> Option<u64> {
+    workload.claims.first()?;
     workload.claims.iter().map(|claim| claim.used_bytes).sum()
 }
 
@@ -55,6 +56,7 @@ pub fn requested_bytes(workload: &WorkloadView) -> u64 {
 pub fn size(used: Option<u64>, requested: u64) -> AnyView {
     match used {
         Some(used) => figure(&units::bytes(used)),
+        None if requested == 0 => muted("Not measured"),
         None => span("figure whitespace-nowrap text-muted", &format!("{} claimed", units::bytes(requested))),
     }
 }

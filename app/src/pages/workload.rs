@@ -39,11 +39,24 @@ pub fn page(
             &about,
             vec![workload_action(screen, workload, Button::primary)],
         ),
-        section("Volumes", &shared, table(None, CLAIMS, workload.claims.iter().map(claim).collect())),
+        maybe(workload.unmovable.as_ref(), |why| problem(Tone::Warn, why)),
+        when(!workload.claims.is_empty(), || {
+            section("Volumes", &shared, table(None, CLAIMS, workload.claims.iter().map(claim).collect()))
+        }),
+        when(!workload.host_folders.is_empty(), || {
+            let folders = workload.host_folders.iter().map(|folder| group("px-4 py-2.5", vec![name(folder)]));
+            section(
+                "Host folders",
+                "It writes to these, and no move or archive copies them.",
+                rows(folders.collect()),
+            )
+        }),
         section("Pods", "", pods),
         when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
         migrations::felis_section(felis),
-        super::archives::of_workload(screen, workload, archives, schedule.as_deref()),
+        when(workload.unmovable.is_none(), || {
+            super::archives::of_workload(screen, workload, archives, schedule.as_deref())
+        }),
         kept::section(screen, kept),
     ])
 }

@@ -74,7 +74,8 @@ pub fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
 
 fn row(screen: &Screen, workload: &WorkloadView, picker: AnyView) -> Row {
     let shared = workload.shared_claims.iter().map(|claim| format!("{claim} (shared)"));
-    let claims = workload.claims.iter().map(|claim| claim.name.clone()).chain(shared);
+    let folders = workload.host_folders.iter().map(|folder| format!("{folder} (host folder)"));
+    let claims = workload.claims.iter().map(|claim| claim.name.clone()).chain(shared).chain(folders);
     let cells = vec![
         group("flex items-center gap-3", vec![picker, workload_title(workload)]),
         workload_state(workload),

@@ -82,7 +82,8 @@ async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
         return Ok(());
     }
     // If even the best target is ruled out, the move fails before it changes anything, and its record says why.
-    request.target_node = plan.targets.first().map(|target| target.node.clone());
+    request.target_node =
+        Some(plan.spread_target(&engine.read(|cluster| drain::given(cluster, node)))?.node.clone());
     let by = node.meta.annotation(names::REQUESTED_BY).unwrap_or_default();
     engine
         .create_migration(&request, json!({ names::REQUESTED_BY: by, names::DRAIN: drain::mark(node) }))

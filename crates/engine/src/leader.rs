@@ -5,9 +5,9 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use tokio::{sync::watch, task::JoinHandle};
 
 use crate::{
-    Engine, Result, drain, kept,
+    Engine, Result, drain,
     lease::{Candidate, Term},
-    migrations,
+    migrations, tidy,
 };
 
 /// Lets a burst of changes pass before a background duty looks again.
@@ -89,7 +89,7 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
 /// None of these ever returns.
 async fn background_duties(leader: &Leader) {
     tokio::join!(
-        leader.repeat(kept::tidy),
+        leader.repeat(tidy::tidy),
         leader.repeat(drain::advance),
         crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)

@@ -17,7 +17,10 @@ pub struct Entry {
 }
 
 pub fn started(migration: &Migration) -> String {
-    format!("Started {}.", the_move(migration))
+    let accepted = Vec::from_iter(migration.spec.accept.iter().map(|it| it.word()));
+    let accepted =
+        if accepted.is_empty() { String::new() } else { format!(", accepting {}", accepted.join(" and ")) };
+    format!("Started {}{accepted}.", the_move(migration))
 }
 
 pub fn controlled(migration: &Migration, control: Control) -> String {

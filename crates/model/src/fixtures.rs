@@ -56,6 +56,10 @@ pub fn running_pod(namespace: &str, name: &str, node: &str) -> Pod {
     Pod { meta: meta(namespace, name), node, ip, ready: true, containers: vec![container], ..Pod::default() }
 }
 
+pub fn host_folder(path: &str) -> HostMount {
+    HostMount { path: path.into(), kind: String::new(), writable: true }
+}
+
 pub fn migration(name: &str) -> Migration {
     Migration {
         api_version: names::API_VERSION.into(),
@@ -71,8 +75,12 @@ pub fn cluster() -> Cluster {
     for name in ["a", "b", "c"] {
         cluster.nodes.0.insert(Key::new("", name), node(name));
     }
-    let class =
-        Class { meta: meta("", "local-path"), provisioner: "rancher.io/local-path".into(), is_default: true };
+    let class = Class {
+        meta: meta("", "local-path"),
+        provisioner: "rancher.io/local-path".into(),
+        is_default: true,
+        ..Class::default()
+    };
     cluster.classes.0.insert(class.meta.key(), class);
     cluster.bind(&Key::new("shop", CLAIM), "old", "a");
 
@@ -99,6 +107,19 @@ impl Cluster {
         let bound = Claim { meta, phase: ClaimPhase::Bound, volume: volume_name_owned, ..Claim::default() };
         self.claims.0.insert(claim.clone(), bound);
         self.volumes.0.insert(Key::new("", volume_name), volume(volume_name, node, claim));
+    }
+
+    /// Adds a kept copy of the claim, which a move left at that second.
+    pub(crate) fn keep(&mut self, name: &str, node: &str, second: i64) -> &mut Volume {
+        let mut kept = volume(name, node, &Key::new(names::NAMESPACE, crate::kept::parking_name(name)));
+        (kept.phase, kept.reclaim_policy) = (VolumePhase::Available, "Retain".into());
+        kept.claim.iter_mut().for_each(|claim| claim.uid = None);
+        kept.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
+        kept.meta.annotations.extend(labels(&[
+            (names::KEPT_CLAIM, "shop/data-db-0"),
+            (names::KEPT_AT, &at(second).to_string()),
+        ]));
+        self.volumes.0.entry(kept.meta.key()).or_insert(kept)
     }
 
     pub(crate) fn add_pod(&mut self, pod: Pod) {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     Cluster, Kind, Problem, Reason, Subject,
-    cluster::{Claim, Controller, Pod, PodShape},
-    felis,
+    cluster::{Claim, Controller, Pod, PodShape, Tie},
+    felis, host_bound, names,
 };
 
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct Slot<'a> {
 }
 
 impl Slot<'_> {
-    fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> Kind {
         if self.controller.first_ordinal.is_some() { Kind::StatefulSet } else { Kind::Deployment }
     }
 
@@ -60,7 +60,7 @@ impl<'a> Group<'a> {
                 _ => Subject::new(slot.kind(), &controller.meta.name),
             };
         }
-        match self.pods.iter().find(|pod| pod.is_live()) {
+        match self.pods.iter().find(|pod| pod.is_live() && !pod.is_of_job()) {
             Some(pod) => Subject::new(Kind::Pod, &pod.meta.name),
             None => Subject::new(Kind::PersistentVolumeClaim, &self.claims[0].meta.name),
         }
@@ -73,13 +73,19 @@ impl<'a> Group<'a> {
 
     /// The pods that a move would stop.
     pub fn running(&self) -> impl Iterator<Item = &'a Pod> + use<'a, '_> {
-        self.pods.iter().copied().filter(|pod| pod.node.is_some() && pod.is_live())
+        self.pods.iter().copied().filter(|pod| pod.node.is_some() && pod.is_live() && !pod.is_of_job())
     }
 
     /// What the pods that start after a move may look like: as they are now, or as their templates are.
     pub fn shapes(&self) -> impl Iterator<Item = &'a PodShape> + use<'a, '_> {
         let pods = self.pods.iter().filter(|pod| pod.is_live()).map(|pod| &pod.shape);
         pods.chain(self.slots.iter().map(|slot| &slot.controller.template))
+    }
+
+    /// The CronJobs whose pods would use its claims. They join no claims together, since none need run now.
+    pub fn cron_jobs(&self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Controller> + use<'a, '_> {
+        let uses_it = |cron: &&Controller| cron.template.claims.iter().any(|claim| self.has_claim(claim));
+        cluster.cron_jobs.within(self.namespace).filter(uses_it)
     }
 
     pub fn has_claim(&self, name: &str) -> bool {
@@ -151,7 +157,7 @@ pub fn all(cluster: &Cluster) -> Vec<Group<'_>> {
 
 /// Those that may have groups.
 pub(crate) fn namespaces(cluster: &Cluster) -> impl Iterator<Item = &str> {
-    cluster.claims.namespaces().filter(|name| *name != crate::names::NAMESPACE)
+    cluster.claims.namespaces().filter(|name| *name != names::NAMESPACE)
 }
 
 /// The one group that a user means.
@@ -180,18 +186,22 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
     let name = &subject.name;
     let of_controller = |controller| {
         let controller: &Controller = controller;
-        Slot { controller, ordinal: controller.first_ordinal }.claims()
+        (Slot { controller, ordinal: controller.first_ordinal }.claims(), Some(&controller.template))
     };
     let claims = match subject.kind {
-        Kind::PersistentVolumeClaim => cluster.claims.get(namespace, name).map(|_| vec![name.clone()]),
-        Kind::Pod => cluster.pods.get(namespace, name).map(|pod| pod.shape.claims.clone()),
+        Kind::PersistentVolumeClaim => {
+            cluster.claims.get(namespace, name).map(|_| (vec![name.clone()], None))
+        }
+        Kind::Pod => {
+            cluster.pods.get(namespace, name).map(|pod| (pod.shape.claims.clone(), Some(&pod.shape)))
+        }
         Kind::StatefulSet => cluster.stateful_sets.get(namespace, name).map(of_controller),
         Kind::Deployment => cluster.deployments.get(namespace, name).map(of_controller),
         Kind::MinecraftServer => {
-            cluster.felis_servers.get(namespace, name).map(|server| vec![server.active_claim()])
+            cluster.felis_servers.get(namespace, name).map(|server| (vec![server.active_claim()], None))
         }
     };
-    let Some(claims) = claims else {
+    let Some((claims, shape)) = claims else {
         let message = format!("There is no {subject} in the namespace {namespace:?}.");
         return Problem::new(
             Reason::NotFound,
@@ -212,17 +222,24 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
     if let Some(problem) = found.find_map(|claim| felis::why_left_behind(cluster, claim)) {
         return problem;
     }
+    if let Some(volume) =
+        claims.iter().filter_map(volume_of).find(|it| it.path.is_some() || it.is_node_local_csi())
+    {
+        return host_bound::unknown_home(cluster, volume);
+    }
+    if let Some(problem) = shape.and_then(|shape| host_bound::refusal(subject, shape)) {
+        return problem;
+    }
     let message = match claims.first() {
         Some(claim) => {
-            format!("The claim {claim} is not node-local: its volume is shared, or tied to no one node.")
+            format!("The claim {claim} is not node-local: its volume is reached over the network.")
         }
         None => format!("{subject} has no volume claim."),
     };
-    Problem::new(
-        Reason::NoLocalVolume,
-        message,
-        "There is nothing to copy: evict the pod, and it can start on another node.",
-    )
+    let has_scratch = shape.is_some_and(|shape| shape.ties.iter().any(|tie| matches!(tie, Tie::Scratch(_))));
+    let loss = if has_scratch { " Its emptyDir starts empty there." } else { "" };
+    let remedy = format!("There is nothing to copy: evict the pod, and it can start on another node.{loss}");
+    Problem::new(Reason::NoLocalVolume, message, remedy)
 }
 
 fn slots<'a>(cluster: &'a Cluster, namespace: &str, sets: &Sets) -> Vec<Slot<'a>> {

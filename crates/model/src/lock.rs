@@ -30,15 +30,15 @@ pub(crate) fn holder_among<'a>(
 }
 
 pub fn refusal(holder: &Migration) -> Problem {
-    let (name, phase, command) = (&holder.meta.name, holder.status.phase, holder.command());
+    let (name, phase, cancel) = (&holder.meta.name, holder.status.phase, holder.command("cancel"));
     let what = match holder.is_archive() {
         true => format!("archive {name}"),
         false => format!("migration {name} to {}", holder.spec.target_node),
     };
     let remedy = match phase {
-        Phase::Failed => format!("Retry it, or release the lock with `{command} cancel {name}`."),
+        Phase::Failed => format!("Retry it, or release the lock with `{cancel}`."),
         Phase::Switching | Phase::Starting | Phase::Cancelled => "Wait until it has finished.".into(),
-        _ => format!("Wait for it, or end it with `{command} cancel {name}`."),
+        _ => format!("Wait for it, or end it with `{cancel}`."),
     };
     Problem::new(Reason::Locked, format!("The {what} holds the lock, and is {phase:?}."), remedy)
 }

@@ -34,6 +34,24 @@ pub const UNFENCED: &str = "drover.internal/unfenced";
 pub const NUDGE: &str = "drover.internal/nudge";
 /// On a volume: its size when it was last copied.
 pub const SIZE_BYTES: &str = "drover.internal/size-bytes";
+/// On a volume: Drover has locked it at some time, and so lists it if it outlives its claim.
+pub const HANDLED: &str = "drover.internal/handled";
+/// On a volume: what tells its folder from a later one at the same path.
+pub const FOLDER_ID: &str = "drover.internal/folder-id";
+/// On a volume: a mark that it shares with every volume that its data has come from.
+pub const LINEAGE: &str = "drover.internal/lineage";
+/// On a volume: the UID of the last restore that its data went through.
+pub const RESTORED_BY: &str = "drover.internal/restored-by";
+/// On a volume, as JSON: the folders of its claim that a manifest could bring back.
+pub const STALE_FOLDERS: &str = "drover.internal/stale-folders";
+/// On a volume with no node affinity: the node on which its pod last ran.
+pub const HOME: &str = "drover.internal/home";
+/// An admin sets it on a volume with no node affinity: its folder is one mount that every node has.
+pub const SHARED: &str = "drover.internal/shared";
+/// On a volume with no folder, which keeps a claim's pods waiting for a restore.
+pub const PLACEHOLDER: &str = "drover.internal/placeholder";
+/// On a claim that a switch has made: the manifest of the one before it named its volume.
+pub const NAMES_VOLUME: &str = "drover.internal/names-volume";
 
 /// Labels a volume that a move has left behind.
 pub const KEPT_LABEL: &str = "drover.internal/kept";
@@ -46,11 +64,17 @@ pub const KEPT_AT: &str = "drover.internal/kept-at";
 pub const KEPT_INCOMPLETE: &str = "drover.internal/kept-incomplete";
 /// On a kept volume: the time from which it may be deleted.
 pub const DISCARD_AT: &str = "drover.internal/discard-at";
+/// On a kept volume that is due: why it may go. Nothing is deleted without it.
+pub const CLEARED: &str = "drover.internal/cleared";
+/// On a kept volume that is due: why it stays all the same.
+pub const HELD_BACK: &str = "drover.internal/held-back";
 /// On a kept volume that stays bound to a claim which its workload no longer names.
 pub const KEPT_BOUND: &str = "drover.internal/kept-bound";
 
 /// On the record of an archive: the schedule that asked for it.
 pub const SCHEDULE: &str = "drover.internal/schedule";
+/// Beside that: the schedule's UID, since a later schedule may have its name.
+pub const SCHEDULE_UID: &str = "drover.internal/schedule-uid";
 /// On the record of an archive: when it was last read back whole.
 pub const VERIFIED_AT: &str = "drover.internal/verified-at";
 /// On the record of an archive: what was wrong when it was last read back.
@@ -61,6 +85,8 @@ pub const ARCHIVE_DELETED: &str = "drover.internal/archive-deleted";
 pub const CONFIRMED_OFF: &str = "drover.internal/confirmed-off";
 /// Beside that: its last heartbeat.
 pub const LAST_HEARD: &str = "drover.internal/last-heard";
+/// Beside that, with the same value: all of its workloads are to be recovered.
+pub const GIVEN_UP: &str = "drover.internal/given-up";
 /// On a node: Drover set its out-of-service taint, and so may lift it.
 pub const OUT_OF_SERVICE: &str = "drover.internal/out-of-service";
 

@@ -25,6 +25,7 @@ pub enum Reason {
     Locked,
     WrongPhase,
     InUse,
+    LastCopy,
     // The Kubernetes API
     ClusterUnreachable,
     Forbidden,
@@ -34,6 +35,8 @@ pub enum Reason {
     NoLocalVolume,
     Unbound,
     BlockVolume,
+    CsiVolume,
+    LeftBehind,
     SharedFolder,
     NotRecreated,
     ClaimHeld,
@@ -54,6 +57,8 @@ pub enum Reason {
     HostPort,
     Architecture,
     NoSpace,
+    LowDisk,
+    MissingOnTarget,
     Provisioning,
     // A running move
     ImagePull,

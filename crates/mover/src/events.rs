@@ -126,6 +126,9 @@ pub struct Measured {
     pub capacity_bytes: u64,
     /// Absent where the file system does not count inodes.
     pub free_inodes: Option<u64>,
+    /// Tells the folder from a later one at the same path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder_id: Option<String>,
 }
 
 /// A whole archive has been written.

@@ -1,9 +1,10 @@
 //! The size of a folder, without reading any file.
 
 use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 use crate::Result;
 use crate::disk::{self, Kind, Root, walk};
@@ -42,6 +43,14 @@ pub fn measure(dir: &Path) -> Result<Measured> {
         free_bytes: space.free_bytes,
         capacity_bytes: space.capacity_bytes,
         free_inodes: space.free_inodes,
+        folder_id: folder_id(dir),
         ..sum
     })
+}
+
+/// An inode's number is used again, so its time of birth is added where the file system keeps one.
+fn folder_id(dir: &Path) -> Option<String> {
+    let folder = dir.metadata().ok()?;
+    let born = folder.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Some(format!("{}-{}", folder.ino(), born.unwrap_or_default().as_nanos()))
 }

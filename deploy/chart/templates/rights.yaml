@@ -51,7 +51,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [persistentvolumes]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete]
   # A plan tries the pod's replacement as a dry run, which takes the right to create it.
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
@@ -93,6 +93,20 @@ rules:
     resources: [deployments]
     resourceNames: [felis-api]
     verbs: [get]
+  # A plan names the CronJobs that share a claim.
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
+  # Where the provisioner keeps each node's volumes.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [local-path-config]
+    verbs: [get]
+  # This policy keeps a reinstalled claim off a folder that its data has left.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [drover-stale-folders, drover-stale-folders-warning]
+    verbs: [create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

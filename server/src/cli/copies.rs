@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_engine::Result;
+use drover_engine::{Adoption, LastCopy, Result};
 use drover_model::{
     Cluster, Problem, Reason, Timestamp,
     kept::{self, KeptCopy},
@@ -10,6 +10,7 @@ use drover_model::{
 };
 
 use super::{
+    archive::restore::{self, Manner},
     output::{self, Table, age, or_dash},
     session::{Scope, Session},
 };
@@ -19,6 +20,7 @@ const DELETE_PATIENCE: Duration = Duration::from_secs(300);
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:
   drover copies list -A
+  drover copies restore VOLUME --wait
   drover copies discard VOLUME --wait")]
 pub enum Command {
     /// List the kept copies, with their sizes
@@ -31,14 +33,39 @@ pub enum Command {
         /// Wait until it is gone, and run the engine if no other does
         #[arg(long)]
         wait: bool,
+        #[command(flatten)]
+        last: Confirming,
     },
+    /// Make a kept copy the true one. The claim's present volume, if it has one, is kept
+    Restore {
+        /// Its volume, as `drover copies list` shows it
+        volume: String,
+        /// The node for the workload [default: the copy's own]
+        #[arg(long, value_name = "NODE")]
+        to: Option<String>,
+        #[command(flatten)]
+        manner: Manner,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Confirming {
+    /// Delete it even if no better copy is within reach
+    #[arg(long, alias = "yes")]
+    last_copy: bool,
+}
+
+impl Confirming {
+    pub fn answer(&self) -> LastCopy {
+        LastCopy::confirmed(self.last_copy)
+    }
 }
 
 pub async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::List(scope) => {
             let find = |cluster: &Cluster| {
-                kept::list(cluster)
+                kept::list_at(cluster, Timestamp::now())
                     .into_iter()
                     .filter(|copy| session.covers(&scope, &copy.claim.namespace))
                     .collect()
@@ -46,9 +73,31 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             let table = |copies: &[KeptCopy]| table(copies).without_first_column_unless(scope.all_namespaces);
             session.list(&scope.watch, &session.none_found(&scope, "kept copies"), find, table).await
         }
-        Command::Discard { volume, wait } => {
-            let copy = session.engine.discard(&volume, &session.engine.user().await).await?;
+        Command::Discard { volume, wait, last } => {
+            let copy = session.engine.discard(&volume, last.answer(), &session.engine.user().await).await?;
             report_discard(session, vec![copy], wait).await
+        }
+        Command::Restore { volume, to, manner } => make_true(session, &volume, to.as_deref(), manner).await,
+    }
+}
+
+async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner: Manner) -> Result<()> {
+    let (engine, copy) = (&session.engine, session.engine.kept_copy(volume)?);
+    let adoption = engine.adoption(&copy, target)?;
+    let age = copy.kept_at.map_or("of unknown age".into(), |at| format!("{} old", age(at)));
+    output::note(format_args!("The copy {volume} on {} is {age}. Later writes are not in it.", copy.node));
+    match adoption {
+        Adoption::Restore(request, warning) => {
+            warning.inspect(|warning| output::note(format_args!("warning: {warning}")));
+            restore::start(session, *request, manner).await
+        }
+        Adoption::InPlace => {
+            if copy.incomplete {
+                output::note("warning: It shows no single moment, and may be torn.");
+            }
+            let done = engine.adopt(&copy, &engine.user().await).await?;
+            session.show(&copy, |_| output::line(&done));
+            Ok(())
         }
     }
 }
@@ -56,25 +105,37 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 /// With no engine running it waits too, since nothing would be deleted otherwise.
 pub async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
     let engine = &session.engine;
-    let is_online = engine.read(|cluster| copies.iter().all(|copy| cluster.is_online(&copy.node)));
-    let wait = is_online && (wait || !engine.has_leader().await?);
+    let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.nodes.named(&copy.node).is_none());
+    let can_go =
+        copies.iter().all(|copy| is_removed(copy) || engine.read(|cluster| cluster.is_online(&copy.node)));
+    let wait = can_go && (wait || !engine.has_leader().await?);
     if wait {
-        let are_gone =
-            |cluster: &Cluster| copies.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
-        let gone =
-            tokio::time::timeout(DELETE_PATIENCE, engine.wait_for(|cluster| are_gone(cluster).then_some(())));
-        let slow = || {
+        let ended = engine.wait_for(|cluster| {
+            let mut left = kept::list_at(cluster, Timestamp::now());
+            left.retain(|each| copies.iter().any(|copy| copy.volume == each.volume));
+            let objection =
+                left.into_iter().find_map(|copy| copy.held_back.filter(|it| it.reason == Reason::LastCopy));
+            let are_gone = copies.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
+            objection.map(Err).or(are_gone.then_some(Ok(())))
+        });
+        let slow = |_| {
             Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.")
         };
-        session.with_engine(async { gone.await.map_err(|_| slow()) }).await?;
+        session
+            .with_engine(async { tokio::time::timeout(DELETE_PATIENCE, ended).await.map_err(slow)? })
+            .await?;
     }
-    let outcome = match (wait, is_online) {
-        (true, _) => "is deleted",
-        (false, true) => "is being deleted",
-        (false, false) => "will be deleted when its node is back",
-    };
     session.show(&output::list(&copies), |_| {
         for copy in &copies {
+            let outcome = match (wait, can_go) {
+                _ if is_removed(copy) => format!(
+                    "is forgotten. That node was removed, so the folder {} stays on its disk",
+                    copy.path
+                ),
+                (true, _) => "is deleted".into(),
+                (false, true) => "is being deleted".into(),
+                (false, false) => "will be deleted when its node is back".into(),
+            };
             output::line(format_args!("The copy of {} on {} {outcome}.", copy.claim, copy.node));
         }
     });
@@ -86,8 +147,12 @@ fn table(copies: &[KeptCopy]) -> Table {
     for copy in copies {
         let state = match copy.discard_at.map(|time| units::seconds_between(Timestamp::now(), time)) {
             _ if copy.in_use.is_some() => "In use".into(),
+            _ if copy.held_back.is_some() => {
+                format!("Due, but kept. {}", or_dash(copy.held_back.as_ref().map(|it| &it.message)))
+            }
             Some(seconds) if seconds <= 0.0 => "Being deleted".into(),
             Some(seconds) => format!("Kept for {}", units::duration(seconds)),
+            None if copy.newest => "Newest copy".into(),
             None if copy.incomplete => "Incomplete".into(),
             None => "Kept".to_owned(),
         };

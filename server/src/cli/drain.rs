@@ -40,7 +40,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     if args.dry_run {
         session.show(&engine.drain_plan(node)?, print);
         output::note(
-            "Nothing was changed. `drover migrate KIND/NAME --dry-run` has each one's size and outage.",
+            "Nothing was changed. A dry run of each one's move has its size and outage, and checks its host paths.",
         );
         return Ok(());
     }
@@ -98,7 +98,9 @@ fn print(drain: &Drain) {
     let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "TO", "STATE", "WHY"]);
     for item in &drain.remaining {
         let target = if item.evict { "(evicted)".into() } else { or_dash(item.target.as_ref()) };
-        let why = or_dash(item.problem.as_ref());
+        let folders = (!item.host_folders.is_empty())
+            .then(|| format!("Its host folder {} is not copied.", item.host_folders.join(" and ")));
+        let why = or_dash(item.problem.as_ref().map(ToString::to_string).or(folders));
         table.row(&[&item.namespace, &item.workload, &target, &format!("{:?}", item.state), &why]);
     }
     output::print(table);

@@ -37,6 +37,9 @@ pub async fn report_until(session: &Session, asked: Migration, wait: bool, until
             output::line(format_args!("{} is {:?}. {}", meta.name, status.phase, status.message))
         });
     }
+    for command in status.edits.iter().flat_map(|edit| &edit.command) {
+        output::note(format_args!("Unless Helm or GitOps owns it, run: {command}"));
+    }
     if status.phase == Phase::Succeeded && !ended.is_archive() {
         let until = match spec.keep_source_seconds {
             Some(seconds) => format!("for {}", units::duration(seconds as f64)),
@@ -54,7 +57,9 @@ fn wish(record: &Migration) -> String {
     match spec.archive_to.as_ref().filter(|_| record.is_archive()) {
         _ if spec.cancel => format!("{name} is to be cancelled."),
         Some(store) => format!("{name} archives {workload} to {}.", store.url),
-        None if spec.restore.is_some() => format!("{name} restores {workload} to {}.", spec.target_node),
+        None if record.purpose().is_restore() => {
+            format!("{name} restores {workload} to {}.", spec.target_node)
+        }
         None => format!("{name} moves {workload} to {}.", spec.target_node),
     }
 }
@@ -108,7 +113,7 @@ pub async fn follow(engine: &Engine, asked: &Migration, until_held: bool) -> Res
                 return Err(Problem::new(
                     Reason::NotFound,
                     message,
-                    "See where its workload is with `drover workloads`.",
+                    format!("See where its workload is with `drover workloads -n {}`.", asked.meta.namespace),
                 ));
             }
             Err(_) => meter.tell_trouble(engine.trouble()),
@@ -165,12 +170,11 @@ impl Meter {
         }
         if now != self.told {
             self.say(format!("{:<10} {}", format!("{:?}", status.phase), status.message));
-            if status.phase == Phase::Synced && !migration.spec.cutover && self.told.0 != now.0 {
-                let meta = &migration.meta;
-                self.say(format!(
-                    "{:<10} Run `drover migrations cutover -n {} {}`.",
-                    "", meta.namespace, meta.name
-                ));
+            if migration.awaits_word() && self.told.0 != now.0 {
+                self.say(format!("{:<10} Run `{}`.", "", migration.command("cutover")));
+            }
+            for command in status.edits.iter().flat_map(|edit| &edit.command) {
+                self.say(format!("{:<10} Unless Helm or GitOps owns it, run: {command}", ""));
             }
             self.told = now;
         }

@@ -1,7 +1,7 @@
 //! `drover migrate`
 
 use drover_engine::Result;
-use drover_model::{Kind, MoveRequest, Problem, Reason, Subject, archive::Store, units};
+use drover_model::{Kind, MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, units};
 
 use super::{follow, output, plan, session::Session};
 
@@ -29,6 +29,8 @@ pub struct Args {
     /// Show the progress until the move has ended or is held, and run the engine if no other does
     #[arg(long)]
     wait: bool,
+    #[command(flatten)]
+    accept: Accepting,
     /// Bytes a second to copy while the workload runs, as in 64MiB
     #[arg(long, value_name = "RATE", value_parser = units::parse_rate)]
     limit: Option<u64>,
@@ -46,10 +48,18 @@ pub struct Args {
     secret: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub struct Accepting {
+    /// Pass an obstacle that the plan names: LeftBehind, DisruptionBudget or LowDisk
+    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    pub accept: Vec<Accept>,
+}
+
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let workload: Subject = args.workload.parse()?;
     let request = MoveRequest {
         hold: args.hold,
+        accept: args.accept.accept,
         archive_to: args.archive_to.map(|url| Store::new(&url, args.secret.as_deref())).transpose()?,
         bytes_per_second: args.limit,
         outage_budget_seconds: args.outage_budget,

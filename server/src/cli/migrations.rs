@@ -5,6 +5,7 @@ use drover_model::{Cluster, Migration, felis, migration::Control, units, view};
 
 use super::{
     copies, follow,
+    migrate::Accepting,
     output::{self, Table, age, or_dash},
     record,
     session::{Scope, Session},
@@ -22,7 +23,12 @@ pub enum Command {
     #[command(alias = "get")]
     Show { name: String },
     /// Try a failed move again, from what it had copied
-    Retry(Which),
+    Retry {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        accept: Accepting,
+    },
     /// End a move that has not switched, and leave the workload on its source
     Cancel(Which),
     /// Stop and switch a move that is held, or whose writes outrun the copy
@@ -30,7 +36,12 @@ pub enum Command {
     /// Start a new move, with all writes since, to where a finished one came from
     MoveBack(Which),
     /// Delete, for good, the copy that a move has left on its source
-    DiscardSource(Which),
+    DiscardSource {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        last: copies::Confirming,
+    },
 }
 
 #[derive(clap::Args)]
@@ -52,15 +63,21 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.show(&view.migration, |_| record::print(&view));
             Ok(())
         }
-        Command::Retry(which) => control(session, which, Control::Retry).await,
+        Command::Retry { which, accept } => {
+            let retried = engine
+                .retry_accepting(&session.key(&which.name), &accept.accept, &engine.user().await)
+                .await?;
+            follow_control(session, retried, &which, Control::Retry).await
+        }
         Command::Cancel(which) => control(session, which, Control::Cancel).await,
         Command::Cutover(which) => control(session, which, Control::Cutover).await,
         Command::MoveBack(Which { name, wait }) => {
             follow::report(session, engine.move_back(&session.key(&name), &engine.user().await).await?, wait)
                 .await
         }
-        Command::DiscardSource(Which { name, wait }) => {
-            let copies = engine.discard_source(&session.key(&name), &engine.user().await).await?;
+        Command::DiscardSource { which: Which { name, wait }, last } => {
+            let copies =
+                engine.discard_source(&session.key(&name), last.answer(), &engine.user().await).await?;
             copies::report_discard(session, copies, wait).await
         }
     }

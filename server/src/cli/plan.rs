@@ -29,6 +29,7 @@ pub fn print(plan: &Plan) {
         );
         facts.row(&[&"Outage:", &if plan.pods.is_empty() { "none".into() } else { outage }]);
     }
+    plan.notes.iter().for_each(|note| facts.row(&[&"Note:", note]));
     plan.blockers.iter().for_each(|blocker| facts.row(&[&"Blocked:", blocker]));
     plan.warnings.iter().for_each(|warning| facts.row(&[&"Warning:", warning]));
 

@@ -12,14 +12,14 @@ pub fn print(view: &MigrationView) {
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);
     let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
-    match &spec.restore {
+    match view.migration.purpose().is_restore() {
         _ if view.migration.is_archive() => {
             facts.row(&[&"Archives:", &format!("{} on {source}", spec.workload)])
         }
-        Some(_) => {
+        true => {
             facts.row(&[&"Restores:", &format!("{} from {source} to {}", spec.workload, spec.target_node)])
         }
-        None => facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]),
+        false => facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]),
     }
     if let Some(store) = spec.store() {
         facts.row(&[&"Store:", &store.url]);
@@ -34,6 +34,12 @@ pub fn print(view: &MigrationView) {
             ]);
         }
     }
+    if let Some(copy) = &status.restored_copy {
+        facts.row(&[&"From:", &copy.title()]);
+    }
+    spec.accept
+        .iter()
+        .for_each(|it| facts.row(&[&"Accepted:", &format!("{}. {}", it.word(), it.consequence())]));
     facts.row(&[&"Phase:", &format!("{:?}, attempt {}", status.phase, status.attempt.max(1))]);
     facts.row(&[
         &"Status:",
@@ -70,10 +76,11 @@ pub fn print(view: &MigrationView) {
         (actions.discard_source, "discard-source"),
     ];
     for (_, verb) in offered.into_iter().filter(|(is_offered, _)| *is_offered) {
-        facts.row(&[
-            &"You can run:",
-            &format!("{} {verb} -n {} {}", view.migration.command(), meta.namespace, meta.name),
-        ]);
+        facts.row(&[&"You can run:", &view.migration.command(verb)]);
     }
+    view.edits()
+        .iter()
+        .flat_map(|edit| &edit.command)
+        .for_each(|command| facts.row(&[&"To change the pin:", command]));
     output::print(facts);
 }

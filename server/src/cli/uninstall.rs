@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_engine::{Engine, Result};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
-use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery};
+use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery, stale};
 
 use super::output;
 use super::session::Session;
@@ -40,6 +40,12 @@ pub async fn run(session: &Session) -> Result<()> {
     }
     for copy in engine.read(kept::list) {
         output::line(format_args!("A copy of {} stays in {} on {}.", copy.claim, copy.path, copy.node));
+    }
+    if !engine.read(stale::all).is_empty() {
+        output::line(format_args!(
+            "The admission policy {} stays, and keeps claims off their old folders.",
+            stale::POLICY
+        ));
     }
     output::line("No move holds a workload, and Drover can be removed.");
     Ok(())

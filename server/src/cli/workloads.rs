@@ -39,7 +39,8 @@ pub async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
             "ARCHIVED",
         ]);
         for each in workloads {
-            let claims: Vec<_> = each.claims.iter().map(|claim| claim.name.as_str()).collect();
+            let folders = each.host_folders.iter().map(|folder| format!("hostPath:{folder}"));
+            let claims: Vec<_> = each.claims.iter().map(|claim| claim.name.clone()).chain(folders).collect();
             table.row(&[
                 &each.namespace,
                 &each.workload,

@@ -112,7 +112,7 @@ fn the_drain_moves_one_at_a_time_within_budgets_and_survives_a_restart() {
     space.kubectl("create pdb strict --selector app=one --min-available 1");
     let remaining = || items(&drover("nodes drain server-1 --dry-run -o json").json()["remaining"]);
     eventually("the budget in the plan", || {
-        Vec::from_iter(remaining().iter().map(|item| text(&item["state"]))) == ["Waiting", "Queued"]
+        Vec::from_iter(remaining().iter().map(|item| text(&item["state"]))) == ["Blocked", "Queued"]
     });
     assert!(lab.get("/api/v1/nodes/server-1")["spec"]["unschedulable"].is_null());
 

@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 use crate::kit::*;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-/// Where `scripts/setup` puts it.
-const HELM: &str = "/var/cache/drover/tools/bin/helm";
 const IMAGE: &str = concat!("drover.internal/drover:", env!("CARGO_PKG_VERSION"));
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 

@@ -13,12 +13,15 @@ mod felis;
 mod install;
 mod kinds;
 mod kit;
+mod last_copy;
 mod moves;
 mod outage;
+mod pinned;
 mod plans;
 mod postgres;
 mod refusals;
 #[cfg(feature = "panel")]
 mod scale;
 mod surroundings;
+mod ties;
 mod troubled_nodes;

@@ -20,7 +20,7 @@ fn a_stateful_set_moves_with_every_write_and_back_again() {
     there.assert_tidy();
     assert_eq!(space.get("statefulsets/db")["metadata"]["generation"], 1);
     assert!(
-        lab.place_of(&app.volume()).1.contains(&format!("{}-data-db-0", space.name)),
+        lab.place_of(&app.volume()).1.ends_with(&format!("_{}_data-db-0", space.name)),
         "the folder is not named after the claim"
     );
     assert_truthful(&status, app.witness().last_gap());
@@ -161,13 +161,11 @@ fn a_mover_has_one_folder_no_token_and_only_its_own_peer() {
     };
 
     let [receiver, sender] = &own("api/v1", "pods")[..] else { panic!("there are not two movers") };
-    for (mover, source) in [(sender, "hostPath"), (receiver, "persistentVolumeClaim")] {
+    for mover in [sender, receiver] {
         let volumes = items(&mover["spec"]["volumes"]);
-        assert!(
-            volumes.len() == 2 && volumes[0]["emptyDir"].is_object() && volumes[1][source].is_object(),
-            "{volumes:?}"
-        );
+        assert!(volumes.len() == 2 && volumes[0]["emptyDir"].is_object(), "{volumes:?}");
     }
+    assert_eq!(receiver["spec"]["volumes"][1]["hostPath"]["path"], held.status()["volumes"][0]["targetPath"]);
     assert_eq!(sender["spec"]["volumes"][1]["hostPath"]["path"], *folder);
     let write = [
         "kubectl",
@@ -199,7 +197,7 @@ fn a_kept_copy_captures_its_old_claim_only_when_an_admin_binds_it_by_hand() {
     space.kubectl("wait pvc/data --for=jsonpath={.status.phase}=Bound");
     let (kept, _engine) = (space.volume_of("data"), Engine::start());
     let moved = space.migrate("pvc/data --to worker-2 --wait");
-    assert!(moved.status()["warnings"].to_string().contains("Stop applying its manifest"));
+    assert!(moved.status()["warnings"].to_string().contains("remove the PersistentVolume"));
 
     space.apply(&[&volume]);
     eventually("it set aside again", || {

@@ -53,12 +53,6 @@ fn what_would_keep_the_pod_off_the_target_rules_it_out() {
     space.apply(&[&neighbour]);
     let term = |app| json!({ "requiredDuringSchedulingIgnoredDuringExecution": [{ "labelSelector": { "matchLabels": { "app": app } }, "topologyKey": "kubernetes.io/hostname" }] });
     let cases = [
-        ("/nodeName", json!(SOURCE), "pinned to worker-1"),
-        (
-            "/nodeSelector",
-            json!({ "kubernetes.io/hostname": SOURCE }),
-            "node selector kubernetes.io/hostname",
-        ),
         ("/nodeSelector", json!({ "kubernetes.io/arch": "s390x" }), "kubernetes.io/arch=s390x"),
         ("/affinity", json!({ "podAntiAffinity": term("neighbour") }), "anti-affinity"),
         ("/affinity", json!({ "podAffinity": term("absent") }), "required affinity"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::kit::*;
 
@@ -38,11 +38,64 @@ fn bench_outage_postgres() {
     there_and_back(20);
 }
 
-fn there_and_back(scale: u32) {
-    assert!(std::path::Path::new(PREFIX).exists(), "PostgreSQL is missing: run scripts/setup");
+/// It is installed as a chart, with a pin, a budget, a CronJob on its claim and a host folder.
+#[test]
+fn a_pinned_chart_follows_its_upgrade_and_keeps_every_committed_transaction() {
     let lab = Lab::alone();
     let space = Space::new(&lab);
-    let (folder, environment) = (space.folder(), start_server(&space));
+    let (mut set, chart) = (server(&space), format!("{}/chart", space.folder()));
+    let mut job = template(&space, "report", &["data-db-0"]);
+    (job["spec"]["containers"][0]["command"][2], job["spec"]["restartPolicy"]) =
+        (json!("date >>/data/data-db-0/reports"), json!("Never"));
+    let pod = &mut set["spec"]["template"]["spec"];
+    pod["nodeSelector"] = json!({ "kubernetes.io/hostname": "{{ .Values.node }}" });
+    pod["volumes"][0]["hostPath"] =
+        json!({ "path": format!("/var/lib/{}", space.name), "type": "DirectoryOrCreate" });
+    let object = |version: &str, kind: &str, spec: Value| json!({ "apiVersion": version, "kind": kind, "metadata": { "name": "db" }, "spec": spec });
+    let budget = object(
+        "policy/v1",
+        "PodDisruptionBudget",
+        json!({ "minAvailable": 1, "selector": set["spec"]["selector"] }),
+    );
+    let cron = object(
+        "batch/v1",
+        "CronJob",
+        json!({ "schedule": "* * * * *", "jobTemplate": { "spec": { "template": job } } }),
+    );
+    std::fs::create_dir_all(format!("{chart}/templates")).unwrap();
+    std::fs::write(format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: db, version: 1.0.0}").unwrap();
+    let objects = [Space::claim("data-db-0", SOURCE), set, budget, cron].map(|it| format!("{it:#}"));
+    std::fs::write(format!("{chart}/templates/all.yaml"), objects.join("\n---\n")).unwrap();
+    let helm = |node: &str| {
+        space
+            .paste(&format!("{HELM} upgrade --install db {chart} -n {} --set node={node} --wait", space.name))
+    };
+    helm(SOURCE);
+    lab.shell(SOURCE, &format!("touch /var/lib/{}/dump", space.name));
+
+    let _engine = Engine::start();
+    move_under_load(&space, 2, &[TARGET], |node| {
+        let moving = space.migrate(&format!("sts/db --to {node} --accept DisruptionBudget,LeftBehind"));
+        eventually("the edit", || moving.ended().is_some() || moving.status()["edits"].is_array());
+        helm(node);
+        let status = moving.reaches("Succeeded");
+        helm(node);
+        status
+    });
+}
+
+fn there_and_back(scale: u32) {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("data-db-0", SOURCE), &server(&space)]);
+    move_under_load(&space, scale, &[TARGET, SOURCE], |node| {
+        space.migrate(&format!("sts/db --to {node} --wait")).status()
+    });
+}
+
+/// `move_to` returns the finished move's status.
+fn move_under_load(space: &Space, scale: u32, nodes: &[&str], move_to: impl Fn(&str) -> Value) {
+    let (lab, folder, environment) = (space.lab, space.folder(), expose(space));
     let client = |script: &str| lab.shell("server-1", &format!("{environment}; {script}"));
     let sql = |query: &str| client(&format!("psql -XAtF ' ' -c \"{query}\""));
     client("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
@@ -60,10 +113,9 @@ fn there_and_back(scale: u32) {
     );
     let _load = lab.background("server-1", &script);
     let (mut reported, mut windows) = (Vec::new(), Vec::new());
-    for node in [TARGET, SOURCE] {
+    for &node in nodes {
         let began = jiff::Timestamp::now().as_duration().as_secs_f64();
-        reported
-            .push(space.migrate(&format!("sts/db --to {node} --wait")).status()["downtimeSeconds"].take());
+        reported.push(move_to(node)["downtimeSeconds"].take());
         assert_eq!(space.get("pods/db-0")["spec"]["nodeName"], node);
         let count = || {
             lab.attempt(
@@ -93,7 +145,7 @@ fn there_and_back(scale: u32) {
     let stored: BTreeSet<_> = stored.lines().collect();
     let lost: Vec<_> = committed.iter().filter(|(_, key)| !stored.contains(key.as_str())).collect();
     assert!(
-        committed.len() > 500 && lost.is_empty(),
+        committed.len() > 250 * nodes.len() && lost.is_empty(),
         "of {} transactions, these are lost: {lost:?}",
         committed.len()
     );
@@ -114,8 +166,9 @@ fn there_and_back(scale: u32) {
     println!("{} committed transactions are all present, and pg_amcheck is clean", committed.len());
 }
 
-/// Returns shell settings with which a client on a node reaches it through its Service.
-fn start_server(space: &Space) -> String {
+/// Builds its image, and returns its StatefulSet.
+fn server(space: &Space) -> Value {
+    assert!(std::path::Path::new(PREFIX).exists(), "PostgreSQL is missing: run scripts/setup");
     let (lab, folder) = (space.lab, space.folder());
     lab.shell(
         "server-1",
@@ -138,7 +191,11 @@ fn start_server(space: &Space) -> String {
     container["env"] = json!([{ "name": "PATH", "value": format!("{PREFIX}/bin") }, { "name": "PGDATA", "value": "/data/data/pg" }]);
     container["readinessProbe"] =
         json!({ "exec": { "command": ["pg_isready", "-h", "/tmp"] }, "periodSeconds": 1 });
-    space.apply(&[&Space::claim("data-db-0", SOURCE), &set]);
+    set
+}
+
+/// Returns shell settings with which a client on a node reaches it through its Service.
+fn expose(space: &Space) -> String {
     space.kubectl("create service clusterip db --tcp 5432");
     let address = text(&space.get("services/db")["spec"]["clusterIP"]);
     format!("export PATH={PREFIX}/bin:$PATH PGHOST={address} PGUSER=postgres PGCONNECT_TIMEOUT=1")

@@ -32,7 +32,11 @@ fn a_long_save_after_sigterm_is_on_the_target_whatever_resets_the_workload() {
     let status = moved.json()["status"].take();
     app.assert_runs_on(TARGET);
     assert_eq!(app.in_volume("cat saved"), app.witness().runs()[0]);
-    assert!(status["downtimeSeconds"].as_f64() > Some(45.0) && status["warnings"].is_null(), "{status:#}");
+    assert!(
+        status["downtimeSeconds"].as_f64() > Some(45.0)
+            && !status["warnings"].to_string().contains("WorkloadKilled"),
+        "{status:#}"
+    );
     space.kubectl("delete sts/db pod/db-0 --now --wait=false");
 }
 
@@ -92,6 +96,8 @@ fn restricted_pod_security_and_a_quota_with_no_room_to_spare_are_no_obstacle() {
             json!({ "allowPrivilegeEscalation": false, "capabilities": { "drop": ["ALL"] } });
     });
 
+    let refusal = space.drover("migrate sts/db --to worker-2").failed("may be one shared mount").stderr;
+    space.paste(refusal.split('`').nth(1).unwrap());
     let moved = space.migrate("sts/db --to worker-2 --wait");
     app.assert_runs_on(TARGET);
     assert_eq!(items(&moved.status()["volumes"]).len(), 1, "the shared volume was moved too");

@@ -1,6 +1,6 @@
 //! What can be done with archives, each with the rights that it takes.
 
-use drover_engine::Recovered;
+use drover_engine::{Adoption, LastCopy, Recovered, Recovery};
 use drover_model::archive::{Archive, ArchiveSpec, ScheduleSpec, Store};
 use drover_model::migration::Control;
 use drover_model::{Key, Migration, MoveRequest, Subject, activity, names, units};
@@ -17,15 +17,18 @@ pub enum ArchiveAction {
     Take(String, ArchiveSpec),
     Control(Key, Control),
     Verify(Key, Option<Store>),
-    Delete(Key, Option<Store>),
+    Delete(Key, Option<Store>, LastCopy),
     Forget(Key),
     /// With the name of the workload's node, if the user confirms that it is off.
     Restore(MoveRequest, Option<String>),
-    Recover {
-        node: String,
-        confirmation: String,
+    /// Names a kept copy's volume.
+    RestoreCopy {
+        volume: String,
         target: Option<String>,
+        confirmation: Option<String>,
     },
+    /// With the node's name, as the user has typed it.
+    Recover(Recovery, String),
     Schedule(String, ScheduleSpec),
     Unschedule(String, Subject),
 }
@@ -60,23 +63,24 @@ impl Viewer {
                 let view = engine.verify_archive(&key, store.as_ref()).await?;
                 format!("{} is whole: {} match its receipt.", view.id, units::bytes(view.bytes_total))
             }
-            ArchiveAction::Delete(key, store) => {
-                format!("{} is deleted.", engine.delete_archive(&key, store.as_ref(), by).await?)
+            ArchiveAction::Delete(key, store, last) => {
+                format!("{} is deleted.", engine.delete_archive(&key, store.as_ref(), last, by).await?)
             }
             ArchiveAction::Forget(key) => engine.forget_archive(&key, by).await?,
-            ArchiveAction::Restore(mut request, confirmation) => {
-                if let Some(node) = engine.dead_home(&request.namespace, &request.workload).await? {
-                    self.require(Right::ManageNodes, "").await?;
-                    check_confirmation(&node, confirmation.as_deref().unwrap_or_default())?;
-                    engine.confirm_off(&node, by).await?;
-                    request.restore.iter_mut().for_each(|restore| restore.recover = true);
-                }
-                let spec = &done.migration.insert(engine.restore(&request, by).await?).spec;
-                format!("Asked to restore {} to {}.", spec.workload.name, spec.target_node)
+            ArchiveAction::Restore(request, confirmation) => {
+                self.restore(request, confirmation, &mut done).await?
             }
-            ArchiveAction::Recover { node, confirmation, target } => {
-                check_confirmation(&node, &confirmation)?;
-                done.recovered = engine.recover(&node, target.as_deref(), by).await?;
+            ArchiveAction::RestoreCopy { volume, target, confirmation } => {
+                let copy = engine.kept_copy(&volume)?;
+                match engine.adoption(&copy, target.as_deref())? {
+                    Adoption::InPlace => engine.adopt(&copy, by).await?,
+                    Adoption::Restore(request, _) => self.restore(*request, confirmation, &mut done).await?,
+                }
+            }
+            ArchiveAction::Recover(asked, confirmation) => {
+                let node = &asked.node;
+                check_confirmation(node, &confirmation)?;
+                done.recovered = engine.recover(&asked, by).await?;
                 let left = done
                     .recovered
                     .iter()
@@ -104,20 +108,41 @@ impl Viewer {
         Ok(done)
     }
 
+    async fn restore(
+        &self,
+        mut request: MoveRequest,
+        confirmation: Option<String>,
+        done: &mut ArchiveDone,
+    ) -> Result<String, Refusal> {
+        let (engine, by) = (&self.backend.engine, self.user.name());
+        if let Some(node) = engine.dead_home(&request.namespace, &request.workload).await? {
+            self.require(Right::ManageNodes, "").await?;
+            check_confirmation(&node, confirmation.as_deref().unwrap_or_default())?;
+            engine.confirm_off(&node, by).await?;
+            request.recover();
+        }
+        let spec = &done.migration.insert(engine.restore(&request, by).await?).spec;
+        Ok(format!("Asked to restore {} to {}.", spec.workload.name, spec.target_node))
+    }
+
     async fn authorize_archival(&self, action: &ArchiveAction) -> Result<(), Refusal> {
         let (rights, namespace): (&[Right], &str) = match action {
             ArchiveAction::Take(namespace, _) | ArchiveAction::Verify(Key { namespace, .. }, _) => {
                 (&[Right::Archive], namespace)
             }
             ArchiveAction::Control(key, _) => (&[Right::ControlArchives], &key.namespace),
-            ArchiveAction::Delete(key, _) | ArchiveAction::Forget(key) => {
+            ArchiveAction::Delete(key, ..) | ArchiveAction::Forget(key) => {
                 (&[Right::DeleteArchives], &key.namespace)
             }
             ArchiveAction::Restore(request, _) => (&[Right::Move], &request.namespace),
             // A schedule deletes archives, and replaces the one before it.
             ArchiveAction::Schedule(namespace, _) => (&[Right::Schedule, Right::DeleteArchives], namespace),
             ArchiveAction::Unschedule(namespace, _) => (&[Right::Unschedule], namespace),
-            ArchiveAction::Recover { .. } => {
+            ArchiveAction::RestoreCopy { volume, .. } => {
+                let namespace = self.backend.engine.kept_copy(volume).map(|copy| copy.claim.namespace);
+                return self.require(Right::Move, &namespace.unwrap_or_default()).await;
+            }
+            ArchiveAction::Recover(..) => {
                 self.require(Right::ManageNodes, "").await?;
                 return self.require(Right::Move, "").await;
             }

@@ -1,5 +1,6 @@
 //! Turns a form about archives into an action.
 
+use drover_engine::Recovery;
 use drover_model::archive::{ArchiveSpec, Restore, ScheduleSpec, Store};
 use drover_model::migration::Control;
 use drover_model::{Key, MoveRequest, Problem, units};
@@ -7,7 +8,7 @@ use drover_model::{Key, MoveRequest, Problem, units};
 use super::ArchiveAction;
 use crate::address::Address;
 use crate::backend::Viewer;
-use crate::backend::forms::{field, filled, key};
+use crate::backend::forms::{field, filled, key, last_copy};
 use crate::command::{Form, Outcome, Verb};
 use crate::refusal::{Code, Refusal};
 
@@ -48,13 +49,23 @@ fn action(form: &Form, from: &Address) -> Result<ArchiveAction, Refusal> {
         Verb::CancelArchive => ArchiveAction::Control(subject, Control::Cancel),
         Verb::Verify => ArchiveAction::Verify(subject, looked_in()?),
         Verb::DeleteArchive if field(form, "forget").is_some() => ArchiveAction::Forget(subject),
-        Verb::DeleteArchive => ArchiveAction::Delete(subject, looked_in()?),
+        Verb::DeleteArchive => ArchiveAction::Delete(subject, looked_in()?, last_copy(form)),
         Verb::Unschedule => ArchiveAction::Unschedule(namespace, name.parse()?),
-        Verb::Recover => ArchiveAction::Recover {
-            node: form.subject.clone(),
-            confirmation: owned("confirm").unwrap_or_default(),
-            target: owned("to").filter(|choice| drover_model::names::is_valid(choice)),
+        Verb::RestoreCopy => ArchiveAction::RestoreCopy {
+            volume: form.subject.clone(),
+            target: owned("to"),
+            confirmation: owned("confirm"),
         },
+        Verb::Recover => {
+            let chosen = form.fields.iter().filter(|(name, _)| name.starts_with("copy-"));
+            let asked = Recovery {
+                node: form.subject.clone(),
+                target: owned("to").filter(|choice| drover_model::names::is_valid(choice)),
+                copies: chosen.filter_map(|(_, id)| filled(id)).map(Into::into).collect(),
+                accept: Vec::new(),
+            };
+            ArchiveAction::Recover(asked, owned("confirm").unwrap_or_default())
+        }
         Verb::Schedule => {
             let keep = field(form, "keep").and_then(|text| text.parse().ok());
             let keep = keep.ok_or(Refusal::new(

@@ -4,6 +4,7 @@ mod actions;
 mod forms;
 mod pages;
 mod questions;
+mod restores;
 
 pub use actions::{ArchiveAction, ArchiveDone};
 pub(super) use forms::store_of;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use drover_engine::Found;
 use drover_model::archive::{ArchiveState, ArchiveView, ScheduleSpec, schedule};
 use drover_model::view::{self, WorkloadState, WorkloadView};
-use drover_model::{Key, Problem, group, names, units};
+use drover_model::{Key, Problem, copies, group, names, units};
 
 use super::forms::store_in;
 use crate::backend::listing::{Listed, Rank, list};
@@ -58,7 +58,7 @@ impl Scene<'_> {
                 let mut notes = Vec::from_iter(problems.into_iter().map(|problem| problem.message).take(FEW));
                 if archives.len() > MANY {
                     notes.push(format!(
-                        "It has {} archives. Name a namespace, or use `drover archive list`.",
+                        "It has {} archives. Name a namespace, or list them with the command line.",
                         archives.len()
                     ));
                     archives.truncate(MANY);
@@ -143,11 +143,32 @@ impl Scene<'_> {
         for workload in self.workloads().filter(|workload| workload.state == WorkloadState::Stranded) {
             by_node.entry(&workload.node).or_default().push(workload);
         }
+        let outlook = |workload: &WorkloadView| {
+            let choice = self.read(|cluster| {
+                let group = group::resolve(cluster, &workload.namespace, &workload.workload).ok()?;
+                Some(copies::choose(cluster, &group, &[], self.now))
+            });
+            let (has_copy, notes) = choice.map_or(
+                (false, "It keeps its data in a host folder, of which there is no copy.".into()),
+                |it| (it.chosen.is_some(), it.notes.join(" ")),
+            );
+            (workload.clone(), has_copy, notes)
+        };
+        let has_copy = |workload: &&&WorkloadView| {
+            let is_its = |claim: &Key| {
+                claim.namespace == workload.namespace
+                    && workload.claims.iter().any(|it| it.name == claim.name)
+            };
+            workload.archive.is_some()
+                || self
+                    .kept()
+                    .any(|copy| copy.node != workload.node && !copy.incomplete && is_its(&copy.claim))
+        };
         let stranded = |(node, all): (&String, Vec<&WorkloadView>)| Stranded {
             node: node.clone(),
             total: all.len(),
-            with_archive: all.iter().filter(|workload| workload.archive.is_some()).count(),
-            workloads: all.into_iter().take(FEW).cloned().collect(),
+            with_copy: all.iter().filter(has_copy).count(),
+            workloads: all.into_iter().take(FEW).map(outlook).collect(),
         };
         by_node.into_iter().take(FEW / 2).map(stranded).collect()
     }

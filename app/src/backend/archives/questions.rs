@@ -1,13 +1,13 @@
-//! The dialogs about archives, restores and recovery.
+//! The dialogs about archives and their schedules.
 
 use drover_model::archive::{ArchiveState, ArchiveView, Store, schedule};
-use drover_model::view::{WorkloadState, WorkloadView};
-use drover_model::{group, units};
+use drover_model::view::WorkloadView;
+use drover_model::{Key, copies, group, units};
 
 use crate::backend::forms::key;
 use crate::backend::scene::Scene;
 use crate::command::Verb;
-use crate::format::{counted, exact, relative};
+use crate::format::{counted, exact};
 use crate::refusal::{Code, Refusal};
 use crate::rights::Right;
 use crate::screen::{Input, Question};
@@ -26,6 +26,7 @@ impl Scene<'_> {
             "restore" => self.restore(&self.archive(subject)?)?,
             "delete-archive" => self.delete(&self.archive(subject)?)?,
             "recover" => self.recover(subject)?,
+            "restore-copy" => self.restore_copy(subject)?,
             "look" => Question {
                 about: "The store alone is enough to list and restore its archives, also in a new cluster."
                     .into(),
@@ -109,66 +110,6 @@ impl Scene<'_> {
         })
     }
 
-    fn usable_nodes(&self) -> Vec<String> {
-        self.snapshot
-            .nodes()
-            .iter()
-            .filter(|node| node.admitted && !node.cordoned)
-            .map(|node| node.name.clone())
-            .collect()
-    }
-
-    fn restore(&self, archive: &ArchiveView) -> Result<Question, Refusal> {
-        self.rights.require(Right::Move, &archive.namespace)?;
-        let receipt =
-            archive.receipt.as_ref().ok_or(Refusal::new(Code::Refused, "That archive was never stored."))?;
-        let subject = self.read(|cluster| {
-            group::groups(cluster, &archive.namespace)
-                .iter()
-                .find(|group| receipt.is_of(group))
-                .map(|group| group.subject())
-        });
-        let subject = subject.unwrap_or(receipt.workload.clone());
-        let present = self.workload(&format!("{}/{subject}", archive.namespace)).ok();
-        let home = present.as_ref().map_or("", |workload| &workload.node);
-        let hidden = |name: &str, value: &str| input("", name, value, "");
-        let mut inputs = vec![
-            hidden("workload", &subject.to_string()),
-            hidden("store", &archive.store.url),
-            hidden("secret", archive.store.secret.as_deref().unwrap_or_default()),
-            Input { choices: self.usable_nodes(), ..input("Node for the new volume", "to", home, "") },
-        ];
-        inputs.extend(
-            present
-                .as_ref()
-                .filter(|it| it.state == WorkloadState::Stranded)
-                .map(|it| confirmation(&it.node)),
-        );
-        let origin =
-            self.read(|cluster| receipt.stranger_in(cluster)).map(|it| ("Origin".into(), it.message));
-        let warning = present.as_ref().map(|it| {
-            let loss =
-                format!("{} goes back to how it was {}.", subject.name, relative(receipt.taken_at, self.now));
-            (
-                loss,
-                format!(
-                    "What it has written since stays only in its old volume on {}, which is kept.",
-                    it.node
-                ),
-            )
-        });
-        Ok(Question {
-            about:
-                "Drover fills a new volume and reads it back. Only then does it restart the workload on it."
-                    .into(),
-            warning,
-            facts: [facts(archive), Vec::from_iter(origin)].concat(),
-            inputs,
-            is_grave: true,
-            ..question(format!("Restore {}?", subject.name), Verb::Restore, "Restore this archive")
-        })
-    }
-
     fn delete(&self, archive: &ArchiveView) -> Result<Question, Refusal> {
         self.rights.require(Right::DeleteArchives, &archive.namespace)?;
         let is_sibling = |it: &&ArchiveView| {
@@ -179,6 +120,18 @@ impl Scene<'_> {
                 0 => "The cluster knows of no other good archive of this workload.".into(),
                 count => format!("The workload has {}.", counted(count, "other good archive")),
             };
+        let objection =
+            archive.receipt.as_ref().filter(|_| archive.state == ArchiveState::Stored).and_then(|receipt| {
+                match archive.record {
+                    Some(_) => receipt
+                        .volumes
+                        .iter()
+                        .find_map(|it| self.objection(&Key::new(&receipt.namespace, &it.claim), &receipt.id)),
+                    None => self.read(|cluster| copies::unrecorded_objection(cluster, receipt)),
+                }
+            });
+        let consent = objection.as_ref().map(|_| Input { is_required: false, ..Input::last_copy() });
+        let others = objection.map_or(others, |objection| objection.message);
         Ok(Question {
             about: if archive.receipt.is_none() {
                 "It stored nothing, so only its record goes.".into()
@@ -190,7 +143,7 @@ impl Scene<'_> {
                 .as_ref()
                 .map(|_| ("This deletes it from its store, and cannot be undone.".into(), others)),
             facts: facts(archive),
-            inputs: Vec::from_iter(archive.receipt.as_ref().map(|_| forget())),
+            inputs: consent.into_iter().chain(archive.receipt.as_ref().map(|_| forget())).collect(),
             is_grave: true,
             ..question(
                 format!("Delete this archive of {}?", archive.workload.name),
@@ -199,52 +152,15 @@ impl Scene<'_> {
             )
         })
     }
-
-    fn recover(&self, node: &str) -> Result<Question, Refusal> {
-        self.rights.require(Right::ManageNodes, "")?;
-        self.rights.require(Right::Move, "")?;
-        let stranded =
-            Vec::from_iter(self.workloads_on(node).filter(|it| it.state == WorkloadState::Stranded));
-        if stranded.is_empty() {
-            return Err(Refusal::new(Code::Refused, format!("No workload is stranded on {node} now.")));
-        }
-        let loss = |workload: &&WorkloadView| {
-            let loss = workload.archive.as_ref().map_or(
-                "Has no archive, and stays down until the node is back and approved".into(),
-                |archive| {
-                    format!(
-                        "Loses what it wrote after its archive of {}",
-                        relative(archive.taken_at, self.now)
-                    )
-                },
-            );
-            (workload.workload.name.clone(), loss)
-        };
-        let choices = ["The best fit for each".to_owned()].into_iter().chain(self.usable_nodes()).collect();
-        Ok(Question {
-            about: format!(
-                "Once an archive is restored and verified, {node} is taken out of service and its pods are removed. \
-                 If it comes back, its copies are kept but not run, and it needs approval again."
-            ),
-            warning: Some((
-                format!("Make sure that {node} is really off."),
-                "If it is only cut off, it goes on taking writes that the restored copy never gets.".into(),
-            )),
-            facts: stranded.iter().map(loss).collect(),
-            inputs: vec![Input { choices, ..input("Restore to", "to", "", "") }, confirmation(node)],
-            is_grave: true,
-            ..question(format!("Recover the workloads of {node}?"), Verb::Recover, "Recover")
-        })
-    }
 }
 
-fn question(title: String, verb: Verb, confirm: &str) -> Question {
+pub(super) fn question(title: String, verb: Verb, confirm: &str) -> Question {
     let (about, confirm) = (String::new(), confirm.into());
     Question { title, about, warning: None, facts: vec![], inputs: vec![], verb, confirm, is_grave: false }
 }
 
 /// Without a label it is hidden.
-fn input(label: &str, name: &str, value: &str, hint: &str) -> Input {
+pub(super) fn input(label: &str, name: &str, value: &str, hint: &str) -> Input {
     Input {
         label: label.into(),
         name: name.into(),
@@ -266,11 +182,7 @@ fn forget() -> Input {
     Input { is_checkbox: true, ..input("Only forget it", "forget", "", hint) }
 }
 
-fn confirmation(node: &str) -> Input {
-    Input { is_required: true, ..input(&format!("Type {node} to confirm that it is off"), "confirm", "", "") }
-}
-
-fn facts(archive: &ArchiveView) -> Vec<(String, String)> {
+pub(super) fn facts(archive: &ArchiveView) -> Vec<(String, String)> {
     let mut facts = vec![("Archive", archive.id.clone()), ("Store", archive.store.url.clone())];
     if let Some(receipt) = &archive.receipt {
         let how = if receipt.live { "live" } else { "while stopped" };

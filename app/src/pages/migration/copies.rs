@@ -52,7 +52,7 @@ fn end(page: &MigrationPage, side: Side) -> AnyView {
 
 /// A word and a sentence for the end that the workload does not use.
 fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) {
-    let (status, restores) = (&page.view.migration.status, page.view.migration.spec.restore.is_some());
+    let (status, restores) = (&page.view.migration.status, page.view.migration.purpose().is_restore());
     let is_on_side = |copy: &&KeptCopy| {
         status.volumes.iter().any(|it| it.source_volume == copy.volume) == (side == Side::Source)
     };
@@ -61,13 +61,13 @@ fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) 
     match (side, status.phase) {
         _ if side == status.true_copy => ("Superseded", "The claim no longer uses this copy."),
         (Side::Source, phase) if kept.is_some() || !phase.is_final() => match restores {
-            true => ("Kept", "It has the writes that the archive lacks."),
+            true => ("Kept", "It has the writes that the restored copy lacks."),
             false => ("Kept", "The data as it was at the switch. Nothing writes to it."),
         },
         (Side::Source, _) => ("Not kept", "This copy has been discarded, or put to another use."),
         (Side::Target, _) if !has_volume => ("Empty", "Nothing has been copied here."),
         (Side::Target, Phase::Synced) if restores => {
-            ("Restored", "It equals the archive, and is not in use yet.")
+            ("Restored", "It equals the copy that was chosen, and is not in use yet.")
         }
         (Side::Target, Phase::Synced) => ("In sync", "It follows the source, and is not in use yet."),
         (Side::Target, Phase::Failed) if status.is_resumable() => {
@@ -76,7 +76,9 @@ fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) 
         (Side::Target, phase) if !phase.is_final() => {
             ("Filling", "Nothing uses it until it is complete and verified.")
         }
-        (Side::Target, _) if kept.is_some() => ("Incomplete", "It was never used, and can be discarded."),
+        (Side::Target, _) if kept.is_some() => {
+            ("Incomplete", "No better copy was seen, so it is kept. It may be torn.")
+        }
         (Side::Target, _) => ("Not used", "The workload never ran on this copy."),
     }
 }
@@ -106,6 +108,9 @@ pub fn workload(view: &MigrationView) -> (Tone, String) {
             (Tone::Bad, format!("The workload is crashing on {node}. {trouble}"))
         }
         Some(WorkloadState::Running) => (Tone::Good, format!("The workload is running on {node}.")),
+        Some(_) if !view.edits().is_empty() && view.migration.status.phase.is_final() => {
+            (Tone::Bad, format!("The workload is down, since its pin keeps it off {node}."))
+        }
         Some(_) if view.migration.is_disrupting() => {
             (Tone::Warn, "The workload is down for the switch.".into())
         }

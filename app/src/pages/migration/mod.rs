@@ -6,7 +6,7 @@ mod progress;
 mod timeline;
 
 use drover_model::archive::{self, Receipt};
-use drover_model::migration::{Cleanup, Control, Failure};
+use drover_model::migration::{Accept, Cleanup, Control, Edit, Failure};
 use drover_model::view::{MigrationView, Note};
 use drover_model::{Migration, Phase, names, units};
 use leptos::prelude::*;
@@ -37,6 +37,7 @@ pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
         },
         heading(name(&spec.workload.name), phase_badge(status.phase), &about, actions(screen, view)),
         verdict(page),
+        when(!view.edits().is_empty(), || edits(view)),
         when(!status.warnings.is_empty(), || group("grid gap-2", warnings)),
         when(!is_archive, || copies::copies(page)),
         progress::progress(&view.migration),
@@ -86,6 +87,7 @@ fn actions(screen: &Screen, view: &MigrationView) -> Vec<AnyView> {
         maybe(status.volumes.first().filter(|_| view.actions.move_back), |volume| {
             move_back(volume.claim_after())
         }),
+        accept_and_retry(screen, view),
         move_action(screen, &key, &view.actions),
     ]
 }
@@ -99,9 +101,47 @@ fn verdict(page: &MigrationPage) -> AnyView {
         }
         (_, Phase::Succeeded) => callout(Tone::Good, &status.message, ""),
         (_, Phase::Cancelled) => callout(Tone::Plain, &status.message, ""),
+        _ if page.view.migration.awaits_edit() => callout(
+            Tone::Warn,
+            "Waiting for you to change the pin",
+            "The copy is in sync, and cuts over by itself once you have made the edit below.",
+        ),
         _ if page.view.actions.cutover => callout(Tone::Warn, "Waiting for you to cut over", &status.message),
         _ => nothing(),
     }
+}
+
+fn edits(view: &MigrationView) -> AnyView {
+    let edit = |edit: &Edit| {
+        let command = maybe(edit.command.as_deref(), |command| terminal("The edit, as a command", command));
+        group("grid grid-cols-1 gap-2 p-4", vec![paragraph(&edit.change), command])
+    };
+    let title = if view.migration.status.phase.is_final() { "To bring it back" } else { "The edit" };
+    let about = "Drover edits no workload. If Helm or GitOps owns this one, make the change in its values.";
+    section(title, about, rows(view.edits().iter().map(edit).collect()))
+}
+
+/// A retry that passes what made the move fail.
+fn accept_and_retry(screen: &Screen, view: &MigrationView) -> AnyView {
+    let Migration { meta, status, .. } = &view.migration;
+    let cause = status
+        .failure
+        .as_ref()
+        .filter(|_| view.actions.retry)
+        .and_then(|failure| Accept::of(&failure.problem));
+    maybe(cause, |cause| {
+        let button = Button::new(&format!("Accept {} and retry", cause.word()))
+            .unless(screen.rights.obstacle(Right::Control, &meta.namespace));
+        let consent =
+            view! { <input type="hidden" name=format!("form[fields][{}]", cause.word()) value="true" /> };
+        form(
+            "flex",
+            &screen.here,
+            Verb::Retry,
+            &meta.key().to_string(),
+            vec![consent.into_any(), button.submits()],
+        )
+    })
 }
 
 fn failure(page: &MigrationPage, Failure { stage, problem, .. }: &Failure) -> AnyView {
@@ -199,6 +239,10 @@ fn details(record: &Migration) -> AnyView {
         lines.push(("Rate limit", text(&spec.bytes_per_second.map_or("None".into(), rate))));
         lines.push(("Source is kept", text(retention.as_deref().unwrap_or("Until you discard it"))));
     }
+    lines.extend(status.restored_copy.as_ref().map(|copy| ("Restored from", name(&copy.id))));
+    lines.extend(
+        spec.accept.iter().map(|it| ("Accepted", text(&format!("{}. {}", it.word(), it.consequence())))),
+    );
     lines.push(("Cleanup", text(cleanup)));
     facts(lines)
 }

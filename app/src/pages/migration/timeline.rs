@@ -1,7 +1,7 @@
 //! The phases in order, with the outage shaded and broken down.
 
 use drover_model::migration::{MigrationStatus, Outage};
-use drover_model::{Migration, Phase, units};
+use drover_model::{Migration, Phase, Purpose, units};
 use jiff::Timestamp;
 use leptos::prelude::*;
 
@@ -10,14 +10,14 @@ use crate::ui::*;
 const WHILE_RUNNING: [Phase; 3] = [Phase::Preparing, Phase::Copying, Phase::Synced];
 const WHILE_DOWN: [Phase; 4] = [Phase::Stopping, Phase::Finishing, Phase::Switching, Phase::Starting];
 
-pub fn timeline(Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
+pub fn timeline(migration @ Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
     let steps = |phases: &[Phase]| {
         let shown = phases.iter().filter(|phase| {
             **phase != Phase::Synced || spec.hold || spent(status, Phase::Synced, now).is_some()
         });
         shown.map(|phase| step(status, *phase, now)).collect()
     };
-    let is_recovery = spec.restore.as_ref().is_some_and(|restore| restore.recover);
+    let is_recovery = migration.purpose() == Purpose::Recovery;
     let before = if is_recovery { "While its node is off" } else { "While it runs" };
     let before = stretch("stretch", before.into(), steps(&WHILE_RUNNING));
     let is_spared = status.phase.is_final() && status.outage.is_none();

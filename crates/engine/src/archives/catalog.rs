@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio::time::{Duration, Instant};
 
 use super::{ArchiveResource, shelf::is_in};
-use crate::{Engine, Result, access::lock};
+use crate::{Engine, LastCopy, Result, access::lock};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(500);
 
@@ -90,6 +90,16 @@ impl Engine {
         Ok(ArchiveView { verified_at: Some(Timestamp::now()), ..self.describe(outcome?, &store) })
     }
 
+    /// Checks that its receipt is there, and that its files have their sizes.
+    pub(crate) async fn check_presence(&self, store: &Store, namespace: &str, id: &str) -> Result<()> {
+        let shelf = self.shelf(namespace, store).await?;
+        let outcome = async { shelf.check_sizes(&shelf.existing(id).await?).await }.await;
+        if let Err(problem) = &outcome {
+            self.note_verdict(store, namespace, id, Some(problem)).await;
+        }
+        outcome
+    }
+
     /// A damaged archive no longer counts as its workload's newest. A store that is out of reach, or a copy
     /// in another store, says nothing.
     pub(super) async fn note_verdict(
@@ -112,7 +122,13 @@ impl Engine {
     }
 
     /// Deletes an archive for good, or the record of one that never came about. Returns its id.
-    pub async fn delete_archive(&self, key: &Key, store: Option<&Store>, by: &str) -> Result<String> {
+    pub async fn delete_archive(
+        &self,
+        key: &Key,
+        store: Option<&Store>,
+        last: LastCopy,
+        by: &str,
+    ) -> Result<String> {
         let unstored = self.read(|cluster| {
             cluster.archives.0.get(key).filter(|it| archive::receipt_of(it).is_none()).cloned()
         });
@@ -142,6 +158,9 @@ impl Engine {
                 }
                 self.note_verdict(&store, &key.namespace, &id, Some(&problem)).await;
                 return Err(problem);
+            }
+            if let Ok(receipt) = shelf.existing(&id).await {
+                self.check_archive_deletion(&receipt, record.is_some(), last).await?;
             }
         }
         self.remove_archive(&key.namespace, &id, &store).await?;

@@ -19,7 +19,7 @@ mod stream;
 mod transfer;
 
 pub use catalog::Found;
-pub use recover::Recovered;
+pub use recover::{Recovered, Recovery};
 pub(crate) use resources::{ArchiveResource, ScheduleResource, archive_definition, schedule_definition};
 pub(crate) use schedules::{prune, take_due};
 pub(crate) use stream::Stream;

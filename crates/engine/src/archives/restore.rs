@@ -6,33 +6,26 @@ use drover_model::{
     Key, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject,
     archive::{ArchivedVolume, Receipt},
     cluster::ClaimPhase,
-    group, lock, units,
+    group, lock, names, units,
 };
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use serde_json::json;
 
-use crate::{Engine, Result};
+use crate::{Engine, Result, index::Indexed, migrations::affinity_to};
 
-const PROVISIONING: Duration = Duration::from_secs(120);
 /// How long an engine takes to fail what was running on a node that has just been marked offline.
 const FAILING: Duration = Duration::from_secs(10);
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+/// A placeholder's folder is in here, and is never made, so the kubelet starts no pod on it.
+const NOWHERE: &str = "/nonexistent/waiting-for-a-restore";
 
 impl Engine {
     /// Starts the restore that `request` has. Claims that are missing, as in a new cluster, are made first.
     pub async fn restore(&self, request: &MoveRequest, by: &str) -> Result<Migration> {
         let (spec, mut request) = (request.spec()?, request.clone());
         self.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
+        self.await_failure(&request).await;
         let Some(restore) = &spec.restore else { return self.migrate(&request, by).await };
         let receipt = self.preview_restore(&request.namespace, &request.workload, restore).await?;
-        if restore.recover {
-            let is_free = self.wait_for(|cluster| {
-                let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
-                let holder = group.and_then(|group| lock::holder(cluster, &group));
-                holder.is_none_or(|it| !it.is_active() || it.purpose() == Purpose::Recovery).then_some(())
-            });
-            let _ = tokio::time::timeout(FAILING, is_free).await;
-        }
         let is_bare = self.read(|cluster| {
             let problem = group::resolve(cluster, &request.namespace, &request.workload).err();
             problem.is_some_and(|it| matches!(it.reason, Reason::NotFound | Reason::Unbound))
@@ -44,7 +37,19 @@ impl Engine {
         self.migrate(&request, by).await
     }
 
-    /// Empty ones, for the switch to replace. Returns the name by which they can be restored.
+    /// Before a recovery, lets whatever was running on the dead node fail and give way.
+    pub(super) async fn await_failure(&self, request: &MoveRequest) {
+        let is_free = self.wait_for(|cluster| {
+            let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
+            let holder = group
+                .and_then(|group| lock::holder(cluster, &group))
+                .filter(|_| request.purpose() == Purpose::Recovery);
+            holder.is_none_or(|it| !it.is_active() || it.purpose() == Purpose::Recovery).then_some(())
+        });
+        let _ = tokio::time::timeout(FAILING, is_free).await;
+    }
+
+    /// Each is bound to a placeholder, for the switch to replace. Returns the name by which they can be restored.
     async fn make_claims(&self, receipt: &Receipt, workload: &Subject, node: &str) -> Result<Subject> {
         let namespace = &receipt.namespace;
         let is_absent = self.read(|cluster| {
@@ -63,19 +68,6 @@ impl Engine {
         for volume in &receipt.volumes {
             self.make_claim(Key::new(namespace, &volume.claim), volume, node).await?;
         }
-        let bound = self.wait_for(|cluster| {
-            let mut claims =
-                receipt.volumes.iter().map(|volume| cluster.claims.get(namespace, &volume.claim));
-            claims
-                .all(|claim| {
-                    claim.is_some_and(|it| it.phase == ClaimPhase::Bound && cluster.volume_of(it).is_some())
-                })
-                .then_some(())
-        });
-        tokio::time::timeout(PROVISIONING, bound).await.map_err(|_| {
-            let message = format!("No volume was provisioned on {node} for the claims of {workload}.");
-            Problem::new(Reason::Provisioning, message, "See why with `kubectl describe pvc`.")
-        })?;
         Ok(if is_absent {
             Subject::new(Kind::PersistentVolumeClaim, &receipt.volumes[0].claim)
         } else {
@@ -83,27 +75,49 @@ impl Engine {
         })
     }
 
-    async fn make_claim(&self, key: Key, volume: &ArchivedVolume, node: &str) -> Result<()> {
-        let (present, class) = self.read(|cluster| {
-            let class = cluster.classes.named(&volume.storage_class).filter(|class| class.can_provision());
-            (cluster.claims.0.get(&key).cloned(), class.map(|class| class.meta.name.clone()))
+    async fn make_claim(&self, key: Key, archived: &ArchivedVolume, node: &str) -> Result<()> {
+        let (present, class, host) = self.read(|cluster| {
+            let own = cluster.classes.named(&archived.storage_class).filter(|class| class.can_provision());
+            let class = own.or_else(|| cluster.classes.all().find(|class| class.is_default));
+            let host = cluster.nodes.named(node).map_or(node, |node| node.hostname());
+            (
+                cluster.claims.0.get(&key).map(|claim| claim.phase),
+                class.cloned().unwrap_or_default(),
+                host.to_owned(),
+            )
         });
-        let mut claim = json!({ "metadata": { "annotations": { SELECTED_NODE: node } } });
-        match present {
-            Some(present) if present.volume.is_some() || present.meta.annotation(SELECTED_NODE).is_some() => {
-                Ok(())
+        if present.is_some_and(|phase| phase != ClaimPhase::Pending) {
+            return Ok(());
+        }
+        let size = json!({ "storage": units::exact_quantity(archived.requested_bytes) });
+        let placeholder = json!({
+            "metadata": { "generateName": "waiting-for-a-restore-", "annotations": { names::PLACEHOLDER: "true" } },
+            "spec": {
+                "local": { "path": format!("{NOWHERE}/{key}") },
+                "nodeAffinity": affinity_to(&host),
+                "capacity": size,
+                "accessModes": archived.access_modes,
+                "storageClassName": class.meta.name,
+                "persistentVolumeReclaimPolicy": if class.reclaim_policy == "Delete" { "Delete" } else { "Retain" },
+                "claimRef": { "namespace": key.namespace, "name": key.name },
+            },
+        });
+        let placeholder = self.create::<PersistentVolume>(&placeholder).await?.fact();
+        let bind = async {
+            if present.is_none() {
+                let spec = json!({ "storageClassName": class.meta.name, "accessModes": archived.access_modes, "resources": { "requests": size } });
+                let claim =
+                    json!({ "metadata": { "namespace": key.namespace, "name": key.name }, "spec": spec });
+                self.create_if_absent::<PersistentVolumeClaim>(&claim).await?;
             }
-            Some(pending) => {
-                self.patch::<PersistentVolumeClaim>(&pending.meta.version(), claim).await.map(drop)
-            }
-            None => {
-                (claim["metadata"]["namespace"], claim["metadata"]["name"]) =
-                    (json!(key.namespace), json!(key.name));
-                let resources =
-                    json!({ "requests": { "storage": units::exact_quantity(volume.requested_bytes) } });
-                claim["spec"] = json!({ "storageClassName": class, "accessModes": volume.access_modes, "resources": resources });
-                self.create_if_absent::<PersistentVolumeClaim>(&claim).await
-            }
+            self.give_volume(&key, &placeholder.meta.name).await
+        };
+        match bind.await {
+            Ok(_) => Ok(()),
+            Err(problem) => self
+                .delete::<PersistentVolume>(&placeholder.meta.version(), Default::default())
+                .await
+                .and(Err(problem)),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::time::Duration;
 use drover_model::{
     Key, Problem, Reason, Subject, Timestamp,
     archive::{
-        self, Schedule, ScheduleSpec,
+        self, Receipt, Schedule, ScheduleSpec, Store,
         schedule::{self, Pruning},
     },
+    copies::Deleter,
     group, names, units,
 };
 use serde_json::json;
@@ -82,7 +83,7 @@ impl Engine {
 pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
     let mut outcome = Ok(());
     for due in engine.read(|cluster| schedule::due(cluster, Timestamp::now())) {
-        let annotations = json!({ names::SCHEDULE: due.schedule.name, names::REQUESTED_BY: "its schedule" });
+        let annotations = json!({ names::SCHEDULE: due.schedule.name, names::SCHEDULE_UID: due.schedule.uid, names::REQUESTED_BY: "its schedule" });
         let created =
             engine.create_archive(&Key::new(&due.schedule.namespace, due.name), &due.spec, annotations).await;
         outcome = outcome.and(error::unless(Reason::Conflict, created));
@@ -99,21 +100,17 @@ pub(crate) async fn prune(engine: &Engine) -> Result<()> {
     for pruning in engine.read(|cluster| schedule::prunings(cluster, Timestamp::now())) {
         outcome = outcome.and(prune_one(engine, pruning).await);
     }
-    if outcome.as_ref().is_err_and(|problem| problem.reason == Reason::Store) {
+    if outcome.as_ref().is_err_and(|problem| matches!(problem.reason, Reason::Store | Reason::LastCopy)) {
         tokio::time::sleep(STORE_PAUSE).await;
     }
     outcome
 }
 
 async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Result<()> {
-    let (shelf, kept) = engine.subject_of(&keeper).await?;
-    let is_there = async { shelf.check_sizes(&shelf.existing(&kept.id).await?).await }.await;
-    if let Err(problem) = is_there {
-        if let Some(store) = keeper.spec.store() {
-            engine.note_verdict(store, &kept.namespace, &kept.id, Some(&problem)).await;
-        }
-        return Err(problem);
+    if let Some((kept, store)) = archive::receipt_of(&keeper).zip(keeper.spec.store()) {
+        engine.check_presence(store, &kept.namespace, &kept.id).await?;
     }
+    let mut outcome = Ok(());
     for record in surplus {
         let is_still_surplus = engine.read(|cluster| {
             let mut all = schedule::prunings(cluster, Timestamp::now()).into_iter().flat_map(|it| it.surplus);
@@ -122,8 +119,24 @@ async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Res
         if let Some((receipt, store)) =
             archive::receipt_of(&record).zip(record.spec.store()).filter(|_| is_still_surplus)
         {
-            engine.remove_archive(&receipt.namespace, &receipt.id, store).await?;
+            outcome =
+                outcome.and(remove_surplus(engine, receipt, store, archive::good(&record).is_some()).await);
         }
     }
+    outcome
+}
+
+async fn remove_surplus(engine: &Engine, receipt: &Receipt, store: &Store, is_good: bool) -> Result<()> {
+    if is_good && let Some(problem) = engine.archive_objection(receipt, Deleter::Schedule).await? {
+        return Err(problem);
+    }
+    engine.remove_archive(&receipt.namespace, &receipt.id, store).await?;
+    engine
+        .record(
+            "its schedule",
+            &receipt.namespace,
+            format!("Pruned the archive {} from {}.", receipt.id, store.url),
+        )
+        .await;
     Ok(())
 }

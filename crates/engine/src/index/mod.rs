@@ -2,6 +2,8 @@
 
 pub(crate) mod facts;
 mod optional;
+#[cfg(test)]
+mod released;
 pub(crate) mod watching;
 
 use std::{
@@ -16,8 +18,8 @@ use drover_model::{
     cluster::{Change, Meta, Table},
 };
 use k8s_openapi::api::{
-    apps::v1 as apps, core::v1 as core, policy::v1 as policy, scheduling::v1::PriorityClass,
-    storage::v1 as storage,
+    apps::v1 as apps, batch::v1::CronJob, core::v1 as core, policy::v1 as policy,
+    scheduling::v1::PriorityClass, storage::v1 as storage,
 };
 use kube::{Api, Client, Resource, api::ListParams, runtime::watcher};
 use serde::de::DeserializeOwned;
@@ -79,6 +81,7 @@ impl Index {
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<CronJob>(client.clone()));
         watches.spawn(index.clone().follow_optional::<PriorityClass>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::PolicyMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));

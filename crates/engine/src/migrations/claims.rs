@@ -5,8 +5,10 @@ use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use crate::index::Indexed;
+
 /// The same claim on another volume, without what the binder and the scheduler wrote about the old one.
-pub(super) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
+pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     let is_about_binding = |key: &str| {
         let prefixes =
             ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
@@ -14,6 +16,9 @@ pub(super) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     };
     let mut annotations = claim.annotations().clone();
     annotations.retain(|key, _| !is_about_binding(key));
+    if claim.fact().volume_pinned_by_manifest {
+        annotations.insert(names::NAMES_VOLUME.into(), "true".into());
+    }
     let appliers: Vec<_> =
         claim.managed_fields().iter().filter(|entry| entry.operation.as_deref() == Some("Apply")).collect();
     let mut manifest = json!({
@@ -64,13 +69,13 @@ pub(super) fn recorded(cluster: &Cluster, key: &Key, manifest: &str) -> Result<V
     Ok(claim)
 }
 
-pub(super) fn for_creation(mut successor: Value) -> Value {
+pub(crate) fn for_creation(mut successor: Value) -> Value {
     successor["metadata"]["managedFields"].take();
     successor
 }
 
 /// A merge patch with the successor's metadata. Restoring its field managers keeps server-side apply free of conflicts.
-pub(super) fn dressing(mut successor: Value) -> Value {
+pub(crate) fn dressing(mut successor: Value) -> Value {
     let mut metadata = successor["metadata"].take();
     metadata["annotations"][names::NUDGE] = Value::Null;
     if let Value::Object(fields) = &mut metadata {

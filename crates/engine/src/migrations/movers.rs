@@ -6,7 +6,7 @@ use std::{
 };
 
 use drover_model::{
-    Key, Migration, Problem, Purpose, Reason,
+    Key, Migration, Problem, Reason,
     cluster::{Image, Pod},
     names,
     step::Task,
@@ -58,10 +58,10 @@ impl Movers<'_> {
         self.engine.create_if_absent::<core::PersistentVolumeClaim>(&claim).await
     }
 
-    pub async fn create(&self, volume: usize, task: Task, path: Option<&str>) -> Result<()> {
-        let status = &self.migration.status;
-        let node = if task == Task::Send { &status.source_node } else { &self.migration.spec.target_node };
-        let folder = path.map_or(Folder::Claim(&status.volumes[volume].staging_claim), Folder::ReadOnly);
+    pub async fn create(&self, volume: usize, task: Task, path: &str) -> Result<()> {
+        let node =
+            if task == Task::Send { self.migration.sending_node() } else { &self.migration.spec.target_node };
+        let folder = if task == Task::Receive { Folder::Existing(path) } else { Folder::ReadOnly(path) };
         if task == Task::Receive {
             self.engine.create_if_absent::<NetworkPolicy>(&self.network_policy(volume)?).await?;
         }
@@ -101,7 +101,7 @@ impl Movers<'_> {
             .ok_or_else(|| gone("A mover"))?;
         self.engine.install_mover(&pod).await?;
         // With a store at the other end, each pass is a command of its own.
-        if self.migration.purpose() != Purpose::Move {
+        if !self.migration.is_between_movers() {
             return Ok(());
         }
         let receiver = self.find(Task::Receive, volume)?;

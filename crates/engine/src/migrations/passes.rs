@@ -37,8 +37,9 @@ impl Passes {
         let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
         let senders: BTreeMap<_, _> =
             taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
-        let limit =
-            migration.spec.bytes_per_second.filter(|_| matches!(kind, PassKind::Copy | PassKind::ReadBack));
+        let is_gentle =
+            matches!(kind, PassKind::Copy | PassKind::ReadBack) && migration.status.down_since.is_none();
+        let limit = migration.spec.bytes_per_second.filter(|_| is_gentle);
         let request = Request {
             id: Some(format!("{kind:?}-{number}")),
             read_back: kind == PassKind::ReadBack,
@@ -90,7 +91,8 @@ impl Passes {
                 Report::OutOfReach(problem) => {
                     let message = format!(
                         "The sending mover on {} is out of reach. {}",
-                        migration.status.source_node, problem.message
+                        migration.sending_node(),
+                        problem.message
                     );
                     return round(
                         0,
@@ -140,7 +142,7 @@ fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> Ro
 }
 
 fn explain(migration: &Migration, failure: &Failure) -> Problem {
-    let (source, target) = (&migration.status.source_node, &migration.spec.target_node);
+    let (source, target) = (migration.sending_node(), &migration.spec.target_node);
     let (reason, cause, remedy) = match failure.kind {
         FailureKind::Unreachable => (
             Reason::MoversCannotConnect,

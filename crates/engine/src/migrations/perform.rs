@@ -29,8 +29,25 @@ pub(super) async fn perform(
     match action {
         Action::Check { after_pass } => observed.check = Some(engine.check(migration, *after_pass).await?),
         Action::MeasureRoom { volume } => {
-            let room = measure_room(engine, migration, *volume).await?;
+            let [source, target] = measure_ends(engine, migration, *volume).await?;
+            observed
+                .folder_ids
+                .insert(*volume, [&source, &target].map(|end| end.as_ref()?.folder_id.clone()));
+            let room = match source.zip(target) {
+                Some((source, target)) => Some(room(engine, migration, source, target).await),
+                None => None,
+            };
             observed.rooms.insert(*volume, room);
+        }
+        Action::Look(spot) => engine.look(spot).await?,
+        Action::GuardStaleFolders => engine.guard_stale_folders().await?,
+        Action::NameFolder { volume, path, names } => {
+            observed
+                .folders
+                .insert(*volume, engine.name_folder(&migration.spec.target_node, path, names).await?);
+        }
+        Action::CreateTarget { like, name, path, reclaim_policy } => {
+            engine.create_twin(migration, like, name, path, reclaim_policy).await?;
         }
         Action::Explain { name, uid } => {
             let warning = engine.latest_warning(uid).await?;
@@ -72,7 +89,7 @@ pub(super) async fn perform(
             movers.create_staging_claim(*volume, class, *bytes, volume_type.as_deref()).await?;
         }
         Action::PullImages { pod, images, secrets } => movers.pull_images(pod, images, secrets).await?,
-        Action::CreateMover { volume, task, path } => movers.create(*volume, *task, path.as_deref()).await?,
+        Action::CreateMover { volume, task, path } => movers.create(*volume, *task, path).await?,
         Action::Launch { volume, task, uid } => movers.launch(*volume, *task, uid).await?,
         Action::StartPass { number, kind } => passes.start(engine, migration, *number, *kind),
         write => writes::write(engine, write).await?,
@@ -81,7 +98,12 @@ pub(super) async fn perform(
     Ok(())
 }
 
-async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> Result<Option<Room>> {
+/// Where the data comes from, and where it goes. Either is absent if its walk takes too long.
+async fn measure_ends(
+    engine: &Engine,
+    migration: &Migration,
+    volume: usize,
+) -> Result<[Option<Measured>; 2]> {
     let [sender, receiver] = [Task::Send, Task::Receive].map(|task| task.pod_name(migration, volume));
     let status = &migration.status;
     let source = async {
@@ -105,7 +127,15 @@ async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> 
     for source in source.iter_mut().filter(|_| migration.is_archive()) {
         source.allocated_bytes = source.allocated_bytes.min(source.apparent_bytes);
     }
-    Ok(source.zip(target).map(|(source, target)| Room {
+    Ok([source, target])
+}
+
+async fn room(engine: &Engine, migration: &Migration, source: Measured, target: Measured) -> Room {
+    let reserve = match migration.is_archive() {
+        true => None,
+        false => engine.reserve_of(&migration.spec.target_node, target.capacity_bytes).await,
+    };
+    Room {
         source_bytes: source.allocated_bytes,
         source_files: source.files,
         target_bytes: target.allocated_bytes,
@@ -115,6 +145,7 @@ async fn measure_room(engine: &Engine, migration: &Migration, volume: usize) -> 
             free_bytes: target.free_bytes,
             free_inodes: target.free_inodes,
             measured_at: Timestamp::now(),
+            reserve,
         },
-    }))
+    }
 }

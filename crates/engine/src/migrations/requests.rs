@@ -4,7 +4,7 @@ use drover_model::{
     Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity,
     archive::{self, Stage, Store},
     group, lock,
-    migration::{Control, Side},
+    migration::{Accept, Control, Side},
     names, recovery, step, view,
 };
 use serde_json::{Value, json};
@@ -35,13 +35,15 @@ impl Engine {
             if let Some(store) = &request.archive_to {
                 self.try_store(&request.namespace, store).await?;
             }
-            if let Some((failed, restore)) = self.failed_restore(request).zip(request.restore.as_ref()) {
-                if failed.purpose() == Purpose::Recovery && !restore.recover {
+            if let Some(failed) = self.failed_restore(request).filter(|_| request.purpose().is_restore()) {
+                if failed.purpose() == Purpose::Recovery && request.purpose() != Purpose::Recovery {
                     return Err(recovery::needless(&failed));
                 }
-                if failed.spec.target_node == spec.target_node {
-                    let store = restore.store.as_patch();
-                    let options = json!({ "restore": { "store": store, "archive": restore.archive, "recover": restore.recover } });
+                if failed.spec.target_node == spec.target_node
+                    && failed.spec.restore.is_some() == spec.restore.is_some()
+                {
+                    let restore = spec.restore.as_ref().map(|it| json!({ "store": it.store.as_patch(), "archive": it.archive, "recover": it.recover }));
+                    let options = json!({ "restore": restore, "restoreCopy": spec.restore_copy, "accept": spec.accept });
                     return self.steer(failed, Control::Retry, options, by).await;
                 }
             }
@@ -73,7 +75,10 @@ impl Engine {
                 return Err(Problem::new(
                     Reason::WrongPhase,
                     message,
-                    "Move the workload with `drover migrate`.",
+                    format!(
+                        "See where it is with `drover workloads -n {}`, and move it from there.",
+                        key.namespace
+                    ),
                 ));
             }
             let workload = step::group_of(cluster, migration)?.subject();
@@ -88,6 +93,16 @@ impl Engine {
 
     pub async fn control(&self, key: &Key, control: Control, by: &str) -> Result<Migration> {
         self.steer(self.read(|cluster| cluster.migration(key).cloned())?, control, json!({}), by).await
+    }
+
+    /// Retries a move, which from now on also passes these obstacles.
+    pub async fn retry_accepting(&self, key: &Key, accept: &[Accept], by: &str) -> Result<Migration> {
+        let migration = self.read(|cluster| cluster.migration(key).cloned())?;
+        let all = Vec::from_iter(
+            Accept::ALL.into_iter().filter(|it| accept.contains(it) || migration.spec.accept.contains(it)),
+        );
+        let options = json!({ "accept": Some(all).filter(|all| !all.is_empty()) });
+        self.steer(migration, Control::Retry, options, by).await
     }
 
     /// `spec` has any other fields to change.
@@ -135,7 +150,7 @@ impl Engine {
     fn holder(&self, request: &MoveRequest) -> Result<Option<Migration>> {
         self.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
             Ok(group) => Ok(lock::holder(cluster, &group)
-                .filter(|holder| !lock::yields(holder, purpose(request)))
+                .filter(|holder| !lock::yields(holder, request.purpose()))
                 .cloned()),
             // In mid-switch the claim is gone for a moment, and a Deployment's pod for good.
             Err(problem) => {
@@ -172,6 +187,7 @@ impl Engine {
         let is_deleted = has_archive && archive::receipt_of(&holder).is_none();
         let is_same = Some(&holder.spec.target_node) == request.target_node.as_ref()
             && holder.spec.restore == request.restore
+            && holder.spec.restore_copy == request.restore_copy
             && (request.archive_to.is_none()
                 || holder.spec.archive_to == request.archive_to && !is_deleted
                 || !holder.is_active() && !has_archive);
@@ -183,6 +199,7 @@ impl Engine {
         }
         let mut options = json!({
             "hold": request.hold,
+            "accept": Some(request.spec()?.accept).filter(|all| !all.is_empty()),
             "bytesPerSecond": request.bytes_per_second,
             "outageBudgetSeconds": request.outage_budget_seconds,
             "keepSourceSeconds": request.keep_source_seconds,
@@ -199,7 +216,7 @@ impl Engine {
         request: &MoveRequest,
         annotations: Value,
     ) -> Result<Migration> {
-        let (mut spec, purpose) = (request.spec()?, purpose(request));
+        let (mut spec, purpose) = (request.spec()?, request.purpose());
         let name = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
             // A Felis server's StatefulSet and claim are only its operator's means.
@@ -216,8 +233,4 @@ impl Engine {
         let manifest = json!({ "apiVersion": names::API_VERSION, "kind": "Migration", "metadata": metadata, "spec": spec });
         self.create_record::<MigrationResource>(&Key::new(&request.namespace, name), &manifest).await
     }
-}
-
-fn purpose(request: &MoveRequest) -> Purpose {
-    Purpose::of_move(request.restore.as_ref())
 }

@@ -55,7 +55,7 @@ pub(crate) fn definition() -> Value {
             "the target cannot be changed; create another Migration"
         ),
         rule(
-            "has(self.restore) == has(oldSelf.restore)",
+            "has(self.restore) == has(oldSelf.restore) && has(self.restoreCopy) == has(oldSelf.restoreCopy)",
             "a move cannot become a restore, nor a restore a move"
         ),
         rule(
@@ -66,6 +66,14 @@ pub(crate) fn definition() -> Value {
             "self.attempt != oldSelf.attempt || (has(self.restore) ? has(oldSelf.restore) && self.restore == oldSelf.restore \
              : has(self.archiveTo) == has(oldSelf.archiveTo) && (!has(self.archiveTo) || self.archiveTo == oldSelf.archiveTo))",
             "the store and the archive can be changed only along with the attempt"
+        ),
+        rule(
+            "!has(self.restoreCopy) || !has(self.restore) && !has(self.archiveTo)",
+            "a restore from a kept copy uses no store"
+        ),
+        rule(
+            "self.attempt != oldSelf.attempt || !has(self.restoreCopy) || !has(oldSelf.restoreCopy) || self.restoreCopy == oldSelf.restoreCopy",
+            "the copy can be changed only along with the attempt"
         ),
         rule("self.cancel || !oldSelf.cancel", "a cancel cannot be taken back; create another Migration"),
     ]);

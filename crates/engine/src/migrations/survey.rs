@@ -1,9 +1,6 @@
 //! Gathers what a plan needs beyond the index: whether nodes answer, how big the data is, and the room for it.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Mutex};
 
 use drover_model::{
     Cluster, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject, Timestamp,
@@ -26,15 +23,24 @@ const REUSE_SECONDS: f64 = 60.0;
 /// Recent results of probes, by node and folder.
 #[derive(Default)]
 pub(crate) struct Measurements {
-    disks: Mutex<BTreeMap<(String, String), Disk>>,
+    pub(super) disks: Mutex<BTreeMap<(String, String), Disk>>,
+    pub(super) hosts: super::hosts::Seen,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Depth {
+pub(super) enum Depth {
     /// Starts no pod.
     Ask,
+    /// Also looks at the workload's host paths.
+    Hosts,
     MeasureIfStale,
     Measure,
+}
+
+impl Depth {
+    fn measures(self) -> bool {
+        matches!(self, Self::MeasureIfStale | Self::Measure)
+    }
 }
 
 struct Survey<'a> {
@@ -60,7 +66,10 @@ impl Engine {
             return Ok(Some(problem.clone()));
         }
         let mut plan = self.plan_at(request, Depth::MeasureIfStale).await?;
-        if plan.obstacles().any(|problem| problem.reason == Reason::NoSpace) {
+        if plan
+            .obstacles()
+            .any(|it| matches!(it.reason, Reason::NoSpace | Reason::LowDisk | Reason::LeftBehind))
+        {
             plan = self.plan(request).await?;
         }
         Ok(plan.obstacles().next().cloned())
@@ -69,8 +78,12 @@ impl Engine {
     /// The plan of a running move, made again.
     pub(super) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
         let target = Some(migration.spec.target_node.as_str()).filter(|_| !migration.is_archive());
-        let question =
-            Question { target, asked_by: Some(&migration.meta.uid), ..self.question(migration.purpose()) };
+        let question = Question {
+            target,
+            asked_by: Some(&migration.meta.uid),
+            accept: &migration.spec.accept,
+            ..self.question(migration.purpose())
+        };
         let survey = Survey { engine: self, question, find: &|cluster| step::group_of(cluster, migration) };
         // First, since it is slow and the rest must be fresh.
         let swapped = if after_pass > 0 && migration.purpose() == Purpose::Move {
@@ -78,7 +91,9 @@ impl Engine {
         } else {
             None
         };
-        let (blocker, warnings) = match survey.run(Depth::Ask).await {
+        // A workload that is down already does not wait for a second look at its host paths.
+        let depth = if migration.status.down_since.is_some() { Depth::Ask } else { Depth::Hosts };
+        let (blocker, warnings) = match survey.run(depth).await {
             Ok(plan) => {
                 let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
                 let has_changed = !migration.status.volumes.is_empty() && claims != migration.status.claims();
@@ -125,7 +140,8 @@ impl Engine {
         Question {
             target: request.target_node.as_deref(),
             bytes_per_second: request.bytes_per_second,
-            ..self.question(Purpose::of_move(request.restore.as_ref()))
+            accept: &request.accept,
+            ..self.question(request.purpose())
         }
     }
 
@@ -159,23 +175,29 @@ impl Survey<'_> {
         {
             return Ok(outline);
         }
-        if depth != Depth::Ask {
+        if depth.measures() {
             self.engine.install_namespace().await?;
         }
         let candidates =
             outline.targets.iter().filter(|target| target.blockers.is_empty()).take(TARGETS_MEASURED);
-        let (on_source, on_targets, in_namespace) = tokio::join!(
+        let candidates: Vec<_> = candidates.map(|target| target.node.as_str()).collect();
+        let with_hosts = if depth == Depth::Ask { &[][..] } else { &candidates };
+        let (on_source, on_targets, on_hosts, in_namespace) = tokio::join!(
             self.look_at_source(&outline, depth),
-            join_all(candidates.map(|target| self.look_at_target(&outline, &target.node, depth))),
+            join_all(candidates.iter().map(|node| self.look_at_target(&outline, node, depth))),
+            self.engine.look_at_hosts(&outline, with_hosts, self.question.purpose, depth != Depth::Measure),
             self.look_at_namespace(&outline),
         );
         let mut findings = in_namespace?;
         findings.blockers.retain(|found| outline.blockers.iter().all(|known| known.reason != found.reason));
-        for mut more in on_targets.into_iter().chain([on_source]).collect::<Result<Vec<_>>>()? {
+        for mut more in
+            [on_hosts].into_iter().chain(on_targets).chain([on_source]).collect::<Result<Vec<_>>>()?
+        {
             findings.blockers.append(&mut more.blockers);
             findings.warnings.append(&mut more.warnings);
             findings.sizes.append(&mut more.sizes);
             findings.disks.append(&mut more.disks);
+            findings.hosts.append(&mut more.hosts);
             findings.node_blockers.append(&mut more.node_blockers);
         }
         self.engine.0.index.write(|cluster| {
@@ -208,9 +230,11 @@ impl Survey<'_> {
             blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?),
             ..Findings::default()
         };
-        let is_measurable =
-            outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
-        if depth == Depth::Ask || purpose.is_restore() || !findings.blockers.is_empty() || !is_measurable {
+        let is_measurable = outline
+            .blockers
+            .iter()
+            .all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::CsiVolume | Reason::Architecture));
+        if !depth.measures() || purpose.is_restore() || !findings.blockers.is_empty() || !is_measurable {
             return Ok(findings);
         }
         let measure = |volume: &plan::PlannedVolume| {
@@ -252,13 +276,14 @@ impl Survey<'_> {
 
     async fn look_at_target(&self, outline: &Plan, node: &str, depth: Depth) -> Result<Findings> {
         let mut findings = Findings::default();
-        let folder = self.engine.read(|cluster| {
-            plan::storage_folder(cluster, cluster.volumes.named(&outline.volumes.first()?.volume)?, node)
-        });
-        let outcome = match (self.silence_of(Side::Target, node).await?, folder) {
-            (Some(problem), _) => Err(problem),
-            (None, Some(folder)) if depth != Depth::Ask => self.disk(node, folder, depth).await,
-            (None, _) => return Ok(findings),
+        let outcome = match self.silence_of(Side::Target, node).await? {
+            Some(problem) => Err(problem),
+            None if !depth.measures() => return Ok(findings),
+            None => match self.engine.storage_folder(outline, node).await {
+                Ok(Some(folder)) => self.engine.disk(node, folder, depth).await,
+                Ok(None) => return Ok(findings),
+                Err(problem) => Err(problem),
+            },
         };
         match outcome {
             Ok(disk) => drop(findings.disks.insert(node.into(), disk)),
@@ -267,19 +292,8 @@ impl Survey<'_> {
         }
         Ok(findings)
     }
-
-    async fn disk(&self, node: &str, folder: String, depth: Depth) -> Result<Disk> {
-        let disks = || self.engine.0.measurements.disks.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (node.to_owned(), folder);
-        if let Some(disk) = disks().get(&key).filter(|disk| is_reusable(depth, disk.measured_at)) {
-            return Ok(*disk);
-        }
-        let disk = self.engine.probe_disk(node, &key.1).await?;
-        disks().insert(key, disk);
-        Ok(disk)
-    }
 }
 
-fn is_reusable(depth: Depth, measured_at: Timestamp) -> bool {
+pub(super) fn is_reusable(depth: Depth, measured_at: Timestamp) -> bool {
     depth == Depth::MeasureIfStale && units::seconds_between(measured_at, Timestamp::now()) < REUSE_SECONDS
 }

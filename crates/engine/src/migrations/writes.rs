@@ -2,7 +2,7 @@
 
 use drover_model::{
     Key, Problem, Reason, Timestamp,
-    cluster::{Labels, Meta, Owner, Version, Volume},
+    cluster::{HOSTNAME, Labels, Meta, Owner, Version, Volume},
     kept, names,
     step::{Action, Parking},
     units,
@@ -33,7 +33,8 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         }
 
         Action::Lock { volume, holder, reclaim_policy } => {
-            let annotations = json!({ names::LOCK: holder, names::RECLAIM_POLICY: reclaim_policy });
+            let annotations =
+                json!({ names::LOCK: holder, names::RECLAIM_POLICY: reclaim_policy, names::HANDLED: "true" });
             patch_volume(volume, annotations, json!({ "persistentVolumeReclaimPolicy": "Retain" })).await
         }
         Action::Unlock { volume, reclaim_policy } => {
@@ -41,6 +42,10 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
                 .as_ref()
                 .map_or(json!({}), |policy| json!({ "persistentVolumeReclaimPolicy": policy }));
             patch_volume(volume, unlocked(), spec).await
+        }
+        Action::Annotate(volume, annotations) => patch_volume(volume, json!(annotations), json!({})).await,
+        Action::TieToNode(volume, host) => {
+            patch_volume(volume, json!({}), json!({ "nodeAffinity": affinity_to(host) })).await
         }
         Action::Fence(volume) => {
             patch_volume(volume, json!({}), json!({ "claimRef": { "uid": null } })).await
@@ -82,6 +87,10 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         Action::DeleteClaim(claim) => {
             engine.delete::<PersistentVolumeClaim>(claim, DeleteParams::default()).await
         }
+        Action::ReleaseClaim(claim) => engine
+            .patch::<PersistentVolumeClaim>(claim, json!({ "metadata": { "finalizers": null } }))
+            .await
+            .map(drop),
         Action::CreateClaim { claim, manifest } => {
             let successor = engine.read(|cluster| claims::recorded(cluster, claim, manifest))?;
             engine.create_if_absent::<PersistentVolumeClaim>(&claims::for_creation(successor)).await
@@ -116,6 +125,10 @@ pub(crate) async fn write(engine: &Engine, action: &Action) -> Result<()> {
         Action::HoldMigration(_)
         | Action::ReleaseMigration(_)
         | Action::ConsultStore
+        | Action::Look(_)
+        | Action::GuardStaleFolders
+        | Action::NameFolder { .. }
+        | Action::CreateTarget { .. }
         | Action::WriteReceipt
         | Action::ClearArchive
         | Action::TakeOutOfService(_)
@@ -174,6 +187,11 @@ async fn nudge_controller(engine: &Engine, namespace: &str, owner: &Owner) -> Re
     Ok(())
 }
 
+pub(crate) fn affinity_to(host: &str) -> Value {
+    let on_host = json!({ "key": HOSTNAME, "operator": "In", "values": [host] });
+    json!({ "required": { "nodeSelectorTerms": [{ "matchExpressions": [on_host] }] } })
+}
+
 fn nudge() -> Value {
     json!({ "metadata": { "annotations": { names::NUDGE: Timestamp::now() } } })
 }
@@ -210,10 +228,13 @@ fn parked(parking: &Parking) -> Value {
     let annotations = json!({
         names::KEPT_CLAIM: parking.claim.to_string(),
         names::KEPT_BY: parking.migration,
-        names::KEPT_AT: Timestamp::now(),
+        names::KEPT_AT: parking.moment,
         names::KEPT_INCOMPLETE: parking.incomplete.then_some("true"),
-        names::SIZE_BYTES: (parking.bytes > 0).then(|| parking.bytes.to_string()),
-        names::DISCARD_AT: null,
+        names::SIZE_BYTES: parking.bytes.map(|bytes| bytes.to_string()),
+        names::DISCARD_AT: parking.is_unwanted.then(Timestamp::now),
+        names::CLEARED: null,
+        names::HELD_BACK: null,
+        names::REQUESTED_BY: null,
     });
     json!({
         "metadata": { "labels": { names::KEPT_LABEL: "true" }, "annotations": annotations },

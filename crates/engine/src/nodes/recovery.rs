@@ -45,6 +45,13 @@ impl Engine {
         Ok(())
     }
 
+    /// Records, after a confirmation, that all of the node's workloads are to be recovered.
+    pub(crate) async fn give_up(&self, name: &str) -> Result<()> {
+        let Some(known) = self.read(|cluster| cluster.nodes.named(name).cloned()) else { return Ok(()) };
+        let mark = |node: &Node| json!({ "metadata": { "annotations": { names::GIVEN_UP: recovery::confirmation(node) } } });
+        self.change_node(&known, |node, _| Ok(Some(mark(node)))).await.map(drop)
+    }
+
     pub(crate) async fn take_out_of_service(&self, name: &str, by: &str) -> Result<()> {
         self.change_node(&self.shown_node(name, None)?, |node, taints| {
             match recovery::confirmation(node)

@@ -1,10 +1,11 @@
 //! The pods that Drover runs in its own namespace, and commands in them.
 
 mod exec;
+mod host;
 mod probe;
 mod program;
 
-use drover_model::names;
+use drover_model::{Cluster, names};
 pub(crate) use exec::{Session, not_started};
 pub(crate) use program::MOVER;
 use serde_json::{Value, json};
@@ -14,12 +15,17 @@ use crate::{DEFAULT_MOVER_IMAGE, Engine};
 /// Where a helper pod sees its folder.
 pub(crate) const DATA: &str = "/data";
 
+/// How many of Drover's pods may arrive on a node at once.
+const PODS_AT_ONCE: f64 = 8.0;
+
 /// The one folder that a pod is trusted with.
 pub(crate) enum Folder<'a> {
     ReadOnly(&'a str),
     /// Read-only, and made if it is missing.
     StorageRoot(&'a str),
     Writable(&'a str),
+    /// Writable, and never made, since its disk may not be mounted.
+    Existing(&'a str),
     Claim(&'a str),
 }
 
@@ -54,6 +60,7 @@ impl HelperPod {
             },
             "spec": {
                 "nodeName": node,
+                "priorityClassName": engine.read(|cluster| priority_class(cluster, node)),
                 "restartPolicy": "Never",
                 "automountServiceAccountToken": false,
                 "enableServiceLinks": false,
@@ -88,6 +95,7 @@ impl HelperPod {
             Folder::ReadOnly(path) => (host(path, "Directory"), true),
             Folder::StorageRoot(path) => (host(path, "DirectoryOrCreate"), true),
             Folder::Writable(path) => (host(path, "DirectoryOrCreate"), false),
+            Folder::Existing(path) => (host(path, "Directory"), false),
             Folder::Claim(name) => {
                 (json!({ "name": "data", "persistentVolumeClaim": { "claimName": name } }), false)
             }
@@ -101,6 +109,14 @@ impl HelperPod {
     pub fn manifest(self) -> Value {
         self.0
     }
+}
+
+/// Only a critical pod starts under disk pressure and is never evicted. But a kubelet that runs all the pods it may
+/// evicts another for it, so it is not one on a node that is nearly full.
+fn priority_class(cluster: &Cluster, node: &str) -> Option<&'static str> {
+    let limit = cluster.nodes.named(node)?.allocatable.get("pods")?;
+    let running = cluster.pods.all().filter(|pod| pod.is_on(node) && !pod.finished).count();
+    (running as f64 + PODS_AT_ONCE <= *limit).then_some("system-node-critical")
 }
 
 fn push(list: &mut Value, item: Value) {

@@ -7,6 +7,7 @@ use drover_model::{
     cluster::{Disk, Pod, Size},
     names,
 };
+use drover_mover::events::Measured;
 use k8s_openapi::api::core::v1 as core;
 use kube::api::DeleteParams;
 use serde_json::json;
@@ -23,13 +24,17 @@ const LIFETIME_SECONDS: u32 = 300;
 
 impl Engine {
     /// Absent if the walk takes too long to wait for.
-    pub(crate) async fn probe_size(&self, node: &str, path: &str) -> Result<Option<Size>> {
+    pub(crate) async fn probe_folder(&self, node: &str, path: &str) -> Result<Option<Measured>> {
         let pod = HelperPod::new(self, "probe", node).mounting(Folder::ReadOnly(path));
         let measure = |pod: Pod| async move {
             self.install_mover(&pod).await?;
             self.measure(&pod.meta.name, WALK_LIMIT).await
         };
-        Ok(self.with_pod(pod, measure).await?.map(|measured| Size {
+        self.with_pod(pod, measure).await
+    }
+
+    pub(crate) async fn probe_size(&self, node: &str, path: &str) -> Result<Option<Size>> {
+        Ok(self.probe_folder(node, path).await?.map(|measured| Size {
             bytes: measured.allocated_bytes,
             files: measured.files,
             walk_seconds: measured.walk_seconds,
@@ -52,6 +57,7 @@ impl Engine {
             free_bytes: block * free_blocks,
             free_inodes: (inodes > 0).then_some(free_inodes),
             measured_at: Timestamp::now(),
+            reserve: self.reserve_of(node, block * blocks).await,
         })
     }
 

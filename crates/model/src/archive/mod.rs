@@ -17,4 +17,4 @@ pub use view::{
 };
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;

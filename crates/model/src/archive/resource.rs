@@ -60,7 +60,7 @@ impl Restore {
     pub fn check(&self) -> Result<(), Problem> {
         match self.archive.as_deref().filter(|id| !is_id(id)) {
             Some(id) => {
-                let remedy = "Take one from `drover archive list --store URL`.";
+                let remedy = "Take one from `drover archive list -A`, or from the store.";
                 Err(Problem::new(Reason::Invalid, format!("{id:?} is not an archive's id."), remedy))
             }
             None => self.store.check(),

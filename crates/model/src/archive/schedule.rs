@@ -89,9 +89,18 @@ pub fn of<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Schedule> {
     cluster.schedules.within(group.namespace).find(|schedule| group.is_named_by(&schedule.spec.workload))
 }
 
-/// Newest first.
+/// Newest first. Those of an earlier schedule of its name, or in a store that it has left, are not its own.
 fn taken_by<'a>(cluster: &'a Cluster, schedule: &Schedule) -> Vec<&'a Migration> {
-    let is_its = |record: &&Migration| record.meta.annotation(names::SCHEDULE) == Some(&schedule.meta.name);
+    let is_its = |record: &&Migration| {
+        let Migration { meta, spec, .. } = record;
+        let is_same_object = meta.annotation(names::SCHEDULE_UID).map_or_else(
+            || meta.creation_timestamp >= schedule.meta.creation_timestamp,
+            |uid| uid == schedule.meta.uid,
+        );
+        let is_in_its_store =
+            spec.archive_to.as_ref().is_some_and(|store| store.url == schedule.spec.store.url);
+        meta.annotation(names::SCHEDULE) == Some(&schedule.meta.name) && is_same_object && is_in_its_store
+    };
     let mut records: Vec<_> = cluster.archives.within(&schedule.meta.namespace).filter(is_its).collect();
     records.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
     records

@@ -85,6 +85,16 @@ enum Fate {
     Running,
 }
 
+/// A good archive of the claim.
+pub(crate) fn archived_at(second: i64) -> Migration {
+    let mut record = scheduled(&[Fate::Good], 1).archives.0.into_values().next().unwrap();
+    record.meta = meta("shop", &format!("archive-{second}"));
+    for taken in record.status.archive.iter_mut() {
+        (taken.receipt.id, taken.receipt.taken_at) = (record.meta.name.clone(), at(second));
+    }
+    record
+}
+
 /// Oldest first, a minute apart, and the last at time 0.
 fn scheduled(fates: &[Fate], keep: u32) -> Cluster {
     let (mut cluster, store) = (cluster(), Store::new("file:///srv", None).unwrap());
@@ -214,4 +224,18 @@ fn after_going_back_the_archive_that_was_left_behind_is_not_the_newest() {
     assert_eq!(newest_id(&cluster), "a0");
     take(&mut cluster, "a1", 30);
     assert_eq!(newest_id(&cluster), "a1");
+}
+
+#[test]
+fn a_schedule_neither_prunes_nor_waits_for_what_an_earlier_one_took() {
+    assert!(schedule::prunings(&scheduled(&[Fate::Good; 3], 1), at(0))[0].surplus.len() == 2);
+    let changes: [fn(&mut Schedule); 2] = [
+        |it| it.meta.creation_timestamp = at(1),
+        |it| it.spec.store = Store::new("file:///other", None).unwrap(),
+    ];
+    for change in changes {
+        let mut cluster = scheduled(&[Fate::Good; 3], 1);
+        cluster.schedules.0.values_mut().for_each(change);
+        assert_eq!((schedule::prunings(&cluster, at(1)).len(), schedule::due(&cluster, at(1)).len()), (0, 1));
+    }
 }

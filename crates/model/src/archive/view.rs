@@ -99,7 +99,7 @@ pub fn overtaken(cluster: &Cluster, record: &Migration) -> Option<Problem> {
     let shares_a_claim = |other: &Migration| {
         other.status.volumes.iter().any(|it| record.status.volumes.iter().any(|own| own.claim == it.claim))
     };
-    record.spec.restore.as_ref().filter(|_| record.status.true_copy == Side::Source)?;
+    (record.purpose().is_restore() && record.status.true_copy == Side::Source).then_some(())?;
     let later = cluster.migrations.within(&record.meta.namespace).find(|other| {
         other.status.true_copy == Side::Target
             && other.status.phase_began() > record.status.phase_began()
@@ -109,7 +109,7 @@ pub fn overtaken(cluster: &Cluster, record: &Migration) -> Option<Problem> {
     Some(Problem::new(
         Reason::WrongPhase,
         message,
-        "To go back to its archive all the same, start a new restore.",
+        "To go back to its copy all the same, start a new restore.",
     ))
 }
 

@@ -1,6 +1,6 @@
 use super::{Meta, PodShape, Selector};
 
-/// A StatefulSet or a Deployment.
+/// A StatefulSet, a Deployment or a CronJob.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Controller {
     pub meta: Meta,
@@ -48,6 +48,8 @@ pub struct Budget {
     /// Without one it covers no pod.
     pub selector: Option<Selector>,
     pub disruptions_allowed: u32,
+    /// How many it would allow if all of its pods were Ready. Absent until its controller has counted them.
+    pub most_allowed: Option<u32>,
 }
 
 impl Controller {

@@ -6,19 +6,26 @@ mod node;
 mod pod;
 mod selector;
 mod storage;
+mod ties;
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
 use jiff::Timestamp;
 pub use journal::{Change, Journal};
-pub use node::{Disk, Node, Taint};
+pub use node::{Disk, HOSTNAME, Node, Reserve, Taint};
 pub use pod::{
     Container, ContainerState, HostPort, Image, Owner, Pod, PodShape, PodTerm, Spread, Toleration,
 };
 pub use selector::{NodeTerm, Operator, Requirement, Selector};
 use serde::{Deserialize, Serialize};
-pub use storage::{Claim, ClaimPhase, ClaimRef, Class, Export, Size, Volume, VolumePhase, paths_overlap};
+pub use storage::{
+    Claim, ClaimPhase, ClaimRef, Class, Export, Sighting, Size, Volume, VolumePhase, paths_overlap,
+};
+pub use ties::{Content, HostMount, Tie};
 
 use crate::{Migration, Problem, Reason};
 
@@ -162,6 +169,7 @@ pub struct Cluster {
     pub budgets: Table<Budget>,
     pub stateful_sets: Table<Controller>,
     pub deployments: Table<Controller>,
+    pub cron_jobs: Table<Controller>,
     pub migrations: Table<Migration>,
     /// Each `Archive`, as the move without a target that it is.
     pub archives: Table<Migration>,
@@ -178,6 +186,10 @@ pub struct Cluster {
     pub sizes: BTreeMap<String, Size>,
     /// The latest measurement of each node's storage disk, by name.
     pub disks: BTreeMap<String, Disk>,
+    /// The latest look at each copy, by its volume's name or its archive's id.
+    pub sightings: BTreeMap<String, Sighting>,
+    /// The stale folders that this process last had the API server guard.
+    pub guarded: Option<Vec<crate::stale::StaleFolder>>,
     pub journal: Journal,
 }
 
@@ -224,7 +236,12 @@ impl Cluster {
 
     /// The one node that holds a node-local volume, even if that node has been removed.
     pub fn home_of<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
-        volume.path.as_ref()?;
+        if volume.is_adrift() {
+            return self.mooring_of(volume);
+        }
+        if volume.path.is_none() && !volume.is_node_local_csi() {
+            return None;
+        }
         let named = volume.named_host();
         if let Some(node) = named.and_then(|name| self.nodes.named(name)).filter(|node| volume.reaches(node))
         {
@@ -234,6 +251,23 @@ impl Cluster {
         match (reached.next(), reached.next()) {
             (Some(node), None) => Some(&node.meta.name),
             (None, _) => named,
+            _ => None,
+        }
+    }
+
+    /// The nodes on which pods have a volume now.
+    pub fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
+        let Some(claim) = &volume.claim else { return BTreeSet::new() };
+        let pods = self.pods.within(&claim.namespace).filter(|pod| pod.shape.claims.contains(&claim.name));
+        pods.filter(|pod| !pod.finished).filter_map(|pod| pod.node.as_deref()).collect()
+    }
+
+    /// A folder with no node affinity is where its pods are, or else where they last were.
+    fn mooring_of<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
+        let nodes = self.nodes_using(volume);
+        match nodes.len() {
+            0 => volume.meta.annotation(crate::names::HOME),
+            1 => nodes.first().copied(),
             _ => None,
         }
     }

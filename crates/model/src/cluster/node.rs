@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use super::{Meta, Resources};
 use crate::names;
 
+pub const HOSTNAME: &str = "kubernetes.io/hostname";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub meta: Meta,
@@ -18,6 +20,9 @@ pub struct Node {
     pub architecture: String,
     pub kubelet_version: String,
     pub allocatable: Resources,
+    pub csi_drivers: Vec<String>,
+    /// Empty where the container runtime does not report them.
+    pub runtime_handlers: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,13 +43,34 @@ pub struct Disk {
     /// Absent where the file system does not count inodes.
     pub free_inodes: Option<u64>,
     pub measured_at: Timestamp,
+    /// Set if it is also the kubelet's disk, and the kubelet has a threshold for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Reserve>,
+}
+
+/// With less than this free, the kubelet evicts pods.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Reserve {
+    pub bytes: u64,
+    pub inodes: u64,
 }
 
 impl Node {
+    /// A k3s server that runs only etcd is one too.
     pub fn is_control_plane(&self) -> bool {
-        ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
-            .iter()
-            .any(|label| self.meta.labels.contains_key(*label))
+        [
+            "node-role.kubernetes.io/control-plane",
+            "node-role.kubernetes.io/master",
+            "node-role.kubernetes.io/etcd",
+        ]
+        .iter()
+        .any(|label| self.meta.labels.contains_key(*label))
+    }
+
+    /// What a selector knows it by, which need not be its name.
+    pub fn hostname(&self) -> &str {
+        self.meta.label(HOSTNAME).unwrap_or(&self.meta.name)
     }
 
     /// The gate can hold a node that has no taint, so see [`crate::admission::is_waiting`].

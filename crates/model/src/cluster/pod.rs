@@ -1,6 +1,7 @@
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Meta, NodeTerm, Resources, Selector, Taint};
+use super::{HostMount, Labels, Meta, Node, NodeTerm, Resources, Selector, Taint, Tie};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
@@ -16,6 +17,8 @@ pub struct Pod {
     pub finished: bool,
     /// The control plane, not the kubelet, ended it.
     pub ended_by_control_plane: bool,
+    /// When its deletion was asked for, to the second.
+    pub stopping_since: Option<Timestamp>,
     pub ready: bool,
     /// One for each container in the spec, of any type.
     pub containers: Vec<Container>,
@@ -39,8 +42,8 @@ pub struct Owner {
 pub struct PodShape {
     pub labels: Labels,
     pub claims: Vec<String>,
-    /// Host folders that it mounts writable.
-    pub host_paths: Vec<String>,
+    pub host_mounts: Vec<HostMount>,
+    pub ties: Vec<Tie>,
     pub images: Vec<Image>,
     pub pull_secrets: Vec<String>,
     pub requests: Resources,
@@ -128,6 +131,15 @@ impl Pod {
         !self.finished && !self.meta.is_deleting()
     }
 
+    pub fn is_of_job(&self) -> bool {
+        self.owner.as_ref().is_some_and(|owner| owner.kind == "Job")
+    }
+
+    /// Whether it has ended by itself, or will. A move lets such a pod finish, and never stops it.
+    pub fn runs_its_course(&self) -> bool {
+        self.is_of_job() || self.is_reported_stopped() && !self.meta.is_deleting()
+    }
+
     pub fn is_running(&self) -> bool {
         self.containers.iter().any(|container| container.state == ContainerState::Running)
     }
@@ -180,6 +192,18 @@ impl Pod {
 }
 
 impl PodShape {
+    /// Whether its node name, selector and affinity let it onto the node.
+    pub fn allows(&self, node: &Node) -> bool {
+        self.pinned_to.as_ref().is_none_or(|name| *name == node.meta.name)
+            && self.node_selector.matches(&node.meta.labels)
+            && NodeTerm::any_allows(&self.node_affinity, node)
+    }
+
+    /// The host paths that it may write to.
+    pub fn written_paths(&self) -> impl Iterator<Item = &String> {
+        self.host_mounts.iter().filter(|mount| mount.writable).map(|mount| &mount.path)
+    }
+
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.tolerations.iter().any(|toleration| {
             (toleration.key.is_empty() || toleration.key == taint.key)

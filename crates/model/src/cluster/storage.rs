@@ -3,7 +3,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Meta, Node, NodeTerm, Operator};
+use super::{HOSTNAME, Meta, Node, NodeTerm, Operator};
 use crate::names;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,8 +33,12 @@ pub struct Volume {
     pub meta: Meta,
     pub phase: VolumePhase,
     pub claim: Option<ClaimRef>,
-    /// The folder of a `local` or `hostPath` volume.
+    /// The folder of a `local` or `hostPath` volume, unless an admin has marked that as shared.
     pub path: Option<String>,
+    pub is_host_path: bool,
+    pub csi_driver: Option<String>,
+    /// When its phase last changed.
+    pub phase_since: Option<Timestamp>,
     pub affinity: Vec<NodeTerm>,
     pub is_block: bool,
     pub class: String,
@@ -75,6 +79,11 @@ pub struct Class {
     pub meta: Meta,
     pub provisioner: String,
     pub is_default: bool,
+    pub reclaim_policy: String,
+    /// Its `allowedTopologies`.
+    pub topologies: Vec<NodeTerm>,
+    /// The storage folder that it asks local-path for.
+    pub node_path: Option<String>,
 }
 
 /// What a walk of a volume found.
@@ -91,18 +100,44 @@ pub struct Size {
     pub measured_at: Timestamp,
 }
 
+/// What a look at a copy found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sighting {
+    pub at: Timestamp,
+    /// Why it was not to be seen, as the end of a sentence about it.
+    pub fault: Option<String>,
+    /// Absent for an archive, and for a folder with too many files to count.
+    pub files_and_bytes: Option<(u64, u64)>,
+    pub folder_id: Option<String>,
+}
+
 impl Volume {
     pub fn reaches(&self, node: &Node) -> bool {
         NodeTerm::any_allows(&self.affinity, node)
     }
 
-    /// The host name in an affinity of the form that local-path writes.
+    /// The host name in an affinity of the form that local-path and the node-local CSI drivers write.
     pub(super) fn named_host(&self) -> Option<&str> {
         let [term] = &self.affinity[..] else { return None };
-        let host =
-            term.labels.0.iter().find(|r| r.key == "kubernetes.io/hostname" && r.operator == Operator::In)?;
+        let is_host = |key: &str| key == HOSTNAME || self.csi_driver.is_some() && !is_wider_than_a_node(key);
+        let host = term.labels.0.iter().find(|r| is_host(&r.key) && r.operator == Operator::In)?;
         let [name] = &host.values[..] else { return None };
         Some(name)
+    }
+
+    /// A host folder with no node affinity, as is written for a cluster of one node.
+    pub fn is_adrift(&self) -> bool {
+        self.path.is_some() && self.affinity.is_empty()
+    }
+
+    /// As the LVM and ZFS drivers make them.
+    pub fn is_node_local_csi(&self) -> bool {
+        let mut keys = self.affinity.iter().flat_map(|term| &term.labels.0).map(|each| &each.key);
+        self.csi_driver.is_some() && keys.any(|key| !is_wider_than_a_node(key))
+    }
+
+    pub fn is_placeholder(&self) -> bool {
+        self.meta.annotation(names::PLACEHOLDER).is_some()
     }
 
     pub fn points_at(&self, namespace: &str, name: &str) -> bool {
@@ -120,7 +155,10 @@ impl Volume {
     /// Whether pods on several nodes can use it at once, so that a move has nothing to copy.
     pub fn is_shared(&self) -> bool {
         self.nfs.is_some()
-            || self.path.is_none() && self.access_modes.iter().any(|mode| mode.ends_with("Many"))
+            || self.path.is_none() && self.meta.annotation(names::SHARED).is_some()
+            || self.path.is_none()
+                && !self.is_node_local_csi()
+                && self.access_modes.iter().any(|mode| mode.ends_with("Many"))
     }
 
     /// Whether a provisioner made it, and so will delete its folder.
@@ -133,6 +171,10 @@ impl Class {
     pub fn can_provision(&self) -> bool {
         self.provisioner != "kubernetes.io/no-provisioner"
     }
+}
+
+fn is_wider_than_a_node(topology_key: &str) -> bool {
+    ["zone", "region", "location"].iter().any(|word| topology_key.ends_with(word))
 }
 
 /// Whether one folder is, or is inside, the other.

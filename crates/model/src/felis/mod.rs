@@ -132,7 +132,7 @@ pub(crate) fn is_left_behind(cluster: &Cluster, claim: &Claim) -> bool {
 }
 
 /// The claim that has taken this one's place.
-pub(crate) fn successor<'a>(cluster: &'a Cluster, claim: &Claim) -> Option<&'a Claim> {
+pub fn successor<'a>(cluster: &'a Cluster, claim: &Claim) -> Option<&'a Claim> {
     cluster.claims.get(&claim.meta.namespace, &former_server(cluster, claim)?.active_claim())
 }
 

@@ -1,19 +1,21 @@
 //! The `Migration` resource: what was asked for, and the durable record of what happened.
 
+mod accept;
 mod conditions;
 mod progress;
 mod purpose;
 mod request;
 mod status;
 
+pub use accept::Accept;
 pub use conditions::Condition;
 pub use progress::{Pass, PassKind, Progress, Sample};
-pub use purpose::Purpose;
+pub use purpose::{Purpose, RestoreCopy};
 pub use request::MoveRequest;
 use serde::{Deserialize, Serialize};
 pub use status::{
-    Cleanup, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop, VolumeMove,
-    Writer,
+    Cleanup, Edit, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, Side, Stop,
+    VolumeMove, Writer,
 };
 
 use crate::{
@@ -77,6 +79,13 @@ pub struct MigrationSpec {
     /// Fill the new volume from an archive, and not from the source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+    /// Fill the new volume from a kept or a staged copy, and not from the source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore_copy: Option<RestoreCopy>,
+    /// The obstacles that an admin has chosen to pass.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "schema", schemars(length(max = 16)))]
+    pub accept: Vec<Accept>,
     /// Of an `Archive` only: it is taken behind the fence.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "schema", schemars(skip))]
@@ -101,6 +110,8 @@ impl MigrationSpec {
             keep_source_seconds: None,
             archive_to: None,
             restore: None,
+            restore_copy: None,
+            accept: Vec::new(),
             stop: false,
         }
     }
@@ -147,6 +158,18 @@ impl Migration {
         matches!(self.status.phase, Phase::Stopping | Phase::Finishing | Phase::Switching | Phase::Starting)
     }
 
+    /// Whether it waits for a change of the workload's pin.
+    pub fn awaits_edit(&self) -> bool {
+        self.status.phase == Phase::Synced && !self.status.edits.is_empty() && !self.is_cancel_requested()
+    }
+
+    /// Whether it waits to be told to cut over.
+    pub fn awaits_word(&self) -> bool {
+        let Self { spec, status, .. } = self;
+        let is_held = status.phase == Phase::Synced && (spec.hold || status.outrun) && !spec.cutover;
+        is_held && !self.is_cancel_requested() && !self.awaits_edit()
+    }
+
     pub fn allows(&self, control: Control) -> Result<(), Problem> {
         let (name, status) = (&self.meta.name, &self.status);
         let refuse = |cause: &str, remedy: &str| {
@@ -177,6 +200,9 @@ impl Migration {
                 &format!("is {:?}", status.ending.unwrap_or(status.phase)),
                 "Only a running move can cut over.",
             ),
+            Control::Cutover if self.awaits_edit() => {
+                refuse("cuts over by itself when the workload's pin is changed", &Edit::all(&status.edits))
+            }
             Control::Cutover => Ok(()),
         }
     }

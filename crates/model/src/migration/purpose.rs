@@ -1,7 +1,20 @@
 //! Archives and restores are moves with one end in a store. They share a move's lock, fence, record and switch.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Migration, MigrationSpec};
 use crate::archive;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RestoreCopy {
+    /// The volume of a copy of one of the workload's claims. The other claims' copies of the same moment go with it.
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
+    pub volume: String,
+    /// The workload's node is dead. An admin must also have confirmed that on the node.
+    #[serde(default)]
+    pub recover: bool,
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
@@ -27,8 +40,12 @@ impl Purpose {
         if stop { Self::FencedArchive } else { Self::LiveArchive }
     }
 
-    pub fn of_move(restore: Option<&archive::Restore>) -> Self {
-        restore.map_or(Self::Move, |restore| if restore.recover { Self::Recovery } else { Self::Restore })
+    pub(super) fn of_move(archive: Option<&archive::Restore>, copy: Option<&RestoreCopy>) -> Self {
+        match archive.map(|it| it.recover).or(copy.map(|it| it.recover)) {
+            None => Self::Move,
+            Some(false) => Self::Restore,
+            Some(true) => Self::Recovery,
+        }
     }
 
     pub fn noun(self) -> &'static str {
@@ -56,7 +73,7 @@ impl Migration {
     pub fn purpose(&self) -> Purpose {
         match self.is_archive() {
             true => Purpose::of_archive(self.spec.stop),
-            false => Purpose::of_move(self.spec.restore.as_ref()),
+            false => Purpose::of_move(self.spec.restore.as_ref(), self.spec.restore_copy.as_ref()),
         }
     }
 
@@ -65,8 +82,19 @@ impl Migration {
         if self.is_archive() { "archive" } else { "migration" }
     }
 
-    /// The command whose `retry` and `cancel` steer it.
-    pub fn command(&self) -> &'static str {
-        if self.is_archive() { "drover archive" } else { "drover migrations" }
+    /// The command line that steers it, as in `retry` or `cancel`.
+    pub fn command(&self, verb: &str) -> String {
+        let noun = if self.is_archive() { "archive" } else { "migrations" };
+        format!("drover {noun} {verb} -n {} {}", self.meta.namespace, self.meta.name)
+    }
+
+    /// Whether its data goes from one mover to another, with no store at either end.
+    pub fn is_between_movers(&self) -> bool {
+        !self.is_archive() && self.spec.restore.is_none()
+    }
+
+    /// The node that its sender runs on.
+    pub fn sending_node(&self) -> &str {
+        self.status.restored_copy.as_ref().map_or(&self.status.source_node, |copy| &copy.place)
     }
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::MigrationSpec;
+use super::{Accept, MigrationSpec, Purpose, RestoreCopy};
 use crate::{
     Problem, Reason, Subject,
     archive::{Restore, Store},
@@ -28,6 +28,10 @@ pub struct MoveRequest {
     pub archive_to: Option<Store>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore_copy: Option<RestoreCopy>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub accept: Vec<Accept>,
 }
 
 impl MoveRequest {
@@ -42,7 +46,19 @@ impl MoveRequest {
             keep_source_seconds: None,
             archive_to: None,
             restore: None,
+            restore_copy: None,
+            accept: Vec::new(),
         }
+    }
+
+    pub fn purpose(&self) -> Purpose {
+        Purpose::of_move(self.restore.as_ref(), self.restore_copy.as_ref())
+    }
+
+    /// Makes a restore one of what a dead node holds.
+    pub fn recover(&mut self) {
+        self.restore.iter_mut().for_each(|restore| restore.recover = true);
+        self.restore_copy.iter_mut().for_each(|restore| restore.recover = true);
     }
 
     pub fn spec(&self) -> Result<MigrationSpec, Problem> {
@@ -62,6 +78,8 @@ impl MoveRequest {
         Ok(MigrationSpec {
             archive_to: self.archive_to.clone(),
             restore: self.restore.clone(),
+            restore_copy: self.restore_copy.clone(),
+            accept: Accept::ALL.into_iter().filter(|it| self.accept.contains(it)).collect(),
             hold: self.hold,
             bytes_per_second: self.bytes_per_second,
             outage_budget_seconds: self.outage_budget_seconds,

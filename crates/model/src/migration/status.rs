@@ -8,6 +8,7 @@ use crate::{
     Problem,
     archive::{Receipt, Taken},
     cluster::Owner,
+    copies::DataCopy,
     felis, units,
 };
 
@@ -107,6 +108,18 @@ pub struct MigrationStatus {
     /// The archive that it restores.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored_from: Option<Receipt>,
+    /// The copy that it restores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_copy: Option<DataCopy>,
+    /// The workload is pinned, so its own controller may stop it. Its pods have a finalizer for that.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub holds_pods: bool,
+    /// The changes of the workload's pin that the move waits for. Once it has turned back, those that undo them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
+    /// When a change of its pin stopped the workload, ahead of the fence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub down_since: Option<Timestamp>,
     /// Set if the workload is a Felis server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub felis: Option<felis::Hold>,
@@ -133,6 +146,12 @@ pub struct VolumeMove {
     /// A kept copy on the target node, from which the new volume is filled first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed_volume: Option<String>,
+    /// The kept or staged copy that a restore reads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_volume: Option<String>,
+    /// When the last whole pass into the target ended, in any attempt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub copied_at: Option<Timestamp>,
     /// The data on the source, as last seen.
     pub bytes: u64,
     /// This attempt's movers. Only a pod recorded here is ever given the program.
@@ -153,6 +172,11 @@ pub struct VolumeMove {
 }
 
 impl VolumeMove {
+    /// The volumes that movers read from.
+    pub fn read_volumes(&self) -> impl Iterator<Item = &String> {
+        self.seed_volume.iter().chain(&self.restored_volume).chain([&self.source_volume])
+    }
+
     /// The claim that has the data after the switch.
     pub fn claim_after(&self) -> &String {
         self.target_claim.as_ref().unwrap_or(&self.claim)
@@ -169,6 +193,23 @@ impl VolumeMove {
 pub struct Mover {
     pub pod: String,
     pub uid: String,
+}
+
+/// A change to a workload that only its owner may make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Edit {
+    /// As a sentence, for whoever keeps the manifest or the chart's values.
+    pub change: String,
+    /// The same with kubectl, unless an operator writes the pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+}
+
+impl Edit {
+    pub fn all(edits: &[Self]) -> String {
+        Vec::from_iter(edits.iter().map(|edit| edit.change.as_str())).join(" ")
+    }
 }
 
 /// A pod that had one of the claims when the fence went up.

@@ -41,7 +41,9 @@ fn homelessness(cluster: &Cluster, group: &Group, source: &Node) -> Option<Probl
     for node in cluster.nodes.all().filter(|node| node.meta.name != source.meta.name) {
         let found =
             target::blockers(cluster, group, &occupants, &source.meta.name, node, &Default::default());
-        first = first.or(Some(found.into_iter().next()?));
+        let pinned = || Problem::new(Reason::Pinned, "It is pinned to its node.", "Change that first.");
+        let pinned = group.shapes().any(|shape| !shape.allows(node)).then(pinned);
+        first = first.or(Some(found.into_iter().next().or(pinned)?));
     }
     Some(match first {
         Some(problem) => {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::pins;
 use crate::{
     Cluster, Problem, Reason,
     cluster::{Node, NodeTerm, Pod, PodShape, PodTerm, Resources, Spread, Taint},
@@ -9,6 +10,9 @@ use crate::{
     group::Group,
     names, units,
 };
+
+/// So many stateful pods make a node half loaded.
+const LOAD_SCALE: usize = 4;
 
 /// The pods that stay where they are, by node.
 pub(super) struct Occupants<'a> {
@@ -52,6 +56,17 @@ impl<'a> Occupants<'a> {
         share("cpu").min(share("memory")).clamp(0.0, 1.0)
     }
 
+    /// From 0 towards 1, by the pods with claims that are on the node or on their way to it.
+    pub fn load(&self, node: &Node) -> f64 {
+        let incoming = self
+            .cluster
+            .migrations
+            .all()
+            .filter(|it| it.is_active() && it.spec.target_node == node.meta.name);
+        let here = self.on(node).iter().filter(|pod| !pod.shape.claims.is_empty()).count() + incoming.count();
+        here as f64 / (here + LOAD_SCALE) as f64
+    }
+
     fn on(&self, node: &Node) -> &[&'a Pod] {
         self.by_node.get(node.meta.name.as_str()).map_or(&[], Vec::as_slice)
     }
@@ -79,34 +94,15 @@ impl<'a> Occupants<'a> {
 
     fn selector_problem(&self, group: &Group, shape: &PodShape, node: &Node) -> Option<Problem> {
         let name = &node.meta.name;
-        if let Some(pinned) = shape.pinned_to.as_ref().filter(|pinned| *pinned != name) {
-            let message = format!("The pod template is pinned to {pinned} by its nodeName.");
-            return Some(Problem::new(
-                Reason::Pinned,
-                message,
-                "Remove nodeName: the volume keeps the pod on its node.",
-            ));
-        }
-        let unmet = shape.node_selector.0.iter().find(|r| node.meta.labels.get(&r.key) != r.values.first());
-        let (reason, cause) = match unmet {
-            Some(unmet) => {
-                let reason =
-                    if unmet.key == "kubernetes.io/hostname" { Reason::Pinned } else { Reason::Affinity };
-                (reason, format!("the node selector {}={}", unmet.key, unmet.values.join(",")))
-            }
-            None if !NodeTerm::any_allows(&shape.node_affinity, node) => {
-                (Reason::Affinity, "the required node affinity".into())
-            }
-            None => {
-                let staying = shape.claims.iter().filter(|claim| !group.has_claim(claim));
-                let mut volumes = staying
-                    .filter_map(|c| self.cluster.volume_of(self.cluster.claims.get(group.namespace, c)?));
-                let volume = volumes.find(|volume| !volume.reaches(node))?;
-                (Reason::Affinity, format!("the node affinity of the volume {}", volume.meta.name))
-            }
-        };
+        let cause = pins::other_objection(shape, node).or_else(|| {
+            let staying = shape.claims.iter().filter(|claim| !group.has_claim(claim));
+            let mut volumes =
+                staying.filter_map(|c| self.cluster.volume_of(self.cluster.claims.get(group.namespace, c)?));
+            let volume = volumes.find(|volume| !volume.reaches(node))?;
+            Some(format!("the node affinity of the volume {}", volume.meta.name))
+        })?;
         Some(Problem::new(
-            reason,
+            Reason::Affinity,
             format!("{name} does not match {cause}."),
             "Change that, or choose a node that matches.",
         ))

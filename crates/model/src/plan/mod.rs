@@ -1,71 +1,32 @@
 //! What a move would do and what stands in its way, worked out before anything changes.
 
+mod answer;
 mod estimate;
 pub(crate) mod eviction;
 mod fit;
+pub(crate) mod manifests;
+pub mod pins;
 mod purpose;
 mod target;
+mod ties;
 mod workload;
 
 use std::collections::BTreeMap;
 
+pub use answer::{Plan, PlannedVolume, Target};
 pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-pub use target::{class_for, room_problem, storage_folder, unreachable};
+pub use target::{LOCAL_PATH, class_for, room_problem, storage_folder, unreachable};
+pub(crate) use workload::can_outwait_budgets;
 
 use crate::{
-    Cluster, Key, Problem, Purpose, Reason, Subject,
-    cluster::{Disk, Size, Volume},
+    Cluster, Key, Problem, Purpose, Reason,
+    cluster::{Content, Disk, Node, Size, Volume},
     felis,
     group::Group,
     kept, lock,
+    migration::Accept,
 };
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Plan {
-    pub namespace: String,
-    pub workload: Subject,
-    pub source_node: String,
-    /// The pods that will be stopped. None means that there is no outage.
-    pub pods: Vec<String>,
-    pub volumes: Vec<PlannedVolume>,
-    /// Absent if a volume could not be measured.
-    pub estimate: Option<Estimate>,
-    /// The longest that the pods may take to stop, on top of the expected outage.
-    pub grace_seconds: u64,
-    /// What rules out every target.
-    pub blockers: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-    /// The node that was asked for, or else all of them, best first.
-    pub targets: Vec<Target>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct PlannedVolume {
-    pub claim: String,
-    pub volume: String,
-    pub path: String,
-    pub size: Option<Size>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase")]
-pub struct Target {
-    pub node: String,
-    pub disk: Option<Disk>,
-    /// The share of its CPU or memory, whichever is less, that would stay unrequested.
-    pub headroom: f64,
-    /// It has a kept copy, so only changes cross the network.
-    pub seeded: bool,
-    pub blockers: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-}
 
 /// What a plan is for.
 #[derive(Clone, Debug, Default)]
@@ -77,6 +38,7 @@ pub struct Question<'a> {
     /// The one architecture that movers can run on, unless an image supplies the program.
     pub mover_architecture: Option<&'a str>,
     pub purpose: Purpose,
+    pub accept: &'a [Accept],
 }
 
 /// What only asking the nodes and the API server can tell.
@@ -89,18 +51,8 @@ pub struct Findings {
     /// By node.
     pub disks: BTreeMap<String, Disk>,
     pub node_blockers: BTreeMap<String, Problem>,
-}
-
-impl Plan {
-    /// The best target that nothing rules out.
-    pub fn best_target(&self) -> Option<&Target> {
-        self.targets.first().filter(|target| target.blockers.is_empty() && self.blockers.is_empty())
-    }
-
-    /// What stands in the way of the first target.
-    pub fn obstacles(&self) -> impl Iterator<Item = &Problem> {
-        self.targets.first().into_iter().flat_map(|target| &target.blockers).chain(&self.blockers)
-    }
+    /// By node, and then by path.
+    pub hosts: BTreeMap<String, BTreeMap<String, Content>>,
 }
 
 /// Fails only if the target does not exist.
@@ -141,9 +93,17 @@ pub fn plan(
     }
     blockers.extend(findings.blockers.iter().cloned());
     blockers.retain(|problem| purpose::is_stopped_by(purpose, problem));
+    blockers.extend(
+        volumes
+            .iter()
+            .filter(|_| purpose == Purpose::Move)
+            .filter_map(|it| ties::rival(it, source, findings)),
+    );
+    let ties = ties::Ties::of(cluster, group);
     let mut warnings =
         if purpose.is_archive() { Vec::new() } else { workload::warnings(cluster, group, source) };
     warnings.retain(|warning| purpose != Purpose::Recovery || warning.reason != Reason::WorkloadNotReady);
+    warnings.extend(ties.warnings(purpose, source));
     warnings.extend(overtaken.and_then(purpose::newer_copy));
     warnings.extend(felis::notice_warning(group, purpose));
     warnings.extend(findings.warnings.iter().cloned());
@@ -154,39 +114,64 @@ pub fn plan(
         }
     }
 
+    pass_accepted(&mut blockers, &mut warnings, question.accept);
+
     let occupants = fit::Occupants::new(cluster, group);
-    let mut targets: Vec<_> = nodes
-        .into_iter()
-        .filter(|node| question.target.is_some() || node.meta.name != source || purpose == Purpose::Restore)
-        .map(|node| {
-            let name = &node.meta.name;
-            let disk = findings.disks.get(name).copied();
-            // A restore may put a new volume beside the old one.
-            let ruled_out = if purpose == Purpose::Restore { "" } else { source };
-            let mut blockers = Vec::from_iter(
-                group.server.filter(|_| name != ruled_out).and_then(|_| felis::target_problem(node)),
-            );
-            blockers.extend(target::blockers(cluster, group, &occupants, ruled_out, node, question));
-            blockers.extend(findings.node_blockers.get(name).cloned());
-            blockers
-                .extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
-            let has_seed = |v: &PlannedVolume| {
-                kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some()
-            };
-            Target {
-                node: name.clone(),
-                disk,
-                headroom: occupants.headroom(group, node),
-                seeded: purpose == Purpose::Move && blockers.is_empty() && volumes.iter().any(has_seed),
-                warnings: target::warnings(cluster, source, node),
-                blockers,
-            }
-        })
-        .collect();
-    targets.sort_by(|a, b| {
-        let rank = |target: &Target| (target.blockers.len(), !target.seeded, target.disk.is_none());
-        rank(a).cmp(&rank(b)).then(score(cluster, b).total_cmp(&score(cluster, a)))
+    let judge = |node: &Node| {
+        let name = &node.meta.name;
+        let disk = findings.disks.get(name).copied();
+        // A restore may put a new volume beside the old one.
+        let ruled_out = if purpose == Purpose::Restore { "" } else { source };
+        let mut blockers = Vec::from_iter(
+            group.server.filter(|_| name != ruled_out).and_then(|_| felis::target_problem(node)),
+        );
+        blockers.extend(target::blockers(cluster, group, &occupants, ruled_out, node, question));
+        blockers.extend(findings.node_blockers.get(name).cloned());
+        blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
+        let mut warnings = target::warnings(cluster, source, node);
+        match target::pin_problem(cluster, group, node, purpose).filter(|_| name != ruled_out) {
+            Some(Ok(warning)) => warnings.push(warning),
+            Some(Err(blocker)) => blockers.push(blocker),
+            None => {}
+        }
+        let lacks = ties.lacks(source, node, findings);
+        blockers.extend(lacks.blockers);
+        warnings.extend(lacks.warnings);
+        warnings.extend(pins::cron_edits(cluster, group, node).into_iter().map(|edit| {
+            let message =
+                format!("A CronJob that shares the claim is pinned, and its jobs cannot run on {name}.");
+            Problem::new(Reason::Pinned, message, format!("At the cutover, change it. {}", edit.change))
+        }));
+        let failure = target::failed_checks(cluster, node);
+        warnings.extend(failure.clone());
+        pass_accepted(&mut blockers, &mut warnings, question.accept);
+        let has_seed = |v: &PlannedVolume| {
+            kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some()
+        };
+        let target = Target {
+            node: name.clone(),
+            disk,
+            headroom: occupants.headroom(group, node),
+            seeded: purpose == Purpose::Move && blockers.is_empty() && volumes.iter().any(has_seed),
+            failed_checks: failure.is_some(),
+            warnings,
+            blockers,
+        };
+        (score(node, &target, occupants.load(node)), target)
+    };
+    let is_asked =
+        |node: &&Node| question.target.is_some() || node.meta.name != source || purpose == Purpose::Restore;
+    let mut targets: Vec<_> = nodes.into_iter().filter(is_asked).map(judge).collect();
+    targets.sort_by(|(a_score, a), (b_score, b)| {
+        let rank = |target: &Target| {
+            (target.blockers.len(), target.failed_checks, !target.seeded, target.disk.is_none())
+        };
+        rank(a).cmp(&rank(b)).then(b_score.total_cmp(a_score))
     });
+    let tying = volumes.iter().filter(|volume| volume.lacks_affinity && purpose != Purpose::LiveArchive).map(|it| {
+        format!("The volume {} has no node affinity. It is given one to {source}, where its pod runs, and keeps it.", it.volume)
+    });
+    let notes = tying.chain(ties.notes()).collect();
 
     Ok(Plan {
         namespace: group.namespace.into(),
@@ -198,8 +183,21 @@ pub fn plan(
         estimate,
         blockers,
         warnings,
-        targets,
+        notes,
+        host_paths: ties.host_paths(),
+        targets: targets.into_iter().map(|(_, target)| target).collect(),
     })
+}
+
+fn pass_accepted(blockers: &mut Vec<Problem>, warnings: &mut Vec<Problem>, accepted: &[Accept]) {
+    warnings.extend(
+        blockers.extract_if(.., |blocker| Accept::passes(accepted, blocker)).map(accepted_as_warning),
+    );
+}
+
+pub(crate) fn accepted_as_warning(blocker: Problem) -> Problem {
+    let remedy = Accept::of(&blocker).map(|it| format!("This was accepted. {}", it.consequence()));
+    Problem { remedy: remedy.unwrap_or_default(), ..blocker }
 }
 
 /// A warning about an empty folder. It is a blocker if the folder may be the mount point of a disk that was
@@ -232,15 +230,15 @@ pub(crate) fn volumes_to_move<'a>(
         volume: volume.meta.name.clone(),
         path: volume.path.clone().unwrap_or_default(),
         size: findings.sizes.get(&volume.meta.name).copied(),
+        lacks_affinity: volume.is_adrift(),
     });
     (source, volumes.collect())
 }
 
-/// Favours room to spare, and a worker over the control plane.
-fn score(cluster: &Cluster, target: &Target) -> f64 {
+/// Favours room to spare, few other stateful pods, and a worker over the control plane.
+fn score(node: &Node, target: &Target, load: f64) -> f64 {
     let free = target.disk.map_or(0.0, |disk| disk.free_bytes as f64 / disk.capacity_bytes.max(1) as f64);
-    let is_control_plane = cluster.nodes.named(&target.node).is_some_and(|node| node.is_control_plane());
-    free + target.headroom - if is_control_plane { 0.5 } else { 0.0 }
+    free + target.headroom - load / 2.0 - if node.is_control_plane() { 0.5 } else { 0.0 }
 }
 
 #[cfg(test)]

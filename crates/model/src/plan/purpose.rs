@@ -49,9 +49,13 @@ pub(super) fn newer_copy(overtaken: &Migration) -> Option<Problem> {
     let Migration { meta, spec, status, .. } = overtaken;
     (overtaken.purpose() == Purpose::Move && status.progress.pass > 0).then(|| {
         let message = format!(
-            "The failed migration {} left a copy on {} that may be newer than the archive, but was never verified.",
+            "The failed migration {} left a staged copy on {} that may be newer, but may be torn.",
             meta.name, spec.target_node
         );
-        Problem::new(Reason::Locked, message, "It is not used. Cancel that migration to have it listed as a kept copy.")
+        let remedy = format!(
+            "It is used only if you name it. `{}` has it listed as a kept copy.",
+            overtaken.command("cancel")
+        );
+        Problem::new(Reason::Locked, message, remedy)
     })
 }

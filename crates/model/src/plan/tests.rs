@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Kind, Reason, cluster::*, fixtures::*, group};
+use crate::{Kind, Reason, Subject, cluster::*, fixtures::*, group};
 
 fn plan_for(cluster: &Cluster, target: Option<&str>, findings: &Findings) -> Plan {
     let group = group::resolve(cluster, "shop", &Subject::new(Kind::StatefulSet, "db")).unwrap();
@@ -37,10 +37,10 @@ fn each_obstacle_is_found_and_only_that() {
         (|c| c.node_mut("a").ready = false, &[Reason::SourceUnreachable]),
         (|c| c.node_mut("a").cordoned = true, &[]),
         (|c| c.db_claim().owned_by_pod = true, &[Reason::NotRecreated]),
-        (|c| c.db_pod().owner.as_mut().unwrap().kind = "Job".into(), &[Reason::NotRecreated]),
+        (|c| c.db_pod().owner.as_mut().unwrap().kind = "Job".into(), &[]),
         (|c| c.classes.0.clear(), &[Reason::Provisioning]),
         (
-            |c| neighbour(c, "a", |pod| pod.shape.host_paths = vec!["/storage/old/logs".into()]),
+            |c| neighbour(c, "a", |pod| pod.shape.host_mounts = vec![host_folder("/storage/old/logs")]),
             &[Reason::SharedFolder],
         ),
         (
@@ -104,8 +104,8 @@ fn targets_rank_by_room_and_those_without_enough_bytes_or_inodes_come_last() {
         (targets[0].node.clone(), reasons(&targets[1].blockers))
     };
     assert_eq!(ranking(disk(10 << 30, 5000), disk(50 << 30, 5000)), ("c".into(), vec![]));
-    assert_eq!(ranking(disk(1 << 30, 5000), disk(3 << 30, 5000)), ("c".into(), vec![Reason::NoSpace]));
-    assert_eq!(ranking(disk(3 << 30, 5000), disk(50 << 30, 999)), ("b".into(), vec![Reason::NoSpace]));
+    assert_eq!(ranking(disk(1 << 30, 5000), disk(4 << 30, 5000)), ("c".into(), vec![Reason::NoSpace]));
+    assert_eq!(ranking(disk(4 << 30, 5000), disk(50 << 30, 999)), ("b".into(), vec![Reason::NoSpace]));
 }
 
 #[test]
@@ -126,4 +126,68 @@ fn an_empty_folder_that_may_be_a_mount_point_blocks_a_running_workload() {
     assert_eq!((reasons(&plan.blockers), reasons(&plan.warnings)), (vec![], vec![Reason::NoLocalVolume]));
     cluster.volume_mut("old").meta.annotations.clear();
     assert_eq!(reasons(&plan_for(&cluster, Some("b"), &findings).blockers), [Reason::NoLocalVolume]);
+}
+
+#[test]
+fn a_host_path_is_judged_by_what_both_nodes_have_there() {
+    use Content::*;
+    use Reason::{LeftBehind, MissingOnTarget};
+    let cases: [(&str, Content, Content, &[Reason], &[Reason]); 7] = [
+        ("", Data, Absent, &[LeftBehind], &[]),
+        ("", Data, Empty, &[LeftBehind], &[]),
+        ("", Data, Data, &[], &[LeftBehind]),
+        ("", Empty, Absent, &[], &[]),
+        ("Directory", Empty, Absent, &[MissingOnTarget], &[]),
+        ("", Special, Absent, &[LeftBehind], &[]),
+        ("CharDevice", Special, Special, &[], &[]),
+    ];
+    for (kind, here, there, blockers, warnings) in cases {
+        let mut cluster = cluster();
+        cluster.db_pod().shape.host_mounts = vec![HostMount { kind: kind.into(), ..host_folder("/srv") }];
+        let hosts = [("a", here), ("b", there)]
+            .map(|(node, content)| (node.into(), [("/srv".into(), content)].into()));
+        let plan = plan_for(&cluster, Some("b"), &Findings { hosts: hosts.into(), ..Findings::default() });
+        let found = (reasons(plan.obstacles()), reasons(&plan.targets[0].warnings));
+        assert_eq!(found, (blockers.into(), warnings.into()), "{kind} {here:?} {there:?}");
+        assert!(plan.notes[0].contains("/srv"));
+    }
+}
+
+#[test]
+fn a_disk_is_low_by_its_kubelets_own_threshold() {
+    let room = |reserve| {
+        let disk = Disk { capacity_bytes: 16 << 30, free_bytes: 2 << 30, reserve, ..Disk::default() };
+        [700 << 20, 1500 << 20, 3 << 30].map(|bytes| room_problem("b", &disk, bytes, 1).map(|it| it.reason))
+    };
+    let [low, full] = [Reason::LowDisk, Reason::NoSpace].map(Some);
+    assert_eq!(room(None), [None, low, full]);
+    assert_eq!(room(Some(Reserve { bytes: 1600 << 20, inodes: 0 })), [low, low, full]);
+    assert_eq!(room(Some(Reserve { bytes: 100 << 20, inodes: 0 })), [None, None, full]);
+}
+
+#[test]
+fn each_kind_of_pin_gets_its_own_edit_and_a_set_with_other_pods_keeps_their_node() {
+    let edit = |replicas, pin: fn(&mut PodShape)| {
+        let mut cluster = cluster();
+        for set in cluster.stateful_sets.0.values_mut() {
+            set.replicas = replicas;
+            pin(&mut set.template);
+        }
+        let group = group::resolve(&cluster, "shop", &Subject::new(Kind::Pod, "db-0")).unwrap();
+        String::from_iter(
+            pins::edits(&cluster, &group, cluster.node("b").unwrap()).into_iter().map(|it| it.change),
+        )
+    };
+    fn on_a() -> Selector {
+        Selector(vec![Requirement::equals(HOSTNAME, "a")])
+    }
+    let by_affinity =
+        |shape: &mut PodShape| shape.node_affinity = vec![NodeTerm { labels: on_a(), fields: vec![] }];
+    assert_eq!(edit(1, |_| {}), "");
+    assert_eq!(edit(1, |shape| shape.pinned_to = Some("a".into())), "In statefulset/db, set nodeName to b.");
+    assert!(
+        edit(1, |shape| shape.node_selector = on_a()).ends_with("nodeSelector kubernetes.io/hostname to b.")
+    );
+    assert!(edit(2, |shape| shape.node_selector = on_a()).contains("remove the nodeSelector"));
+    assert!(edit(1, by_affinity).ends_with("to [b].") && edit(2, by_affinity).ends_with("to [a, b]."));
 }

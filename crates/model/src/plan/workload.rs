@@ -1,9 +1,9 @@
 //! What about the workload, its claims or its present node rules out any move.
 
-use super::{Question, fit, target};
+use super::{Question, fit, manifests, target};
 use crate::{
     Cluster, Problem, Reason,
-    cluster::{Claim, ClaimPhase, Pod},
+    cluster::{Budget, Claim, ClaimPhase, Pod},
     declared::clone_set,
     group::Group,
     kept,
@@ -34,27 +34,12 @@ pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question:
 
 pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Problem> {
     let mut found = Vec::new();
-    for claim in group.claims.iter().filter(|claim| claim.volume_pinned_by_manifest) {
-        let message = format!(
-            "The manifest of the claim {} names its volume, so applying it will fail after the move.",
-            claim.meta.name
-        );
-        found.push(Problem::new(
-            Reason::Pinned,
-            message,
-            "Set volumeName there to the new volume afterwards.",
-        ));
-    }
-    let volumes = group.claims.iter().filter_map(|claim| cluster.volume_of(claim));
-    for volume in volumes.filter(|volume| !volume.is_provisioned()) {
-        let message =
-            format!("The volume {} was made by hand, and will hold a stale copy.", volume.meta.name);
-        found.push(Problem::new(
-            Reason::Pinned,
-            message,
-            "Stop applying its manifest, which may reserve it for the claim again.",
-        ));
-    }
+    let bound = group.claims.iter().filter_map(|claim| Some((claim, cluster.volume_of(claim)?)));
+    found.extend(
+        bound
+            .filter(|(_, volume)| volume.path.is_some())
+            .filter_map(|(claim, volume)| manifests::warning(claim, volume, None)),
+    );
     for pod in group.running().filter(|pod| !pod.ready) {
         let message = format!("The pod {} is not Ready now.", pod.meta.name);
         found.push(Problem::new(
@@ -83,11 +68,21 @@ pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Pr
 fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<&str>) -> Option<Problem> {
     let name = &claim.meta.name;
     let volume = cluster.volume_of(claim)?;
-    let (node, path) = (cluster.home_of(volume)?, volume.path.as_deref()?);
+    let node = cluster.home_of(volume)?;
     let problem = |reason, cause: &str, remedy: &str| {
         Some(Problem::new(reason, format!("The claim {name} {cause}."), remedy))
     };
 
+    let Some(path) = volume.path.as_deref() else {
+        let driver = volume.csi_driver.as_deref().unwrap_or_default();
+        return problem(
+            Reason::CsiVolume,
+            &format!(
+                "is on {node}, in a node-local volume of the CSI driver {driver}, which Drover cannot copy yet"
+            ),
+            "Do not evict its pod, which can start nowhere else. Copy the data by other means, with the workload stopped.",
+        );
+    };
     if volume.is_block {
         return problem(
             Reason::BlockVolume,
@@ -99,7 +94,7 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
         return problem(
             Reason::Unbound,
             "is not bound to its volume",
-            "See why with `kubectl describe pvc`.",
+            &format!("See why with `kubectl describe pvc -n {} {name}`.", claim.meta.namespace),
         );
     }
     if node != source && Some(node) != target {
@@ -172,7 +167,7 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
     let problem = |reason, cause: &str, remedy: &str| {
         Some(Problem::new(reason, format!("The pod {name} {cause}."), remedy))
     };
-    if pod.node.is_none() && pod.shape.pinned_to.is_none() {
+    if pod.node.is_none() && pod.shape.pinned_to.is_none() || pod.runs_its_course() {
         return None;
     }
     if let Some(finalizer) =
@@ -192,7 +187,7 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
         let remedy = format!("Delete it with `kubectl delete pod -n {} {name}`.", pod.meta.namespace);
         return problem(
             Reason::ClaimHeld,
-            "has finished, but still keeps the claim from being replaced",
+            "has ended without its kubelet's word that nothing in it runs",
             &remedy,
         );
     }
@@ -200,18 +195,8 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
         let remedy = "Put it under a StatefulSet or a Deployment, or delete it and move pvc/NAME.";
         return problem(Reason::NotRecreated, "has no controller, so nothing would recreate it", remedy);
     };
-    match owner.kind.as_str() {
-        "Job" => {
-            return problem(
-                Reason::NotRecreated,
-                "belongs to a Job, which a stop could fail",
-                "Let it finish, and delete it.",
-            );
-        }
-        "DaemonSet" | "Node" => {
-            return problem(Reason::Pinned, "belongs to its node", "Stop it for good, then move pvc/NAME.");
-        }
-        _ => {}
+    if matches!(owner.kind.as_str(), "DaemonSet" | "Node") {
+        return problem(Reason::Pinned, "belongs to its node", "Stop it for good, then move pvc/NAME.");
     }
     let controller = cluster.controller_of(&pod.meta.namespace, owner)?;
     let earlier = controller.first_ordinal.filter(|_| controller.ordered)?..controller.ordinal_of(name)?;
@@ -224,15 +209,44 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
     problem(Reason::NotRecreated, &cause, "Get that pod Ready first.")
 }
 
-pub(super) fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
-    cluster.budgets.within(group.namespace).find_map(|budget| {
+/// Each budget that is in the way now, with how many of its pods the move stops.
+fn exceeded_budgets<'a>(cluster: &'a Cluster, group: &'a Group) -> impl Iterator<Item = (&'a Budget, u32)> {
+    cluster.budgets.within(group.namespace).filter_map(|budget| {
         let selector = budget.selector.as_ref()?;
-        let needed = group.running().filter(|pod| pod.ready && selector.matches(&pod.meta.labels)).count();
-        let (name, allowed) = (&budget.meta.name, budget.disruptions_allowed);
-        let message = format!(
-            "The disruption budget {name} allows {allowed} pods to stop now, and the move stops {needed}."
-        );
-        let remedy = "Wait until its other pods are Ready, or relax the budget.";
-        (needed > allowed as usize).then(|| Problem::new(Reason::DisruptionBudget, message, remedy))
+        let needed =
+            group.running().filter(|pod| pod.ready && selector.matches(&pod.meta.labels)).count() as u32;
+        (needed > budget.disruptions_allowed).then_some((budget, needed))
     })
+}
+
+fn hopeless_budget<'a>(cluster: &'a Cluster, group: &'a Group) -> Option<(&'a Budget, u32)> {
+    exceeded_budgets(cluster, group)
+        .find(|(budget, needed)| budget.most_allowed.is_some_and(|most| most < *needed))
+}
+
+/// Whether every budget that is in the way will allow the move once its pods are Ready.
+pub(crate) fn can_outwait_budgets(cluster: &Cluster, group: &Group) -> bool {
+    hopeless_budget(cluster, group).is_none()
+}
+
+pub(super) fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
+    if let Some((budget, needed)) = hopeless_budget(cluster, group) {
+        let pods = if needed == 1 { "this pod".into() } else { format!("these {needed} pods") };
+        let message = format!(
+            "The disruption budget {} can never allow {pods} to be evicted, so waiting cannot help.",
+            budget.meta.name
+        );
+        return Some(Problem::new(
+            Reason::DisruptionBudget,
+            message,
+            "Relax the budget, or accept DisruptionBudget.",
+        ));
+    }
+    let (budget, needed) = exceeded_budgets(cluster, group).next()?;
+    let (name, allowed) = (&budget.meta.name, budget.disruptions_allowed);
+    let message = format!(
+        "The disruption budget {name} allows {allowed} pods to stop now, and the move stops {needed}."
+    );
+    let remedy = "Wait until its other pods are Ready, relax the budget, or accept DisruptionBudget.";
+    Some(Problem::new(Reason::DisruptionBudget, message, remedy))
 }

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 
 use crate::{
     Key, Migration,
-    cluster::{Image, Meta, Owner, Version, Volume},
+    cluster::{Image, Labels, Meta, Owner, Version, Volume},
+    copies::Spot,
     migration::PassKind,
 };
 
@@ -37,6 +38,9 @@ pub enum Action {
     /// Finds the archive to restore, or tries whether the store can be written to.
     ConsultStore,
 
+    /// Into the cluster's sightings.
+    Look(Spot),
+
     // The store
     WriteReceipt,
     /// Removes the files of an archive that got no receipt, as far as the store answers.
@@ -49,16 +53,30 @@ pub enum Action {
         bytes: u64,
         volume_type: Option<String>,
     },
+    /// Renames the empty folder that was provisioned, to the first of `names` that is free.
+    NameFolder {
+        volume: usize,
+        path: String,
+        names: Vec<String>,
+    },
+    /// Makes a locked twin of a provisioned volume, on its renamed folder.
+    CreateTarget {
+        like: String,
+        name: String,
+        path: String,
+        reclaim_policy: String,
+    },
+    GuardStaleFolders,
     PullImages {
         pod: String,
         images: Vec<Image>,
         secrets: Vec<String>,
     },
-    /// A sender or a seeder is given a folder by `path`; a receiver mounts the staging claim.
+    /// Only a receiver may write to `path`.
     CreateMover {
         volume: usize,
         task: Task,
-        path: Option<String>,
+        path: String,
     },
     Launch {
         volume: usize,
@@ -81,6 +99,9 @@ pub enum Action {
         volume: Version,
         reclaim_policy: Option<String>,
     },
+    Annotate(Version, Labels),
+    /// Gives a volume that has no node affinity one to the node with this host name.
+    TieToNode(Version, String),
     /// Takes the UID out of its `claimRef`, so that the claim turns `Lost` and no pod can start on it.
     Fence(Version),
     /// Points it at its claim again. Without a UID, it is reserved for the claim's name.
@@ -114,6 +135,8 @@ pub enum Action {
     // Claims
     NudgeClaim(Version),
     DeleteClaim(Version),
+    /// Lets a claim go that only pods hold which have ended or cannot start.
+    ReleaseClaim(Version),
     CreateClaim {
         claim: Key,
         manifest: String,
@@ -153,8 +176,12 @@ pub struct Parking {
     pub volume: Version,
     pub claim: Key,
     pub migration: String,
-    pub bytes: u64,
+    pub bytes: Option<u64>,
     pub incomplete: bool,
+    /// Later writes are not in it.
+    pub moment: Timestamp,
+    /// It is to be deleted as soon as that is safe.
+    pub is_unwanted: bool,
 }
 
 /// What one of Drover's pods is for.

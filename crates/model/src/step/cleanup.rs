@@ -2,12 +2,16 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, act, archive, movers, prepare, put_back, start, switch, wait};
+use super::{
+    Action, Context, Flow, Parking, Task, act, archive, lineage, movers, prepare, put_back, start, switch,
+    wait,
+};
 use crate::{
-    Cluster, Phase,
+    Cluster, Key, Phase,
     cluster::{Claim, Volume, VolumePhase},
+    copies::{self, Deleter, Verdict},
     kept,
-    migration::{Cleanup, Side},
+    migration::{Cleanup, Side, VolumeMove},
     names, units,
 };
 
@@ -16,7 +20,7 @@ pub(super) fn next(cx: &Context) -> Flow {
     if status.is_resumable() && migration.is_cancel_requested() {
         cx.record(|status| {
             status.enter(Phase::Cancelled, cx.now, "");
-            status.message = put_back::final_message(status);
+            put_back::conclude(cx, status);
         })?;
     }
     put_back::lift_fence(cx)?;
@@ -30,6 +34,10 @@ pub(super) fn next(cx: &Context) -> Flow {
             release_volumes(cx)?;
         }
         remove_helpers(cx)?;
+        // A guard that stays only costs a reinstall some waiting, so it does not hold the end up.
+        if cx.observed.obstacle.is_none() {
+            lineage::guard_stale_folders(cx)?;
+        }
     }
     if migration.is_retry_requested() {
         retry(cx)?;
@@ -45,7 +53,12 @@ pub(super) fn next(cx: &Context) -> Flow {
     if movers::own_pods(cx).next().is_some() || needless_claims(cx).next().is_some() {
         wait()?;
     }
-    cx.record(|status| status.cleanup = Some(Cleanup::Done))
+    cx.record(|status| {
+        status.cleanup = Some(Cleanup::Done);
+        if status.phase == Phase::Cancelled {
+            put_back::conclude(cx, status);
+        }
+    })
 }
 
 fn retry(cx: &Context) -> Flow {
@@ -87,13 +100,11 @@ fn release_volumes(cx: &Context) -> Flow {
         for staged in
             cx.cluster.volumes.all().filter(is_staged).filter(|staged| staged.reclaim_policy != "Delete")
         {
-            let source_is_safe = cx.cluster.is_online(cx.source_node())
-                && cx.source(volume).is_some_and(|source| !kept::is_kept(cx.cluster, source));
-            if source_is_safe || cx.purpose().is_restore() {
-                act(Action::Abandon(staged.meta.version()))?;
+            // The provisioner's own volume has no folder once that has been renamed for its twin.
+            match Some(&staged.meta.name) == volume.target_volume.as_ref() {
+                true => give_up(cx, volume, staged)?,
+                false => act(Action::Abandon(staged.meta.version()))?,
             }
-            // With the source out of reach, or given up for an archive, even a stale copy may be all there is.
-            switch::park(cx, volume, staged, true)?;
         }
         let keep = cx.migration.spec.keep_source_seconds.filter(|_| cx.status.phase == Phase::Succeeded);
         let source = cx
@@ -107,6 +118,38 @@ fn release_volumes(cx: &Context) -> Flow {
         }
     }
     unlock(cx)
+}
+
+/// Deletes a staged copy if a better one is seen, and keeps it otherwise.
+fn give_up(cx: &Context, volume: &VolumeMove, staged: &Volume) -> Flow {
+    remove_helpers(cx)?;
+    let status = cx.status;
+    let has_begun = status.attempt > 1 || status.timeline.iter().any(|change| change.phase == Phase::Copying);
+    let is_read = |other: &crate::Migration| {
+        other.is_active()
+            && other.status.volumes.iter().any(|it| it.restored_volume.as_ref() == Some(&staged.meta.name))
+    };
+    if cx.cluster.migrations.within(cx.namespace()).any(is_read) {
+        switch::park(cx, volume, staged, true)?;
+    }
+    // Half of an archive or of a kept copy is of no use.
+    let is_of_use = if cx.purpose().is_restore() { status.verified } else { has_begun };
+    if is_of_use {
+        let claim = Key::new(cx.namespace(), &volume.claim);
+        match copies::may_delete(cx.cluster, &claim, &staged.meta.name, Deleter::Anyone, cx.now) {
+            Verdict::Look(spot) => act(Action::Look(spot))?,
+            Verdict::Last(_) => switch::park(cx, volume, staged, true)?,
+            Verdict::Safe(_) => {}
+        }
+    }
+    // A deletion that waits for a silent node has to be decided again when that is back.
+    if !cx.cluster.is_online(cx.target_node()) && cx.cluster.nodes.named(cx.target_node()).is_some() {
+        act(Action::Park(Parking { is_unwanted: true, ..switch::parking(cx, volume, staged, true) }))?;
+    }
+    if cx.cluster.is_online(cx.target_node()) {
+        movers::remove(cx, |pod| pod.meta.label(names::TASK_LABEL) == Some(Task::Receive.word()))?;
+    }
+    act(Action::Abandon(staged.meta.version()))
 }
 
 pub(super) fn unlock(cx: &Context) -> Flow {

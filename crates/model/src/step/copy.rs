@@ -5,11 +5,13 @@ use std::ops::ControlFlow::Continue;
 use super::{
     Action, Context, Flow, Task, act, archive, movers,
     passes::{book, follow, next_number},
+    pinned::{self, Pins},
     stop, vitals, wait_until,
 };
 use crate::{
     Phase,
-    migration::{Pass, PassKind},
+    cluster::Pod,
+    migration::{Edit, Pass, PassKind},
     names, plan, units,
 };
 
@@ -21,6 +23,8 @@ const MAX_TRIES: usize = 10;
 pub(super) fn next(cx: &Context) -> Flow {
     vitals::all(cx)?;
     let (spec, status) = (&cx.migration.spec, cx.status);
+    let pins = Pins::of(cx);
+    pinned::watch(cx, &pins)?;
     if spec.archive_to.is_some() {
         archive::pack(cx)?;
         archive::conclude(cx)?;
@@ -39,32 +43,54 @@ pub(super) fn next(cx: &Context) -> Flow {
         pass(cx, PassKind::Copy)?;
     }
 
-    let fits = last.unlimited_seconds <= spec.outage_budget() || !is_running(cx);
-    if spec.cutover || fits && !spec.hold && !status.outrun {
+    let fits = last.unlimited_seconds <= spec.outage_budget() || !cx.is_running();
+    // A hold cannot keep a workload up that its own pin keeps off the source.
+    let is_displaced = status.down_since.is_some() && !pins.back.is_empty();
+    let is_due = spec.cutover || is_displaced || fits && !spec.hold && !status.outrun;
+    if is_due && pins.allow_cutover() && running_job(cx).is_none() {
         return cut_over(cx, last);
     }
     if status.phase == Phase::Synced {
-        cx.say(synced_message(cx, last))?;
+        cx.say(synced_message(cx, last, &pins))?;
         let due = units::after(last.ended_at, KEEP_UP_SECONDS.max(3.0 * last.unlimited_seconds));
         return if cx.now < due { wait_until(due) } else { pass(cx, PassKind::Copy) };
     }
-    if fits || has_stopped_improving(&status.passes) {
+    if fits || is_due || has_stopped_improving(&status.passes) {
         cx.record(|status| {
             status.outrun = !fits;
-            status.enter(Phase::Synced, cx.now, synced_message(cx, last));
+            // Its pods are held by now, so the edit may be made as soon as it is seen.
+            status.edits = pins.ahead.clone();
+            status.enter(Phase::Synced, cx.now, synced_message(cx, last, &pins));
         })?;
     }
     pass(cx, PassKind::Copy)
 }
 
-fn is_running(cx: &Context) -> bool {
-    cx.pods().any(|pod| pod.node.is_some() && pod.is_live())
+fn running_job<'a>(cx: &Context<'a>) -> Option<&'a Pod> {
+    cx.pods().find(|pod| {
+        pod.is_of_job() && pod.is_on(cx.source_node()) && !pod.finished && !cx.handling().stops(pod)
+    })
 }
 
-fn synced_message(cx: &Context, last: &Pass) -> String {
+fn synced_message(cx: &Context, last: &Pass, pins: &Pins) -> String {
     let outage = units::duration(cx.status.expected_outage_seconds.unwrap_or_default());
+    let down = if cx.status.down_since.is_some() { " The workload is down meanwhile." } else { "" };
+    if !pins.allow_cutover() {
+        return match Edit::all(&pins.ahead) {
+            edits if edits.is_empty() => {
+                "Synced, and waiting for the next pod to show whether its pin has changed.".into()
+            }
+            edits => format!("Synced, and waiting for the workload's pin to change. {edits}{down}"),
+        };
+    }
+    if let Some(job) = running_job(cx).filter(|_| !cx.migration.awaits_word() || !down.is_empty()) {
+        let name = job.owner.as_ref().map_or(&job.meta.name, |owner| &owner.name);
+        return format!(
+            "Synced. The cutover waits for the job {name}, which shares the claim, to end.{down}"
+        );
+    }
     let budget = cx.migration.spec.outage_budget();
-    if last.unlimited_seconds <= budget || !is_running(cx) {
+    if last.unlimited_seconds <= budget || !cx.is_running() {
         return format!("Synced, and waiting to be told to cut over. Expect an outage of about {outage}.");
     }
     let (took, budget) = (units::duration(last.unlimited_seconds), units::duration(budget));
@@ -87,7 +113,9 @@ fn cut_over(cx: &Context, last: &Pass) -> Flow {
     let is_fresh = |time| units::seconds_between(time, cx.now) < FRESH_SECONDS;
     match cx.observed.check.as_ref().filter(|check| check.after_pass == last.number && is_fresh(check.at)) {
         Some(check) => check.blocker.clone().map_or(Continue(()), |blocker| cx.fail(blocker))?,
-        None if is_fresh(last.ended_at) => act(Action::Check { after_pass: last.number })?,
+        None if is_fresh(last.ended_at) || cx.status.down_since.is_some() => {
+            act(Action::Check { after_pass: last.number })?
+        }
         None => pass(cx, PassKind::Copy)?,
     }
     cx.record(|status| stop::begin(cx, status))
@@ -114,7 +142,7 @@ fn pass(cx: &Context, kind: PassKind) -> Flow {
             PassKind::ReadBack => status.verified = true,
             _ if status.verified => {
                 status.expected_outage_seconds =
-                    Some(plan::expected_outage(pass.unlimited_seconds, is_running(cx)));
+                    Some(plan::expected_outage(pass.unlimited_seconds, cx.is_running()));
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, RoundState, act, passes, stop, vitals};
+use super::{Action, Context, Flow, RoundState, act, passes, restore, stop, vitals};
 use crate::{
     Phase, Problem, Purpose, Reason,
     cluster::Pod,
@@ -19,6 +19,10 @@ pub(super) fn next(cx: &Context) -> Flow {
         vitals::movers(cx)?;
     }
     stop::release_writers(cx)?;
+    if !is_move {
+        vitals::movers(cx)?;
+        restore::fill(cx)?;
+    }
     let new_claims = cx.handling().new_claims(cx)?;
     let pass = if is_move { Some(last_pass(cx)?) } else { None };
     cx.handling().make_way(cx)?;
@@ -28,7 +32,16 @@ pub(super) fn next(cx: &Context) -> Flow {
         }
         status.true_copy = Side::Target;
         status.fenced = false;
-        status.end_outage_step(if is_move { "last pass" } else { "stop" }, cx.now);
+        status.end_outage_step(
+            if is_move {
+                "last pass"
+            } else if restore::stops_first(cx) {
+                "restore"
+            } else {
+                "stop"
+            },
+            cx.now,
+        );
         pass.into_iter().for_each(|pass| passes::book(cx, status, pass));
         status.enter(Phase::Switching, cx.now, "Binding the claim to the new volume.");
     })
@@ -44,7 +57,7 @@ pub(super) fn check_quiet(cx: &Context) -> Flow {
     }
 }
 
-fn last_pass(cx: &Context) -> Flow<Pass> {
+pub(super) fn last_pass(cx: &Context) -> Flow<Pass> {
     match passes::follow(cx, PassKind::Final)? {
         Ok((pass, true)) => Continue(pass),
         Ok((_, false)) => {
@@ -60,7 +73,7 @@ fn last_pass(cx: &Context) -> Flow<Pass> {
 }
 
 /// Pods that were given a node after the fence went up. The kubelet does not start them.
-fn latecomers<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+pub(super) fn latecomers<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let writers = cx.status.writers();
     cx.pods().filter(|pod| pod.node.is_some() && !writers.iter().any(|writer| writer.uid == pod.meta.uid))
 }
@@ -74,8 +87,11 @@ pub(super) fn remove_latecomers(cx: &Context) -> Flow {
         !pod.is_on(cx.target_node())
             || pod.is_on(cx.source_node()) && cx.status.volumes.iter().any(is_being_replaced)
     };
-    match latecomers(cx).find(|pod| cx.handling().stops(pod) && is_on_source(pod) && !pod.meta.is_deleting())
-    {
+    // One that names its node would be back at once.
+    let can_go = |pod: &Pod| {
+        (cx.handling().stops(pod) || pod.is_of_job() && pod.is_live()) && pod.shape.pinned_to.is_none()
+    };
+    match latecomers(cx).find(|pod| can_go(pod) && is_on_source(pod) && !pod.meta.is_deleting()) {
         Some(pod) => act(Action::DeletePod(pod.meta.version())),
         None => Continue(()),
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use jiff::Timestamp;
 
 use super::{Action, Context, Flow, act, start, switch};
-use crate::{cluster::Pod, felis};
+use crate::{cluster::Pod, felis, migration::Accept};
 
 pub(crate) trait Handling {
     /// Takes whatever lock the workload's platform has of its own.
@@ -19,8 +19,8 @@ pub(crate) trait Handling {
     }
 
     /// Whether this user of a claim is stopped and started, or else is a bystander.
-    fn stops(&self, _: &Pod) -> bool {
-        true
+    fn stops(&self, pod: &Pod) -> bool {
+        !pod.runs_its_course()
     }
 
     fn await_bystanders(&self, _: &Context) -> Flow {
@@ -28,8 +28,10 @@ pub(crate) trait Handling {
     }
 
     /// Runs behind the fence, with a pod that has not begun to stop for as long as there is one.
-    fn stop(&self, _: &Context, running: Option<&Pod>) -> Flow {
-        running.map_or(Continue(()), |pod| act(Action::Evict(pod.meta.version())))
+    fn stop(&self, cx: &Context, running: Option<&Pod>) -> Flow {
+        let passes_budget = cx.migration.spec.accept.contains(&Accept::DisruptionBudget);
+        let stopping = if passes_budget { Action::DeletePod } else { Action::Evict };
+        running.map_or(Continue(()), |pod| act(stopping(pod.meta.version())))
     }
 
     /// The manifests of the claims that the switch creates, by volume.

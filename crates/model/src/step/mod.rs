@@ -9,15 +9,18 @@ mod cleanup;
 mod copy;
 mod finish;
 mod handling;
+mod lineage;
 mod movers;
 mod observed;
 mod passes;
+mod pinned;
 mod prepare;
 pub(crate) mod put_back;
 mod restore;
 mod start;
 mod stop;
 pub(crate) mod switch;
+mod target;
 mod vitals;
 
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -184,6 +187,11 @@ impl<'a> Context<'a> {
 
     pub fn pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
         pods_of(self.cluster, self.migration)
+    }
+
+    /// Whether a pod that the move would stop has the source.
+    fn is_running(&self) -> bool {
+        self.pods().any(|pod| pod.is_on(self.source_node()) && pod.is_live() && !pod.is_of_job())
     }
 
     /// Time limits count only while this engine could see and act.

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::ControlFlow::Continue};
 
 use super::{Action, Context, Flow, Task, act, group_of, wait, wait_until};
 use crate::{
-    Problem, Purpose, Reason,
+    Problem, Reason,
     cluster::{ContainerState, Meta, Pod},
     migration::{MigrationStatus, Mover, VolumeMove},
     names,
@@ -46,24 +46,33 @@ pub(super) fn remove_earlier(cx: &Context) -> Flow {
 
 pub(super) fn create_on_source(cx: &Context) -> Flow {
     let mut volumes = cx.status.volumes.iter().enumerate().filter(|_| tasks(cx).contains(&Task::Send));
-    volumes.try_for_each(|(index, volume)| create(cx, index, Task::Send, Some(&volume.source_path)))
+    volumes.try_for_each(|(index, volume)| {
+        let path = match &volume.restored_volume {
+            Some(copy) => cx.cluster.volumes.named(copy).and_then(|copy| copy.path.as_ref()),
+            None => Some(&volume.source_path),
+        };
+        path.map_or_else(
+            || cx.interfered("The copy was deleted".into()),
+            |path| create(cx, index, Task::Send, path),
+        )
+    })
 }
 
-fn create(cx: &Context, volume: usize, task: Task, path: Option<&String>) -> Flow {
+fn create(cx: &Context, volume: usize, task: Task, path: &str) -> Flow {
     let name = task.pod_name(cx.migration, volume);
     let is_recorded = cx.status.volumes[volume].movers.iter().any(|mover| mover.pod == name);
     if is_recorded || find(cx, task, volume).is_some() {
         return Continue(());
     }
-    act(Action::CreateMover { volume, task, path: path.cloned() })
+    act(Action::CreateMover { volume, task, path: path.into() })
 }
 
 /// The movers that every volume needs. A store takes the place of the other end.
 pub(super) fn tasks(cx: &Context) -> &'static [Task] {
     match cx.purpose() {
-        Purpose::Move => &[Task::Receive, Task::Send],
-        Purpose::LiveArchive | Purpose::FencedArchive => &[Task::Send],
-        Purpose::Restore | Purpose::Recovery => &[Task::Receive],
+        _ if cx.migration.is_between_movers() => &[Task::Receive, Task::Send],
+        purpose if purpose.is_archive() => &[Task::Send],
+        _ => &[Task::Receive],
     }
 }
 
@@ -75,10 +84,10 @@ fn tasks_of(cx: &Context, volume: &VolumeMove) -> impl Iterator<Item = Task> + u
 pub(super) fn launch(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter().enumerate();
     for (index, volume) in volumes().filter(|_| tasks(cx).contains(&Task::Receive)) {
-        create(cx, index, Task::Receive, None)?;
+        volume.target_path.iter().try_for_each(|path| create(cx, index, Task::Receive, path))?;
         if let Some(seed) = &volume.seed_volume {
             match cx.cluster.volumes.named(seed).and_then(|seed| seed.path.as_ref()) {
-                Some(path) => create(cx, index, Task::Seed, Some(path))?,
+                Some(path) => create(cx, index, Task::Seed, path)?,
                 None => cx.record(|status| drop_seeds(status, "It was removed."))?,
             }
         }
@@ -155,7 +164,7 @@ pub(super) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&
         },
     };
     let (role, node) = match task {
-        Task::Send => ("sending", cx.source_node()),
+        Task::Send => ("sending", cx.migration.sending_node()),
         Task::Receive => ("receiving", cx.target_node()),
         Task::Seed | Task::Pull => ("seeding", cx.target_node()),
     };

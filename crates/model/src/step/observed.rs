@@ -27,6 +27,10 @@ pub struct Observed {
     pub rooms: BTreeMap<usize, Option<Room>>,
     /// The latest warning about an object, by its name, and when that was looked up.
     pub explanations: BTreeMap<String, (Timestamp, Option<String>)>,
+    /// By volume: where its provisioned folder is now.
+    pub folders: BTreeMap<usize, String>,
+    /// By volume: what tells the folders that its sender and its receiver have from any others.
+    pub folder_ids: BTreeMap<usize, [Option<String>; 2]>,
     pub round: Option<Round>,
     /// Every pod in the namespace, as listed after the fence, and the kubelet's report from just before.
     pub listed: Option<(Vec<Pod>, KubeletReport)>,

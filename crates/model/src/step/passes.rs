@@ -44,6 +44,11 @@ pub(super) fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), 
         advance(cx, status, next_number(status), kind, &counts);
         if kind.is_of_archive() {
             status.message = format!("{}.", kind.activity());
+        } else if let Some(copy) = &status.restored_copy {
+            status.message = format!("Filling the new volume from {}.", copy.title());
+        } else if status.down_since.is_some() && status.phase == Phase::Copying {
+            status.message =
+                format!("{}. The workload is down, since its pin has been changed.", kind.activity());
         } else if status.phase == Phase::Copying {
             status.message = format!("{} while the workload runs.", kind.activity());
         }
@@ -73,6 +78,9 @@ pub(super) fn book(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
         cx.observed.round.as_ref().map(|round| &round.state)
     {
         bytes_by_volume.iter().for_each(|(index, bytes)| status.volumes[*index].bytes = *bytes);
+    }
+    if matches!(pass.kind, PassKind::Copy | PassKind::ReadBack | PassKind::Final) {
+        status.volumes.iter_mut().for_each(|volume| volume.copied_at = Some(cx.now));
     }
     status.passes.push(Pass { ended_at: cx.now, ..pass });
     status.passes.drain(..status.passes.len().saturating_sub(PASSES_KEPT));

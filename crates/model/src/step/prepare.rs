@@ -2,19 +2,21 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::{Action, Context, Flow, Room, act, group_of, handling, movers, restore, stop, vitals, wait};
+use super::{
+    Action, Context, Flow, Room, act, group_of, handling, lineage, movers, restore, stop, target, vitals,
+    wait,
+};
 use crate::{
     Key, Migration, Phase, Problem, Purpose, Reason,
     archive::Stage,
-    cluster::{ClaimPhase, Volume},
+    cluster::Volume,
     kept, lock,
-    migration::{MigrationStatus, VolumeMove},
+    migration::{Accept, MigrationStatus, VolumeMove},
     names,
     plan::{self, Findings},
 };
 
 const MOVES_PER_NODE: usize = 2;
-const PROVISIONING_SECONDS: f64 = 150.0;
 
 /// Keeps the volumes, and so what was copied, and forgets the rest.
 pub(super) fn begin_attempt(cx: &Context) -> Flow {
@@ -50,20 +52,24 @@ pub(super) fn next(cx: &Context) -> Flow {
     record_volumes(cx)?;
     handling::choose(cx)?;
     archive.map_or(Continue(()), |receipt| restore::choose(cx, receipt))?;
+    restore::choose_copy(cx)?;
     vitals::nodes(cx)?;
     cx.status.volumes.iter().try_for_each(|volume| lock_source(cx, volume))?;
+    cx.status.volumes.iter().try_for_each(|volume| tie_source(cx, volume))?;
     queue(cx)?;
     cx.handling().secure(cx)?;
     movers::remove_earlier(cx)?;
 
     let with_targets = || cx.status.volumes.iter().enumerate().filter(|_| !cx.migration.is_archive());
-    with_targets().try_for_each(|(index, volume)| create_staging_claim(cx, index, volume))?;
+    with_targets().try_for_each(|(index, volume)| target::create_staging_claim(cx, index, volume))?;
     movers::create_on_source(cx)?;
     movers::pull_images(cx)?;
-    with_targets().try_for_each(|(index, volume)| adopt_target(cx, index, volume))?;
+    with_targets().try_for_each(|(index, volume)| target::adopt(cx, index, volume))?;
     movers::launch(cx)?;
-    let rooms = check_room(cx)?;
+    let (rooms, low_disk) = check_room(cx)?;
     let empties = check_emptiness(cx, &rooms)?;
+    with_targets().try_for_each(|(index, volume)| lineage::note(cx, index, volume))?;
+    lineage::guard_stale_folders(cx)?;
     movers::await_images(cx)?;
 
     cx.record(|status| {
@@ -75,17 +81,43 @@ pub(super) fn next(cx: &Context) -> Flow {
                 volume.seed_volume = None;
             }
         }
-        status.warnings.extend(check.warnings.iter().cloned().chain(empties));
+        status.warnings.extend(
+            check.warnings.iter().map(|warning| made_exact(cx, warning)).chain(empties).chain(low_disk),
+        );
         status.progress.updated_at = cx.now;
         match cx.purpose() {
             Purpose::Move => status.enter(Phase::Copying, cx.now, "Copying while the workload runs."),
             Purpose::LiveArchive => status.enter(Phase::Copying, cx.now, "Writing the archive."),
             Purpose::FencedArchive => stop::begin(cx, status),
             Purpose::Restore | Purpose::Recovery => {
-                status.enter(Phase::Copying, cx.now, "Unpacking the archive.")
+                status.enter(Phase::Copying, cx.now, "Filling the new volume.")
             }
         }
     })
+}
+
+/// A plan's word on a manifest can name the new volume, now that there is one.
+fn made_exact(cx: &Context, warning: &Problem) -> Problem {
+    let exact = cx.status.volumes.iter().find_map(|volume| {
+        let told = |name| plan::manifests::warning(cx.claim(volume)?, cx.source(volume)?, name);
+        told(None).filter(|vague| vague == warning).and(told(volume.target_volume.as_deref()))
+    });
+    exact.unwrap_or_else(|| warning.clone())
+}
+
+/// From here on, no pod can start on another node's folder of the same path.
+fn tie_source(cx: &Context, volume: &VolumeMove) -> Flow {
+    let source =
+        cx.source(volume).filter(|source| source.is_adrift() && cx.purpose() != Purpose::LiveArchive);
+    let Some(source) = source else { return Continue(()) };
+    let node = cx.source_node();
+    if cx.cluster.home_of(source) != Some(node) {
+        cx.interfered(format!("A pod took the volume {} to another node", source.meta.name))?;
+    }
+    act(Action::TieToNode(
+        source.meta.version(),
+        cx.cluster.nodes.named(node).map_or(node, |it| it.hostname()).into(),
+    ))
 }
 
 fn record_volumes(cx: &Context) -> Flow {
@@ -199,68 +231,8 @@ fn queue(cx: &Context) -> Flow {
     wait()
 }
 
-fn create_staging_claim(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
-    if cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim).is_some() {
-        return Continue(());
-    }
-    let (Some(claim), Some(source)) = (cx.claim(volume), cx.source(volume)) else { return wait() };
-    let Some(class) = plan::class_for(cx.cluster, source) else {
-        return cx.interfered(format!("The storage class of the claim {} was deleted", volume.claim));
-    };
-    act(Action::CreateStagingClaim {
-        volume: index,
-        class: class.meta.name.clone(),
-        bytes: claim.requested_bytes.max(source.capacity_bytes),
-        volume_type: claim.meta.annotation("volumeType").map(Into::into),
-    })
-}
-
-fn adopt_target(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
-    let Some(staging) = cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim) else { return wait() };
-    if staging.phase == ClaimPhase::Lost && !staging.meta.is_deleting() {
-        act(Action::DeleteClaim(staging.meta.version()))?;
-    }
-    let bound = cx.cluster.volume_of(staging).filter(|found| found.claim_uid() == Some(&staging.meta.uid));
-    let Some(target) = bound.filter(|_| staging.phase == ClaimPhase::Bound && !staging.meta.is_deleting())
-    else {
-        return movers::await_object(cx, &staging.meta, PROVISIONING_SECONDS, |cause| {
-            let message = format!("No volume was provisioned on {}: {cause}", cx.target_node());
-            Problem::new(Reason::Provisioning, message, "Check the provisioner's log, then retry.")
-        });
-    };
-    if let Some(cause) = unfit_as_target(cx, target) {
-        let message = format!("The volume {} that the storage class gave {cause}.", target.meta.name);
-        cx.fail(Problem::new(Reason::Provisioning, message, "Cancel, and check the class's settings."))?;
-    }
-    if !cx.holds(target) {
-        let original = cx.source(volume).and_then(|source| source.meta.annotation(names::RECLAIM_POLICY));
-        act(locking(cx, target, original.unwrap_or("Retain")))?;
-    }
-    if volume.target_volume_uid.as_ref() == Some(&target.meta.uid) {
-        return Continue(());
-    }
-    cx.record(|status| {
-        let volume = &mut status.volumes[index];
-        volume.target_volume = Some(target.meta.name.clone());
-        volume.target_volume_uid = Some(target.meta.uid.clone());
-        volume.target_path = target.path.clone();
-    })
-}
-
-/// The receiver deletes what the source lacks, so the folder must be new and nobody else's.
-fn unfit_as_target(cx: &Context, target: &Volume) -> Option<String> {
-    let node = cx.target_node();
-    let Some(path) = target.path.as_ref().filter(|_| cx.cluster.home_of(target) == Some(node)) else {
-        return Some(format!("is not a local folder on {node}"));
-    };
-    if !target.is_provisioned() {
-        return Some("was not newly provisioned, and may hold other data".into());
-    }
-    kept::other_user_of_folder(cx.cluster, target, node, path)
-        .map(|user| format!("shares its files with {user}"))
-}
-
-fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
+/// Also continues with a warning, if a low disk was accepted.
+fn check_room(cx: &Context) -> Flow<(Vec<Option<Room>>, Option<Problem>)> {
     let mut rooms = Vec::new();
     for volume in 0..cx.status.volumes.len() {
         match cx.observed.rooms.get(&volume) {
@@ -271,21 +243,31 @@ fn check_room(cx: &Context) -> Flow<Vec<Option<Room>>> {
     let measured = || rooms.iter().flatten().filter(|_| !cx.migration.is_archive());
     let bytes = measured().map(|room| room.source_bytes.saturating_sub(room.target_bytes)).sum();
     let files = measured().map(|room| room.source_files.saturating_sub(room.target_files)).sum();
-    if let Some(problem) =
-        measured().find_map(|room| plan::room_problem(cx.target_node(), &room.disk, bytes, files))
-    {
-        cx.fail(problem)?;
+    let problem = measured().find_map(|room| plan::room_problem(cx.target_node(), &room.disk, bytes, files));
+    match problem {
+        Some(problem) if !Accept::passes(&cx.migration.spec.accept, &problem) => cx.fail(problem),
+        accepted => Continue((rooms, accepted.map(plan::accepted_as_warning))),
     }
-    Continue(rooms)
 }
 
 /// Returns a warning for each empty source.
 fn check_emptiness(cx: &Context, rooms: &[Option<Room>]) -> Flow<Vec<Problem>> {
     let is_running = cx.pods().any(|pod| pod.is_running());
-    let empty =
-        cx.status.volumes.iter().zip(rooms).filter(|(_, room)| {
-            !cx.purpose().is_restore() && room.is_some_and(|room| room.source_files == 0)
-        });
+    let empty = cx
+        .status
+        .volumes
+        .iter()
+        .zip(rooms)
+        .filter(|(_, room)| room.is_some_and(|room| room.source_files == 0));
+    if let Some(copy) = empty.clone().find_map(|(volume, _)| volume.restored_volume.as_ref()) {
+        let message = format!("The folder of the copy {copy} is empty.");
+        cx.fail(Problem::new(
+            Reason::NoLocalVolume,
+            message,
+            "Check that its disk is mounted, or choose another copy.",
+        ))?;
+    }
+    let empty = empty.filter(|_| !cx.purpose().is_restore());
     match empty.map(|(volume, _)| plan::emptiness(cx.source(volume), &volume.claim, is_running)).collect() {
         Ok(warnings) => Continue(warnings),
         Err(blocker) => cx.fail(blocker),

@@ -2,12 +2,16 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::{Action, Context, Flow, Step, act, movers, prepare, start, stop, switch, wait, wait_until};
+use super::{
+    Action, Context, Flow, Step, act, movers,
+    pinned::{self, Pins},
+    prepare, start, stop, switch, wait, wait_until,
+};
 use crate::{
     Key, Phase,
-    cluster::ClaimPhase,
+    cluster::{ClaimPhase, Pod},
     kept,
-    migration::{MigrationStatus, VolumeMove, Writer},
+    migration::{Edit, MigrationStatus, VolumeMove, Writer},
     names,
 };
 
@@ -32,26 +36,50 @@ pub(super) fn end(cx: &Context) -> Flow {
         Break(Step::Wait(_)) if !cx.cluster.is_online(cx.source_node()) => {}
         flow => flow?,
     }
+    pinned::release(cx)?;
     let ending = cx.status.ending.unwrap_or(Phase::Failed);
     if ending == Phase::Failed && cx.observed.mover_log.is_none() && movers::own_pods(cx).next().is_some() {
         act(Action::ReadMoverLog)?;
     }
     cx.record(|status| {
-        status.ending = None;
+        (status.ending, status.holds_pods) = (None, false);
         if let Some(failure) = &mut status.failure {
             failure.mover_log = cx.observed.mover_log.clone().unwrap_or_default();
         }
         status.enter(ending, cx.now, "");
-        status.message = final_message(status);
+        conclude(cx, status);
     })
 }
 
-pub(super) fn final_message(status: &MigrationStatus) -> String {
+/// Says how things stand at the end, and what brings back a workload whose pin has been changed.
+pub(super) fn conclude(cx: &Context, status: &mut MigrationStatus) {
+    let source = cx.source_node();
+    status.edits = Pins::of(cx).back;
+    status.message = final_message(cx, status);
+    if !status.edits.is_empty() {
+        let state = if cx.is_running() { "cannot start again" } else { "is down, and cannot start" };
+        let edits = Edit::all(&status.edits);
+        status.message +=
+            &format!(" The workload {state} on {source} until its pin is changed back. {edits}");
+    }
+}
+
+fn final_message(cx: &Context, status: &MigrationStatus) -> String {
+    let is_kept = |volume: &VolumeMove| {
+        cx.target(volume)
+            .is_some_and(|it| kept::is_parked(it) && it.meta.annotation(names::DISCARD_AT).is_none())
+    };
     let outcome = match status.failure.as_ref().filter(|_| status.phase == Phase::Failed) {
         Some(failure) => failure.problem.message.clone(),
         None if status.archive.is_some() && status.from_scratch => "Cancelled. No archive was stored.".into(),
         None if status.source_node.is_empty() => "Cancelled before anything was changed.".into(),
-        None => format!("Cancelled. The data is on {}, as before.", status.source_node),
+        None if status.volumes.iter().any(is_kept) => format!(
+            "Cancelled. No better copy was seen on {}, so the one on {} is kept. `drover copies list -n {}` shows it.",
+            status.source_node,
+            cx.target_node(),
+            cx.namespace()
+        ),
+        None => format!("Cancelled. The claim stays on {}, as before.", status.source_node),
     };
     match status.fenced {
         true => format!(
@@ -91,7 +119,11 @@ pub(super) fn lift_fence(cx: &Context) -> Flow {
     let is_back = start::is_ready_on(cx, node);
     if cx.now < deadline {
         cx.status.volumes.iter().try_for_each(|volume| await_rebinding(cx, volume))?;
-        if !is_back && cx.cluster.is_online(node) {
+        let fits = |pod: &Pod| {
+            cx.cluster.nodes.named(node).is_some_and(|node| pod.is_live() && pod.shape.allows(node))
+        };
+        let can_return = Pins::of(cx).back.is_empty() || cx.pods().any(|pod| !pod.is_of_job() && fits(pod));
+        if !is_back && cx.cluster.is_online(node) && can_return {
             cx.handling().hurry(cx, node, cx.observed.unfenced_at)?;
             wait_until(deadline)?;
         }
@@ -104,7 +136,7 @@ pub(super) fn lift_fence(cx: &Context) -> Flow {
             status.end_outage("put back", cx.now);
         }
         if matches!(status.phase, Phase::Failed | Phase::Cancelled) {
-            status.message = final_message(status);
+            conclude(cx, status);
         }
     })
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{Action, Context, Flow, Step, act, cleanup, finish, switch, wait_until};
 use crate::{
     Phase, Problem, Reason,
-    cluster::Pod,
+    cluster::{Owner, Pod},
     migration::{MigrationStatus, Side, Writer},
     plan,
     problem::sentence,
@@ -56,7 +56,8 @@ pub(super) fn next(cx: &Context) -> Flow {
         cx.handling().hurry(cx, node, began)?;
         wait_until(deadline)?;
     }
-    let was_running = !cx.status.writers().is_empty();
+    let is_of_job = |writer: &Writer| writer.owner.as_ref().is_some_and(|owner| owner.kind == "Job");
+    let was_running = !cx.status.writers().iter().all(is_of_job);
     if was_running && ended_at.is_none() {
         cx.record(|status| status.end_outage("start", cx.now))?;
     }
@@ -68,10 +69,9 @@ pub(super) fn next(cx: &Context) -> Flow {
     }
     cleanup::unlock(cx)?;
     cx.record(|status| {
-        let done = status
-            .restored_from
-            .as_ref()
-            .map_or("Moved".into(), |receipt| format!("Restored {}", receipt.id));
+        let restored =
+            status.restored_from.as_ref().map(|it| &it.id).or(status.restored_copy.as_ref().map(|it| &it.id));
+        let done = restored.map_or("Moved".into(), |id| format!("Restored {id}"));
         let message = match status.downtime_seconds.filter(|_| was_running) {
             Some(seconds) => format!("{done} to {node}, with an outage of {}.", units::duration(seconds)),
             None => {
@@ -98,7 +98,7 @@ fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
             .map(|(name, code)| format!("the container {name} keeps exiting, last with code {code}."));
         crash.or_else(|| pod.image_error().map(sentence))
     });
-    let overdue = || match cx.pods().find(|pod| pod.is_live() && !pod.ready) {
+    let overdue = || match cx.pods().find(|pod| pod.is_live() && !pod.ready && !pod.is_of_job()) {
         Some(pod) => pod
             .unschedulable
             .as_deref()
@@ -119,6 +119,7 @@ fn expected<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Writer> {
     let is_wanted = |writer: &&Writer| match &writer.owner {
         Some(owner) => match cx.cluster.controller_of(cx.namespace(), owner) {
             Some(controller) => controller.wants(&writer.pod),
+            None if owner.kind == "Job" => false,
             None => writer.was_live && !(owner.kind == "StatefulSet" && owner.api_version == "apps/v1"),
         },
         None => false,
@@ -155,10 +156,20 @@ pub(super) fn hurry<'a>(cx: &Context<'a>, node: &'a str, since: Option<Timestamp
         let due = cx.deadline(since, seconds);
         if cx.now < due { Flow::Break(Step::Wait(Some(due))) } else { Continue(()) }
     };
-    let is_replacement =
-        |pod: &&Pod| pod.node.is_none() && pod.is_live() && expected(cx).any(|w| w.owner == pod.owner);
+    // A change of its pin gives a Deployment another ReplicaSet, beside one whose pods fit only the other node.
+    let controller = |owner: &Option<Owner>| {
+        cx.cluster.controller_of(cx.namespace(), owner.as_ref()?).map(|it| &it.meta.uid)
+    };
+    let is_replacement = |pod: &&Pod| {
+        let succeeds = |old: &Writer| {
+            old.owner == pod.owner
+                || controller(&old.owner).is_some_and(|it| Some(it) == controller(&pod.owner))
+        };
+        let fits = cx.cluster.nodes.named(node).is_none_or(|node| pod.shape.allows(node));
+        pod.node.is_none() && pod.is_live() && fits && expected(cx).any(succeeds)
+    };
     let Some(pod) = cx.pods().find(is_replacement) else {
-        let is_known = |owner: &&crate::cluster::Owner| owner.api_version == "apps/v1";
+        let is_known = |owner: &&Owner| owner.api_version == "apps/v1";
         let lacks_pod = |writer: &&Writer| !on(cx, node).any(|pod| pod.owner == writer.owner);
         let writer = expected(cx).find(lacks_pod).or(expected(cx).next());
         let Some(owner) = writer.and_then(|writer| writer.owner.as_ref()).filter(is_known) else {

@@ -12,12 +12,18 @@ use crate::{
 
 const FENCE_SECONDS: f64 = 30.0;
 const GHOST_SECONDS: f64 = 120.0;
+/// A job's pod that has not started by then was caught by the fence, and never will.
+const JOB_START_SECONDS: f64 = 10.0;
 /// The kubelet is asked only about pods that have no object to watch.
 const ASK_KUBELET_SECONDS: f64 = 0.3;
 
 pub(super) fn begin(cx: &Context, status: &mut MigrationStatus) {
     status.fenced = true;
-    status.outage = Some(Outage { started_at: cx.now, ..Outage::default() });
+    status.outage = Some(Outage { started_at: status.down_since.unwrap_or(cx.now), ..Outage::default() });
+    if status.down_since.is_some() {
+        status.end_outage_step("stopped by its pin", cx.now);
+    }
+    status.edits.clear();
     status.enter(Phase::Stopping, cx.now, "Fencing the claim and stopping the workload.");
 }
 
@@ -47,7 +53,13 @@ pub(super) fn next(cx: &Context) -> Flow {
         let message = match cx.purpose() {
             Purpose::Move => "Copying the last changes.",
             Purpose::LiveArchive | Purpose::FencedArchive => "Writing the archive.",
-            Purpose::Restore | Purpose::Recovery => "Getting ready to switch.",
+            Purpose::Restore | Purpose::Recovery => {
+                if status.verified {
+                    "Getting ready to switch."
+                } else {
+                    "Filling the new volume."
+                }
+            }
         };
         status.enter(Phase::Finishing, cx.now, message);
     })
@@ -95,19 +107,37 @@ fn list_writers(cx: &Context) -> Flow {
         cx.say(format!("{message} Waiting for it to end."))?;
         ask_when_due(cx, kubelet.at, Action::ListWriters)?;
     }
-    let (users, bystanders): (Vec<_>, Vec<_>) =
-        pods.iter().filter(|pod| uses_claims(pod, cx.status)).partition(|pod| cx.handling().stops(pod));
-    if bystanders.iter().any(|pod| pod.node.is_some() && !pod.finished) {
+    let is_caught = |pod: &Pod| {
+        let has_process = pod.is_running() || kubelet.running.contains_key(&pod.meta.uid);
+        let is_overdue = cx.now >= cx.deadline(cx.status.phase_began(), JOB_START_SECONDS);
+        pod.is_of_job() && pod.node.is_some() && pod.is_live() && !has_process && is_overdue
+    };
+    let (users, bystanders): (Vec<_>, Vec<_>) = pods
+        .iter()
+        .filter(|pod| uses_claims(pod, cx.status))
+        .partition(|pod| cx.handling().stops(pod) || is_caught(pod));
+    if let Some(busy) =
+        bystanders.iter().find(|pod| pod.node.is_some() && (!pod.finished || pod.is_running()))
+    {
+        cx.say(format!("Waiting for the pod {}, which shares the claim, to end.", busy.meta.name))?;
         ask_when_due(cx, kubelet.at, Action::ListWriters)?;
     }
-    let scheduled = || users.iter().filter(|pod| pod.node.is_some());
-    if let Some(bare) = scheduled().find(|pod| pod.owner.is_none() && pod.is_live()) {
+    if let Some(bare) = users.iter().find(|pod| pod.node.is_some() && pod.owner.is_none() && pod.is_live()) {
         cx.interfered(format!("The pod {}, which nothing would recreate, took the claim", bare.meta.name))?;
     }
+    let writers = users.iter().filter_map(|pod| {
+        // A pod that its pin keeps off the source has written nothing, but shows that the workload is meant to run.
+        let is_kept_off = pod.owner.is_some()
+            && !pod.is_running()
+            && pod.node.as_ref().map_or(cx.status.down_since.is_some(), |node| node != cx.source_node());
+        let stop = is_kept_off.then_some(Stop { seen_at: cx.now, killed: false });
+        (is_kept_off || pod.node.is_some()).then(|| Writer { stop, ..as_writer(pod) })
+    });
     cx.record(|status| {
-        record_writers(cx, status, scheduled().map(|pod| as_writer(pod)).collect());
+        record_writers(cx, status, writers.collect());
         // A slow fence is no outage as long as every pod has kept running.
-        let is_up = users.iter().all(|pod| pod.is_live() && pod.is_running());
+        let mut scheduled = users.iter().filter(|pod| pod.is_on(cx.source_node()));
+        let is_up = status.down_since.is_none() && scheduled.all(|pod| pod.is_live() && pod.is_running());
         if let Some(outage) = status.outage.as_mut().filter(|_| is_up) {
             outage.started_at = outage.started_at.max(units::after(cx.now, -0.5));
         }
@@ -122,7 +152,7 @@ pub(super) fn as_writer(pod: &Pod) -> Writer {
 }
 
 pub(super) fn record_writers(cx: &Context, status: &mut MigrationStatus, writers: Vec<Writer>) {
-    status.writers = Some(writers);
+    (status.writers, status.holds_pods) = (Some(writers), false);
     for volume in &mut status.volumes {
         volume.fenced_version = cx.source(volume).map(|source| source.meta.resource_version.clone());
     }

@@ -8,8 +8,8 @@ use std::ops::ControlFlow::Continue;
 use super::{Action, Context, Flow, Parking, act, finish, start, stop, wait};
 use crate::{
     Key, Problem, Reason,
-    cluster::{ClaimPhase, Volume, VolumePhase},
-    kept,
+    cluster::{Claim, ClaimPhase, Pod, Volume, VolumePhase},
+    copies, kept,
     migration::{Side, VolumeMove},
     names,
 };
@@ -123,14 +123,16 @@ pub(crate) fn parking(cx: &Context, volume: &VolumeMove, parked: &Volume, incomp
     // A restore never looks at the source.
     let last_known = || {
         let measured = cx.cluster.sizes.get(&parked.meta.name).map(|size| size.bytes);
-        measured.or_else(|| parked.meta.annotation(names::SIZE_BYTES)?.parse().ok()).unwrap_or(0)
+        measured.or_else(|| parked.meta.annotation(names::SIZE_BYTES)?.parse().ok())
     };
     Parking {
         volume: parked.meta.version(),
         claim: Key::new(cx.namespace(), &volume.claim),
         migration: cx.migration.meta.name.clone(),
-        bytes: if cx.purpose().is_restore() { last_known() } else { volume.bytes },
+        bytes: if cx.purpose().is_restore() && !incomplete { last_known() } else { Some(volume.bytes) },
         incomplete,
+        moment: copies::staged_moment(cx.migration, volume).filter(|_| incomplete).unwrap_or(cx.now),
+        is_unwanted: false,
     }
 }
 
@@ -157,6 +159,9 @@ fn replace_claim(cx: &Context, volume: &VolumeMove) -> Flow {
 fn await_binding(cx: &Context, volume: &VolumeMove) -> Flow {
     let Some(claim) = cx.claim(volume) else { return wait() };
     if claim.meta.is_deleting() {
+        if is_held_in_vain(cx, claim) {
+            act(Action::ReleaseClaim(claim.meta.version()))?;
+        }
         let patience = cx.deadline(cx.status.phase_began(), 5.0);
         if cx.now < patience {
             super::wait_until(patience)?;
@@ -176,6 +181,20 @@ fn await_binding(cx: &Context, volume: &VolumeMove) -> Flow {
     } else {
         cx.nudge(Action::NudgeClaim(claim.meta.version()))
     }
+}
+
+/// Kubernetes keeps a claim for any pod that has a node, even a finished job's, or one that the fence has kept from starting.
+fn is_held_in_vain(cx: &Context, claim: &Claim) -> bool {
+    let cannot_start = |pod: &Pod| {
+        pod.shape.pinned_to.is_some()
+            && !pod.is_running()
+            && finish::latecomers(cx).any(|it| it.meta.uid == pod.meta.uid)
+    };
+    let mut holders =
+        cx.pods().filter(|pod| pod.node.is_some() && pod.shape.claims.contains(&claim.meta.name)).peekable();
+    claim.meta.finalizers == ["kubernetes.io/pvc-protection"]
+        && holders.peek().is_some()
+        && holders.all(|pod| pod.is_reported_stopped() && !pod.meta.is_deleting() || cannot_start(pod))
 }
 
 fn dress_claim(cx: &Context, volume: &VolumeMove) -> Flow {

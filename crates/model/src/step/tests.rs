@@ -3,7 +3,7 @@
 use super::*;
 use crate::{
     Key,
-    cluster::{ClaimPhase, ClaimRef, ContainerState, VolumePhase},
+    cluster::{ClaimPhase, ClaimRef, ContainerState, Requirement, Selector, Sighting, VolumePhase},
     fixtures::*,
     kept,
     migration::{Mover, Outage, Pass, PassKind, Stop, Writer},
@@ -203,15 +203,12 @@ fn a_restore_ends_the_retention_of_a_copy_that_may_be_newer_than_its_archive() {
     let mut scene = Scene::copying();
     scene.migration.spec.restore =
         Some(crate::archive::Restore { store: Default::default(), archive: None, recover: false });
-    let mut earlier = volume("earlier", "b", &Key::default());
-    earlier.claim =
-        Some(ClaimRef { namespace: names::NAMESPACE.into(), name: kept::parking_name("earlier"), uid: None });
-    earlier.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
-    earlier
+    scene
+        .cluster
+        .keep("earlier", "b", 0)
         .meta
         .annotations
-        .extend(labels(&[(names::KEPT_CLAIM, "shop/data-db-0"), (names::DISCARD_AT, &at(9).to_string())]));
-    scene.cluster.volumes.0.insert(earlier.meta.key(), earlier);
+        .insert(names::DISCARD_AT.into(), at(9).to_string());
     assert!(matches!(scene.step(), Step::Act(Action::EndRetention(volume)) if volume.uid == "earlier"));
     scene.cluster.volume_mut("earlier").meta.annotations.insert(names::REQUESTED_BY.into(), "kim".into());
     assert!(matches!(scene.step(), Step::Act(Action::Check { .. })), "an admin's discard stands");
@@ -306,6 +303,13 @@ fn a_cancel_deletes_the_unfinished_copy_only_if_the_source_is_there() {
     let mut scene = Scene::copying();
     scene.migration.spec.cancel = true;
     scene.migration.status.enter(Phase::Cancelled, at(0), "");
+    scene.cluster.migrations.0.insert(scene.migration.meta.key(), scene.migration.clone());
+    scene.cluster.claims.0.retain(|key, _| key.namespace != names::NAMESPACE);
+    assert!(matches!(scene.step(), Step::Act(Action::Look(spot)) if spot.id() == "old"));
+    let lost = Sighting { at: at(1), fault: Some("has lost its folder".into()), ..Sighting::default() };
+    scene.cluster.sightings.insert("old".into(), lost.clone());
+    assert!(matches!(scene.step(), Step::Act(Action::Park(parking)) if parking.incomplete));
+    scene.cluster.sightings.insert("old".into(), Sighting { fault: None, ..lost });
     assert!(matches!(scene.step(), Step::Act(Action::Abandon(volume)) if volume.uid == "new"));
     scene.cluster.node_mut("a").ready = false;
     assert!(matches!(scene.step(), Step::Act(Action::Park(parking)) if parking.incomplete));
@@ -361,4 +365,34 @@ fn success_needs_a_ready_pod_on_the_target() {
     assert!(matches!(scene.step(), Step::Wait(Some(_))));
     scene.cluster.db_pod().ready = true;
     assert!(scene.recorded().downtime_seconds.is_some());
+}
+
+#[test]
+fn a_pinned_pod_is_held_before_the_edit_is_shown_and_its_outage_counts_from_its_own_stop() {
+    let pin = |scene: &mut Scene, node| {
+        let selector = Selector(vec![Requirement::equals("kubernetes.io/hostname", node)]);
+        scene
+            .cluster
+            .stateful_sets
+            .0
+            .values_mut()
+            .for_each(|set| set.template.node_selector = selector.clone());
+    };
+    let mut scene = Scene::copying();
+    pin(&mut scene, "a");
+    scene.migration.status = scene.recorded();
+    assert!(scene.migration.status.edits.is_empty() && matches!(scene.step(), Step::Act(Action::HoldPod(_))));
+    scene.cluster.db_pod().meta.finalizers = vec![names::FINALIZER.into()];
+    scene.migration.status = scene.recorded();
+    assert!(scene.migration.awaits_edit() && scene.migration.status.message.contains("hostname to b"));
+
+    pin(&mut scene, "b");
+    let pod = scene.cluster.db_pod();
+    (pod.meta.deletion_timestamp, pod.stopping_since) = (Some(at(30)), Some(at(0)));
+    scene.observed.check = Some(Check { after_pass: 3, at: at(1), ..Check::default() });
+    while scene.migration.status.phase == Phase::Synced {
+        scene.migration.status = scene.recorded();
+    }
+    let status = &scene.migration.status;
+    assert_eq!((status.phase, status.outage.as_ref().unwrap().started_at), (Phase::Stopping, at(0)));
 }

@@ -3,7 +3,11 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{Context, Flow, Task, movers};
-use crate::{Phase, Purpose, migration::Side, names, plan, recovery};
+use crate::{
+    Phase, Problem, Purpose, Reason,
+    migration::{Accept, Side},
+    names, plan, recovery,
+};
 
 pub(super) fn nodes(cx: &Context) -> Flow {
     let (source, target) = (cx.source_node(), cx.target_node());
@@ -19,6 +23,24 @@ pub(super) fn nodes(cx: &Context) -> Flow {
     let problem =
         problem.or_else(|| is_target_lost.then(|| plan::unreachable(Side::Target, target, "went offline")));
     problem.map_or(Continue(()), |problem| cx.fail(problem))
+}
+
+/// A mover is never evicted, so it must give way by itself before it crowds out the target's own pods.
+fn pressure(cx: &Context) -> Flow {
+    let target = cx
+        .cluster
+        .nodes
+        .named(cx.target_node())
+        .filter(|node| node.pressures.iter().any(|it| it == "DiskPressure"));
+    let is_copying = matches!(cx.status.phase, Phase::Copying | Phase::Synced);
+    match target.filter(|_| is_copying && !cx.migration.spec.accept.contains(&Accept::LowDisk)) {
+        Some(node) => {
+            let message =
+                format!("The kubelet of {} reports disk pressure, and evicts pods.", node.meta.name);
+            cx.fail(Problem::new(Reason::LowDisk, message, "Free some space there and retry, or cancel."))
+        }
+        None => Continue(()),
+    }
 }
 
 /// The claims are the same objects, and both volumes are still this move's.
@@ -52,14 +74,14 @@ pub(super) fn storage(cx: &Context) -> Flow {
 }
 
 pub(super) fn movers(cx: &Context) -> Flow {
-    let is_needed = |volume, task| match cx.purpose() {
-        Purpose::Restore | Purpose::Recovery => !cx.status.verified,
-        // A receiver ends once it is sealed.
-        _ => {
-            cx.status.phase != Phase::Finishing
-                || task != Task::Receive
-                || !movers::has_receiver_ended_well(cx, volume)
-        }
+    let is_restore = cx.purpose().is_restore();
+    let may_be_sealed =
+        is_restore && cx.migration.is_between_movers() || !is_restore && cx.status.phase == Phase::Finishing;
+    // A receiver ends once it is sealed.
+    let is_needed = |volume, task| {
+        let has_ended_well =
+            may_be_sealed && task == Task::Receive && movers::has_receiver_ended_well(cx, volume);
+        !(has_ended_well || is_restore && cx.status.verified)
     };
     let all = (0..cx.status.volumes.len())
         .flat_map(|volume| movers::tasks(cx).iter().map(move |task| (volume, *task)));
@@ -74,6 +96,7 @@ pub(super) fn movers(cx: &Context) -> Flow {
 
 pub(super) fn all(cx: &Context) -> Flow {
     nodes(cx)?;
+    pressure(cx)?;
     storage(cx)?;
     movers(cx)
 }

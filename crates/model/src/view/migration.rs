@@ -9,7 +9,7 @@ use crate::{
     cluster::{Pod, Volume},
     felis,
     kept::{self, KeptCopy},
-    migration::{Control, Side},
+    migration::{Control, Edit, Side},
     step,
 };
 
@@ -25,9 +25,19 @@ pub struct MigrationView {
     pub workload_state: Option<WorkloadState>,
     pub pods: Vec<PodView>,
     pub kept: Vec<KeptCopy>,
-    /// It has failed, or waits for a cutover.
+    /// It has failed, or waits for a cutover or for a change of its workload's pin.
     pub needs_admin: bool,
     pub actions: Actions,
+}
+
+impl MigrationView {
+    /// The changes of a pin that are still to be made: for the cutover, or to bring the workload back.
+    pub fn edits(&self) -> &[Edit] {
+        let is_back = self.migration.status.phase.is_final()
+            && (self.workload_state == Some(WorkloadState::Running)
+                || self.data_node.as_ref() != Some(&self.migration.status.source_node));
+        if is_back { &[] } else { &self.migration.status.edits }
+    }
 }
 
 /// The buttons that make sense now.
@@ -92,8 +102,7 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
             || status.from_scratch && status.true_copy == Side::Source && is_latest()
     };
     let has_failed = status.phase == Phase::Failed && !migration.is_active() && is_open();
-    let awaits_word =
-        status.phase == Phase::Synced && !migration.spec.cutover && !migration.is_cancel_requested();
+    let awaits_word = migration.awaits_word();
     let allows = |control| migration.allows(control).is_ok();
     let actions = Actions {
         retry: has_failed
@@ -104,7 +113,7 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
         move_back: has_switched && !migration.is_active() && migration.purpose() == Purpose::Move,
         discard_source: false,
     };
-    (has_failed && !migration.is_cancel_requested() || awaits_word, actions)
+    (has_failed && !migration.is_cancel_requested() || awaits_word || migration.awaits_edit(), actions)
 }
 
 /// The one that its first claim has now.

@@ -7,5 +7,6 @@ mod workload;
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use node::{Approval, NodeView, Role, node, nodes};
 pub use workload::{
-    ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, workload, workloads, workloads_after,
+    ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,
+    workloads_after,
 };

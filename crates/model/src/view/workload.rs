@@ -1,10 +1,13 @@
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Cluster, Migration, Phase, Subject,
+    Cluster, Migration, Phase, Problem, Subject,
     archive::{self, ArchiveSummary},
     cluster::{Claim, Pod, Volume},
     group::{self, Group},
+    host_bound::{self, HostBound},
     lock, names,
 };
 
@@ -23,6 +26,12 @@ pub struct WorkloadView {
     /// Its claims on shared volumes, which a move leaves alone.
     #[serde(default)]
     pub shared_claims: Vec<String>,
+    /// The folders of its node that it writes to, which no move copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_folders: Vec<String>,
+    /// Set if it has no claim that a move could take: why not, and how to change that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmovable: Option<Box<Problem>>,
     /// The move or the restore that holds its lock.
     pub migration: Option<MoveSummary>,
     /// The `Archive` that holds its lock.
@@ -64,6 +73,7 @@ pub struct PodView {
 pub struct ClaimView {
     pub name: String,
     pub volume: String,
+    /// Empty for a CSI volume.
     pub path: String,
     pub requested_bytes: u64,
     /// When it was last measured or moved.
@@ -87,7 +97,8 @@ pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
 /// So a view may rest only on its namespace's objects, their volumes, and its own node.
 pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -> Vec<WorkloadView> {
     let mut views = Vec::with_capacity(cluster.claims.0.len());
-    for namespace in group::namespaces(cluster) {
+    let namespaces: BTreeSet<_> = group::namespaces(cluster).chain(cluster.pods.namespaces()).collect();
+    for namespace in namespaces.into_iter().filter(|name| *name != names::NAMESPACE) {
         let rest = &earlier[earlier.partition_point(|view| view.namespace.as_str() < namespace)..];
         let known = &rest[..rest.partition_point(|view| view.namespace == namespace)];
         let nodes = known.iter().map(|view| view.node.as_str());
@@ -101,12 +112,45 @@ pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -
             let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };
             held_by(cluster, group, holder, &archives)
         }));
+        views.extend(
+            host_bound::within(cluster, namespace).into_iter().map(|bound| of_host_bound(cluster, bound)),
+        );
     }
     views
 }
 
 pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
     held_by(cluster, group, lock::holder(cluster, group), &archives_in(cluster, group.namespace))
+}
+
+/// The one that a user means, whether or not it can be moved.
+pub fn named_workload(
+    cluster: &Cluster,
+    namespace: &str,
+    subject: &Subject,
+) -> Result<WorkloadView, Problem> {
+    group::resolve(cluster, namespace, subject).map(|group| workload(cluster, &group)).or_else(|problem| {
+        let bound =
+            host_bound::within(cluster, namespace).into_iter().find(|bound| bound.workload == *subject);
+        bound.map(|bound| of_host_bound(cluster, bound)).ok_or(problem)
+    })
+}
+
+fn of_host_bound(cluster: &Cluster, bound: HostBound) -> WorkloadView {
+    WorkloadView {
+        namespace: bound.namespace.into(),
+        workload: bound.workload,
+        node: bound.node.into(),
+        state: WorkloadState::of(cluster, bound.node, &bound.pods),
+        pods: bound.pods.iter().map(|pod| PodView::of(pod)).collect(),
+        claims: Vec::new(),
+        shared_claims: Vec::new(),
+        host_folders: bound.folders.into_iter().map(Into::into).collect(),
+        unmovable: Some(Box::new(bound.problem)),
+        migration: None,
+        archiving: None,
+        archive: None,
+    }
 }
 
 fn archives_in<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<&'a Migration> {
@@ -132,10 +176,15 @@ fn held_by(
         state: WorkloadState::of(cluster, node, &group.pods),
         pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
         claims: exactly(
-            bound.iter().filter_map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
+            bound.iter().map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
             bound.len(),
         ),
         shared_claims: crate::declared::shared::claims_of(cluster, group),
+        host_folders: BTreeSet::from_iter(group.shapes().flat_map(host_bound::folders))
+            .into_iter()
+            .map(Into::into)
+            .collect(),
+        unmovable: None,
         archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
         archive: archive::newest(archives, group).map(Box::new),
         migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
@@ -155,7 +204,7 @@ fn exactly<T>(items: impl Iterator<Item = T>, count: usize) -> Vec<T> {
 
 impl WorkloadState {
     pub(super) fn of(cluster: &Cluster, node: &str, pods: &[&Pod]) -> Self {
-        let live = || pods.iter().filter(|pod| pod.is_live());
+        let live = || pods.iter().filter(|pod| pod.is_live() && !pod.is_of_job());
         if !cluster.is_online(node) {
             Self::Stranded
         } else if live().next().is_none() {
@@ -191,14 +240,14 @@ impl PodView {
 }
 
 impl ClaimView {
-    fn of(cluster: &Cluster, claim: &Claim, volume: &Volume) -> Option<Self> {
+    fn of(cluster: &Cluster, claim: &Claim, volume: &Volume) -> Self {
         let when_moved = || volume.meta.annotation(names::SIZE_BYTES)?.parse().ok();
-        Some(Self {
+        Self {
             name: claim.meta.name.clone(),
             volume: volume.meta.name.clone(),
-            path: volume.path.clone()?,
+            path: volume.path.clone().unwrap_or_default(),
             requested_bytes: claim.requested_bytes,
             used_bytes: cluster.sizes.get(&volume.meta.name).map(|size| size.bytes).or_else(when_moved),
-        })
+        }
     }
 }

@@ -42,6 +42,8 @@ pub struct Delete {
     /// Only drop the cluster's record, and leave the store alone. For an archive that is really gone
     #[arg(long, conflicts_with = "store")]
     forget: bool,
+    #[command(flatten)]
+    last: crate::cli::copies::Confirming,
 }
 
 fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> bool {
@@ -181,7 +183,7 @@ async fn verify_one(session: &Session, key: &Key, store: Option<&Store>) -> Resu
     outcome
 }
 
-pub async fn delete(session: &Session, Delete { id, store, forget }: Delete) -> Result<()> {
+pub async fn delete(session: &Session, Delete { id, store, forget, last }: Delete) -> Result<()> {
     let (engine, key, by) = (&session.engine, session.key(&id), session.engine.user().await);
     if forget {
         let (id, _) = engine.locate_archive(&key, None)?;
@@ -190,7 +192,7 @@ pub async fn delete(session: &Session, Delete { id, store, forget }: Delete) -> 
         session.show(&forgotten, |_| output::line(&done));
         return Ok(());
     }
-    let id = engine.delete_archive(&key, store.given()?.as_ref(), &by).await?;
+    let id = engine.delete_archive(&key, store.given()?.as_ref(), last.answer(), &by).await?;
     let deleted = serde_json::json!({ "namespace": session.namespace, "id": id });
     session.show(&deleted, |_| output::line(format_args!("{id} is deleted.")));
     Ok(())

@@ -5,16 +5,18 @@ use std::{
     time::Duration,
 };
 
-use drover_engine::{Recovered, Result};
+use drover_engine::{Recovered, Recovery, Result};
 use drover_model::{
-    MoveRequest, Problem, Reason, Subject,
+    MoveRequest, Problem, Reason, Subject, Timestamp,
     archive::{Restore, Store},
+    copies::Choice,
     group, recovery, view,
 };
 
 use super::StoreArgs;
 use crate::cli::{
     follow,
+    migrate::Accepting,
     output::{self, Table, age},
     session::Session,
 };
@@ -40,28 +42,38 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  drover nodes recover worker-1 --wait")]
+#[command(
+    after_help = "Examples:\n  drover nodes recover worker-1 --dry-run\n  drover nodes recover worker-1 --wait"
+)]
 pub struct Recover {
     name: String,
     /// The node for all of them [default: the best fit for each]
     #[arg(long, value_name = "NODE")]
     to: Option<String>,
+    /// List each workload's copies and the one that would be used, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Use this copy for its workload: a volume or an archive's id, as --dry-run lists them
+    #[arg(long = "copy", value_name = "ID")]
+    copies: Vec<String>,
     #[command(flatten)]
     manner: Manner,
 }
 
 #[derive(clap::Args)]
-struct Manner {
+pub struct Manner {
     /// If the workload's node is offline, confirm that it is really off, in place of typing its name
     #[arg(short, long)]
     yes: bool,
     /// Show the progress until it has ended, and run the engine if no other does
     #[arg(long)]
     wait: bool,
+    #[command(flatten)]
+    accept: Accepting,
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let (engine, by) = (&session.engine, session.engine.user().await);
+    let engine = &session.engine;
     let workload: Subject = args.workload.parse()?;
     engine.read(|cluster| cluster.node(&args.to).map(drop))?;
     let present = engine.read(|cluster| {
@@ -92,39 +104,49 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
             "The store cannot be read from here, so it is the running engine that will look for the archive.",
         );
     }
-    if let Some(node) = engine.dead_home(&session.namespace, &workload).await? {
-        confirm(session, &node, args.manner.yes).await?;
-        engine.confirm_off(&node, &by).await?;
-        restore.recover = true;
-    }
     let request = MoveRequest {
         restore: Some(restore),
         ..MoveRequest::new(&session.namespace, workload, Some(args.to))
     };
-    follow::report(session, engine.restore(&request, &by).await?, args.manner.wait).await
+    start(session, request, args.manner).await
 }
 
-pub async fn recover(session: &Session, Recover { name, to, manner }: Recover) -> Result<()> {
+/// Starts a restore, as a recovery if the workload's node is dead.
+pub async fn start(session: &Session, mut request: MoveRequest, manner: Manner) -> Result<()> {
+    let (engine, by) = (&session.engine, session.engine.user().await);
+    if let Some(node) = engine.dead_home(&request.namespace, &request.workload).await? {
+        output::note(engine.read(|cluster| {
+            group::resolve(cluster, &request.namespace, &request.workload)
+                .map(|group| recovery::consequence(cluster, &group, &node))
+        })?);
+        confirm(session, &node, manner.yes).await?;
+        engine.confirm_off(&node, &by).await?;
+        request.recover();
+    }
+    request.accept = manner.accept.accept;
+    follow::report(session, engine.restore(&request, &by).await?, manner.wait).await
+}
+
+pub async fn recover(
+    session: &Session,
+    Recover { name, to, dry_run, copies, manner }: Recover,
+) -> Result<()> {
     let engine = &session.engine;
-    let stranded = engine.workloads_on(&name);
-    if stranded.is_empty() {
-        engine.read(|cluster| cluster.node(&name).map(drop))?;
+    let asked = Recovery { node: name.clone(), target: to, copies, accept: manner.accept.accept };
+    let choices = engine.recovery_plan(&asked)?;
+    if dry_run {
+        session.show(&output::list(&choices), |_| describe(&name, &choices).iter().for_each(output::line));
+        output::note("Nothing was changed.");
+        return Ok(());
     }
     if !engine.seems_dead(&name).await? {
         return Err(recovery::online(&name));
     }
-    for workload in &stranded {
-        let loss =
-            workload.archive.as_ref().map_or(
-                "has no archive, and stays down until the node is back and approved".into(),
-                |archive| format!("loses what it wrote after its archive of {} ago", age(archive.taken_at)),
-            );
-        output::note(format_args!("{} in {} {loss}.", workload.workload, workload.namespace));
-    }
-    if stranded.iter().any(|workload| workload.archive.is_some()) {
+    describe(&name, &choices).iter().for_each(output::note);
+    if choices.iter().any(|choice| choice.chosen.is_some()) {
         confirm(session, &name, manner.yes).await?;
     }
-    let mut outcomes = engine.recover(&name, to.as_deref(), &engine.user().await).await?;
+    let mut outcomes = engine.recover(&asked, &engine.user().await).await?;
     if manner.wait {
         session.with_engine(see_through(session, &mut outcomes)).await?;
     } else {
@@ -140,6 +162,22 @@ pub async fn recover(session: &Session, Recover { name, to, manner }: Recover) -
     }
 }
 
+fn describe(node: &str, choices: &[Choice]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Choice { namespace, workload, copies, chosen, notes } in choices {
+        lines.push(format!("{workload} in {namespace}: {}", notes.join(" ")));
+        lines.extend(copies.iter().map(|each| {
+            let mark = if Some(each) == chosen.as_ref() { '*' } else { ' ' };
+            format!("  {mark} {}: {}", each.copy.title(), each.copy.quality(Timestamp::now()))
+        }));
+    }
+    match choices.iter().any(|choice| choice.chosen.is_some()) {
+        true => lines.push(format!("In a recovery, {}", recovery::taking_out_notice(node))),
+        false => lines.extend(choices.is_empty().then(|| format!("{node} has no stateful workloads."))),
+    }
+    lines
+}
+
 async fn see_through(session: &Session, outcomes: &mut [Recovered]) -> Result<()> {
     for outcome in outcomes {
         if let Some(asked) = &outcome.migration {
@@ -152,7 +190,7 @@ async fn see_through(session: &Session, outcomes: &mut [Recovered]) -> Result<()
 
 fn table(outcomes: &[Recovered]) -> Table {
     let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "OUTCOME"]);
-    for Recovered { namespace, workload, migration, problem } in outcomes {
+    for Recovered { namespace, workload, migration, problem, .. } in outcomes {
         let outcome = match (problem, migration) {
             (Some(problem), _) => problem.to_string(),
             (None, Some(ended)) if !ended.is_active() => ended.status.message.clone(),

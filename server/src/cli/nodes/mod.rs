@@ -45,7 +45,7 @@ pub enum Command {
     Uncordon { name: String },
     /// Cordon a node and move its stateful workloads away, one at a time
     Drain(drain::Args),
-    /// Restore a dead node's workloads on other nodes, each from its newest archive
+    /// Restore a dead node's workloads on other nodes, each from its newest copy of one moment
     Recover(restore::Recover),
     /// Have the API server keep pods off every node that is not approved
     Gate(gate::Args),

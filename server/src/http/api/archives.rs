@@ -3,10 +3,11 @@
 use drover_app::backend::{ArchiveAction, ArchiveDone};
 use drover_app::refusal::Refusal;
 use drover_app::rights::Right;
-use drover_engine::Found;
+use drover_engine::{Found, LastCopy, Recovery};
 use drover_model::MoveRequest;
 use drover_model::archive::{Archive, ArchiveSpec, ArchiveView, Restore, Schedule, ScheduleSpec, Store};
-use drover_model::migration::Control;
+use drover_model::copies::Choice;
+use drover_model::migration::{Accept, Control};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,8 +41,14 @@ pub fn routes(table: Table) -> Table {
         .add(
             Post,
             "/nodes/{name}/recover",
-            "Restore a dead node's workloads from their newest archives",
+            "Restore a dead node's workloads from their newest copies",
             recover,
+        )
+        .add(
+            Get,
+            "/nodes/{name}/recovery",
+            "List the copies that a recovery could use, and those that it would",
+            recovery_plan,
         )
         .add(Get, "/archive-schedules", "List the schedules", schedules)
         .add(Post, &format!("{workload}/schedule"), "Set a workload's schedule", schedule)
@@ -62,13 +69,16 @@ struct Whereabouts {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Deletion {
     /// Needed only if the cluster has no record of the archive.
     store: Option<Store>,
     /// Only drop the cluster's record, and leave the store alone. For an archive that is really gone.
     #[serde(default)]
     forget: bool,
+    /// Delete it even if no better copy is within reach.
+    #[serde(default)]
+    last_copy: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -101,6 +111,9 @@ struct NewRestore {
     target_node: String,
     /// If the workload's node is offline: its name, to confirm that it is really off.
     confirm: Option<String>,
+    /// The obstacles to pass.
+    #[serde(default)]
+    accept: Vec<Accept>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -110,6 +123,12 @@ struct NewRecovery {
     confirm: String,
     /// By default, the best fit for each workload.
     target_node: Option<String>,
+    /// The copies to use in place of those that would be chosen, by their ids.
+    #[serde(default)]
+    copies: Vec<String>,
+    /// The obstacles to pass.
+    #[serde(default)]
+    accept: Vec<Accept>,
 }
 
 /// Checked, and spelt as it is everywhere else.
@@ -174,28 +193,39 @@ async fn verify(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
     call.viewer.run_archival(ArchiveAction::Verify(call.key(), store.map(plain).transpose()?)).await
 }
 
-async fn delete(call: Call, Deletion { store, forget }: Deletion) -> Reply {
+async fn delete(call: Call, Deletion { store, forget, last_copy }: Deletion) -> Reply {
     if forget {
         return call.viewer.run_archival(ArchiveAction::Forget(call.key())).await;
     }
-    call.viewer.run_archival(ArchiveAction::Delete(call.key(), store.map(plain).transpose()?)).await
+    call.viewer
+        .run_archival(ArchiveAction::Delete(
+            call.key(),
+            store.map(plain).transpose()?,
+            LastCopy::confirmed(last_copy),
+        ))
+        .await
 }
 
-async fn restore(call: Call, NewRestore { store, archive, target_node, confirm }: NewRestore) -> Reply {
+async fn restore(
+    call: Call,
+    NewRestore { store, archive, target_node, confirm, accept }: NewRestore,
+) -> Reply {
     let restore = Some(Restore { store: plain(store)?, archive, recover: false });
     let request =
-        MoveRequest { restore, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
+        MoveRequest { restore, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
     call.viewer.run_archival(ArchiveAction::Restore(request, confirm)).await
 }
 
-async fn recover(call: Call, NewRecovery { confirm, target_node }: NewRecovery) -> Reply {
-    call.viewer
-        .run_archival(ArchiveAction::Recover {
-            node: call.name(0),
-            confirmation: confirm,
-            target: target_node,
-        })
-        .await
+async fn recover(call: Call, NewRecovery { confirm, target_node, copies, accept }: NewRecovery) -> Reply {
+    let asked = Recovery { node: call.name(0), target: target_node, copies, accept };
+    call.viewer.run_archival(ArchiveAction::Recover(asked, confirm)).await
+}
+
+async fn recovery_plan(call: Call, _: Nothing) -> Result<Vec<Choice>, Refusal> {
+    for right in [Right::SeeNodes, Right::See, Right::SeeArchives] {
+        call.viewer.require(right, "").await?;
+    }
+    Ok(call.engine().recovery_plan(&Recovery { node: call.name(0), ..Recovery::default() })?)
 }
 
 async fn schedule(call: Call, NewSchedule { store, stop, every_seconds, keep }: NewSchedule) -> Reply {

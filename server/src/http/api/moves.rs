@@ -1,15 +1,16 @@
 //! Routes about workloads, their moves, and the copies that moves leave.
 
-use drover_app::backend::{Action, Done, Snapshot};
+use drover_app::backend::{Action, ArchiveAction, ArchiveDone, Done, Snapshot};
 use drover_app::refusal::Refusal;
 use drover_app::rights::Right;
+use drover_engine::LastCopy;
 use drover_model::archive::Store;
 use drover_model::felis;
 use drover_model::kept::KeptCopy;
-use drover_model::migration::Control;
+use drover_model::migration::{Accept, Control};
 use drover_model::plan::Plan;
 use drover_model::view::{self, MigrationView, Note, WorkloadView};
-use drover_model::{MoveRequest, Subject, group};
+use drover_model::{MoveRequest, Subject};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -35,9 +36,7 @@ pub fn routes(table: Table) -> Table {
         .add(Post, "/migrations", "Start a move, or return the one that is under way to the same node", start)
         .add(Get, migration, "Show a move", show_migration)
         .add(Get, &format!("{migration}/events"), "List the Kubernetes Events that bear on a move", notes)
-        .add(Post, &format!("{migration}/retry"), "Retry a failed move", |call, Nothing {}| {
-            control(call, Control::Retry)
-        })
+        .add(Post, &format!("{migration}/retry"), "Retry a failed move", retry)
         .add(
             Post,
             &format!("{migration}/cancel"),
@@ -52,6 +51,7 @@ pub fn routes(table: Table) -> Table {
             list(call, scope, Snapshot::kept, |each: &KeptCopy| &each.claim.namespace)
         })
         .add(Delete, "/kept-copies/{volume}", "Delete a kept copy for good", discard)
+        .add(Post, "/kept-copies/{volume}/restore", "Make a kept copy the true one", restore_copy)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,6 +74,33 @@ struct PlanRequest {
     target_node: Option<String>,
     #[schemars(range(min = 1024))]
     bytes_per_second: Option<u64>,
+    #[serde(default)]
+    accept: Vec<Accept>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Retry {
+    /// Further obstacles to pass.
+    #[serde(default)]
+    accept: Vec<Accept>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Discard {
+    /// Delete it even if no better copy is within reach.
+    #[serde(default)]
+    last_copy: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CopyRestore {
+    /// By default, the copy's own node.
+    target_node: Option<String>,
+    /// If the workload's node is offline: its name, to confirm that it is really off.
+    confirm: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -93,6 +120,9 @@ struct NewMove {
     keep_source_seconds: Option<u64>,
     /// Take an archive in this store first.
     archive_to: Option<Store>,
+    /// The obstacles to pass.
+    #[serde(default)]
+    accept: Vec<Accept>,
 }
 
 async fn list<T: Clone>(
@@ -123,18 +153,19 @@ async fn felis_operations(call: Call, _: Nothing) -> Result<Vec<felis::Operation
 
 async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> {
     call.viewer.require(Right::See, &call.name(0)).await?;
-    call.engine().read(|cluster| {
-        Ok(view::workload(cluster, &group::resolve(cluster, &call.name(0), &subject(&call)?)?))
-    })
+    call.engine().read(|cluster| Ok(view::named_workload(cluster, &call.name(0), &subject(&call)?)?))
 }
 
 async fn plan(
     call: Call,
-    PlanRequest { target_node, bytes_per_second }: PlanRequest,
+    PlanRequest { target_node, bytes_per_second, accept }: PlanRequest,
 ) -> Result<Plan, Refusal> {
     call.viewer.require(Right::Move, &call.name(0)).await?;
-    let request =
-        MoveRequest { bytes_per_second, ..MoveRequest::new(call.name(0), subject(&call)?, target_node) };
+    let request = MoveRequest {
+        bytes_per_second,
+        accept,
+        ..MoveRequest::new(call.name(0), subject(&call)?, target_node)
+    };
     // The options must be those that a move would take, whatever its target.
     MoveRequest { target_node: Some(String::new()), ..request.clone() }.spec()?;
     Ok(call.engine().plan(&request).await?)
@@ -143,6 +174,7 @@ async fn plan(
 async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
     let request = MoveRequest {
         hold: asked.hold,
+        accept: asked.accept,
         archive_to: asked.archive_to.map(super::archives::plain).transpose()?,
         bytes_per_second: asked.bytes_per_second,
         outage_budget_seconds: asked.outage_budget_seconds,
@@ -166,6 +198,15 @@ async fn control(call: Call, control: Control) -> Result<Done, Refusal> {
     call.viewer.run(Action::Control(call.key(), control)).await
 }
 
-async fn discard(call: Call, _: Nothing) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Discard(call.name(0))).await
+async fn retry(call: Call, Retry { accept }: Retry) -> Result<Done, Refusal> {
+    call.viewer.run(Action::Retry(call.key(), accept)).await
+}
+
+async fn discard(call: Call, Discard { last_copy }: Discard) -> Result<Done, Refusal> {
+    call.viewer.run(Action::Discard(call.name(0), LastCopy::confirmed(last_copy))).await
+}
+
+async fn restore_copy(call: Call, asked: CopyRestore) -> Result<ArchiveDone, Refusal> {
+    let CopyRestore { target_node: target, confirm: confirmation } = asked;
+    call.viewer.run_archival(ArchiveAction::RestoreCopy { volume: call.name(0), target, confirmation }).await
 }

@@ -53,10 +53,11 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     let recovered = space.drover(&format!("{restore} --yes -o json")).json();
     assert!(recovered["status"]["downtimeSeconds"].as_f64().unwrap() > down_so_far, "{recovered}");
     assert_restored(&app, TARGET, "archived");
-    assert!(taints(&lab).iter().any(|key| key.ends_with("out-of-service")));
+    assert!(!taints(&lab).iter().any(|key| key.ends_with("out-of-service")), "it has another workload");
     let rest = drover("nodes recover worker-1 --yes --wait --to worker-2").failed("Not recovered");
     assert!(rest.stdout.contains("It has no archive") && rest.stdout.contains("Restored"), "{rest:#?}");
     assert_restored(&moving, TARGET, "archived");
+    assert!(taints(&lab).iter().any(|key| key.ends_with("out-of-service")));
 
     lab.boot(SOURCE);
     eventually("only the quarantine left", || taints(&lab) == ["drover.internal/unapproved"]);

@@ -128,3 +128,45 @@ fn neither_an_empty_archive_nor_a_copy_of_the_store_is_taken_for_the_real_one() 
     space.drover(&format!("archive delete {full}")).refused("delete it again");
     space.drover(&format!("archive delete {full}")).ok();
 }
+
+#[test]
+fn a_workload_whose_claim_has_no_volume_waits_for_its_restore() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    app.in_volume("echo archived >mark");
+    let id = text(&take(&space, "sts/db")["id"]);
+    space.kubectl("delete sts,pvc --all");
+    space.drover(&format!("archive delete {id}")).refused("last reachable copy");
+
+    // Its pod can be given no node, and so its claim no volume, until the restore is asked for.
+    let mut set = stateful_set(&space);
+    let pod = &mut set["spec"]["template"]["spec"];
+    pod["containers"][0]["command"][2] =
+        json!("ls /data/data/mark >>/witness/found 2>&1; trap exit TERM; sleep 999 & wait");
+    pod["nodeSelector"] = json!({ &space.name: "yes" });
+    space.apply(&[&set]);
+    eventually("its claim", || space.find("persistentvolumeclaims/data-db-0").is_some());
+    let restore = format!("archive restore sts/db {} --to worker-2 --wait", store(&space));
+    space.drover(&restore).failed("node selector");
+    lab.kubectl(&format!("label node worker-2 {}=yes", space.name));
+    eventually("its pod get a node", || space.get("pods/db-0")["spec"]["nodeName"] == TARGET);
+    space.drover(&restore).ok();
+    assert_eq!(std::fs::read_to_string(format!("{}/found", space.folder())).unwrap(), "/data/data/mark\n");
+    assert_eq!(items(&space.drover("copies list -o json").json()["items"]), [] as [Value; 0]);
+}
+
+#[test]
+fn a_workload_that_has_begun_anew_is_stopped_before_its_restore_fills_the_volume() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    App::start(&space).in_volume("echo archived >mark");
+    take(&space, "sts/db");
+    space.kubectl("delete sts,pvc --all");
+    pause(1.0);
+    let app = App::start(&space);
+    let restore = format!("archive restore sts/db {} --to worker-2 --wait -o json", store(&space));
+    let steps = items(&space.drover(&restore).json()["status"]["outage"]["steps"]);
+    assert!(steps.iter().any(|step| step["name"] == "restore"), "{steps:?}");
+    assert_restored(&app, TARGET, "archived");
+}

@@ -103,4 +103,8 @@ fn a_schedule_keeps_its_newest_archives_and_leaves_the_others_alone() {
     let stored = in_store(&space, "ls");
     let has = |archive: &Value| stored.contains(&text(&archive["id"]));
     assert_eq!([&by_hand, &first, &second].map(has), [true, false, true]);
+    let pruned = format!("Pruned the archive {}", text(&first["id"]));
+    eventually("its line in Activity", || {
+        lab.get("/api/v1/namespaces/drover-system/configmaps/drover-activity").to_string().contains(&pruned)
+    });
 }

@@ -15,6 +15,9 @@ pub use lab::{Lab, SOURCE, TARGET};
 pub use random::Random;
 pub use space::Space;
 
+/// Where `scripts/setup` puts it.
+pub const HELM: &str = "/var/cache/drover/tools/bin/helm";
+
 const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Polls until `look` finds something.

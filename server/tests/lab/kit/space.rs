@@ -70,7 +70,7 @@ impl<'a> Space<'a> {
     /// Runs the named blocks of the manual's page on kubectl, with their placeholders filled in.
     pub fn follow_the_manual(&self, blocks: &[&str], names: &[(&str, &str)]) {
         let manual = include_str!("../../../../docs/by-hand.md");
-        let mut script = "kubectl() { \"$DROVER_LAB\" kubectl \"$@\"; }\n".to_owned();
+        let mut script = String::new();
         for block in blocks {
             script += "#";
             script +=
@@ -79,6 +79,13 @@ impl<'a> Space<'a> {
         for (placeholder, name) in names.iter().chain(&[("NAMESPACE", self.name.as_str())]) {
             script = script.replace(placeholder, name);
         }
+        self.paste(&script);
+    }
+
+    /// Runs suggested commands in a shell, with no namespace but what they name themselves.
+    #[track_caller]
+    pub fn paste(&self, commands: &str) {
+        let script = format!("kubectl() {{ \"$DROVER_LAB\" kubectl \"$@\"; }}\n{commands}");
         let output = std::process::Command::new("bash").args(["-ec", &script]).output().unwrap();
         Outcome::new(script, output).ok();
     }

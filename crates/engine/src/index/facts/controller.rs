@@ -6,6 +6,7 @@ use drover_model::{
 use k8s_openapi::{
     api::{
         apps::v1::{Deployment, StatefulSet},
+        batch::v1::CronJob,
         core::v1::{PersistentVolumeClaim, PodTemplateSpec},
         policy::v1::PodDisruptionBudget,
         scheduling::v1::PriorityClass,
@@ -18,6 +19,7 @@ use crate::index::Indexed;
 
 indexed!(StatefulSet => stateful_sets: Controller = stateful_set);
 indexed!(Deployment => deployments: Controller = deployment);
+indexed!(CronJob => cron_jobs: Controller = cron_job);
 indexed!(PodDisruptionBudget => budgets: Budget = budget);
 
 impl Indexed for PriorityClass {
@@ -108,11 +110,19 @@ fn deployment(deployment: &Deployment) -> Controller {
     }
 }
 
+fn cron_job(cron: &CronJob) -> Controller {
+    let job = cron.spec.as_ref().and_then(|spec| spec.job_template.spec.clone()).unwrap_or_default();
+    controller(&cron.metadata, Some(0), &job.template)
+}
+
 fn budget(budget: &PodDisruptionBudget) -> Budget {
     Budget {
         meta: meta_without_annotations(&budget.metadata),
         selector: budget.spec.as_ref().and_then(|spec| spec.selector.as_ref()).map(selector),
         disruptions_allowed: count(budget.status.as_ref().map_or(0, |status| status.disruptions_allowed)),
+        most_allowed: (budget.status.as_ref())
+            .filter(|status| status.observed_generation.is_some() && status.expected_pods > 0)
+            .map(|status| count(status.expected_pods - status.desired_healthy)),
     }
 }
 

@@ -6,6 +6,7 @@ mod controller;
 mod node;
 mod pod;
 mod storage;
+mod ties;
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ use k8s_openapi::{
     api::core::v1::{NodeSelector, NodeSelectorRequirement},
     apimachinery::pkg::{
         api::resource::Quantity,
-        apis::meta::v1::{LabelSelector, ObjectMeta},
+        apis::meta::v1::{LabelSelector, ManagedFieldsEntry, ObjectMeta},
     },
 };
 
@@ -121,10 +122,12 @@ fn node_terms(selector: Option<&NodeSelector>) -> Vec<NodeTerm> {
 }
 
 /// Whether a manager for which `is_author` holds has set this field of the spec.
-fn is_spec_field_set_by(object: &ObjectMeta, field: &str, is_author: impl Fn(&str) -> bool) -> bool {
-    let mut entries = each(&object.managed_fields)
-        .filter(|entry| is_author(entry.operation.as_deref().unwrap_or_default()));
-    entries.any(|entry| {
+fn is_spec_field_set_by(
+    object: &ObjectMeta,
+    field: &str,
+    is_author: impl Fn(&ManagedFieldsEntry) -> bool,
+) -> bool {
+    each(&object.managed_fields).filter(|entry| is_author(entry)).any(|entry| {
         entry.fields_v1.as_ref().is_some_and(|fields| !fields.0["f:spec"][format!("f:{field}")].is_null())
     })
 }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use drover_model::cluster::{Node, Taint};
 use k8s_openapi::api::core::v1 as core;
 
@@ -20,8 +22,15 @@ fn node(node: &core::Node) -> Node {
         .into_iter()
         .flat_map(|status| each(&status.conditions))
         .find(|c| c.type_ == "Ready" && c.status != "True");
+    let meta = meta(&node.metadata);
+    let drivers = meta.annotation("csi.volume.kubernetes.io/nodeid");
+    let drivers: BTreeMap<String, String> =
+        drivers.and_then(|ids| serde_json::from_str(ids).ok()).unwrap_or_default();
+    let handlers = status.into_iter().flat_map(|status| each(&status.runtime_handlers));
     Node {
-        meta: meta(&node.metadata),
+        meta,
+        csi_drivers: drivers.into_keys().collect(),
+        runtime_handlers: handlers.filter_map(|handler| handler.name.clone()).collect(),
         offline_since: lapse.and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),
         ready: holding().any(|condition| condition.type_ == "Ready"),
         cordoned: spec.and_then(|spec| spec.unschedulable).unwrap_or(false),

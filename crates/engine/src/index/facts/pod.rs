@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1 as core;
 
 use super::{
     each, equalities, indexed, is_spec_field_set_by, meta_without_annotations, node_terms, resources,
-    selector, text,
+    selector, text, ties,
 };
 
 indexed!(core::Pod => pods: Pod = pod);
@@ -42,6 +42,12 @@ fn pod(pod: &core::Pod) -> Pod {
         finished: matches!(status.phase.as_deref(), Some("Succeeded" | "Failed")),
         ended_by_control_plane: condition("DisruptionTarget")
             .is_some_and(|c| c.reason.as_deref() == Some("DeletionByPodGC")),
+        stopping_since: meta.deletion_timestamp.map(|deadline| {
+            drover_model::units::after(
+                deadline,
+                -pod.metadata.deletion_grace_period_seconds.unwrap_or(0) as f64,
+            )
+        }),
         ready: condition("Ready").is_some_and(|condition| condition.status == "True"),
         containers: names.map(|name| container(name, report_on(name))).collect(),
         unschedulable: condition("PodScheduled").filter(|c| c.status == "False").map(|c| text(&c.message)),
@@ -68,7 +74,7 @@ fn container(name: &str, report: Option<&core::ContainerStatus>) -> Container {
     Container { name: name.into(), state, restarts: report.restart_count.unsigned_abs(), last_exit_code }
 }
 
-fn containers(spec: &core::PodSpec) -> impl Iterator<Item = &core::Container> {
+pub(super) fn containers(spec: &core::PodSpec) -> impl Iterator<Item = &core::Container> {
     spec.containers.iter().chain(each(&spec.init_containers))
 }
 
@@ -79,10 +85,6 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
     };
     let node_affinity =
         affinity.node_affinity.and_then(|a| a.required_during_scheduling_ignored_during_execution);
-    let is_written = |volume: &&core::Volume| {
-        let mut mounts = containers(spec).flat_map(|container| each(&container.volume_mounts));
-        mounts.any(|mount| mount.name == volume.name && mount.read_only != Some(true))
-    };
     let enforced =
         each(&spec.topology_spread_constraints).filter(|spread| spread.when_unsatisfiable == "DoNotSchedule");
     let mut shape = PodShape {
@@ -90,10 +92,8 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
         claims: each(&spec.volumes)
             .filter_map(|v| Some(v.persistent_volume_claim.as_ref()?.claim_name.clone()))
             .collect(),
-        host_paths: each(&spec.volumes)
-            .filter(is_written)
-            .filter_map(|v| Some(v.host_path.as_ref()?.path.clone()))
-            .collect(),
+        host_mounts: ties::host_mounts(spec),
+        ties: ties::ties(spec),
         images: containers(spec)
             .map(|c| Image { name: text(&c.image), pull_policy: text(&c.image_pull_policy) })
             .collect(),

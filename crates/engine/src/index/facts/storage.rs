@@ -1,10 +1,16 @@
-use drover_model::cluster::{Claim, ClaimPhase, ClaimRef, Class, Export, Volume, VolumePhase};
+use drover_model::{
+    cluster::{Claim, ClaimPhase, ClaimRef, Class, Export, NodeTerm, Selector, Volume, VolumePhase},
+    names,
+};
 use k8s_openapi::api::{
     core::v1::{PersistentVolume, PersistentVolumeClaim},
     storage::v1::StorageClass,
 };
 
-use super::{LAST_APPLIED, each, indexed, is_spec_field_set_by, meta, node_terms, owner, resources, text};
+use super::{
+    LAST_APPLIED, each, indexed, is_spec_field_set_by, meta, node_terms, owner, requirement, resources, text,
+};
+use crate::api::FIELD_MANAGER;
 
 indexed!(PersistentVolumeClaim => claims: Claim = claim);
 indexed!(PersistentVolume => volumes: Volume = volume);
@@ -13,7 +19,6 @@ indexed!(StorageClass => classes: Class = class);
 fn claim(claim: &PersistentVolumeClaim) -> Claim {
     let spec = claim.spec.clone().unwrap_or_default();
     let requests = resources(spec.resources.as_ref().and_then(|resources| resources.requests.as_ref()));
-    let applied = claim.metadata.annotations.as_ref().and_then(|annotations| annotations.get(LAST_APPLIED));
     Claim {
         meta: meta(&claim.metadata),
         phase: match claim.status.as_ref().and_then(|status| status.phase.as_deref()) {
@@ -25,15 +30,30 @@ fn claim(claim: &PersistentVolumeClaim) -> Claim {
         requested_bytes: requests.get("storage").map_or(0, |bytes| bytes.ceil() as u64),
         owned_by_pod: each(&claim.metadata.owner_references).any(|owner| owner.kind == "Pod"),
         owner: owner(&claim.metadata),
-        volume_pinned_by_manifest: applied.is_some_and(|manifest| manifest.contains("\"volumeName\""))
-            || is_spec_field_set_by(&claim.metadata, "volumeName", |operation| operation == "Apply"),
+        volume_pinned_by_manifest: names_its_volume(claim),
     }
 }
 
+fn names_its_volume(claim: &PersistentVolumeClaim) -> bool {
+    let annotation = |key: &str| claim.metadata.annotations.as_ref()?.get(key);
+    // Helm 3 leaves no manifest, but the binder marks a claim whose volume it has chosen itself.
+    let was_chosen = annotation("pv.kubernetes.io/bound-by-controller").is_some();
+    annotation(names::NAMES_VOLUME).is_some()
+        || annotation(LAST_APPLIED).is_some_and(|manifest| {
+            manifest.contains("\"volumeName\":\"") && !manifest.contains("\"volumeName\":\"\"")
+        })
+        || is_spec_field_set_by(&claim.metadata, "volumeName", |author| {
+            author.operation.as_deref() == Some("Apply")
+                || !was_chosen && author.manager.as_deref() != Some(FIELD_MANAGER)
+        })
+}
+
 fn volume(volume: &PersistentVolume) -> Volume {
-    let spec = volume.spec.clone().unwrap_or_default();
+    let (spec, meta) = (volume.spec.clone().unwrap_or_default(), meta(&volume.metadata));
+    let is_shared = spec.node_affinity.is_none()
+        && meta.annotation(names::SHARED).is_some_and(|it| it.eq_ignore_ascii_case("true"));
     Volume {
-        meta: meta(&volume.metadata),
+        meta,
         phase: match volume.status.as_ref().and_then(|status| status.phase.as_deref()) {
             Some("Available") => VolumePhase::Available,
             Some("Bound") => VolumePhase::Bound,
@@ -45,7 +65,17 @@ fn volume(volume: &PersistentVolume) -> Volume {
             name: text(&claim.name),
             uid: claim.uid.filter(|uid| !uid.is_empty()),
         }),
-        path: spec.local.map(|local| local.path).or(spec.host_path.map(|host| host.path)),
+        is_host_path: spec.host_path.is_some(),
+        csi_driver: spec.csi.map(|csi| csi.driver),
+        phase_since: volume
+            .status
+            .as_ref()
+            .and_then(|status| Some(status.last_phase_transition_time.as_ref()?.0)),
+        path: spec
+            .local
+            .map(|local| local.path)
+            .or(spec.host_path.map(|host| host.path))
+            .filter(|_| !is_shared),
         affinity: node_terms(spec.node_affinity.as_ref().and_then(|affinity| affinity.required.as_ref())),
         is_block: spec.volume_mode.as_deref() == Some("Block"),
         class: text(&spec.storage_class_name),
@@ -65,5 +95,17 @@ fn volume(volume: &PersistentVolume) -> Volume {
 fn class(class: &StorageClass) -> Class {
     let meta = meta(&class.metadata);
     let is_default = meta.annotation("storageclass.kubernetes.io/is-default-class") == Some("true");
-    Class { meta, provisioner: class.provisioner.clone(), is_default }
+    let topologies = each(&class.allowed_topologies).map(|term| {
+        let labels = each(&term.match_label_expressions)
+            .map(|it| requirement(&it.key, "In", &Some(it.values.clone())));
+        NodeTerm { labels: Selector(labels.collect()), fields: Vec::new() }
+    });
+    Class {
+        meta,
+        provisioner: class.provisioner.clone(),
+        is_default,
+        reclaim_policy: class.reclaim_policy.clone().unwrap_or_else(|| "Delete".into()),
+        topologies: topologies.collect(),
+        node_path: class.parameters.as_ref().and_then(|parameters| parameters.get("nodePath").cloned()),
+    }
 }

@@ -6,8 +6,11 @@ use jiff::Timestamp;
 
 use crate::{
     Cluster, Migration, archive,
-    cluster::{ContainerState, Version, Volume},
-    felis, kept, names,
+    cluster::{ContainerState, Version, Volume, VolumePhase},
+    copies::{self, Deleter, Spot, Verdict},
+    felis,
+    kept::{self, KeptCopy},
+    names, stale,
     step::{self, Action},
     units,
 };
@@ -25,6 +28,17 @@ pub enum Chore {
     Orphan(Action),
     /// Sets a kept copy aside again, after its old manifest was applied.
     ParkAgain(Version),
+    /// Looks for the copy that a deletion would count on.
+    Look(Spot),
+    /// Notes that a copy may go, and why.
+    Clear {
+        volume: Version,
+        copy: Box<KeptCopy>,
+        why: String,
+    },
+    /// Sets one annotation of a volume.
+    Note(Version, &'static str, String),
+    GuardStaleFolders,
     /// Lets the provisioner delete the volume and its folder.
     Reclaim(Version),
     /// Empties the folder of a volume that no provisioner made.
@@ -50,6 +64,17 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
             .filter(|v| is_stale_and_armed(cluster, v))
             .map(|v| Chore::ParkAgain(v.meta.version())),
     );
+    chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
+    chores.extend(
+        cluster
+            .volumes
+            .all()
+            .filter(|v| is_spent_placeholder(v))
+            .map(|v| Chore::DeleteVolume(v.meta.version())),
+    );
+    if stale::all(cluster) != cluster.guarded.as_deref().unwrap_or_default() {
+        chores.push(Chore::GuardStaleFolders);
+    }
     let wipes: BTreeSet<_> =
         cluster.volumes.all().filter(|v| due(cluster, v, now).is_some()).map(wipe_pod).collect();
     for pod in cluster.pods.within(names::NAMESPACE).filter(|pod| !pod.meta.is_deleting()) {
@@ -89,10 +114,14 @@ fn orphans(cluster: &Cluster) -> Vec<Action> {
         .map(|volume| step::unlocking(cluster, volume));
     let pods = cluster.pods.within(names::NAMESPACE).filter(|pod| is_orphan(&pod.meta));
     let claims = cluster.claims.within(names::NAMESPACE).filter(|claim| is_orphan(&claim.meta));
-    let held = cluster
-        .pods
-        .all()
-        .filter(|pod| pod.meta.has_finalizer(names::FINALIZER) && !writers.contains(&pod.meta.uid));
+    let pinned = cluster.migrations.all().filter(|migration| migration.status.holds_pods);
+    let watched: BTreeSet<_> =
+        pinned.flat_map(|it| step::pods_of(cluster, it)).map(|pod| &pod.meta.uid).collect();
+    let held = cluster.pods.all().filter(|pod| {
+        pod.meta.has_finalizer(names::FINALIZER)
+            && !writers.contains(&pod.meta.uid)
+            && !watched.contains(&pod.meta.uid)
+    });
     locks
         .chain(pods.map(|pod| Action::DeletePod(pod.meta.version())))
         .chain(claims.map(|claim| Action::DeleteClaim(claim.meta.version())))
@@ -117,27 +146,43 @@ fn wipe_pod(volume: &Volume) -> String {
     format!("{WIPE_TASK}-{}", volume.meta.uid)
 }
 
-/// A copy that may be deleted now. Nothing is left waiting for a silent node, to run when things may have changed.
-fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<kept::KeptCopy> {
+fn note_home(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
+    let home = Some(volume).filter(|volume| volume.is_adrift()).and_then(|volume| cluster.home_of(volume))?;
+    note(volume, names::HOME, home)
+}
+
+fn note(volume: &Volume, key: &'static str, value: &str) -> Option<Chore> {
+    (volume.meta.annotation(key) != Some(value))
+        .then(|| Chore::Note(volume.meta.version(), key, value.into()))
+}
+
+fn is_spent_placeholder(volume: &Volume) -> bool {
+    let is_left = kept::is_parked(volume) || volume.phase == VolumePhase::Released;
+    volume.is_placeholder() && is_left && volume.lock().is_none() && !volume.meta.is_deleting()
+}
+
+/// A copy whose time has come. Nothing is left waiting for a silent node, to run when things may have changed.
+fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<KeptCopy> {
     volume.meta.annotation(names::DISCARD_AT).filter(|_| !volume.meta.is_deleting())?;
     let copy = kept::describe(cluster, volume).filter(|copy| copy.in_use.is_none())?;
     copy.discard_at.filter(|at| *at <= now)?;
-    let is_silent = |node: &str| cluster.nodes.named(node).is_some_and(|node| !node.ready);
-    // A retention does not run out while the kept copy may be the only one left.
-    let is_out_of_reach = |claim| {
-        !cluster
-            .volume_of(claim)
-            .and_then(|it| cluster.home_of(it))
-            .is_some_and(|node| cluster.is_online(node))
-    };
-    let in_use =
-        cluster.claims.0.get(&copy.claim).and_then(|claim| felis::successor(cluster, claim).or(Some(claim)));
-    let is_last_resort = kept::has_retention(volume) && in_use.is_some_and(is_out_of_reach);
-    (!is_silent(&copy.node) && !is_last_resort).then_some(copy)
+    // Only an admin has the record of a copy dropped while its folder stays on a removed node.
+    let is_forgotten = cluster.nodes.named(&copy.node).is_none() && !kept::has_retention(volume);
+    (cluster.is_online(&copy.node) || is_forgotten).then_some(copy)
 }
 
 fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
     let copy = due(cluster, volume, now)?;
+    if volume.meta.annotation(names::CLEARED).is_none() {
+        return match copies::may_delete(cluster, &copy.claim, &copy.volume, Deleter::Anyone, now) {
+            Verdict::Look(spot) => Some(Chore::Look(spot)),
+            Verdict::Last(problem) => note(volume, names::HELD_BACK, &problem.message),
+            Verdict::Safe(better) => {
+                let why = format!("{} was seen", better.title());
+                Some(Chore::Clear { volume: volume.meta.version(), copy: Box::new(copy), why })
+            }
+        };
+    }
     if !kept::is_parked(volume) {
         return match cluster
             .claims
@@ -183,101 +228,4 @@ fn surplus_records(cluster: &Cluster) -> impl Iterator<Item = &Migration> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{
-        Key, Phase,
-        cluster::ClaimRef,
-        fixtures::*,
-        migration::{Cleanup, VolumeMove},
-    };
-
-    /// The volume `kept` is parked, and due to be discarded at second 10.
-    fn with_kept_copy() -> Cluster {
-        let mut kept = volume("kept", "b", &Key::default());
-        kept.claim = Some(ClaimRef {
-            namespace: names::NAMESPACE.into(),
-            name: kept::parking_name("kept"),
-            uid: None,
-        });
-        kept.reclaim_policy = "Retain".into();
-        kept.meta.labels = labels(&[(names::KEPT_LABEL, "true")]);
-        kept.meta.annotations.extend(labels(&[
-            (names::KEPT_CLAIM, "shop/data-db-0"),
-            (names::DISCARD_AT, &at(10).to_string()),
-        ]));
-        let mut cluster = cluster();
-        cluster.volumes.0.insert(kept.meta.key(), kept);
-        cluster
-    }
-
-    fn finished(name: &str, source_volume: &str) -> Migration {
-        let mut migration = migration(name);
-        (migration.status.phase, migration.status.cleanup) = (Phase::Succeeded, Some(Cleanup::Done));
-        migration.status.volumes =
-            vec![VolumeMove { source_volume: source_volume.into(), ..VolumeMove::default() }];
-        migration
-    }
-
-    #[test]
-    fn a_kept_copy_is_deleted_only_when_due_and_unused() {
-        assert_eq!(chores(&with_kept_copy(), at(9)), []);
-        assert!(
-            matches!(&chores(&with_kept_copy(), at(10))[..], [Chore::Reclaim(volume)] if volume.uid == "kept")
-        );
-
-        let uses: [fn(&mut Cluster); 7] = [
-            |cluster| drop(cluster.volumes.0.remove(&Key::new("", "old"))),
-            |cluster| cluster.node_mut("a").ready = false,
-            |cluster| cluster.node_mut("b").ready = false,
-            |cluster| cluster.db_claim().volume = Some("kept".into()),
-            |cluster| cluster.volume_mut("kept").claim.as_mut().unwrap().name = "rescue".into(),
-            |cluster| {
-                cluster.bind(&Key::new("shop", "rescue"), "alias", "b");
-                cluster.volume_mut("alias").path = Some("/storage/kept/db".into());
-            },
-            |cluster| {
-                let mut back = migration("back");
-                back.status.volumes =
-                    vec![VolumeMove { seed_volume: Some("kept".into()), ..VolumeMove::default() }];
-                cluster.migrations.0.insert(back.meta.key(), back);
-            },
-        ];
-        for take_into_use in uses {
-            let mut cluster = with_kept_copy();
-            take_into_use(&mut cluster);
-            assert_eq!(chores(&cluster, at(10)), []);
-        }
-    }
-
-    #[test]
-    fn a_kept_copy_that_is_reserved_for_its_old_claim_is_set_aside_again() {
-        let mut cluster = with_kept_copy();
-        cluster.volume_mut("kept").claim =
-            Some(ClaimRef { namespace: "shop".into(), name: CLAIM.into(), uid: None });
-        assert!(matches!(&chores(&cluster, at(0))[..], [Chore::ParkAgain(volume)] if volume.uid == "kept"));
-        cluster.volume_mut("kept").meta.labels.clear();
-        assert_eq!(chores(&cluster, at(0)), [], "an admin has taken it back");
-    }
-
-    #[test]
-    fn a_wipe_is_withdrawn_when_its_copy_is_taken_into_use() {
-        let mut cluster = with_kept_copy();
-        let mut wipe = running_pod(names::NAMESPACE, "wipe-kept", "b");
-        wipe.meta.labels = labels(&[(names::TASK_LABEL, WIPE_TASK)]);
-        cluster.add_pod(wipe);
-        cluster.db_claim().volume = Some("kept".into());
-        assert!(matches!(&chores(&cluster, at(10))[..], [Chore::DeletePod(pod)] if pod.uid == "wipe-kept"));
-    }
-
-    #[test]
-    fn old_records_are_pruned_but_not_one_with_a_kept_copy() {
-        let mut cluster = with_kept_copy();
-        for number in 0..RECORDS_KEPT as i64 + 2 {
-            let mut record = finished(&format!("move-{number}"), if number == 0 { "kept" } else { "gone" });
-            record.meta.creation_timestamp = at(number - 5000);
-            cluster.migrations.0.insert(record.meta.key(), record);
-        }
-        assert!(matches!(&chores(&cluster, at(0))[..], [Chore::Forget(record)] if record.uid == "move-1"));
-    }
-}
+mod tests;

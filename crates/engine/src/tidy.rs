@@ -1,12 +1,10 @@
-//! Discarding kept copies, and the other chores that `drover_model::tidy` finds.
+//! The chores that `drover_model::tidy` finds.
 
 use drover_model::{
-    Cluster, Key, Migration, Problem, Reason, Timestamp, archive,
-    cluster::Table,
-    kept::{self, KeptCopy},
-    names,
+    Cluster, Migration, Timestamp, archive,
+    cluster::{Table, Version},
+    kept, names,
     tidy::{self, Chore},
-    view,
 };
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::{Api, api::DeleteParams};
@@ -27,55 +25,6 @@ const WIPE: &str = r#"find /data -xdev ! -type d -print0 | xargs -0r rm -f
 find /data -xdev -mindepth 1 -depth -print0 | xargs -0r rmdir
 [ -z "$(ls -A /data)" ]"#;
 
-impl Engine {
-    /// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
-    pub async fn discard(&self, volume: &str, by: &str) -> Result<KeptCopy> {
-        let found = self.read(|cluster| {
-            let volume = cluster.volumes.named(volume)?;
-            Some((volume.meta.version(), kept::describe(cluster, volume)?))
-        });
-        let Some((version, copy)) = found else {
-            let message = format!("There is no kept copy named {volume:?}.");
-            return Err(Problem::new(Reason::NotFound, message, "List them with `drover copies list`."));
-        };
-        if let Some(problem) = copy.in_use {
-            return Err(problem);
-        }
-        let now = Timestamp::now();
-        // A moment ago, so that it is due even on an engine whose clock is behind.
-        let due = drover_model::units::after(now, -600.0);
-        let annotations = json!({ names::DISCARD_AT: due, names::REQUESTED_BY: by });
-        self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } }))
-            .await?;
-        self.record(
-            by,
-            &copy.claim.namespace,
-            format!("Discarded the copy of {} on {}.", copy.claim, copy.node),
-        )
-        .await;
-        Ok(KeptCopy { discard_at: Some(due), ..copy })
-    }
-
-    /// Discards every copy that one move has left.
-    pub async fn discard_source(&self, migration: &Key, by: &str) -> Result<Vec<KeptCopy>> {
-        let view =
-            self.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
-        if view.kept.is_empty() {
-            let phase = view.migration.status.phase;
-            let message = format!("The migration {} is {phase:?} and has no kept copy.", migration.name);
-            return Err(Problem::new(
-                Reason::WrongPhase,
-                message,
-                "List the kept copies with `drover copies list`.",
-            ));
-        }
-        if let Some(problem) = view.kept.iter().find_map(|copy| copy.in_use.clone()) {
-            return Err(problem);
-        }
-        futures::future::try_join_all(view.kept.iter().map(|copy| self.discard(&copy.volume, by))).await
-    }
-}
-
 /// Tries every chore, and returns the first failure.
 pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
     let mut chores = engine.read(|cluster| tidy::chores(cluster, Timestamp::now()));
@@ -83,6 +32,10 @@ pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
         let is_current = knows_all_records(engine).await?;
         let again = engine.read(|cluster| tidy::chores(cluster, Timestamp::now()));
         chores.retain(|chore| again.contains(chore) && (is_current || !matches!(chore, Chore::Orphan(_))));
+    }
+    // An earlier engine may have left a guard that is no longer needed.
+    if engine.read(|cluster| cluster.guarded.is_none()) && !chores.contains(&Chore::GuardStaleFolders) {
+        chores.insert(0, Chore::GuardStaleFolders);
     }
     let mut outcome = Ok(());
     for chore in chores {
@@ -112,9 +65,17 @@ async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<Mi
 async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
     match chore {
         Chore::Orphan(action) => migrations::write(engine, &action).await,
+        Chore::Look(spot) => engine.look(&spot).await,
+        Chore::GuardStaleFolders => engine.guard_stale_folders().await,
+        Chore::Note(volume, key, value) => annotate(engine, &volume, key, &value).await,
+        Chore::Clear { volume, copy, why } => {
+            annotate(engine, &volume, names::CLEARED, &why).await?;
+            let what = format!("Began to delete the copy of {} on {}, since {why}.", copy.claim, copy.node);
+            engine.record("Drover", &copy.claim.namespace, what).await;
+            Ok(())
+        }
         Chore::ParkAgain(volume) => {
-            let nobody =
-                json!({ "namespace": names::NAMESPACE, "name": kept::parking_name(&volume.key.name) });
+            let nobody = json!({ "namespace": names::NAMESPACE, "name": kept::parking_name(&volume.key.name), "uid": null });
             engine
                 .patch::<PersistentVolume>(&volume, json!({ "spec": { "claimRef": nobody } }))
                 .await
@@ -142,4 +103,11 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
             engine.delete::<MigrationResource>(&record, only_if_unchanged(&record)).await
         }
     }
+}
+
+async fn annotate(engine: &Engine, volume: &Version, key: &str, value: &str) -> Result<()> {
+    engine
+        .patch::<PersistentVolume>(volume, json!({ "metadata": { "annotations": { key: value } } }))
+        .await
+        .map(drop)
 }

@@ -1,0 +1,143 @@
+//! An admin's wish to delete a kept copy or an archive.
+
+use drover_model::{
+    Key, Problem, Reason, Timestamp,
+    archive::Receipt,
+    copies::Deleter,
+    kept::KeptCopy,
+    names,
+    step::{Action, Parking},
+    units, view,
+};
+use k8s_openapi::api::core::v1::PersistentVolume;
+use serde_json::json;
+
+use crate::{Engine, Result, migrations};
+
+/// What to do with a copy that turns out to be the last within reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LastCopy {
+    Refuse,
+    /// The admin has confirmed that it may go all the same.
+    Delete,
+}
+
+impl LastCopy {
+    pub fn confirmed(is_confirmed: bool) -> Self {
+        if is_confirmed { Self::Delete } else { Self::Refuse }
+    }
+
+    /// Returns whether an objection was passed. `command` is what asked for the deletion.
+    fn passes(self, objection: Option<Problem>, command: &str) -> Result<bool> {
+        match objection {
+            Some(problem) if self == Self::Refuse => {
+                let remedy = format!(
+                    "Keep it until a better one is within reach, or confirm that, as in `{command} --last-copy`."
+                );
+                Err(Problem { remedy, ..problem })
+            }
+            objection => Ok(objection.is_some()),
+        }
+    }
+}
+
+impl Engine {
+    /// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
+    pub async fn discard(&self, volume: &str, last: LastCopy, by: &str) -> Result<KeptCopy> {
+        let copy = self.kept_copy(volume)?;
+        let is_last = self.check_discard(&copy, last).await?;
+        self.mark_discarded(volume, is_last, by).await
+    }
+
+    /// Discards every copy that one move has left, or none.
+    pub async fn discard_source(&self, migration: &Key, last: LastCopy, by: &str) -> Result<Vec<KeptCopy>> {
+        let view =
+            self.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
+        if view.kept.is_empty() {
+            let phase = view.migration.status.phase;
+            let message = format!("The migration {} is {phase:?} and has no kept copy.", migration.name);
+            let remedy =
+                format!("List the kept copies with `drover copies list -n {}`.", migration.namespace);
+            return Err(Problem::new(Reason::WrongPhase, message, remedy));
+        }
+        let mut are_last = Vec::new();
+        for copy in &view.kept {
+            are_last.push(self.check_discard(copy, last).await?);
+        }
+        let marks = view
+            .kept
+            .iter()
+            .zip(are_last)
+            .map(|(copy, is_last)| self.mark_discarded(&copy.volume, is_last, by));
+        futures::future::try_join_all(marks).await
+    }
+
+    /// Returns whether it is the last, and is to go all the same.
+    async fn check_discard(&self, copy: &KeptCopy, last: LastCopy) -> Result<bool> {
+        copy.in_use.clone().map_or(Ok(()), Err)?;
+        let objection = self.objection(&copy.claim, &copy.volume, Deleter::Anyone).await?;
+        last.passes(objection, &format!("drover copies discard {}", copy.volume))
+    }
+
+    /// Unless it is the last, the engine looks for the better copy again just before it deletes.
+    async fn mark_discarded(&self, volume: &str, is_last: bool, by: &str) -> Result<KeptCopy> {
+        let copy = self.kept_copy(volume)?;
+        let meta = self.volume_named(volume)?.meta;
+        if meta.label(names::KEPT_LABEL).is_none() {
+            let parking = Parking {
+                volume: meta.version(),
+                claim: copy.claim.clone(),
+                migration: String::new(),
+                bytes: copy.bytes,
+                incomplete: false,
+                moment: copy.kept_at.unwrap_or_else(Timestamp::now),
+                is_unwanted: false,
+            };
+            migrations::write(self, &Action::Park(parking)).await?;
+        }
+        // A moment ago, so that it is due even on an engine whose clock is behind.
+        let due = units::after(Timestamp::now(), -600.0);
+        let cleared = is_last.then(|| format!("{by} confirmed that it is the last reachable copy"));
+        let annotations = json!({ names::DISCARD_AT: due, names::REQUESTED_BY: by, names::CLEARED: cleared, names::HELD_BACK: null });
+        let version = self.volume_named(volume)?.meta.version();
+        self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } }))
+            .await?;
+        let which = if is_last { "last reachable copy" } else { "copy" };
+        self.record(
+            by,
+            &copy.claim.namespace,
+            format!("Discarded the {which} of {} on {}.", copy.claim, copy.node),
+        )
+        .await;
+        Ok(KeptCopy { discard_at: Some(due), ..copy })
+    }
+
+    /// Why a good archive that the cluster has a record of must not be deleted.
+    pub(crate) async fn archive_objection(
+        &self,
+        receipt: &Receipt,
+        deleter: Deleter,
+    ) -> Result<Option<Problem>> {
+        for volume in &receipt.volumes {
+            let claim = Key::new(&receipt.namespace, &volume.claim);
+            if let Some(problem) = self.objection(&claim, &receipt.id, deleter).await? {
+                return Ok(Some(problem));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(crate) async fn check_archive_deletion(
+        &self,
+        receipt: &Receipt,
+        is_recorded: bool,
+        last: LastCopy,
+    ) -> Result<()> {
+        let objection = match is_recorded {
+            true => self.archive_objection(receipt, Deleter::Anyone).await?,
+            false => self.read(|cluster| drover_model::copies::unrecorded_objection(cluster, receipt)),
+        };
+        last.passes(objection, &format!("drover archive delete -n {} {}", receipt.namespace, receipt.id))
+            .map(drop)
+    }
+}

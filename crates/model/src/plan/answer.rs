@@ -1,0 +1,93 @@
+//! A plan, as it is shown.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Estimate;
+use crate::{
+    Problem, Reason, Subject,
+    cluster::{Disk, Size},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub namespace: String,
+    pub workload: Subject,
+    pub source_node: String,
+    /// The pods that will be stopped. None means that there is no outage.
+    pub pods: Vec<String>,
+    pub volumes: Vec<PlannedVolume>,
+    /// Absent if a volume could not be measured.
+    pub estimate: Option<Estimate>,
+    /// The longest that the pods may take to stop, on top of the expected outage.
+    pub grace_seconds: u64,
+    /// What rules out every target.
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// What else the workload has of its node, and what becomes of that, as sentences.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// The paths of its node that it mounts, apart from its claims.
+    #[serde(default)]
+    pub host_paths: Vec<String>,
+    /// The node that was asked for, or else all of them, best first.
+    pub targets: Vec<Target>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedVolume {
+    pub claim: String,
+    pub volume: String,
+    pub path: String,
+    pub size: Option<Size>,
+    /// It names no node, so the move first ties it to the one where its pod runs.
+    #[serde(default)]
+    pub lacks_affinity: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Target {
+    pub node: String,
+    pub disk: Option<Disk>,
+    /// The share of its CPU or memory, whichever is less, that would stay unrequested.
+    pub headroom: f64,
+    /// It has a kept copy, so only changes cross the network.
+    pub seeded: bool,
+    /// Its last checks failed, so it is used only if it is named.
+    #[serde(default)]
+    pub failed_checks: bool,
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}
+
+impl Plan {
+    /// The best target that nothing rules out.
+    pub fn best_target(&self) -> Option<&Target> {
+        self.targets.first().filter(|target| target.blockers.is_empty() && self.blockers.is_empty())
+    }
+
+    /// The target for one of several workloads, of which each node has been `given` some. It spreads them, and passes
+    /// over a node whose checks have failed.
+    pub fn spread_target(&self, given: &BTreeMap<String, usize>) -> Result<&Target, Problem> {
+        let trusted = self.targets.iter().filter(|target| !target.failed_checks);
+        trusted.min_by_key(|target| (target.blockers.len(), given.get(&target.node))).ok_or_else(|| {
+            let mut warnings = self.targets.iter().flat_map(|target| &target.warnings);
+            let failure = warnings.find(|warning| warning.reason == Reason::ChecksFailed).cloned();
+            failure.unwrap_or_else(|| {
+                Problem::new(Reason::NotFound, "There is no other node.", "Add one first.")
+            })
+        })
+    }
+
+    /// What stands in the way of the first target.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Problem> {
+        self.targets.first().into_iter().flat_map(|target| &target.blockers).chain(&self.blockers)
+    }
+}

@@ -1,0 +1,150 @@
+//! Providing the new volume.
+//!
+//! The class's provisioner makes it for a staging claim in Drover's namespace, and local-path names its folder after that
+//! claim. Admins find and back up their data by folder name, so the folder is renamed after the workload's own claim.
+//! A volume's path cannot change, so a twin on the new path becomes the target.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{Action, Context, Flow, act, movers, prepare::locking, wait};
+use crate::{
+    Problem, Reason,
+    cluster::{ClaimPhase, Volume, paths_overlap},
+    kept,
+    migration::VolumeMove,
+    names, plan,
+};
+
+const PROVISIONING_SECONDS: f64 = 150.0;
+/// For one part of a path.
+const LONGEST_NAME: usize = 255;
+
+pub(super) fn create_staging_claim(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
+    if cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim).is_some() {
+        return Continue(());
+    }
+    let (Some(claim), Some(source)) = (cx.claim(volume), cx.source(volume)) else { return wait() };
+    let Some(class) = plan::class_for(cx.cluster, source) else {
+        return cx.interfered(format!("The storage class of the claim {} was deleted", volume.claim));
+    };
+    // The kubelet applies a pod's fsGroup to a `local` volume, and not to a `hostPath` one.
+    let own_type = if source.is_host_path { "hostPath" } else { "local" };
+    let volume_type =
+        if source.is_placeholder() { claim.meta.annotation("volumeType") } else { Some(own_type) };
+    act(Action::CreateStagingClaim {
+        volume: index,
+        class: class.meta.name.clone(),
+        bytes: claim.requested_bytes.max(source.capacity_bytes),
+        volume_type: volume_type.map(Into::into),
+    })
+}
+
+pub(super) fn adopt(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
+    let provisioned = await_provisioning(cx, volume)?;
+    check(cx, provisioned)?;
+    let target = rename(cx, index, volume, provisioned)?;
+    check(cx, target)?;
+    if !cx.holds(target) {
+        act(locking(cx, target, reclaim_policy(cx, volume)))?;
+    }
+    if volume.target_volume_uid.as_ref() == Some(&target.meta.uid) {
+        return Continue(());
+    }
+    cx.record(|status| {
+        let volume = &mut status.volumes[index];
+        volume.target_volume = Some(target.meta.name.clone());
+        volume.target_volume_uid = Some(target.meta.uid.clone());
+        (volume.target_path, volume.copied_at) = (target.path.clone(), None);
+    })
+}
+
+/// The source's own, unless its manifest could be deleted and applied again in the belief that the data stays.
+fn reclaim_policy<'a>(cx: &Context<'a>, volume: &VolumeMove) -> &'a str {
+    let is_named = cx.claim(volume).is_some_and(|claim| claim.volume_pinned_by_manifest);
+    let source =
+        cx.source(volume).filter(|source| source.is_placeholder() || source.is_provisioned() && !is_named);
+    source.and_then(|source| source.meta.annotation(names::RECLAIM_POLICY)).unwrap_or("Retain")
+}
+
+fn await_provisioning<'a>(cx: &Context<'a>, volume: &VolumeMove) -> Flow<&'a Volume> {
+    let Some(staging) = cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim) else { return wait() };
+    if staging.phase == ClaimPhase::Lost && !staging.meta.is_deleting() {
+        act(Action::DeleteClaim(staging.meta.version()))?;
+    }
+    let bound = cx.cluster.volume_of(staging).filter(|found| found.claim_uid() == Some(&staging.meta.uid));
+    if let Some(bound) = bound.filter(|_| staging.phase == ClaimPhase::Bound && !staging.meta.is_deleting()) {
+        return Continue(bound);
+    }
+    movers::await_object(cx, &staging.meta, PROVISIONING_SECONDS, |cause| {
+        let message = format!("No volume was provisioned on {}: {cause}", cx.target_node());
+        Problem::new(Reason::Provisioning, message, "Check the provisioner's log, then retry.")
+    })?;
+    wait()
+}
+
+/// The receiver deletes what the source lacks, so the folder must be new and nobody else's.
+fn check(cx: &Context, target: &Volume) -> Flow {
+    let node = cx.target_node();
+    let cause = match target.path.as_ref().filter(|_| cx.cluster.home_of(target) == Some(node)) {
+        None => format!("is not a local folder on {node}"),
+        Some(_) if !target.is_provisioned() => "was not newly provisioned, and may hold other data".into(),
+        Some(path) => match kept::other_user_of_folder(cx.cluster, target, node, path) {
+            Some(user) => format!("shares its files with {user}"),
+            None => return Continue(()),
+        },
+    };
+    let message = format!("The volume {} that the storage class gave {cause}.", target.meta.name);
+    cx.fail(Problem::new(Reason::Provisioning, message, "Cancel, and check the class's settings."))
+}
+
+/// Continues with the twin, or with `provisioned` if its folder keeps its name.
+fn rename<'a>(
+    cx: &Context<'a>,
+    index: usize,
+    volume: &VolumeMove,
+    provisioned: &'a Volume,
+) -> Flow<&'a Volume> {
+    let name = format!("pvc-{}", provisioned.meta.uid);
+    if let Some(twin) = cx.cluster.volumes.named(&name) {
+        return Continue(twin);
+    }
+    let path = provisioned.path.clone().unwrap_or_default();
+    let names = folder_names(cx, volume, provisioned, &name);
+    if names.is_empty() || cx.holds(provisioned) {
+        return Continue(provisioned);
+    }
+    match cx.observed.folders.get(&index) {
+        None => act(Action::NameFolder { volume: index, path, names }),
+        Some(now) if *now == path => Continue(provisioned),
+        Some(now) => act(Action::CreateTarget {
+            like: provisioned.meta.name.clone(),
+            name,
+            path: now.clone(),
+            reclaim_policy: reclaim_policy(cx, volume).into(),
+        }),
+    }
+}
+
+/// What the provisioner would have called it for the workload's own claim. A `pathPattern` that leaves the volume's
+/// name out can give the folder of a kept copy, so there is a second choice.
+fn folder_names(cx: &Context, volume: &VolumeMove, provisioned: &Volume, twin: &str) -> Vec<String> {
+    let is_local_path =
+        provisioned.meta.annotation("pv.kubernetes.io/provisioned-by") == Some(plan::LOCAL_PATH);
+    let Some(path) = provisioned.path.as_ref().filter(|_| is_local_path) else { return Vec::new() };
+    let parts = path.split(&volume.staging_claim).map(|part| part.replace(names::NAMESPACE, cx.namespace()));
+    let wanted = Vec::from_iter(parts).join(volume.claim_after());
+    if wanted == *path {
+        return Vec::new();
+    }
+    let wanted = wanted.replace(&provisioned.meta.name, twin);
+    let is_free = |name: &String| {
+        let here = cx
+            .cluster
+            .volumes
+            .all()
+            .filter(|it| cx.cluster.home_of(it).is_none_or(|home| home == cx.target_node()));
+        name.split('/').all(|part| part.len() <= LONGEST_NAME)
+            && here.filter_map(|it| it.path.as_ref()).all(|other| !paths_overlap(other, name))
+    };
+    [format!("{wanted}-{}", cx.migration.short_uid()), wanted].into_iter().rev().filter(is_free).collect()
+}

@@ -15,18 +15,13 @@ TEST := cargo test --workspace --locked
 SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
 CLUSTER_SUITES := lab lab_itself
-# Lab tests that `make test` leaves to `make test-slow`, by the start of their names.
-SLOW := install:: scale::limits:: postgres:: checks_that_are_interrupted a_revoked_node_takes_back movers_that_cannot_reach
-SLOW += declared::clone_sets:: declared::moves_go_on declared::nfs::a_drain declared::nfs::an_orphaning
-SLOW += troubled_nodes::a_target_must control::writes_that_outrun declared::microservices::another_owners
-SLOW += archives::taking::a_move_can archives::recovery:: archives::interrupted:: felis::a_server_that_drover
-SLOW += felis::the_notice datastore:: admission::gate::an_etcd_only archives::minio::restarts
-SLOW += last_copy::a_dead_nodes last_copy::a_retention last_copy::the_volume_of ties::a_move_that_would ties::a_volume_with_no
-SLOW += pinned::a_pin_that pinned::a_deployment_follows pinned::a_rolling archives::restoring::a_workload_
-# What `make test-versions` runs on each of these minor versions of Kubernetes.
-VERSIONS := 1.30 1.31 1.32 1.33 1.34
-MAIN_JOBS := admission::gate::with_no_engine admission::gate::the_gate_adopts moves::a_stateful_set_moves
-MAIN_JOBS += control::a_cancel_while_the_workload_saves archives::restoring::a_restore_switches
+# The lab tests that `make test` runs, by the start of their names. `make test-slow` runs the others.
+QUICK := kit:: refusals:: conventions:: moves::a_stateful_set moves::a_mover moves::labels plans::a_dry_run plans::what_would_keep
+QUICK += crashes::the_fence crashes::the_engine_is_killed control::a_cancel_while kinds::pods_that_share felis::a_server_moves
+QUICK += last_copy::a_cancel last_copy::reinstalling pinned::a_stateful_set ties::a_host_folder ties::a_node_local ties::a_workload
+QUICK += admission::gate::the_gate_adopts admission::gate::with_no_engine admission::invitations::an_invitation_is
+QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::stores::an_unmounted archives::s3::
+QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
@@ -96,10 +91,10 @@ test-lab-itself: test-build
 
 # ONLY=text picks tests by name.
 test-lab: test-build
-	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(or $(ONLY),$(addprefix --skip ,$(SLOW)))
+	scripts/in-lab $(TEST) --test lab -- --test-threads=4 $(or $(ONLY),$(QUICK))
 
 test-slow:
-	$(MAKE) test-lab ONLY='$(SLOW)'
+	$(MAKE) test-lab ONLY='$(addprefix --skip ,$(QUICK))'
 	WITH_SLOW=1 $(MAKE) test-browser ONLY=@slow
 
 # VERSIONS='1.30 1.31' picks some.

@@ -8,6 +8,7 @@ use drover_model::archive::ArchiveView;
 use drover_model::declared::Resource;
 use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
+use drover_model::migration::Accept;
 use drover_model::plan::Plan;
 use drover_model::view::{Actions, MigrationView, NodeView, Note, WorkloadView};
 use drover_model::{Key, Phase, Problem, Subject};
@@ -208,7 +209,7 @@ pub struct Input {
 
 impl Input {
     /// A box that must be ticked.
-    pub fn consent(label: &str, name: &str, detail: &str) -> Self {
+    fn consent(label: &str, name: &str, detail: &str) -> Self {
         Self {
             label: label.into(),
             name: name.into(),
@@ -217,6 +218,10 @@ impl Input {
             is_required: true,
             ..Self::default()
         }
+    }
+
+    pub fn accepting(obstacle: Accept) -> Self {
+        Self::consent(&format!("Accept {}", obstacle.word()), obstacle.word(), obstacle.consequence())
     }
 
     pub fn last_copy() -> Self {

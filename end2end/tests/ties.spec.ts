@@ -48,9 +48,10 @@ test(
     await inspect(page, "kept-copies");
     await row(page, "data-game-0").getByRole("link", { name: "Restore" }).click();
     await dialog.getByLabel("Node for the new volume").selectOption("worker-2");
+    await dialog.getByLabel("Accept LeftBehind").check();
     await inspect(page, "restore-copy");
     await kubectl("delete", "pdb/game");
-    await lab("node", "worker-2", "--", "sh", "-c", "mkdir -p /var/lib/worlds; echo x >/var/lib/worlds/save");
+
     await confirm(page, "Restore this copy");
     await reaches(page, "Succeeded");
     await kubectl("scale", "statefulset/game", "--replicas=1");

@@ -11,7 +11,11 @@ async fn main() -> ExitCode {
     match cli::run().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
-            cli::output::note(format_args!("error: {problem}"));
+            let flag = drover_model::migration::Accept::of(&problem)
+                .filter(|it| problem.remedy.contains(&format!("or accept {}", it.word())));
+            let flag =
+                flag.map(|it| format!(" The flag for that is --accept {}.", it.word())).unwrap_or_default();
+            cli::output::note(format_args!("error: {problem}{flag}"));
             ExitCode::FAILURE
         }
     }

@@ -107,7 +107,7 @@ fn move_of(id: &str, form: &Form) -> Result<Action, Refusal> {
     }))
 }
 
-fn accepted(form: &Form) -> Vec<Accept> {
+pub(super) fn accepted(form: &Form) -> Vec<Accept> {
     Accept::ALL.into_iter().filter(|it| field(form, it.word()).is_some()).collect()
 }
 

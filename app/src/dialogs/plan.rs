@@ -70,9 +70,7 @@ fn planned(here: &Address, plan: &Plan) -> (Vec<AnyView>, Button) {
     let offered = Accept::ALL
         .into_iter()
         .filter(|it| firm.is_none() && blockers.iter().any(|blocker| Accept::of(blocker) == Some(*it)));
-    let consents: Vec<_> = offered
-        .map(|it| input(&Input::consent(&format!("Accept {}", it.word()), it.word(), it.consequence())))
-        .collect();
+    let consents: Vec<_> = offered.map(|it| input(&Input::accepting(it))).collect();
     let content = vec![
         hidden("form[to]", &chosen.node),
         targets(choices.collect()),

@@ -69,6 +69,10 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
         Chore::GuardStaleFolders => engine.guard_stale_folders().await,
         Chore::Note(volume, key, value) => annotate(engine, &volume, key, &value).await,
         Chore::Clear { volume, copy, why } => {
+            // A node that has just died would carry the deletion out when it is back, whatever has happened by then.
+            if engine.read(|cluster| cluster.is_online(&copy.node)) && engine.is_silent(&copy.node).await? {
+                return Ok(());
+            }
             annotate(engine, &volume, names::CLEARED, &why).await?;
             let what = format!("Began to delete the copy of {} on {}, since {why}.", copy.claim, copy.node);
             engine.record("Drover", &copy.claim.namespace, what).await;

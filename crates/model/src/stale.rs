@@ -61,14 +61,16 @@ pub fn all(cluster: &Cluster) -> Vec<StaleFolder> {
 }
 
 pub fn policy(folders: &[StaleFolder]) -> Value {
-    let label = names::KEPT_LABEL;
+    let (label, handled, lock) = (names::KEPT_LABEL, names::HANDLED, names::LOCK);
     // JSON's lists, maps and strings are CEL's too.
     let list = json!(folders);
     let path = "has(object.spec.local) ? object.spec.local.path : has(object.spec.hostPath) ? object.spec.hostPath.path : ''";
     let is_on_host = "(!has(object.spec.nodeAffinity) || object.spec.nodeAffinity.required.nodeSelectorTerms.exists(t, \
         !has(t.matchExpressions) || t.matchExpressions.exists(e, e.key != 'kubernetes.io/hostname' || !has(e.values) || f.host in e.values)))";
+    // Replacing the volume by its manifest removes the label too, and the annotations with it.
     let is_taken_back = format!(
-        "oldObject != null && oldObject.metadata.uid == f.uid && !(has(object.metadata.labels) && '{label}' in object.metadata.labels)"
+        "oldObject != null && oldObject.metadata.uid == f.uid && !(has(object.metadata.labels) && '{label}' in object.metadata.labels) \
+         && has(object.metadata.annotations) && ('{handled}' in object.metadata.annotations || '{lock}' in object.metadata.annotations)"
     );
     let is_bound_to_claim = "has(object.spec.claimRef) && has(object.spec.claimRef.uid) \
         && dyn(object.spec.claimRef)['namespace'] == f['namespace'] && object.spec.claimRef.name == f.claim";
@@ -79,7 +81,7 @@ pub fn policy(folders: &[StaleFolder]) -> Value {
          && (oldObject == null || ({is_bound_to_claim}) && !({was_bound})))"
     );
     let message = "'Drover has moved the data of the claim ' + variables.stale[0].claim + ' out of ' + variables.path \
-        + ', so the claim waits and is not bound to it. Find the newest copy with: drover copies list -n ' \
+        + ', or is moving it, so the claim waits. Cancel an unfinished move; after a finished one, restore the newest copy in: drover copies list -n ' \
         + variables.stale[0]['namespace']";
     let volumes = json!({ "apiGroups": [""], "apiVersions": ["v1"], "resources": ["persistentvolumes"], "operations": ["CREATE", "UPDATE"] });
     json!({

@@ -95,6 +95,12 @@ async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner
             if copy.incomplete {
                 output::note("warning: It shows no single moment, and may be torn.");
             }
+            if manner.dry_run {
+                session.show(&copy, |_| {
+                    output::line(format_args!("The claim {} would get this very volume.", copy.claim))
+                });
+                return Ok(());
+            }
             let done = engine.adopt(&copy, &engine.user().await).await?;
             session.show(&copy, |_| output::line(&done));
             Ok(())
@@ -106,8 +112,10 @@ async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner
 pub async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
     let engine = &session.engine;
     let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.nodes.named(&copy.node).is_none());
-    let can_go =
-        copies.iter().all(|copy| is_removed(copy) || engine.read(|cluster| cluster.is_online(&copy.node)));
+    let mut can_go = true;
+    for copy in copies.iter().filter(|copy| !is_removed(copy)) {
+        can_go &= !engine.seems_dead(&copy.node).await?;
+    }
     let wait = can_go && (wait || !engine.has_leader().await?);
     if wait {
         let ended = engine.wait_for(|cluster| {
@@ -134,7 +142,7 @@ pub async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool
                 ),
                 (true, _) => "is deleted".into(),
                 (false, true) => "is being deleted".into(),
-                (false, false) => "will be deleted when its node is back".into(),
+                (false, false) => "will be deleted when its node is back, if a better one is then within reach or you have confirmed".into(),
             };
             output::line(format_args!("The copy of {} on {} {outcome}.", copy.claim, copy.node));
         }

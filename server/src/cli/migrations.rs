@@ -34,7 +34,12 @@ pub enum Command {
     /// Stop and switch a move that is held, or whose writes outrun the copy
     Cutover(Which),
     /// Start a new move, with all writes since, to where a finished one came from
-    MoveBack(Which),
+    MoveBack {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        accept: Accepting,
+    },
     /// Delete, for good, the copy that a move has left on its source
     DiscardSource {
         #[command(flatten)]
@@ -71,9 +76,13 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::Cancel(which) => control(session, which, Control::Cancel).await,
         Command::Cutover(which) => control(session, which, Control::Cutover).await,
-        Command::MoveBack(Which { name, wait }) => {
-            follow::report(session, engine.move_back(&session.key(&name), &engine.user().await).await?, wait)
-                .await
+        Command::MoveBack { which: Which { name, wait }, accept } => {
+            follow::report(
+                session,
+                engine.move_back(&session.key(&name), &accept.accept, &engine.user().await).await?,
+                wait,
+            )
+            .await
         }
         Command::DiscardSource { which: Which { name, wait }, last } => {
             let copies =

@@ -77,7 +77,7 @@ enum Command {
     /// List the workloads that have node-local volumes
     #[command(alias = "workload")]
     Workloads(workloads::Args),
-    /// List and discard the copies that moves have left behind
+    /// List, restore and discard the copies that moves have left behind
     #[command(subcommand)]
     Copies(copies::Command),
     /// Take, list, verify and restore archives

@@ -15,9 +15,14 @@ pub fn print(plan: &Plan) {
         &if plan.pods.is_empty() { "nothing; it is not running".into() } else { plan.pods.join(", ") },
     ]);
     for volume in &plan.volumes {
-        let size = volume
-            .size
-            .map(|size| format!("{} in {} files", units::bytes(size.bytes), units::count(size.files)));
+        let size = volume.size.map(|size| {
+            format!(
+                "{} in {} file{}",
+                units::bytes(size.bytes),
+                units::count(size.files),
+                if size.files == 1 { "" } else { "s" }
+            )
+        });
         facts.row(&[&"Claim:", &format!("{}, {}", volume.claim, size.as_deref().unwrap_or("not measured"))]);
     }
     if let Some(estimate) = plan.estimate {

@@ -78,9 +78,8 @@ pub fn print(view: &MigrationView) {
     for (_, verb) in offered.into_iter().filter(|(is_offered, _)| *is_offered) {
         facts.row(&[&"You can run:", &view.migration.command(verb)]);
     }
-    view.edits()
-        .iter()
-        .flat_map(|edit| &edit.command)
-        .for_each(|command| facts.row(&[&"To change the pin:", command]));
+    view.edits().iter().flat_map(|edit| &edit.command).for_each(|command| {
+        facts.row(&[&"To change the pin:", &format!("Unless Helm or GitOps owns it, run: {command}")])
+    });
     output::print(facts);
 }

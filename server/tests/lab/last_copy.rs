@@ -91,8 +91,15 @@ fn reinstalling_a_manifest_that_names_its_volume_neither_deletes_the_true_copy_n
     assert!(warnings.contains(&format!("`volumeName: {old}` to {true_copy}")), "{warnings}");
     app.assert_runs_on(TARGET);
 
-    space.kubectl(&format!("delete deploy/books pvc/books pv/{old}"));
+    // Replacing the old volume by its manifest takes Drover's marks off it.
+    lab.attempt(&["kubectl", "replace", "-f", "-"], &volume.to_string()).ok();
+    space.kubectl("delete deploy/books pvc/books");
     eventually("its pod end", || space.pods().is_empty());
+    space.apply(&[&claim]);
+    pause(3.0);
+    assert_eq!(space.get("persistentvolumeclaims/books")["status"]["phase"], "Pending");
+
+    space.kubectl(&format!("delete pvc/books pv/{old}"));
     let (written, applied) = (app.witness().len(), space.try_apply(&[], &manifest));
     assert!(applied.code == Some(0) && applied.stderr.contains("Drover has moved the data"), "{applied:#?}");
     eventually("its pod wait", || {
@@ -146,4 +153,45 @@ fn a_dead_nodes_workload_comes_back_from_its_kept_copy_which_cannot_be_discarded
         (space.get("pods/db-0")["spec"]["nodeName"].take(), app.in_volume("cat mark")),
         (json!(SOURCE), "kept".into())
     );
+}
+
+#[test]
+fn going_back_in_place_needs_a_copy_that_is_there_and_spares_the_newer_one() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("photos", SOURCE)]);
+    let first = space.volume_of("photos");
+    lab.in_volume(&first, "echo first >mark");
+    space.migrate("pvc/photos --to worker-2 --wait");
+    let second = space.volume_of("photos");
+    space.migrate("pvc/photos --to server-1 --keep-source 1d --wait");
+    space.kubectl("delete pvc/photos");
+
+    lab.in_volume(&first, "mv mark ../mark-$(basename $PWD)");
+    space.drover(&format!("copies restore {first}")).failed("is empty");
+    lab.in_volume(&first, "mv ../mark-$(basename $PWD) mark");
+    space.drover(&format!("copies restore {first}")).ok();
+    space.apply(&[&Space::claim("photos", SOURCE)]);
+    assert_eq!(space.volume_of("photos"), first);
+    let listed = copies(&space);
+    assert_eq!((&listed[0]["volume"], &listed[0]["discardAt"]), (&json!(second), &Value::Null));
+    space.drover(&format!("copies discard {second}")).refused("last reachable copy");
+}
+
+#[test]
+fn a_discard_on_a_node_that_has_just_died_is_decided_again_when_that_is_back() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    space.apply(&[&Space::claim("photos", TARGET)]);
+    let kept = space.volume_of("photos");
+    lab.in_volume(&kept, "echo precious >mark");
+    space.migrate("pvc/photos --to worker-1 --wait");
+    let _engine = Engine::start();
+    lab.run("stop worker-2");
+    assert!(space.drover(&format!("copies discard {kept}")).ok().contains("when its node is back"));
+    pause(10.0);
+    space.kubectl("delete pvc/photos");
+    lab.boot(TARGET);
+    eventually("the reason listed", || space.drover("copies list").ok().contains("last reachable copy"));
+    assert_eq!(lab.in_volume(&kept, "cat mark"), "precious");
 }

@@ -173,3 +173,23 @@ fn a_move_that_would_cross_the_kubelets_eviction_threshold_is_blocked_and_one_of
     eventually("the pressure end", || lab.get("/api/v1/nodes/worker-2")["spec"]["taints"].is_null());
     lab.await_node(TARGET);
 }
+
+#[test]
+fn a_volume_with_no_affinity_that_is_applied_anew_during_a_move_stays_with_its_data() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let source =
+        json!({ "hostPath": { "path": format!("/var/lib/{}", space.name), "type": "DirectoryOrCreate" } });
+    let ([volume, claim], mut pages) =
+        (space.static_claim("pages", None, source), deployment(template(&space, "pages", &["pages"])));
+    pages["spec"]["template"]["spec"]["nodeSelector"] = json!({ "kubernetes.io/hostname": SOURCE });
+    space.apply(&[&volume, &claim, &pages]);
+    let (app, _engine) = (App::running(&space, "pages", "pages"), Engine::start());
+    let (old, held) = (app.volume(), space.migrate("deploy/pages --to worker-2 --hold --wait"));
+    space.kubectl(&format!("delete deploy/pages pvc/pages pv/{old}"));
+    held.reaches("Failed");
+    pages["spec"]["template"]["spec"]["nodeSelector"].take();
+    space.apply(&[&volume, &claim, &pages]);
+    held.tell("cancel --wait").ok();
+    app.assert_runs_on(SOURCE);
+}

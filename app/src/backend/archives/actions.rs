@@ -2,7 +2,7 @@
 
 use drover_engine::{Adoption, LastCopy, Recovered, Recovery};
 use drover_model::archive::{Archive, ArchiveSpec, ScheduleSpec, Store};
-use drover_model::migration::Control;
+use drover_model::migration::{Accept, Control};
 use drover_model::{Key, Migration, MoveRequest, Subject, activity, names, units};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -20,12 +20,13 @@ pub enum ArchiveAction {
     Delete(Key, Option<Store>, LastCopy),
     Forget(Key),
     /// With the name of the workload's node, if the user confirms that it is off.
-    Restore(MoveRequest, Option<String>),
+    Restore(Box<MoveRequest>, Option<String>),
     /// Names a kept copy's volume.
     RestoreCopy {
         volume: String,
         target: Option<String>,
         confirmation: Option<String>,
+        accept: Vec<Accept>,
     },
     /// With the node's name, as the user has typed it.
     Recover(Recovery, String),
@@ -68,13 +69,15 @@ impl Viewer {
             }
             ArchiveAction::Forget(key) => engine.forget_archive(&key, by).await?,
             ArchiveAction::Restore(request, confirmation) => {
-                self.restore(request, confirmation, &mut done).await?
+                self.restore(*request, confirmation, &mut done).await?
             }
-            ArchiveAction::RestoreCopy { volume, target, confirmation } => {
+            ArchiveAction::RestoreCopy { volume, target, confirmation, accept } => {
                 let copy = engine.kept_copy(&volume)?;
                 match engine.adoption(&copy, target.as_deref())? {
                     Adoption::InPlace => engine.adopt(&copy, by).await?,
-                    Adoption::Restore(request, _) => self.restore(*request, confirmation, &mut done).await?,
+                    Adoption::Restore(request, _) => {
+                        self.restore(MoveRequest { accept, ..*request }, confirmation, &mut done).await?
+                    }
                 }
             }
             ArchiveAction::Recover(asked, confirmation) => {

@@ -8,7 +8,7 @@ use drover_model::{Key, MoveRequest, Problem, units};
 use super::ArchiveAction;
 use crate::address::Address;
 use crate::backend::Viewer;
-use crate::backend::forms::{field, filled, key, last_copy};
+use crate::backend::forms::{accepted, field, filled, key, last_copy};
 use crate::command::{Form, Outcome, Verb};
 use crate::refusal::{Code, Refusal};
 
@@ -55,6 +55,7 @@ fn action(form: &Form, from: &Address) -> Result<ArchiveAction, Refusal> {
             volume: form.subject.clone(),
             target: owned("to"),
             confirmation: owned("confirm"),
+            accept: accepted(form),
         },
         Verb::Recover => {
             let chosen = form.fields.iter().filter(|(name, _)| name.starts_with("copy-"));
@@ -85,7 +86,10 @@ fn action(form: &Form, from: &Address) -> Result<ArchiveAction, Refusal> {
                 field(form, "workload").unwrap_or_default().parse()?,
                 owned("to"),
             );
-            ArchiveAction::Restore(MoveRequest { restore, ..request }, owned("confirm"))
+            ArchiveAction::Restore(
+                Box::new(MoveRequest { restore, accept: accepted(form), ..request }),
+                owned("confirm"),
+            )
         }
     })
 }

@@ -3,8 +3,9 @@
 use drover_engine::{Adoption, Recovery};
 use drover_model::archive::ArchiveView;
 use drover_model::copies::Choice;
+use drover_model::migration::Accept;
 use drover_model::view::{WorkloadState, WorkloadView};
-use drover_model::{MoveRequest, group, recovery};
+use drover_model::{MoveRequest, group, plan, recovery};
 
 use super::questions::{facts, input, question};
 use crate::backend::scene::Scene;
@@ -50,6 +51,7 @@ impl Scene<'_> {
                 .filter(|it| it.state == WorkloadState::Stranded)
                 .map(|it| confirmation(&it.node)),
         );
+        inputs.extend(present.iter().flat_map(|it| self.acceptances(it)));
         let origin =
             self.read(|cluster| receipt.stranger_in(cluster)).map(|it| ("Origin".into(), it.message));
         let warning = present.as_ref().map(|it| {
@@ -77,6 +79,21 @@ impl Scene<'_> {
             is_grave: true,
             ..question(format!("Restore {}?", subject.name), Verb::Restore, "Restore this archive")
         })
+    }
+
+    /// A box for each obstacle that the restore may meet. Whether it does depends on the node that is chosen.
+    fn acceptances(&self, workload: &WorkloadView) -> Vec<Input> {
+        let is_budgeted = self.read(|cluster| {
+            let group = group::resolve(cluster, &workload.namespace, &workload.workload);
+            group.is_ok_and(|group| plan::budget_problem(cluster, &group).is_some())
+        });
+        let offers = [
+            (Accept::LeftBehind, !workload.host_folders.is_empty()),
+            (Accept::DisruptionBudget, is_budgeted),
+        ];
+        let offered =
+            offers.into_iter().filter(|(_, applies)| *applies && workload.state != WorkloadState::Stranded);
+        offered.map(|(it, _)| Input { is_required: false, ..Input::accepting(it) }).collect()
     }
 
     /// What restoring a stranded workload does to its node.
@@ -126,6 +143,7 @@ impl Scene<'_> {
             choices: self.usable_nodes(),
             ..input("Node for the new volume", "to", &copy.node, "")
         });
+        asked.inputs.extend(self.acceptances(&present));
         asked.inputs.extend((present.state == WorkloadState::Stranded).then(|| confirmation(&present.node)));
         Ok(asked)
     }

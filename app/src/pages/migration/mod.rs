@@ -104,7 +104,10 @@ fn verdict(page: &MigrationPage) -> AnyView {
         _ if page.view.migration.awaits_edit() => callout(
             Tone::Warn,
             "Waiting for you to change the pin",
-            "The copy is in sync, and cuts over by itself once you have made the edit below.",
+            &status.message.replace(
+                &Edit::all(&status.edits),
+                "It cuts over by itself once you have made the edit below.",
+            ),
         ),
         _ if page.view.actions.cutover => callout(Tone::Warn, "Waiting for you to cut over", &status.message),
         _ => nothing(),

@@ -6,7 +6,7 @@ use drover_model::{
     Key, Kind, MoveRequest, Problem, Reason, Subject, Timestamp,
     cluster::{Claim, ClaimPhase, Volume},
     copies, felis, group,
-    kept::KeptCopy,
+    kept::{self, KeptCopy},
     names, units,
 };
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
@@ -68,6 +68,11 @@ impl Engine {
                 format!("Find it with `drover migrations list -n {}`, and cancel it first.", claim.namespace);
             return Err(Problem::new(Reason::Locked, message, remedy));
         }
+        self.check_presence_of(copy).await?;
+        self.protect_newer(copy).await?;
+        let shown = json!({ names::KEPT_AT: copy.kept_at, names::KEPT_INCOMPLETE: copy.incomplete.then_some("true") });
+        let patch = json!({ "metadata": { "annotations": shown } });
+        self.patch_any_version::<PersistentVolume>(&found.meta.version(), patch).await?;
         let is_bound = self.give_volume(claim, volume).await?;
         self.record(
             by,
@@ -79,9 +84,42 @@ impl Engine {
             true => format!("The claim {} is bound to the volume {volume} on {node}.", claim.name),
             false => format!(
                 "The volume {volume} on {node} is reserved for the claim {claim}. Apply the workload. \
-                 If its manifest names a volume, it must name this one."
+                 Its claim must ask for at most {} of the class {:?}, and name no other volume.",
+                units::bytes(found.capacity_bytes),
+                found.class
             ),
         })
+    }
+
+    async fn check_presence_of(&self, copy: &KeptCopy) -> Result<()> {
+        let seen = self.look_at_folder(&copy.node, &copy.path).await?;
+        let is_empty = seen.files_and_bytes.is_some_and(|(files, _)| files == 0) && copy.bytes != Some(0);
+        seen.fault.or(is_empty.then(|| "is empty".into())).map_or(Ok(()), |fault| {
+            let message = format!("The copy {} on {} {fault}.", copy.volume, copy.node);
+            Err(Problem::new(
+                Reason::NoLocalVolume,
+                message,
+                "Check its node and its disk, or choose another copy.",
+            ))
+        })
+    }
+
+    /// The copies that have later writes lose their retention, and begin a line of their own.
+    async fn protect_newer(&self, adopted: &KeptCopy) -> Result<()> {
+        let is_newer = |other: &&KeptCopy| other.claim == adopted.claim && other.kept_at > adopted.kept_at;
+        for newer in self.read(kept::list).iter().filter(is_newer) {
+            let volume = self.volume_named(&newer.volume)?;
+            let mut annotations = json!({ names::LINEAGE: format!("after/{}", adopted.volume) });
+            if kept::has_retention(&volume) {
+                annotations[names::DISCARD_AT].take();
+            }
+            self.patch::<PersistentVolume>(
+                &volume.meta.version(),
+                json!({ "metadata": { "annotations": annotations } }),
+            )
+            .await?;
+        }
+        Ok(())
     }
 
     /// Reserves a volume for a claim that has none. Returns whether the claim exists, and so is now bound.
@@ -176,8 +214,6 @@ fn unparked(claim: &Key) -> serde_json::Value {
     let marks = [
         names::KEPT_CLAIM,
         names::KEPT_BY,
-        names::KEPT_AT,
-        names::KEPT_INCOMPLETE,
         names::KEPT_BOUND,
         names::DISCARD_AT,
         names::HELD_BACK,

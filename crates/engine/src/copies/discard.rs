@@ -1,13 +1,7 @@
 //! An admin's wish to delete a kept copy or an archive.
 
 use drover_model::{
-    Key, Problem, Reason, Timestamp,
-    archive::Receipt,
-    copies::Deleter,
-    kept::KeptCopy,
-    names,
-    step::{Action, Parking},
-    units, view,
+    Key, Problem, Reason, Timestamp, archive::Receipt, copies::Deleter, kept::KeptCopy, names, units, view,
 };
 use k8s_openapi::api::core::v1::PersistentVolume;
 use serde_json::json;
@@ -83,25 +77,18 @@ impl Engine {
     async fn mark_discarded(&self, volume: &str, is_last: bool, by: &str) -> Result<KeptCopy> {
         let copy = self.kept_copy(volume)?;
         let meta = self.volume_named(volume)?.meta;
-        if meta.label(names::KEPT_LABEL).is_none() {
-            let parking = Parking {
-                volume: meta.version(),
-                claim: copy.claim.clone(),
-                migration: String::new(),
-                bytes: copy.bytes,
-                incomplete: false,
-                moment: copy.kept_at.unwrap_or_else(Timestamp::now),
-                is_unwanted: false,
-            };
-            migrations::write(self, &Action::Park(parking)).await?;
-        }
+        let mut patch = match meta.label(names::KEPT_LABEL) {
+            None => migrations::parked(&copy.parking(meta.version(), Timestamp::now())),
+            Some(_) => json!({}),
+        };
         // A moment ago, so that it is due even on an engine whose clock is behind.
         let due = units::after(Timestamp::now(), -600.0);
-        let cleared = is_last.then(|| format!("{by} confirmed that it is the last reachable copy"));
-        let annotations = json!({ names::DISCARD_AT: due, names::REQUESTED_BY: by, names::CLEARED: cleared, names::HELD_BACK: null });
-        let version = self.volume_named(volume)?.meta.version();
-        self.patch::<PersistentVolume>(&version, json!({ "metadata": { "annotations": annotations } }))
-            .await?;
+        let annotations = &mut patch["metadata"]["annotations"];
+        (annotations[names::DISCARD_AT], annotations[names::REQUESTED_BY]) = (json!(due), json!(by));
+        annotations[names::CLEARED] =
+            json!(is_last.then(|| format!("{by} confirmed that it is the last reachable copy")));
+        annotations[names::HELD_BACK].take();
+        self.patch::<PersistentVolume>(&meta.version(), patch).await?;
         let which = if is_last { "last reachable copy" } else { "copy" };
         self.record(
             by,

@@ -37,7 +37,7 @@ impl Engine {
         Ok(())
     }
 
-    async fn look_at_folder(&self, node: &str, path: &str) -> Result<Sighting> {
+    pub(super) async fn look_at_folder(&self, node: &str, path: &str) -> Result<Sighting> {
         if self.is_silent(node).await? {
             return Ok(unseen(format!("is out of reach, since {node} does not answer")));
         }

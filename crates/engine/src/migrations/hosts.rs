@@ -17,10 +17,12 @@ const REUSE_SECONDS: f64 = 60.0;
 const NODES_AT_ONCE: usize = 16;
 
 type Contents = BTreeMap<String, Content>;
+/// A node, and the paths to look at there.
+type Question = (String, Vec<String>);
 
-/// By node and paths. Only a look that found everything is kept, so that what an admin mends is seen at once.
+/// Only a look that found everything is kept, so that what an admin mends is seen at once.
 #[derive(Default)]
-pub(super) struct Seen(Mutex<BTreeMap<(String, Vec<String>), (Timestamp, Contents)>>);
+pub(super) struct Seen(Mutex<BTreeMap<Question, (Timestamp, Contents)>>);
 
 impl Engine {
     /// The folder of a volume that names no node is looked for on every node.

@@ -22,4 +22,4 @@ pub(crate) use driver::supervise;
 pub(crate) use preflight::as_forecast;
 pub(crate) use resource::{MigrationResource, definition};
 pub(crate) use survey::{Measurements, is_passing};
-pub(crate) use writes::{affinity_to, write};
+pub(crate) use writes::{affinity_to, parked, write};

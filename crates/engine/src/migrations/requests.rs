@@ -64,7 +64,7 @@ impl Engine {
     }
 
     /// Starts a new move to where a finished one came from. The kept copy seeds it, and stays as it is.
-    pub async fn move_back(&self, key: &Key, by: &str) -> Result<Migration> {
+    pub async fn move_back(&self, key: &Key, accept: &[Accept], by: &str) -> Result<Migration> {
         let request = self.read(|cluster| {
             let migration = cluster.migration(key)?;
             if !view::migration(cluster, migration).actions.move_back {
@@ -85,6 +85,7 @@ impl Engine {
             let target = Some(migration.status.source_node.clone());
             Ok(MoveRequest {
                 bytes_per_second: migration.spec.bytes_per_second,
+                accept: accept.into(),
                 ..MoveRequest::new(&key.namespace, workload, target)
             })
         })?;

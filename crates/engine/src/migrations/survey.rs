@@ -62,7 +62,9 @@ impl Engine {
             let question = self.question_of(request);
             plan::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
         })?;
-        if let Some(problem) = known.obstacles().next() {
+        // Changing a pin stops the workload, so that is asked for only when nothing else is in the way.
+        let is_other = |problem: &&Problem| problem.reason != Reason::Pinned;
+        if let Some(problem) = known.obstacles().find(is_other) {
             return Ok(Some(problem.clone()));
         }
         let mut plan = self.plan_at(request, Depth::MeasureIfStale).await?;
@@ -72,7 +74,7 @@ impl Engine {
         {
             plan = self.plan(request).await?;
         }
-        Ok(plan.obstacles().next().cloned())
+        Ok(plan.obstacles().find(is_other).or(plan.obstacles().next()).cloned())
     }
 
     /// The plan of a running move, made again.
@@ -100,7 +102,12 @@ impl Engine {
                 let message = format!("The workload's node-local claims are now {}.", claims.join(", "));
                 let changed = has_changed
                     .then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
-                let target_warnings = plan.targets.iter().flat_map(|target| target.warnings.clone());
+                // The record has the pins in its edits, which stay current.
+                let target_warnings = plan
+                    .targets
+                    .iter()
+                    .flat_map(|target| target.warnings.clone())
+                    .filter(|it| it.reason != Reason::Pinned);
                 (
                     plan.obstacles().next().cloned().or(changed).or(swapped),
                     plan.warnings.iter().cloned().chain(target_warnings).collect(),
@@ -178,8 +185,11 @@ impl Survey<'_> {
         if depth.measures() {
             self.engine.install_namespace().await?;
         }
-        let candidates =
-            outline.targets.iter().filter(|target| target.blockers.is_empty()).take(TARGETS_MEASURED);
+        let candidates = outline
+            .targets
+            .iter()
+            .filter(|target| target.blockers.iter().all(|it| it.reason == Reason::Pinned))
+            .take(TARGETS_MEASURED);
         let candidates: Vec<_> = candidates.map(|target| target.node.as_str()).collect();
         let with_hosts = if depth == Depth::Ask { &[][..] } else { &candidates };
         let (on_source, on_targets, on_hosts, in_namespace) = tokio::join!(
@@ -189,7 +199,10 @@ impl Survey<'_> {
             self.look_at_namespace(&outline),
         );
         let mut findings = in_namespace?;
-        findings.blockers.retain(|found| outline.blockers.iter().all(|known| known.reason != found.reason));
+        let accepted = outline.warnings.iter().filter(|it| it.reason == Reason::DisruptionBudget);
+        findings.blockers.retain(|found| {
+            outline.blockers.iter().chain(accepted.clone()).all(|known| known.reason != found.reason)
+        });
         for mut more in
             [on_hosts].into_iter().chain(on_targets).chain([on_source]).collect::<Result<Vec<_>>>()?
         {

@@ -223,7 +223,7 @@ fn reservation(claim: &Key, like: &Volume, bytes: u64) -> Value {
     })
 }
 
-fn parked(parking: &Parking) -> Value {
+pub(crate) fn parked(parking: &Parking) -> Value {
     let nobody = Key::new(names::NAMESPACE, kept::parking_name(&parking.volume.key.name));
     let annotations = json!({
         names::KEPT_CLAIM: parking.claim.to_string(),

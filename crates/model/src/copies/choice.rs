@@ -9,6 +9,7 @@ use crate::{
     archive::{Restore, Store},
     group::Group,
     migration::RestoreCopy,
+    plan::pins,
 };
 
 /// A copy of all of a workload's claims.
@@ -72,7 +73,9 @@ impl Usable {
 /// One of `asked` if it is the workload's. Otherwise the newest copy of one moment that no restore has superseded,
 /// and failing that an archive. A staged copy is used only when it is named.
 pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp) -> Choice {
-    let copies = usable(cluster, group, now);
+    let mut copies = usable(cluster, group, now);
+    // A dry run may be made while the node is still up.
+    copies.retain(|each| Some(each.copy.place.as_str()) != group.node(cluster));
     let first = |holds: fn(&DataCopy) -> bool| copies.iter().find(|each| holds(&each.copy));
     let chosen = (copies.iter().find(|each| asked.iter().any(|id| each.is_named(id))))
         .or(first(|copy| copy.one_moment && !copy.superseded))
@@ -101,6 +104,13 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
             copy.quality(now)
         )
     }));
+    let mut others = cluster.nodes.all().filter(|node| Some(node.meta.name.as_str()) != group.node(cluster));
+    if chosen.is_some()
+        && group.server.is_none()
+        && others.all(|node| !pins::edits(cluster, group, node).is_empty())
+    {
+        notes.push("It is pinned to its node, and that must be changed first.".into());
+    }
     Choice { namespace: group.namespace.into(), workload: group.subject(), copies, chosen, notes }
 }
 

@@ -219,8 +219,10 @@ fn kept_copy<'a>(cluster: &'a Cluster, volume: &'a Volume, claim: &Key, now: Tim
         if kept.incomplete { Role::Staged } else { Role::Kept },
         kept.kept_at,
     )?;
-    // A retention that has run out may still be waiting, and the copy is as good as ever meanwhile.
-    let is_discarded = kept.discard_at.is_some_and(|at| at <= now) && !kept::has_retention(volume);
+    // A deletion that is due may still be waiting, and the copy is as good as ever meanwhile.
+    let is_discarded = kept.discard_at.is_some_and(|at| at <= now)
+        && !kept::has_retention(volume)
+        && volume.meta.annotation(names::HELD_BACK).is_none();
     let is_going = known.is_going || is_discarded || volume.meta.annotation(names::CLEARED).is_some();
     Some(Known { made_by: kept.migration, is_going, ..known })
 }

@@ -7,6 +7,8 @@ use crate::{
     cluster::{ClaimRef, Sighting, VolumePhase},
     fixtures::*,
     group,
+    step::Action,
+    tidy::Chore,
 };
 
 const NOW: i64 = 1000;
@@ -59,7 +61,8 @@ fn a_record_of_the_true_copy_is_not_enough_and_neither_is_an_old_sighting() {
 
 #[test]
 fn each_way_of_losing_the_true_copy_makes_the_kept_one_the_last() {
-    let losses: [(fn(&mut Cluster), &str); 8] = [
+    type Loss = (fn(&mut Cluster), &'static str);
+    let losses: [Loss; 8] = [
         (|c| c.node_mut("a").ready = false, "a is offline"),
         (|c| c.claims.0.clear(), "the claim is gone"),
         (|c| c.db_claim().meta.deletion_timestamp = Some(at(0)), "no newer one"),
@@ -144,7 +147,7 @@ fn a_recovery_prefers_the_newest_copy_of_one_moment_and_uses_a_staged_one_only_i
         (choice.chosen.map(|it| it.copy.id).unwrap_or_default(), choice.notes.join(" "))
     };
     let mut cluster = with_kept_copy();
-    cluster.node_mut("a").ready = false;
+    cluster.keep("on-the-same-node", "a", 600);
     add_archive(&mut cluster, 100, false);
     assert_eq!(choice(&cluster, &[]).0, "kept");
 
@@ -168,4 +171,21 @@ fn a_recovery_prefers_the_newest_copy_of_one_moment_and_uses_a_staged_one_only_i
         change(&mut cluster);
         assert_eq!(choice(&cluster, &[]).0, stopped);
     }
+}
+
+#[test]
+fn a_reserved_copy_keeps_its_moment_and_stays_listed_if_its_claim_takes_another_volume() {
+    let mut cluster = with_kept_copy();
+    let reserved = cluster.keep("reserved", "c", 100);
+    reserved.meta.labels.clear();
+    reserved.meta.annotations.insert(names::HANDLED.into(), "true".into());
+    reserved.claim = Some(ClaimRef { namespace: "shop".into(), name: CLAIM.into(), uid: None });
+    reserved.phase_since = Some(at(900));
+    let chores = crate::tidy::chores(&cluster, at(NOW));
+    assert!(matches!(&chores[..], [Chore::Orphan(Action::Park(parking))] if parking.moment == at(100)));
+
+    cluster.claims.0.clear();
+    let listed = kept::list(&cluster).into_iter().find(|copy| copy.volume == "reserved").unwrap();
+    assert_eq!((listed.kept_at, listed.newest), (Some(at(100)), false));
+    assert!(verdict(&cluster, "kept", Deleter::Anyone).is_err());
 }

@@ -10,7 +10,9 @@ use crate::{
     cluster::{Node, Pod},
     declared::shared,
     group::{self, Group},
-    host_bound, lock, names,
+    host_bound, lock,
+    migration::Accept,
+    names,
     plan::{self, Findings, Question},
 };
 
@@ -259,7 +261,16 @@ fn item(
     };
     let obstacles = || target.blockers.iter().chain(&plan.blockers).cloned();
     match (obstacles().find(|problem| !will_pass(cluster, group, problem)), obstacles().next()) {
-        (Some(lasting), _) => item(DrainState::Blocked, None, None, Some(lasting)),
+        (Some(mut lasting), _) => {
+            if let Some(accept) = Accept::of(&lasting) {
+                let (namespace, subject, node) = (group.namespace, group.subject(), &target.node);
+                lasting.remedy += &format!(
+                    " A drain accepts nothing, so that takes `drover migrate -n {namespace} {subject} --to {node} --accept {}`.",
+                    accept.word()
+                );
+            }
+            item(DrainState::Blocked, None, None, Some(lasting))
+        }
         (None, Some(budget)) => item(DrainState::Waiting, Some(&target.node), None, Some(budget)),
         (None, None) => item(DrainState::Queued, Some(&target.node), None, None),
     }

@@ -11,8 +11,9 @@ use users::{Mentions, user_of};
 
 use crate::{
     Cluster, Key, Problem, Reason,
-    cluster::{ClaimPhase, ClaimRef, Volume, VolumePhase},
+    cluster::{ClaimPhase, ClaimRef, Version, Volume, VolumePhase},
     felis, names,
+    step::Parking,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +44,22 @@ pub struct KeptCopy {
     pub in_use: Option<Problem>,
 }
 
+impl KeptCopy {
+    /// Sets aside one that has outlived its claim, as a move would have.
+    pub fn parking(&self, volume: Version, now: Timestamp) -> Parking {
+        let Self { claim, migration, bytes, incomplete, kept_at, .. } = self.clone();
+        Parking {
+            volume,
+            claim,
+            migration,
+            bytes,
+            incomplete,
+            moment: kept_at.unwrap_or(now),
+            is_unwanted: false,
+        }
+    }
+}
+
 pub fn list(cluster: &Cluster) -> Vec<KeptCopy> {
     let mentions = Mentions::of(cluster);
     cluster.volumes.all().filter_map(|volume| describe_among(cluster, volume, Some(&mentions))).collect()
@@ -62,15 +79,15 @@ pub fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
     is_parked(volume) || stays_bound(cluster, volume) || is_orphaned(cluster, volume)
 }
 
-/// A volume that Drover made `Retain`, or moved, and whose claim has gone.
+/// A volume that Drover made `Retain`, or moved, and whose claim has gone or has not taken it.
 fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
-    let has_left =
-        |wanted: &ClaimRef| match (volume.phase, cluster.claims.get(&wanted.namespace, &wanted.name)) {
-            (VolumePhase::Released, _) | (VolumePhase::Available, None) => {
-                wanted.namespace != names::NAMESPACE
-            }
-            _ => false,
-        };
+    let has_left = |wanted: &ClaimRef| {
+        let claim = cluster.claims.get(&wanted.namespace, &wanted.name);
+        let is_unclaimed = claim.is_none_or(|claim| claim.volume.as_ref() != Some(&volume.meta.name));
+        wanted.namespace != names::NAMESPACE
+            && (volume.phase == VolumePhase::Released
+                || volume.phase == VolumePhase::Available && is_unclaimed)
+    };
     let is_known = || {
         [names::HANDLED, names::SIZE_BYTES, names::LOCK]
             .iter()
@@ -113,7 +130,7 @@ fn stays_bound(cluster: &Cluster, volume: &Volume) -> bool {
 }
 
 /// Whether it is to be deleted at a set time, rather than because an admin has discarded it.
-pub(crate) fn has_retention(volume: &Volume) -> bool {
+pub fn has_retention(volume: &Volume) -> bool {
     volume.meta.annotation(names::DISCARD_AT).is_some()
         && volume.meta.annotation(names::REQUESTED_BY).is_none()
 }
@@ -130,17 +147,23 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
     let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, Path::new(path)));
     let time = |key| noted(key)?.parse().ok();
+    // One that is reserved for its claim's name still shows the moment that it did.
+    let shown =
+        |key| meta.annotation(key).filter(|_| was_set_aside || volume.phase == VolumePhase::Available);
+    let kept_at = shown(names::KEPT_AT)
+        .and_then(|at| at.parse().ok())
+        .or(volume.phase_since.filter(|_| !was_set_aside));
     Some(KeptCopy {
         volume: meta.name.clone(),
-        newest: !was_set_aside && is_newest(cluster, volume, &claim),
+        newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
         held_back: None,
         claim,
         migration: noted(names::KEPT_BY).unwrap_or_default().into(),
         node: node.into(),
         path: path.clone(),
         bytes: meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok()),
-        kept_at: if was_set_aside { time(names::KEPT_AT) } else { volume.phase_since },
-        incomplete: noted(names::KEPT_INCOMPLETE).is_some(),
+        kept_at,
+        incomplete: shown(names::KEPT_INCOMPLETE).is_some(),
         discard_at: time(names::DISCARD_AT),
         in_use: may_be_used.then(|| user_of(cluster, volume, node, path)).flatten().map(|user| {
             let message = format!("The kept copy {} is in use by {user}.", meta.name);
@@ -149,11 +172,14 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     })
 }
 
-fn is_newest(cluster: &Cluster, orphan: &Volume, claim: &Key) -> bool {
+fn is_newest(cluster: &Cluster, claim: &Key, moment: Option<Timestamp>) -> bool {
     let is_later = |other: &Volume| {
-        other.points_at(&claim.namespace, &claim.name)
-            && other.phase_since > orphan.phase_since
-            && is_orphaned(cluster, other)
+        let set_aside =
+            other.meta.annotation(names::KEPT_AT).filter(|_| other.phase != VolumePhase::Released);
+        let own = set_aside.and_then(|at| at.parse().ok()).or(other.phase_since);
+        own > moment
+            && other.meta.annotation(names::KEPT_INCOMPLETE).is_none()
+            && claim_of(cluster, other).as_ref() == Some(claim)
     };
     cluster.claims.0.get(claim).is_none_or(|claim| claim.phase == ClaimPhase::Pending)
         && !cluster.volumes.all().any(is_later)

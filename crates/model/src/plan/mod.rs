@@ -17,6 +17,7 @@ pub use answer::{Plan, PlannedVolume, Target};
 pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
 pub use target::{LOCAL_PATH, class_for, room_problem, storage_folder, unreachable};
+pub use workload::budget_problem;
 pub(crate) use workload::can_outwait_budgets;
 
 use crate::{
@@ -137,11 +138,7 @@ pub fn plan(
         let lacks = ties.lacks(source, node, findings);
         blockers.extend(lacks.blockers);
         warnings.extend(lacks.warnings);
-        warnings.extend(pins::cron_edits(cluster, group, node).into_iter().map(|edit| {
-            let message =
-                format!("A CronJob that shares the claim is pinned, and its jobs cannot run on {name}.");
-            Problem::new(Reason::Pinned, message, format!("At the cutover, change it. {}", edit.change))
-        }));
+        warnings.extend(pins::cron_warnings(cluster, group, node));
         let failure = target::failed_checks(cluster, node);
         warnings.extend(failure.clone());
         pass_accepted(&mut blockers, &mut warnings, question.accept);

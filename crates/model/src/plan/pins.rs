@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster,
+    Cluster, Problem, Reason,
     cluster::{HOSTNAME, Node, NodeTerm, Operator, PodShape, Requirement},
     group::Group,
     migration::Edit,
@@ -71,6 +71,15 @@ pub fn cron_edits(cluster: &Cluster, group: &Group, node: &Node) -> Vec<Edit> {
         has_siblings: false,
     });
     authors.filter_map(|author| author.edit(group.namespace, node)).collect()
+}
+
+pub(crate) fn cron_warnings(cluster: &Cluster, group: &Group, node: &Node) -> Vec<Problem> {
+    let message =
+        format!("A CronJob that shares the claim is pinned, and its jobs cannot run on {}.", node.meta.name);
+    let warning = |edit: Edit| {
+        Problem::new(Reason::Pinned, &message, format!("Change it when the data moves. {}", edit.change))
+    };
+    cron_edits(cluster, group, node).into_iter().map(warning).collect()
 }
 
 impl Author<'_> {

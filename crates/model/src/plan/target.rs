@@ -81,7 +81,14 @@ pub(super) fn pin_problem(
                 "Its volume has no node affinity, so scale it to 0 before you change the pin.",
             ))
         }
-        false => Err(Problem::new(Reason::Pinned, message, Edit::all(&edits))),
+        false => {
+            let edits = Edit::all(&[edits, pins::cron_edits(cluster, group, node)].concat());
+            Err(Problem::new(
+                Reason::Pinned,
+                message,
+                format!("{edits} It is down from then until it has its data there."),
+            ))
+        }
     })
 }
 

@@ -132,7 +132,8 @@ fn an_empty_folder_that_may_be_a_mount_point_blocks_a_running_workload() {
 fn a_host_path_is_judged_by_what_both_nodes_have_there() {
     use Content::*;
     use Reason::{LeftBehind, MissingOnTarget};
-    let cases: [(&str, Content, Content, &[Reason], &[Reason]); 7] = [
+    type Case<'a> = (&'a str, Content, Content, &'a [Reason], &'a [Reason]);
+    let cases: [Case; 7] = [
         ("", Data, Absent, &[LeftBehind], &[]),
         ("", Data, Empty, &[LeftBehind], &[]),
         ("", Data, Data, &[], &[LeftBehind]),

@@ -229,7 +229,7 @@ pub(crate) fn can_outwait_budgets(cluster: &Cluster, group: &Group) -> bool {
     hopeless_budget(cluster, group).is_none()
 }
 
-pub(super) fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
+pub fn budget_problem(cluster: &Cluster, group: &Group) -> Option<Problem> {
     if let Some((budget, needed)) = hopeless_budget(cluster, group) {
         let pods = if needed == 1 { "this pod".into() } else { format!("these {needed} pods") };
         let message = format!(

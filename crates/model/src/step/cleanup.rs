@@ -93,6 +93,12 @@ pub(super) fn remove_helpers(cx: &Context) -> Flow {
 
 fn release_volumes(cx: &Context) -> Flow {
     for volume in &cx.status.volumes {
+        // A manifest that was applied again has lost the affinity, and would let a pod start on another node's folder.
+        let is_remade =
+            |found: &&Volume| found.is_adrift() && found.path.as_ref() == Some(&volume.source_path);
+        if let Some(source) = cx.source(volume).filter(is_remade).filter(|_| volume.target_volume.is_some()) {
+            act(prepare::tying(cx, source))?;
+        }
         // Still staged, so it never was the true copy.
         let is_staged = |found: &&Volume| {
             found.points_at(names::NAMESPACE, &volume.staging_claim) && found.is_provisioned()

@@ -80,7 +80,13 @@ fn synced_message(cx: &Context, last: &Pass, pins: &Pins) -> String {
             edits if edits.is_empty() => {
                 "Synced, and waiting for the next pod to show whether its pin has changed.".into()
             }
-            edits => format!("Synced, and waiting for the workload's pin to change. {edits}{down}"),
+            edits => {
+                let job = running_job(cx).map_or(
+                    "",
+                    |_| " A job has the claim now: let it end first, or the workload is down until it does.",
+                );
+                format!("Synced, and waiting for the workload's pin to change. {edits}{job}{down}")
+            }
         };
     }
     if let Some(job) = running_job(cx).filter(|_| !cx.migration.awaits_word() || !down.is_empty()) {

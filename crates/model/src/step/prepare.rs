@@ -114,10 +114,15 @@ fn tie_source(cx: &Context, volume: &VolumeMove) -> Flow {
     if cx.cluster.home_of(source) != Some(node) {
         cx.interfered(format!("A pod took the volume {} to another node", source.meta.name))?;
     }
-    act(Action::TieToNode(
+    act(tying(cx, source))
+}
+
+pub(super) fn tying(cx: &Context, source: &Volume) -> Action {
+    let node = cx.source_node();
+    Action::TieToNode(
         source.meta.version(),
         cx.cluster.nodes.named(node).map_or(node, |it| it.hostname()).into(),
-    ))
+    )
 }
 
 fn record_volumes(cx: &Context) -> Flow {

@@ -79,6 +79,16 @@ fn final_message(cx: &Context, status: &MigrationStatus) -> String {
             cx.target_node(),
             cx.namespace()
         ),
+        None if status
+            .volumes
+            .iter()
+            .any(|volume| cx.claim(volume).is_none_or(|it| it.meta.uid != volume.claim_uid)) =>
+        {
+            format!(
+                "Cancelled. The claim was deleted, and `drover copies list -n {}` shows its data.",
+                cx.namespace()
+            )
+        }
         None => format!("Cancelled. The claim stays on {}, as before.", status.source_node),
     };
     match status.fenced {

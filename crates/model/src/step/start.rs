@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use jiff::Timestamp;
 
-use super::{Action, Context, Flow, Step, act, cleanup, finish, switch, wait_until};
+use super::{Action, Context, Flow, Step, act, cleanup, finish, group_of, switch, wait_until};
 use crate::{
     Phase, Problem, Reason,
     cluster::{Owner, Pod},
@@ -79,6 +79,10 @@ pub(super) fn next(cx: &Context) -> Flow {
                 format!("{done} to {node}. The workload was not running.")
             }
         };
+        if let Some((group, node)) = group_of(cx.cluster, cx.migration).ok().zip(cx.cluster.nodes.named(node))
+        {
+            status.warnings.extend(plan::pins::cron_warnings(cx.cluster, &group, node));
+        }
         status.enter(Phase::Succeeded, cx.now, message);
     })
 }

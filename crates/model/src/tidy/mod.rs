@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::{
     Cluster, Migration, archive,
-    cluster::{ContainerState, Version, Volume, VolumePhase},
+    cluster::{ClaimPhase, ContainerState, Version, Volume, VolumePhase},
     copies::{self, Deleter, Spot, Verdict},
     felis,
     kept::{self, KeptCopy},
@@ -64,6 +64,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
             .filter(|v| is_stale_and_armed(cluster, v))
             .map(|v| Chore::ParkAgain(v.meta.version())),
     );
+    chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
     chores.extend(
         cluster
@@ -140,6 +141,16 @@ fn is_stale_and_armed(cluster: &Cluster, volume: &Volume) -> bool {
         volume.meta.annotation(names::KEPT_CLAIM) == Some(&claim.meta.key().to_string())
             && claim.volume.as_ref().is_some_and(|bound| *bound != volume.meta.name)
     })
+}
+
+/// A copy that was reserved for a claim which has been bound to another volume. It would capture the next of that name.
+fn passed_over(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
+    let is_reserved = volume.phase == VolumePhase::Available
+        && volume.meta.label(names::KEPT_LABEL).is_none()
+        && volume.lock().is_none();
+    let copy = is_reserved.then(|| kept::describe(cluster, volume))??;
+    cluster.claims.0.get(&copy.claim).filter(|claim| claim.phase == ClaimPhase::Bound)?;
+    Some(Chore::Orphan(Action::Park(copy.parking(volume.meta.version(), now))))
 }
 
 fn wipe_pod(volume: &Volume) -> String {

@@ -18,6 +18,7 @@ use crate::cli::{
     follow,
     migrate::Accepting,
     output::{self, Table, age},
+    plan,
     session::Session,
 };
 
@@ -50,9 +51,6 @@ pub struct Recover {
     /// The node for all of them [default: the best fit for each]
     #[arg(long, value_name = "NODE")]
     to: Option<String>,
-    /// List each workload's copies and the one that would be used, and change nothing
-    #[arg(long)]
-    dry_run: bool,
     /// Use this copy for its workload: a volume or an archive's id, as --dry-run lists them
     #[arg(long = "copy", value_name = "ID")]
     copies: Vec<String>,
@@ -62,6 +60,9 @@ pub struct Recover {
 
 #[derive(clap::Args)]
 pub struct Manner {
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// If the workload's node is offline, confirm that it is really off, in place of typing its name
     #[arg(short, long)]
     yes: bool,
@@ -114,27 +115,32 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 /// Starts a restore, as a recovery if the workload's node is dead.
 pub async fn start(session: &Session, mut request: MoveRequest, manner: Manner) -> Result<()> {
     let (engine, by) = (&session.engine, session.engine.user().await);
-    if let Some(node) = engine.dead_home(&request.namespace, &request.workload).await? {
+    request.accept = manner.accept.accept;
+    let dead = engine.dead_home(&request.namespace, &request.workload).await?;
+    if let Some(node) = &dead {
         output::note(engine.read(|cluster| {
             group::resolve(cluster, &request.namespace, &request.workload)
-                .map(|group| recovery::consequence(cluster, &group, &node))
+                .map(|group| recovery::consequence(cluster, &group, node))
         })?);
-        confirm(session, &node, manner.yes).await?;
-        engine.confirm_off(&node, &by).await?;
         request.recover();
     }
-    request.accept = manner.accept.accept;
+    if manner.dry_run {
+        let planned = engine.plan(&request).await?;
+        session.show(&planned, plan::print);
+        return planned.obstacles().next().cloned().map_or(Ok(()), Err);
+    }
+    if let Some(node) = &dead {
+        confirm(session, node, manner.yes).await?;
+        engine.confirm_off(node, &by).await?;
+    }
     follow::report(session, engine.restore(&request, &by).await?, manner.wait).await
 }
 
-pub async fn recover(
-    session: &Session,
-    Recover { name, to, dry_run, copies, manner }: Recover,
-) -> Result<()> {
+pub async fn recover(session: &Session, Recover { name, to, copies, manner }: Recover) -> Result<()> {
     let engine = &session.engine;
     let asked = Recovery { node: name.clone(), target: to, copies, accept: manner.accept.accept };
     let choices = engine.recovery_plan(&asked)?;
-    if dry_run {
+    if manner.dry_run {
         session.show(&output::list(&choices), |_| describe(&name, &choices).iter().for_each(output::line));
         output::note("Nothing was changed.");
         return Ok(());

@@ -213,7 +213,7 @@ async fn restore(
     let restore = Some(Restore { store: plain(store)?, archive, recover: false });
     let request =
         MoveRequest { restore, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
-    call.viewer.run_archival(ArchiveAction::Restore(request, confirm)).await
+    call.viewer.run_archival(ArchiveAction::Restore(Box::new(request), confirm)).await
 }
 
 async fn recover(call: Call, NewRecovery { confirm, target_node, copies, accept }: NewRecovery) -> Reply {

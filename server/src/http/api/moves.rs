@@ -101,6 +101,9 @@ struct CopyRestore {
     target_node: Option<String>,
     /// If the workload's node is offline: its name, to confirm that it is really off.
     confirm: Option<String>,
+    /// The obstacles to pass.
+    #[serde(default)]
+    accept: Vec<Accept>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -207,6 +210,8 @@ async fn discard(call: Call, Discard { last_copy }: Discard) -> Result<Done, Ref
 }
 
 async fn restore_copy(call: Call, asked: CopyRestore) -> Result<ArchiveDone, Refusal> {
-    let CopyRestore { target_node: target, confirm: confirmation } = asked;
-    call.viewer.run_archival(ArchiveAction::RestoreCopy { volume: call.name(0), target, confirmation }).await
+    let CopyRestore { target_node: target, confirm: confirmation, accept } = asked;
+    call.viewer
+        .run_archival(ArchiveAction::RestoreCopy { volume: call.name(0), target, confirmation, accept })
+        .await
 }

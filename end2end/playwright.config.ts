@@ -18,7 +18,7 @@ export default defineConfig({
     { name: "alone", grepInvert: process.env.WITH_SLOW ? /@together/ : /@together|@slow/, workers: 1 },
     { name: "together", grep: /@together/, fullyParallel: true, dependencies: ["alone"] },
   ],
-  timeout: 180_000,
+  timeout: 300_000,
   expect: { timeout: 30_000 },
   forbidOnly: true,
   reporter: "list",

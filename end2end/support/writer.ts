@@ -9,6 +9,8 @@ interface Options {
   namespace?: string;
   /** More fields of its pod's spec. */
   pod?: object;
+  /** More mounts, of volumes in `pod`. */
+  mounts?: object[];
 }
 
 /** A StatefulSet on worker-1 that appends numbered lines to its volume, and prints each once it is written. */
@@ -38,7 +40,7 @@ export class Writer {
       image: "busybox:1.37",
       command: ["sh", "-c", script],
       env: [{ name: "NODE", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }],
-      volumeMounts: [{ name: "data", mountPath: "/data" }],
+      volumeMounts: [{ name: "data", mountPath: "/data" }, ...(this.options.mounts ?? [])],
       readinessProbe: { exec: { command: ["test", "-e", "/data/lines"] }, periodSeconds: 1 },
     };
     const claim = {

@@ -74,7 +74,7 @@ test("a dead node's workloads are recovered from the overview @slow", async ({ p
   await lab("stop", "worker-1");
   try {
     const stranded = page.getByRole("region", { name: "Stranded on worker-1" });
-    await expect(stranded).toContainText(/It has no archive.*goes back to the archive.*taken live/, {
+    await expect(stranded).toContainText(/It has no archive.*takes the archive.*taken live/, {
       timeout: 90_000,
     });
     await inspect(page, "stranded");

@@ -98,6 +98,7 @@ test("a cancelled move leaves the workload untouched", together, async ({ page, 
 
   await page.getByRole("link", { name: "Cancel move" }).click();
   await expect(page.getByRole("dialog")).toContainText("stays as it is on worker-1");
+  await inspect(page, "cancel");
   await confirm(page, "Cancel the move");
   await reaches(page, "Cancelled");
   await expect(end(page, "Source")).toContainText("True copy");

@@ -85,7 +85,7 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     let mut notes = vec![match &chosen {
         Some(Usable { copy, .. }) => {
             format!(
-                "It goes back to {}, which is {}, and loses what it wrote since.",
+                "A recovery takes {} ({}), and loses what was written since.",
                 copy.title(),
                 copy.quality(now)
             )
@@ -95,7 +95,6 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
         }
         None => "It stays down until the node is back, unless you name one of its copies.".into(),
     }];
-    notes.extend(chosen.as_ref().and_then(Usable::warning).map(|warning| warning.message));
     let newer = copies.iter().take_while(|each| Some(*each) != chosen.as_ref()).filter(|_| chosen.is_some());
     notes.extend(newer.map(|each| &each.copy).find(|copy| !copy.superseded).map(|copy| {
         format!(

@@ -99,7 +99,7 @@ impl DataCopy {
         });
         let shows = match (self.one_moment, self.role) {
             (true, _) => "of one moment",
-            (false, Role::Archived) => "taken live, so of no single moment",
+            (false, Role::Archived) => "taken live, of no single moment, and may be torn",
             (false, _) => "of no single moment, and may be torn",
         };
         format!("{age}, {shows}{}", if self.superseded { ", superseded" } else { "" })

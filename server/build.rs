@@ -28,6 +28,13 @@ fn main() -> ExitCode {
 
 fn build() -> anyhow::Result<()> {
     let build = cargo::Build::from_env()?;
+    // Clippy links no binary, so it need not wait for two more builds.
+    if cfg!(clippy) {
+        #[cfg(feature = "panel")]
+        assets::embed(&build, &[])?;
+        println!("cargo::rustc-env=DROVER_MOVER_BINARY=/dev/null");
+        return Ok(());
+    }
     // First, so that a missing WebAssembly target is reported before any long compilation.
     #[cfg(feature = "panel")]
     {

@@ -27,7 +27,7 @@ SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
 .PHONY: bench-declared bench-scale dist definitions lint-packaging test-definitions test-api test-slow test-versions
-.PHONY: build demo setup test lint lint-format lint-rust lint-shell lint-typescript \
+.PHONY: build demo setup test lint lint-format lint-layers lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
 # The server's build script makes the static mover.
@@ -50,7 +50,8 @@ setup:
 
 test: lint test-definitions test-unit test-mover test-lab-itself test-lab test-browser
 
-lint: lint-format lint-shell lint-typescript lint-packaging lint-rust
+lint: lint-format lint-shell lint-typescript lint-packaging lint-layers lint-rust
+
 
 lint-format: setup
 	cargo fmt --all --check
@@ -64,6 +65,9 @@ lint-typescript: setup
 lint-packaging: setup
 	$(TOOLS)/helm lint --quiet deploy/chart
 	$(TOOLS)/cargo-deny --locked check licenses
+
+lint-layers: setup
+	cargo run --quiet --locked -p drover-layers
 
 lint-rust: setup
 	cargo clippy --workspace --locked --all-targets -- -D warnings

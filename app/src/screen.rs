@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use drover_model::activity::Entry;
 use drover_model::admission::{AdmissionView, GateView, Invitation, Resident};
-use drover_model::archive::ArchiveView;
 use drover_model::declared::Resource;
-use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::Accept;
+use drover_model::operations::drain::Drain;
 use drover_model::plan::Plan;
+use drover_model::view::archive::ArchiveView;
 use drover_model::view::{Actions, MigrationView, NodeView, Note, WorkloadView};
 use drover_model::{Key, Phase, Problem, Subject};
 use jiff::Timestamp;

@@ -2,7 +2,7 @@
 
 use drover_model::kept::KeptCopy;
 use drover_model::view::{self, MigrationView, WorkloadView};
-use drover_model::{Cluster, Key, Problem, copies, drain};
+use drover_model::{Cluster, Key, Problem, copies, operations::drain};
 use jiff::Timestamp;
 
 use super::{Backend, Snapshot};

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use drover_model::declared::{self, Resource};
-use drover_model::drain::DrainState;
+use drover_model::declared::Resource;
 use drover_model::migration::Side;
+use drover_model::operations::drain::DrainState;
 use drover_model::view::{self, Approval, MigrationView, WorkloadState, WorkloadView};
 use drover_model::{Cluster, Key, Kind, Migration, Subject, admission};
 use jiff::Timestamp;
@@ -33,7 +33,7 @@ impl Viewer {
         if here.segments().is_empty() {
             for resource in [Resource::Microservice, Resource::NfsVolume] {
                 let is_troubled =
-                    |cluster: &Cluster| declared::view::troubled(cluster).any(|(it, ..)| it == resource);
+                    |cluster: &Cluster| view::declared::troubled(cluster).any(|(it, ..)| it == resource);
                 if self.backend.engine.read(is_troubled) {
                     rights.0.extend(self.rights_over(resource, snapshot).await?.0);
                 }

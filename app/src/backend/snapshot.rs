@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use drover_engine::Engine;
-use drover_model::archive::{self, ArchiveView};
 use drover_model::kept::{self, KeptCopy};
+use drover_model::view::archive::{self, ArchiveView};
 use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
 use drover_model::{Cluster, Migration, Phase, host_bound};
 
@@ -148,7 +148,7 @@ pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
         bytes_done: status.progress.bytes_done,
         bytes_total: status.progress.bytes_total,
         downtime_seconds: status.downtime_seconds,
-        restores: migration.purpose().is_restore(),
+        restores: migration.operation().is_restore(),
         needs_admin,
         actions,
     }

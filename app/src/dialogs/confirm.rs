@@ -1,7 +1,7 @@
 //! Confirmations of what stops a workload, deletes data or empties a node.
 
-use drover_model::drain::Drain;
 use drover_model::kept::KeptCopy;
+use drover_model::operations::drain::Drain;
 use drover_model::view::{MigrationView, WorkloadState};
 use drover_model::{Migration, Problem, units};
 use leptos::prelude::*;

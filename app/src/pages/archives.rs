@@ -1,8 +1,8 @@
 //! Archives: those that the cluster knows of, those in a store, and the schedules.
 
-use drover_model::archive::{ArchiveState, ArchiveView};
 use drover_model::units;
 use drover_model::view::WorkloadView;
+use drover_model::view::archive::{ArchiveState, ArchiveView};
 use leptos::prelude::*;
 
 use super::declared;

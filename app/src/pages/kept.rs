@@ -41,9 +41,9 @@ fn copies_table(screen: &Screen, sorted_by: Option<&Address>, copies: &[KeptCopy
 fn row(screen: &Screen, copy: &KeptCopy) -> Row {
     let namespace = &copy.claim.namespace;
     let going = copy.discard_at.is_some_and(|time| time.as_second() <= screen.now.as_second() + 1)
-        && copy.held_back.is_none();
+        && copy.deletion_blocker.is_none();
     let state = match copy.discard_at {
-        _ if copy.held_back.is_some() => badge(Tone::Warn, "Due, but kept"),
+        _ if copy.deletion_blocker.is_some() => badge(Tone::Warn, "Due, but kept"),
         _ if going => badge(Tone::Busy, "Discarding"),
         Some(time) => badge(Tone::Plain, &format!("Discarded {}", relative(time, screen.now))),
         None if copy.in_use.is_some() => badge(Tone::Plain, "In use"),
@@ -63,7 +63,7 @@ fn row(screen: &Screen, copy: &KeptCopy) -> Row {
         ),
         group(
             "grid justify-items-start gap-1",
-            vec![state, maybe(copy.held_back.as_ref(), |it| note(&it.message))],
+            vec![state, maybe(copy.deletion_blocker.as_ref(), |it| note(&it.message))],
         ),
         node_link(&copy.node),
         copy.bytes.map_or_else(|| muted("Not measured"), |bytes| figure(&units::bytes(bytes))),

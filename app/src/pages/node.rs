@@ -1,7 +1,7 @@
 //! One node: what it is, what lives on it, and its drain.
 
 use drover_model::admission::{Decision, Resident};
-use drover_model::drain::{Drain, DrainItem, DrainState};
+use drover_model::operations::drain::{Drain, DrainItem, DrainState};
 use drover_model::view::{Approval, NodeView, Role};
 use leptos::prelude::*;
 
@@ -26,7 +26,7 @@ pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents 
         trail("Nodes", "/nodes", &node.name),
         heading(name(&node.name), node_state(node), &about, actions(screen, node)),
         standing(screen, node, residents),
-        maybe(node.felis.as_ref().and_then(|felis| felis.advice(&node.name)), |advice| {
+        maybe(node.platform.as_ref().and_then(|felis| felis.advice(&node.name)), |advice| {
             callout(Tone::Plain, "Felis approves nodes separately.", &advice)
         }),
         maybe(drain.as_ref(), |drain| section("Drain", &drain_summary(drain), drain_items(drain))),

@@ -44,7 +44,7 @@ fn row(screen: &Screen, NodeRow { node, workloads }: &NodeRow) -> Row {
             vec![
                 node_state(node),
                 when(is_waiting, || note(&checks::summary(node))),
-                maybe(node.felis.as_ref(), |felis| note(&format!("Felis: {}", felis.summary()))),
+                maybe(node.platform.as_ref(), |felis| note(&format!("Felis: {}", felis.summary()))),
             ],
         ),
         group("grid", node.addresses.iter().map(|address| span("name whitespace-nowrap", address)).collect()),

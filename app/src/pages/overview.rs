@@ -1,7 +1,7 @@
 //! What needs me, what is happening now, and where the data is.
 
-use drover_model::archive::ArchiveView;
 use drover_model::declared::Resource;
+use drover_model::view::archive::ArchiveView;
 use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
 use drover_model::{Key, Phase, units};
 use leptos::prelude::*;

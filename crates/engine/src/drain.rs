@@ -1,11 +1,10 @@
 //! Starting, stopping and advancing a drain.
 
 use drover_model::{
-    MoveRequest, Problem, Reason, Timestamp,
+    Problem, Reason, Timestamp,
     cluster::Node,
-    drain::{self, Drain, DrainItem, Next},
     names,
-    step::Action,
+    operations::drain::{self, Drain, DrainStep},
 };
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
@@ -48,7 +47,7 @@ impl Engine {
     }
 }
 
-fn ending() -> Value {
+pub(crate) fn ending() -> Value {
     json!({ "metadata": { "annotations": { names::DRAIN: null, names::REQUESTED_BY: null } } })
 }
 
@@ -64,38 +63,13 @@ pub(crate) async fn advance(engine: &Engine) -> Result<()> {
 }
 
 async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
-    let drain = engine.drain_plan(&node.meta.name)?;
-    let item = match drain.next() {
-        // Uncordoning is the plain way to call a drain off.
-        next if next == Next::Finished || !node.cordoned => {
-            return engine.patch::<core::Node>(&node.meta.version(), ending()).await.map(drop);
-        }
-        Next::Move(item) => item,
-        Next::Evict(item) => return evict(engine, node, item).await,
-        _ => return Ok(()),
+    let plan = match engine.read(|cluster| drain::decide(cluster, node, Timestamp::now())) {
+        DrainStep::Write(write) => return crate::executors::writes::execute(engine, &write).await,
+        DrainStep::Plan(request) => engine.plan(&request).await?,
+        DrainStep::Wait => return Ok(()),
     };
-    let mut request = MoveRequest::new(&item.namespace, item.workload.clone(), None);
-    let plan = engine.plan(&request).await?;
-    let is_unchanged = engine
-        .read(|cluster| cluster.node(&node.meta.name).is_ok_and(|now| drain::mark(now) == drain::mark(node)));
-    if !is_unchanged || plan.blockers.iter().any(|blocker| blocker.reason == Reason::DisruptionBudget) {
-        return Ok(());
+    match engine.read(|cluster| drain::next_move(cluster, node, &plan))? {
+        Some((request, annotations)) => engine.create_migration(&request, json!(annotations)).await.map(drop),
+        None => Ok(()),
     }
-    // If even the best target is ruled out, the move fails before it changes anything, and its record says why.
-    request.target_node =
-        Some(plan.spread_target(&engine.read(|cluster| drain::given(cluster, node)))?.node.clone());
-    let by = node.meta.annotation(names::REQUESTED_BY).unwrap_or_default();
-    engine
-        .create_migration(&request, json!({ names::REQUESTED_BY: by, names::DRAIN: drain::mark(node) }))
-        .await
-        .map(drop)
-}
-
-async fn evict(engine: &Engine, node: &Node, item: &DrainItem) -> Result<()> {
-    let pod = engine.read(|cluster| {
-        let pod = cluster.pods.get(&item.namespace, &item.workload.name);
-        pod.filter(|pod| pod.is_on(&node.meta.name)).map(|pod| pod.meta.version())
-    });
-    let Some(pod) = pod else { return Ok(()) };
-    crate::migrations::write(engine, &Action::Evict(pod)).await
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_model::{
     Key, Reason, Timestamp,
     cluster::{Change, Disk, Reserve},
-    step::KubeletReport,
+    effects::KubeletReport,
     units,
 };
 use futures::StreamExt;

@@ -14,6 +14,7 @@ mod doctor;
 mod drain;
 mod error;
 mod events;
+mod executors;
 mod felis;
 mod index;
 mod install;
@@ -23,6 +24,7 @@ mod lease;
 mod migrations;
 mod nodes;
 pub mod pem;
+mod platforms;
 mod pods;
 mod tidy;
 

@@ -1,29 +1,18 @@
-//! The chores that `drover_model::tidy` finds.
+//! Carries out the chores that `drover_model::operations::tidy` finds.
 
 use drover_model::{
     Cluster, Migration, Timestamp, archive,
-    cluster::{Table, Version},
-    kept, names,
-    tidy::{self, Chore},
+    cluster::Table,
+    effects::Write,
+    names,
+    operations::tidy::{self, Chore},
 };
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
-use kube::{Api, api::DeleteParams};
-use serde_json::json;
+use kube::Api;
 
 use crate::{
-    Engine, Result,
-    api::only_if_unchanged,
-    archives::ArchiveResource,
-    error,
-    index::Indexed,
-    migrations::{self, MigrationResource},
-    pods::{Folder, HelperPod},
+    Engine, Result, archives::ArchiveResource, error, executors::writes, index::Indexed,
+    migrations::MigrationResource,
 };
-
-/// The folder itself stays: someone made it by hand, and it may be a mount point. Not every busybox has `-delete`.
-const WIPE: &str = r#"find /data -xdev ! -type d -print0 | xargs -0r rm -f
-find /data -xdev -mindepth 1 -depth -print0 | xargs -0r rmdir
-[ -z "$(ls -A /data)" ]"#;
 
 /// Tries every chore, and returns the first failure.
 pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
@@ -32,10 +21,6 @@ pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
         let is_current = knows_all_records(engine).await?;
         let again = engine.read(|cluster| tidy::chores(cluster, Timestamp::now()));
         chores.retain(|chore| again.contains(chore) && (is_current || !matches!(chore, Chore::Orphan(_))));
-    }
-    // An earlier engine may have left a guard that is no longer needed.
-    if engine.read(|cluster| cluster.guarded.is_none()) && !chores.contains(&Chore::GuardStaleFolders) {
-        chores.insert(0, Chore::GuardStaleFolders);
     }
     let mut outcome = Ok(());
     for chore in chores {
@@ -64,54 +49,18 @@ async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<Mi
 
 async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
     match chore {
-        Chore::Orphan(action) => migrations::write(engine, &action).await,
-        Chore::Look(spot) => engine.look(&spot).await,
-        Chore::GuardStaleFolders => engine.guard_stale_folders().await,
-        Chore::Note(volume, key, value) => annotate(engine, &volume, key, &value).await,
+        Chore::Write(write) | Chore::Orphan(write) => writes::execute(engine, &write).await,
+        Chore::Inspect(location) => engine.inspect(&location).await.map(drop),
         Chore::Clear { volume, copy, why } => {
             // A node that has just died would carry the deletion out when it is back, whatever has happened by then.
             if engine.read(|cluster| cluster.is_online(&copy.node)) && engine.is_silent(&copy.node).await? {
                 return Ok(());
             }
-            annotate(engine, &volume, names::CLEARED, &why).await?;
+            writes::execute(engine, &Write::Annotate(volume, [(names::CLEARED.into(), why.clone())].into()))
+                .await?;
             let what = format!("Began to delete the copy of {} on {}, since {why}.", copy.claim, copy.node);
             engine.record("Drover", &copy.claim.namespace, what).await;
             Ok(())
         }
-        Chore::ParkAgain(volume) => {
-            let nobody = json!({ "namespace": names::NAMESPACE, "name": kept::parking_name(&volume.key.name), "uid": null });
-            engine
-                .patch::<PersistentVolume>(&volume, json!({ "spec": { "claimRef": nobody } }))
-                .await
-                .map(drop)
-        }
-        // A volume is reclaimed once it points at a claim's UID and no such claim exists.
-        Chore::Reclaim(volume) => {
-            let spec =
-                json!({ "persistentVolumeReclaimPolicy": "Delete", "claimRef": { "uid": volume.uid } });
-            engine.patch::<PersistentVolume>(&volume, json!({ "spec": spec })).await.map(drop)
-        }
-        Chore::Wipe { pod, node, path } => {
-            let pod =
-                HelperPod::new(engine, tidy::WIPE_TASK, &node).named(&pod).mounting(Folder::Writable(&path));
-            engine.create_if_absent::<Pod>(&pod.running(WIPE).manifest()).await
-        }
-        Chore::DeleteVolume(volume) => {
-            engine.delete::<PersistentVolume>(&volume, only_if_unchanged(&volume)).await
-        }
-        Chore::DeleteClaim(claim) => {
-            engine.delete::<PersistentVolumeClaim>(&claim, only_if_unchanged(&claim)).await
-        }
-        Chore::DeletePod(pod) => engine.delete::<Pod>(&pod, DeleteParams::default()).await,
-        Chore::Forget(record) => {
-            engine.delete::<MigrationResource>(&record, only_if_unchanged(&record)).await
-        }
     }
-}
-
-async fn annotate(engine: &Engine, volume: &Version, key: &str, value: &str) -> Result<()> {
-    engine
-        .patch::<PersistentVolume>(volume, json!({ "metadata": { "annotations": { key: value } } }))
-        .await
-        .map(drop)
 }

@@ -71,7 +71,7 @@ pub fn migration(name: &str) -> Migration {
 }
 
 pub fn cluster() -> Cluster {
-    let mut cluster = Cluster::default();
+    let mut cluster = Cluster { guarded: Some(Vec::new()), ..Cluster::default() };
     for name in ["a", "b", "c"] {
         cluster.nodes.0.insert(Key::new("", name), node(name));
     }

@@ -1,36 +1,35 @@
 //! Drover's plain types and pure decisions. Nothing here does I/O or reads a clock.
+//!
+//! The modules are layers, and each imports only those before it: `facts`, `rules`, `effects`, `steps`, `felis`,
+//! `platforms`, `operations`, `views`. `make lint` checks that.
 
-pub mod activity;
-pub mod admission;
-pub mod archive;
-pub mod cluster;
-pub mod copies;
-pub mod declared;
-pub mod drain;
+pub mod effects;
+mod facts;
 pub mod felis;
-pub mod group;
-mod headline;
-pub mod host_bound;
-pub mod kept;
-pub mod lock;
-pub mod migration;
-pub mod names;
-pub mod plan;
-pub mod problem;
-pub mod recovery;
-pub mod stale;
-pub mod step;
-pub mod subject;
-pub mod tidy;
-pub mod units;
-pub mod view;
+pub mod operations;
+pub mod platforms;
+mod rules;
+mod steps;
+mod views;
 
 #[cfg(test)]
 mod fixtures;
 
-pub use cluster::{Cluster, Key};
-pub use headline::Headline;
+pub use facts::{
+    cluster::{self, Cluster},
+    headline::Headline,
+    migration::{self, Migration, MoveRequest, OperationKind, Phase},
+    names,
+    objects::Key,
+    problem::{self, Problem, Reason},
+    subject::{self, Kind, Subject},
+    units,
+};
 pub use jiff::Timestamp;
-pub use migration::{Migration, MoveRequest, Phase, Purpose};
-pub use problem::{Problem, Reason};
-pub use subject::{Kind, Subject};
+pub use rules::{admission, archive, copies, declared, group, host_bound, kept, lock, plan, recovery, stale};
+pub use views::activity;
+
+/// What the panel, the REST API and the command line show.
+pub mod view {
+    pub use crate::views::*;
+}

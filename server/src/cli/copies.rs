@@ -121,8 +121,9 @@ pub async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool
         let ended = engine.wait_for(|cluster| {
             let mut left = kept::list_at(cluster, Timestamp::now());
             left.retain(|each| copies.iter().any(|copy| copy.volume == each.volume));
-            let objection =
-                left.into_iter().find_map(|copy| copy.held_back.filter(|it| it.reason == Reason::LastCopy));
+            let objection = left
+                .into_iter()
+                .find_map(|copy| copy.deletion_blocker.filter(|it| it.reason == Reason::LastCopy));
             let are_gone = copies.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
             objection.map(Err).or(are_gone.then_some(Ok(())))
         });
@@ -155,8 +156,8 @@ fn table(copies: &[KeptCopy]) -> Table {
     for copy in copies {
         let state = match copy.discard_at.map(|time| units::seconds_between(Timestamp::now(), time)) {
             _ if copy.in_use.is_some() => "In use".into(),
-            _ if copy.held_back.is_some() => {
-                format!("Due, but kept. {}", or_dash(copy.held_back.as_ref().map(|it| &it.message)))
+            _ if copy.deletion_blocker.is_some() => {
+                format!("Due, but kept. {}", or_dash(copy.deletion_blocker.as_ref().map(|it| &it.message)))
             }
             Some(seconds) if seconds <= 0.0 => "Being deleted".into(),
             Some(seconds) => format!("Kept for {}", units::duration(seconds)),

@@ -3,7 +3,7 @@
 use drover_engine::{Engine, Result};
 use drover_model::{
     Problem, Reason, Timestamp,
-    drain::{self, Drain, DrainItem, Next},
+    operations::drain::{self, Drain, DrainItem, Next},
 };
 
 use super::{

@@ -12,7 +12,7 @@ pub fn print(view: &MigrationView) {
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);
     let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
-    match view.migration.purpose().is_restore() {
+    match view.migration.operation().is_restore() {
         _ if view.migration.is_archive() => {
             facts.row(&[&"Archives:", &format!("{} on {source}", spec.workload)])
         }
@@ -63,7 +63,7 @@ pub fn print(view: &MigrationView) {
     }
     status.warnings.iter().for_each(|warning| facts.row(&[&"Warning:", warning]));
     if let Some(failure) = status.failure.as_ref().filter(|_| status.phase == Phase::Failed) {
-        facts.row(&[&"Failed in:", &format!("{:?} ({:?})", failure.stage, failure.problem.reason)]);
+        facts.row(&[&"Failed in:", &format!("{:?} ({})", failure.stage, failure.problem.reason.code())]);
         facts.row(&[&"Remedy:", &failure.problem.remedy]);
         failure.mover_log.iter().for_each(|line| facts.row(&[&"Mover log:", line]));
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use drover_engine::Found;
-use drover_model::archive::{ArchiveState, ArchiveView, ScheduleSpec, schedule};
+use drover_model::archive::{ScheduleSpec, schedule};
+use drover_model::view::archive::{ArchiveState, ArchiveView};
 use drover_model::view::{self, WorkloadState, WorkloadView};
 use drover_model::{Key, Problem, copies, group, names, units};
 
@@ -33,7 +34,7 @@ impl Scene<'_> {
             self.rights.require(Right::SeeArchives, "")?;
         }
         let schedules = self.read(|cluster| {
-            let line = |each: &schedule::Schedule| {
+            let line = |each: &drover_model::archive::Schedule| {
                 let group = group::resolve(cluster, &each.meta.namespace, &each.spec.workload);
                 let workload = group.as_ref().map_or(each.spec.workload.clone(), |group| group.subject());
                 Line {

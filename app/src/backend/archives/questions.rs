@@ -1,7 +1,8 @@
 //! The dialogs about archives and their schedules.
 
-use drover_model::archive::{ArchiveState, ArchiveView, Store, schedule};
+use drover_model::archive::{Store, schedule};
 use drover_model::view::WorkloadView;
+use drover_model::view::archive::{ArchiveState, ArchiveView};
 use drover_model::{Key, copies, group, units};
 
 use crate::backend::forms::key;

@@ -1,9 +1,9 @@
 //! The dialogs that take a workload back to a copy.
 
 use drover_engine::{Adoption, Recovery};
-use drover_model::archive::ArchiveView;
 use drover_model::copies::Choice;
 use drover_model::migration::Accept;
+use drover_model::view::archive::ArchiveView;
 use drover_model::view::{WorkloadState, WorkloadView};
 use drover_model::{MoveRequest, group, plan, recovery};
 

@@ -5,7 +5,7 @@ use drover_model::declared::microservice::State;
 use drover_model::declared::nfs::NfsPhase;
 use drover_model::declared::placement::Network;
 use drover_model::declared::shared::SharedWorkload;
-use drover_model::declared::view::{MicroserviceView, NfsVolumeView, PlacedPod, PodState};
+use drover_model::view::declared::{MicroserviceView, NfsVolumeView, PlacedPod, PodState};
 
 use crate::backend::listing::{Listed, Rank};
 use crate::screen::Line;

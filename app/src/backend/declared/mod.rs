@@ -4,7 +4,8 @@ mod form;
 mod lines;
 
 use drover_model::declared::microservice::ChildKind;
-use drover_model::declared::{Resource, shared, view};
+use drover_model::declared::{Resource, shared};
+use drover_model::view::declared as view;
 use drover_model::{Cluster, Key};
 
 use super::listing::list;

@@ -69,7 +69,7 @@ fn actions(screen: &Screen, view: &MigrationView) -> Vec<AnyView> {
         ];
     }
     let cancel = || {
-        let button = Button::new(&format!("Cancel {}", view.migration.purpose().noun()))
+        let button = Button::new(&format!("Cancel {}", view.migration.operation().noun()))
             .unless(screen.rights.obstacle(Right::Control, &meta.namespace));
         button.opens(&here.asking("cancel", &key.to_string()))
     };

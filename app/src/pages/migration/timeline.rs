@@ -1,7 +1,7 @@
 //! The phases in order, with the outage shaded and broken down.
 
 use drover_model::migration::{MigrationStatus, Outage};
-use drover_model::{Migration, Phase, Purpose, units};
+use drover_model::{Migration, OperationKind, Phase, units};
 use jiff::Timestamp;
 use leptos::prelude::*;
 
@@ -17,7 +17,7 @@ pub fn timeline(migration @ Migration { spec, status, .. }: &Migration, now: Tim
         });
         shown.map(|phase| step(status, *phase, now)).collect()
     };
-    let is_recovery = migration.purpose() == Purpose::Recovery;
+    let is_recovery = migration.operation() == OperationKind::Recovery;
     let before = if is_recovery { "While its node is off" } else { "While it runs" };
     let before = stretch("stretch", before.into(), steps(&WHILE_RUNNING));
     let is_spared = status.phase.is_final() && status.outage.is_none();

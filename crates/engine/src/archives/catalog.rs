@@ -4,8 +4,9 @@ use std::{cmp::Reverse, collections::BTreeSet, sync::Mutex};
 
 use drover_model::{
     Key, Migration, Problem, Reason, Timestamp,
-    archive::{self, ArchiveView, Receipt, Store},
+    archive::{self, Receipt, Store},
     names,
+    view::{self, archive::ArchiveView},
 };
 use serde::Serialize;
 use serde_json::json;
@@ -53,7 +54,7 @@ impl Engine {
     fn describe(&self, receipt: Receipt, store: &Store) -> ArchiveView {
         let record = self.record_of(&receipt.namespace, &receipt.id).filter(|it| is_in(it, store));
         self.read(|cluster| match record {
-            Some(record) => archive::view(cluster, &record),
+            Some(record) => view::archive::view(cluster, &record),
             None => ArchiveView::stored(cluster, receipt, store.clone(), None),
         })
     }

@@ -22,7 +22,8 @@ impl Engine {
         restore.check()?;
         match self.find_archive(namespace, workload, restore).await {
             Err(problem)
-                if problem.reason == Reason::Store && self.is_for_another_engine(&restore.store).await? =>
+                if matches!(problem.reason, Reason::Store | Reason::StoreUnavailable)
+                    && self.is_for_another_engine(&restore.store).await? =>
             {
                 Ok(None)
             }

@@ -2,20 +2,24 @@
 
 use std::{error::Error, time::Duration};
 
-use drover_model::Problem;
+use drover_model::{Problem, Reason, effects::STORE_PATIENCE_SECONDS};
 use object_store::client::HttpError;
 use tokio::time::{Instant, sleep};
 
 use crate::error;
 
 /// How long a store may be away, each time, before what uses it fails.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(STORE_PATIENCE_SECONDS as u64);
 const PAUSE: Duration = Duration::from_secs(1);
-/// The remedy of every problem that may pass, by which [`is_outage`] knows it.
-pub(super) const REMEDY: &str = "Check that the server is up, and that the endpoint is right.";
+
+/// Marks a problem as one that may pass.
+pub(super) fn unavailable(problem: Problem) -> Problem {
+    let remedy = "Check that the server is up, and that the endpoint is right.";
+    Problem::new(Reason::StoreUnavailable, problem.message, remedy)
+}
 
 pub(crate) fn is_outage(problem: &Problem) -> bool {
-    problem.remedy == REMEDY
+    problem.reason == Reason::StoreUnavailable
 }
 
 /// Whether a request to S3 got no answer, or one that asks for another try.

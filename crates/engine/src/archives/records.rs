@@ -1,6 +1,6 @@
 //! What a running record asks of its store, beside its passes.
 
-use drover_model::{Migration, Problem, Reason, archive::Receipt, step};
+use drover_model::{Migration, Problem, Reason, archive::Receipt};
 
 use super::{outage::is_outage, shelf::Shelf};
 use crate::{Engine, Result, migrations::is_passing};
@@ -11,8 +11,9 @@ impl Engine {
         let Migration { meta, spec, .. } = record;
         let answer = match (&spec.restore, &spec.archive_to) {
             (Some(restore), _) => {
-                let workload =
-                    self.read(|cluster| step::group_of(cluster, record).map(|group| group.subject()));
+                let workload = self.read(|cluster| {
+                    drover_model::group::of_record(cluster, record).map(|group| group.subject())
+                });
                 self.find_archive(&meta.namespace, workload.as_ref().unwrap_or(&spec.workload), restore)
                     .await
                     .map(Some)

@@ -103,7 +103,7 @@ impl Engine {
         let under_way = self.read(|cluster| {
             let holder =
                 lock::holder(cluster, &group::resolve(cluster, &choice.namespace, &choice.workload).ok()?)?;
-            (holder.is_active() && holder.purpose().is_restore()).then(|| holder.spec.target_node.clone())
+            (holder.is_active() && holder.operation().is_restore()).then(|| holder.spec.target_node.clone())
         });
         let mut request = chosen.request(MoveRequest {
             accept: asked.accept.clone(),

@@ -18,22 +18,20 @@ impl Shelf {
             None => (cause, ABOUT_A_FOLDER.into()),
             Some((_, settings)) => {
                 let (cause, remedy) = explain(&cause, settings);
-                let remedy = if outage::may_pass(failure) { outage::REMEDY.into() } else { remedy };
+
                 (
                     settings.secrets().iter().fold(cause, |cause, secret| cause.replace(secret, "[hidden]")),
                     remedy,
                 )
             }
         };
-        self.failed(what, &cause[..cause.floor_char_boundary(300)], &remedy)
+        let problem = self.failed(what, &cause[..cause.floor_char_boundary(300)], &remedy);
+        if self.s3.is_some() && outage::may_pass(failure) { outage::unavailable(problem) } else { problem }
     }
 
     pub fn silence(&self, what: &str) -> Problem {
-        self.failed(
-            what,
-            "it does not answer",
-            if self.s3.is_some() { outage::REMEDY } else { ABOUT_A_FOLDER },
-        )
+        let problem = self.failed(what, "it does not answer", ABOUT_A_FOLDER);
+        if self.s3.is_some() { outage::unavailable(problem) } else { problem }
     }
 
     fn failed(&self, what: &str, cause: &str, remedy: &str) -> Problem {

@@ -1,7 +1,7 @@
 //! Asking for an archive, and steering it.
 
 use drover_model::{
-    Key, Migration, Phase, Problem, Purpose, Reason, activity,
+    Key, Migration, OperationKind, Phase, Problem, Reason, activity,
     archive::{self, ArchiveSpec, Store},
     group, lock,
     migration::Control,
@@ -27,9 +27,10 @@ impl Engine {
                     cluster.archives.within(namespace).filter(|each| group.is_named_by(&each.spec.workload));
                 let last =
                     own.max_by_key(|each| (each.meta.creation_timestamp, each.meta.revision())).cloned();
-                spec.workload =
-                    Some(group.subject()).filter(|_| group.server.is_some()).unwrap_or(spec.workload.clone());
-                let name = lock::next_name_for(cluster, &group, Purpose::LiveArchive);
+                spec.workload = Some(group.subject())
+                    .filter(|_| group.managed.is_some())
+                    .unwrap_or(spec.workload.clone());
+                let name = lock::next_name_for(cluster, &group, OperationKind::LiveArchive);
                 Ok::<_, Problem>((name, lock::holder(cluster, &group).cloned(), last))
             })?;
             let is_same = |it: &Migration| {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_model::{
-    Key, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject,
+    Key, Kind, Migration, MoveRequest, OperationKind, Problem, Reason, Subject,
     archive::{ArchivedVolume, Receipt},
     cluster::ClaimPhase,
     group, lock, names, units,
@@ -11,7 +11,7 @@ use drover_model::{
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use serde_json::json;
 
-use crate::{Engine, Result, index::Indexed, migrations::affinity_to};
+use crate::{Engine, Result, executors::writes::affinity_to, index::Indexed};
 
 /// How long an engine takes to fail what was running on a node that has just been marked offline.
 const FAILING: Duration = Duration::from_secs(10);
@@ -43,8 +43,8 @@ impl Engine {
             let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
             let holder = group
                 .and_then(|group| lock::holder(cluster, &group))
-                .filter(|_| request.purpose() == Purpose::Recovery);
-            holder.is_none_or(|it| !it.is_active() || it.purpose() == Purpose::Recovery).then_some(())
+                .filter(|_| request.operation() == OperationKind::Recovery);
+            holder.is_none_or(|it| !it.is_active() || it.operation() == OperationKind::Recovery).then_some(())
         });
         let _ = tokio::time::timeout(FAILING, is_free).await;
     }

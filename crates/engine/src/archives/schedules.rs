@@ -100,7 +100,9 @@ pub(crate) async fn prune(engine: &Engine) -> Result<()> {
     for pruning in engine.read(|cluster| schedule::prunings(cluster, Timestamp::now())) {
         outcome = outcome.and(prune_one(engine, pruning).await);
     }
-    if outcome.as_ref().is_err_and(|problem| matches!(problem.reason, Reason::Store | Reason::LastCopy)) {
+    if outcome.as_ref().is_err_and(|problem| {
+        matches!(problem.reason, Reason::Store | Reason::StoreUnavailable | Reason::LastCopy)
+    }) {
         tokio::time::sleep(STORE_PAUSE).await;
     }
     outcome

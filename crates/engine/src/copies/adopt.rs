@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_model::{
     Key, Kind, MoveRequest, Problem, Reason, Subject, Timestamp,
     cluster::{Claim, ClaimPhase, Volume},
-    copies, felis, group,
+    copies, group,
     kept::{self, KeptCopy},
     names, units,
 };
@@ -48,7 +48,7 @@ impl Engine {
                     }
                 };
             };
-            let in_use = felis::successor(cluster, claim).unwrap_or(claim);
+            let in_use = cluster.claim_in_use(claim);
             let subject = Subject::new(Kind::PersistentVolumeClaim, &in_use.meta.name);
             let group = group::resolve(cluster, &copy.claim.namespace, &subject)?;
             let usable = copies::named(cluster, &group, &copy.volume, Timestamp::now())?;
@@ -143,7 +143,7 @@ impl Engine {
                 self.create::<PersistentVolumeClaim>(&claims::for_creation(successor.clone())).await?;
             self.patch_any_version::<PersistentVolumeClaim>(
                 &created.fact().meta.version(),
-                claims::dressing(successor),
+                claims::metadata_patch(successor),
             )
             .await?;
         } else {
@@ -216,7 +216,7 @@ fn unparked(claim: &Key) -> serde_json::Value {
         names::KEPT_BY,
         names::KEPT_BOUND,
         names::DISCARD_AT,
-        names::HELD_BACK,
+        names::DELETION_BLOCKER,
         names::REQUESTED_BY,
     ];
     let mut annotations = serde_json::Value::from_iter(marks.map(|key| (key, ())));

@@ -6,7 +6,7 @@ use drover_model::{
 use k8s_openapi::api::core::v1::PersistentVolume;
 use serde_json::json;
 
-use crate::{Engine, Result, migrations};
+use crate::{Engine, Result, executors};
 
 /// What to do with a copy that turns out to be the last within reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Engine {
         let copy = self.kept_copy(volume)?;
         let meta = self.volume_named(volume)?.meta;
         let mut patch = match meta.label(names::KEPT_LABEL) {
-            None => migrations::parked(&copy.parking(meta.version(), Timestamp::now())),
+            None => executors::writes::parked(&copy.parking(meta.version(), Timestamp::now())),
             Some(_) => json!({}),
         };
         // A moment ago, so that it is due even on an engine whose clock is behind.
@@ -87,7 +87,7 @@ impl Engine {
         (annotations[names::DISCARD_AT], annotations[names::REQUESTED_BY]) = (json!(due), json!(by));
         annotations[names::CLEARED] =
             json!(is_last.then(|| format!("{by} confirmed that it is the last reachable copy")));
-        annotations[names::HELD_BACK].take();
+        annotations[names::DELETION_BLOCKER].take();
         self.patch::<PersistentVolume>(&meta.version(), patch).await?;
         let which = if is_last { "last reachable copy" } else { "copy" };
         self.record(

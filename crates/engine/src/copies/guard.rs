@@ -1,6 +1,10 @@
 //! The admission policy that keeps a claim off a folder which its data has left.
 
-use drover_model::{Reason, stale};
+use drover_model::{
+    Reason,
+    effects::{self, Outcome},
+    stale,
+};
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
@@ -21,7 +25,7 @@ impl Engine {
         for binding in stale::bindings() {
             self.set_guard::<ValidatingAdmissionPolicyBinding>(binding, is_wanted).await?;
         }
-        self.0.index.write(|cluster| cluster.guarded = Some(folders));
+        self.0.index.write(|cluster| effects::remember(cluster, &Outcome::Guarded(folders)));
         Ok(())
     }
 

@@ -2,8 +2,9 @@
 
 use drover_model::{
     Key, Migration, Problem, Reason, Timestamp, archive,
-    cluster::Sighting,
-    copies::{self, Deleter, Spot, Verdict},
+    cluster::Inspection,
+    copies::{self, CopyLocation, Deleter, Verdict},
+    effects::{self, Outcome},
 };
 
 use crate::{Engine, Result, migrations::is_passing};
@@ -11,45 +12,45 @@ use crate::{Engine, Result, migrations::is_passing};
 impl Engine {
     /// Why the claim's copy `id` must not be deleted, by looks that are all made now.
     pub(crate) async fn objection(&self, claim: &Key, id: &str, deleter: Deleter) -> Result<Option<Problem>> {
-        self.0.index.write(|cluster| cluster.sightings.clear());
+        self.0.index.write(|cluster| cluster.inspections.clear());
         loop {
             match self.read(|cluster| copies::may_delete(cluster, claim, id, deleter, Timestamp::now())) {
                 Verdict::Safe(_) => return Ok(None),
                 Verdict::Last(problem) => return Ok(Some(problem)),
-                Verdict::Look(spot) => self.look(&spot).await?,
+                Verdict::Inspect(location) => drop(self.inspect(&location).await?),
             }
         }
     }
 
-    /// Notes what is there. Fails only if the API server is in the way, which says nothing of the copy.
-    pub(crate) async fn look(&self, spot: &Spot) -> Result<()> {
-        let seen = match spot {
-            Spot::Folder { node, path, .. } => self.look_at_folder(node, path).await?,
-            Spot::Archive { record, .. } => match self.look_at_archive(record).await {
-                Ok(()) => Sighting::default(),
+    /// Notes in the index what is there. Fails only if the API server is in the way, which says nothing of the copy.
+    pub(crate) async fn inspect(&self, location: &CopyLocation) -> Result<Outcome> {
+        let seen = match location {
+            CopyLocation::Folder { node, path, .. } => self.look_at_folder(node, path).await?,
+            CopyLocation::Archive { record, .. } => match self.look_at_archive(record).await {
+                Ok(()) => Inspection::default(),
                 Err(problem) => {
                     unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.')))
                 }
             },
         };
-        let seen = Sighting { at: Timestamp::now(), ..seen };
-        self.0.index.write(|cluster| drop(cluster.sightings.insert(spot.id().into(), seen)));
-        Ok(())
+        let outcome = Outcome::Inspected(location.id().into(), Inspection { at: Timestamp::now(), ..seen });
+        self.0.index.write(|cluster| effects::remember(cluster, &outcome));
+        Ok(outcome)
     }
 
-    pub(super) async fn look_at_folder(&self, node: &str, path: &str) -> Result<Sighting> {
+    pub(super) async fn look_at_folder(&self, node: &str, path: &str) -> Result<Inspection> {
         if self.is_silent(node).await? {
             return Ok(unseen(format!("is out of reach, since {node} does not answer")));
         }
         self.install_namespace().await?;
         Ok(match self.probe_folder(node, path).await {
-            Ok(Some(found)) => Sighting {
+            Ok(Some(found)) => Inspection {
                 files_and_bytes: Some((found.files, found.allocated_bytes.max(found.apparent_bytes))),
                 folder_id: found.folder_id,
-                ..Sighting::default()
+                ..Inspection::default()
             },
             // It has too many files to count, and so is there.
-            Ok(None) => Sighting::default(),
+            Ok(None) => Inspection::default(),
             Err(problem) if problem.reason == Reason::NotFound => {
                 unseen(format!("has lost its folder {path}"))
             }
@@ -67,6 +68,6 @@ impl Engine {
     }
 }
 
-fn unseen(fault: String) -> Sighting {
-    Sighting { fault: Some(fault), ..Sighting::default() }
+fn unseen(fault: String) -> Inspection {
+    Inspection { fault: Some(fault), ..Inspection::default() }
 }

@@ -1,6 +1,6 @@
-//! The `MinecraftServer` resource. Its spec keeps growing, so it is read field by field and only ever patched.
+//! The `MinecraftServer` resource.
 
-use drover_model::felis::Server;
+use drover_model::{cluster::Managed, felis};
 use kube::CustomResource;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -12,25 +12,10 @@ use crate::index::facts::{self, indexed};
 #[kube(namespaced, status = "Value", schema = "disabled")]
 pub(crate) struct Spec(Map<String, Value>);
 
-indexed!(ServerResource => felis_servers: Server = server);
+indexed!(ServerResource => managed: Managed = server);
 
-fn server(resource: &ServerResource) -> Server {
+fn server(resource: &ServerResource) -> Managed {
     let (spec, status) =
         (Value::Object(resource.spec.0.clone()), resource.status.clone().unwrap_or_default());
-    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(String::from);
-    Server {
-        meta: facts::meta(&resource.metadata),
-        desired_state: text(&spec["desiredState"]).unwrap_or_default(),
-        node: text(&spec["nodeName"]),
-        claim: text(&spec["storage"]["claimName"]),
-        is_exempt: spec["reaperExempt"] == true,
-        has_rcon: spec["rcon"]["enabled"] == true,
-        has_notice: status["stopNoticeAt"].is_string(),
-        phase: text(&status["phase"]).unwrap_or_default(),
-        ready: status["ready"] == true,
-        last_node: text(&status["nodeName"]),
-        is_behind: status["observedGeneration"]
-            .as_i64()
-            .is_some_and(|seen| Some(seen) < resource.metadata.generation),
-    }
+    felis::managed(facts::meta(&resource.metadata), resource.metadata.generation, spec, status)
 }

@@ -77,7 +77,7 @@ impl Index {
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<crate::archives::ArchiveResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<crate::archives::ScheduleResource>(client.clone()));
-        watches.spawn(index.clone().follow_optional::<crate::felis::ServerResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<crate::platforms::ManagedResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));

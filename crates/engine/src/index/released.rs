@@ -5,10 +5,10 @@ use drover_model::{
     Cluster, Key, Phase, Timestamp,
     archive::{self, schedule},
     copies::{self, Deleter, Verdict},
+    effects::{Effect, MoverCommand, Observed, Step},
     kept,
     migration::PassKind,
-    step::{self, Action, Observed, Step},
-    units,
+    operations, units,
 };
 use serde_json::{Value, json};
 
@@ -75,8 +75,11 @@ fn its_held_move_goes_on() {
     let (cluster, now) = cluster();
     let mut held = cluster.migrations.all().find(|it| it.status.phase == Phase::Synced).unwrap().clone();
     held.spec.cutover = true;
-    let step = step::decide(&held, &cluster, &Observed::new(now), now);
-    assert!(matches!(step, Step::Act(Action::StartPass { kind: PassKind::Copy, .. })), "{step:?}");
+    let step = operations::decide(&held, &cluster, &Observed::new(now), now);
+    assert!(
+        matches!(step, Step::Act(Effect::Mover(MoverCommand::StartPass { kind: PassKind::Copy, .. }))),
+        "{step:?}"
+    );
 }
 
 #[test]
@@ -88,7 +91,10 @@ fn its_kept_copy_and_its_archive_are_known_and_the_schedule_is_not_due() {
     let true_copy = cluster.claims.0[&copy.claim].volume.as_deref();
     for id in [&copy.volume, &archive.id] {
         let verdict = copies::may_delete(&cluster, &copy.claim, id, Deleter::Anyone, now);
-        assert!(matches!(&verdict, Verdict::Look(spot) if Some(spot.id()) == true_copy), "{verdict:?}");
+        assert!(
+            matches!(&verdict, Verdict::Inspect(location) if Some(location.id()) == true_copy),
+            "{verdict:?}"
+        );
     }
     assert_eq!(schedule::due(&cluster, now), []);
 }

@@ -42,7 +42,7 @@ pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
 
 /// The successor in a move's record, which is trusted with the claim's content but not with where it goes.
 /// An owner that has gone since is left out, since the garbage collector would delete the claim for it.
-pub(super) fn recorded(cluster: &Cluster, key: &Key, manifest: &str) -> Result<Value, Problem> {
+pub(crate) fn recorded(cluster: &Cluster, key: &Key, manifest: &str) -> Result<Value, Problem> {
     let is_this_claim = |claim: &Value| {
         claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name
     };
@@ -75,7 +75,7 @@ pub(crate) fn for_creation(mut successor: Value) -> Value {
 }
 
 /// A merge patch with the successor's metadata. Restoring its field managers keeps server-side apply free of conflicts.
-pub(crate) fn dressing(mut successor: Value) -> Value {
+pub(crate) fn metadata_patch(mut successor: Value) -> Value {
     let mut metadata = successor["metadata"].take();
     metadata["annotations"][names::NUDGE] = Value::Null;
     if let Value::Object(fields) = &mut metadata {

@@ -1,20 +1,20 @@
-//! The loop of one move: observe, decide, do.
+//! The loop of one operation: observe, decide, do.
 
 use std::{collections::HashMap, time::Duration};
 
 use drover_model::{
-    Key, Migration, Phase, Problem, Reason, Timestamp,
+    Key, Migration, Phase, Reason, Timestamp,
+    effects::{self, Effect, Observed, Step},
     migration::MigrationStatus,
-    names,
-    step::{self, Action, Observed, Obstacle, Step},
+    names, operations,
 };
 use tokio::{
     task::JoinSet,
     time::{Instant, sleep, timeout},
 };
 
-use super::{passes::Passes, perform::perform};
-use crate::{Result, archives::outage, leader::Leader};
+use super::passes::Passes;
+use crate::{executors, leader::Leader};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
@@ -60,26 +60,16 @@ struct Driver {
     attempt: u32,
     observed: Observed,
     passes: Passes,
-    /// The action that was tried last, and how long to wait before it is tried again.
-    last: Option<(Action, Duration)>,
-    failing_since: Option<Instant>,
+    /// The effect that was tried last, and how long to wait before it is tried again.
+    last: Option<(Effect, Duration)>,
+
     announcements: JoinSet<()>,
 }
 
 impl Driver {
     fn new(leader: Leader, key: Key, uid: String) -> Self {
         let (observed, passes) = (Observed::new(Timestamp::now()), Passes::default());
-        Self {
-            leader,
-            key,
-            uid,
-            attempt: 0,
-            observed,
-            passes,
-            last: None,
-            failing_since: None,
-            announcements: JoinSet::new(),
-        }
+        Self { leader, key, uid, attempt: 0, observed, passes, last: None, announcements: JoinSet::new() }
     }
 
     async fn run(mut self) {
@@ -94,18 +84,18 @@ impl Driver {
             }
             let pause = match step {
                 _ if !self.leader.may_act() => {
-                    self.observed.since = Timestamp::now();
+                    self.observed.restart_deadlines(Timestamp::now());
                     Duration::from_millis(100)
                 }
                 Step::Done => break,
                 Step::Wait(until) => {
-                    self.overcame_obstacle();
+                    self.observed.forget_obstacle();
                     until.map_or(Duration::MAX, |until| {
                         until.duration_since(Timestamp::now()).try_into().unwrap_or_default()
                     })
                 }
                 Step::Record(status) => self.record(&migration, *status).await,
-                Step::Act(action) => self.act(&migration, action, is_urgent).await,
+                Step::Act(effect) => self.act(&migration, effect, is_urgent).await,
             };
             if !pause.is_zero() {
                 let woken = async {
@@ -132,7 +122,7 @@ impl Driver {
                     (migration.status.attempt, Observed::new(now), Passes::default());
             }
             self.passes.report(migration, &mut self.observed);
-            Some((migration.clone(), step::decide(migration, cluster, &self.observed, now)))
+            Some((migration.clone(), operations::decide(migration, cluster, &self.observed, now)))
         })
     }
 
@@ -160,21 +150,21 @@ impl Driver {
         }
         if is_new_course {
             self.last = None;
-            self.overcame_obstacle();
+            self.observed.forget_obstacle();
         }
         Duration::ZERO
     }
 
-    async fn act(&mut self, migration: &Migration, action: Action, is_urgent: bool) -> Duration {
-        // The same action again means that it failed, or that the watch has yet to show its effect.
+    async fn act(&mut self, migration: &Migration, effect: Effect, is_urgent: bool) -> Duration {
+        // The same effect again means that it failed, or that the watch has yet to show its effect.
         let mut next_pause = FIRST_PAUSE;
-        if let Some((_, pause)) = self.last.take().filter(|(last, _)| *last == action) {
-            if self.await_other_step(&action, pause).await {
+        if let Some((_, pause)) = self.last.take().filter(|(last, _)| *last == effect) {
+            if self.await_other_step(&effect, pause).await {
                 return Duration::ZERO;
             }
             next_pause = (pause * 2).min(if is_urgent { LONGEST_URGENT_PAUSE } else { LONGEST_PAUSE });
         }
-        let name = action_name(&action);
+        let name = effect.name();
         tracing::debug!(migration = %self.key, phase = ?migration.status.phase, "before step: {name}");
         let Leader { engine, closing, .. } = &mut self.leader;
         // Measuring and launching can take minutes, and need not finish.
@@ -186,20 +176,20 @@ impl Driver {
             }
         };
         let outcome = tokio::select! {
-            outcome = perform(engine, migration, &action, &mut self.observed, &mut self.passes) => outcome,
+            outcome = executors::execute(engine, migration, &effect, &mut self.passes) => outcome,
             () = is_called_off, if migration.status.phase == Phase::Preparing && !is_urgent => return Duration::ZERO,
         };
-        tracing::debug!(migration = %self.key, phase = ?migration.status.phase, ?outcome, "after step: {name}");
-        self.note_outcome(outcome);
-        self.last = Some((action, next_pause));
+        tracing::debug!(migration = %self.key, phase = ?migration.status.phase, problem = ?outcome.as_ref().err(), "after step: {name}");
+        effects::observe(&mut self.observed, &effect, outcome, Timestamp::now());
+        self.last = Some((effect, next_pause));
         Duration::ZERO
     }
 
-    /// Whether the next step stopped being `action` within `pause`.
-    async fn await_other_step(&mut self, action: &Action, pause: Duration) -> bool {
+    /// Whether the next step stopped being `effect` within `pause`.
+    async fn await_other_step(&mut self, effect: &Effect, pause: Duration) -> bool {
         let (mut changes, deadline) = (self.leader.engine.changes(), Instant::now() + pause);
         loop {
-            let is_same = matches!(self.decide(), Some((_, Step::Act(next))) if next == *action);
+            let is_same = matches!(self.decide(), Some((_, Step::Act(next))) if next == *effect);
             if !is_same || !self.leader.may_act() {
                 return true;
             }
@@ -209,39 +199,4 @@ impl Driver {
             let _ = tokio::time::timeout_at(deadline, changes.changed()).await;
         }
     }
-
-    fn note_outcome(&mut self, outcome: Result<()>) {
-        let problem = match outcome {
-            Ok(()) => return self.overcame_obstacle(),
-            Err(problem) => problem,
-        };
-        let Some(patience) = patience_with(&problem) else {
-            if problem.reason == Reason::ClusterUnreachable {
-                self.observed.since = Timestamp::now();
-            }
-            return self.overcame_obstacle();
-        };
-        let is_lasting = self.failing_since.get_or_insert_with(Instant::now).elapsed() >= patience;
-        self.observed.obstacle = Some(Obstacle { problem, is_lasting });
-    }
-
-    fn overcame_obstacle(&mut self) {
-        (self.observed.obstacle, self.failing_since) = (None, None);
-    }
-}
-
-/// How long a step may go on failing like this before the move does. Absent if for ever.
-fn patience_with(problem: &Problem) -> Option<Duration> {
-    match problem.reason {
-        Reason::Conflict | Reason::ClusterUnreachable => None,
-        Reason::Store if outage::is_outage(problem) => Some(outage::PATIENCE),
-        Reason::DisruptionBudget | Reason::Maintenance => Some(Duration::from_secs(2)),
-        // An API server that has just started refuses everyone for a moment.
-        Reason::Forbidden | Reason::AdmissionRefused | Reason::Quota => Some(Duration::from_secs(6)),
-        _ => Some(Duration::from_secs(20)),
-    }
-}
-
-fn action_name(action: &Action) -> String {
-    format!("{action:?}").chars().take_while(char::is_ascii_alphabetic).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use drover_model::{Headline, Key, Migration, Phase, names, step, view::Note};
+use drover_model::{Headline, Key, Migration, Phase, names, view::Note};
 use k8s_openapi::api::core::v1::Event;
 use kube::{Api, api::ListParams};
 
@@ -15,8 +15,7 @@ impl Engine {
     pub async fn notes(&self, key: &Key) -> Result<Vec<Note>> {
         let (migration, pods) = self.read(|cluster| {
             let migration = cluster.migration(key)?;
-            let pods: BTreeSet<_> =
-                step::pods_of(cluster, migration).map(|pod| pod.meta.name.clone()).collect();
+            let pods: BTreeSet<_> = cluster.pods_of(migration).map(|pod| pod.meta.name.clone()).collect();
             Ok::<_, drover_model::Problem>((migration.clone(), pods))
         })?;
         let own = format!("involvedObject.uid={}", migration.meta.uid);

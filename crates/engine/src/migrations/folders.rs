@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_model::{Migration, Phase, Problem, Reason, Timestamp, cluster::Pod, step::Task, units};
+use drover_model::{Migration, Phase, Problem, Reason, Timestamp, cluster::Pod, migration::Task, units};
 use futures::future::try_join_all;
 
 use crate::{

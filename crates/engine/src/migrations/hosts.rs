@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use drover_model::{
-    Problem, Purpose, Reason, Timestamp,
+    OperationKind, Problem, Reason, Timestamp,
     cluster::Content,
     plan::{Findings, Plan},
     units,
@@ -30,12 +30,13 @@ impl Engine {
         &self,
         plan: &Plan,
         targets: &[&str],
-        purpose: Purpose,
+        operation: OperationKind,
         may_reuse: bool,
     ) -> Result<Findings> {
-        let adrift = plan.volumes.iter().filter(|volume| volume.lacks_affinity && purpose == Purpose::Move);
+        let unplaced =
+            plan.volumes.iter().filter(|volume| volume.lacks_affinity && operation == OperationKind::Move);
         let paths: Vec<_> =
-            plan.host_paths.iter().cloned().chain(adrift.map(|volume| volume.path.clone())).collect();
+            plan.host_paths.iter().cloned().chain(unplaced.map(|volume| volume.path.clone())).collect();
         let is_everywhere = paths.len() > plan.host_paths.len();
         let is_wanted = |node: &str| is_everywhere || node == plan.source_node || targets.contains(&node);
         let nodes: Vec<String> = self.read(|cluster| {

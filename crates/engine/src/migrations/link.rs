@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::movers::CONTROL_SOCKET;
+use crate::executors::movers::CONTROL_SOCKET;
 use crate::{
     Engine, Result,
     pods::{MOVER, Session},

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use drover_model::{
     Migration, Problem, Reason,
-    migration::{Pass, PassKind, Progress},
+    effects::{Observed, PassReport, PassState},
+    migration::{Pass, PassKind, Progress, Task},
     problem::sentence,
-    step::{Observed, Round, RoundState, Task},
 };
 use drover_mover::events::{Failure, FailureKind, PassDone, Request};
 use tokio::sync::Notify;
@@ -15,7 +15,7 @@ use super::link::{Link, Report};
 use crate::{Engine, archives::Stream};
 
 #[derive(Default)]
-pub(super) struct Passes {
+pub(crate) struct Passes {
     /// By pod. They stay open between passes, so that the last one starts without delay.
     links: BTreeMap<String, Link>,
     /// The pass that was started last, and its senders by volume.
@@ -65,14 +65,14 @@ impl Passes {
         }
         match &self.stream {
             Some(stream) => stream.report(observed),
-            None => observed.round = self.round(migration),
+            None => observed.hear(self.summary(migration), None),
         }
     }
 
-    fn round(&self, migration: &Migration) -> Option<Round> {
+    fn summary(&self, migration: &Migration) -> Option<PassReport> {
         let (number, kind, senders) = self.current.as_ref()?;
         let (mut counts, mut done, mut bytes_sent) = (Progress::default(), BTreeMap::new(), 0);
-        let round = |bytes_sent, state| Some(Round { number: *number, kind: *kind, bytes_sent, state });
+        let report = |bytes_sent, state| Some(PassReport { number: *number, kind: *kind, bytes_sent, state });
         for (volume, pod) in senders {
             let (sent, bytes, files) = match self.links.get(pod)?.report() {
                 Report::Running(p) => {
@@ -87,16 +87,16 @@ impl Passes {
                     done.insert(*volume, pass);
                     figures
                 }
-                Report::Failed(failure) => return round(0, RoundState::Failed(explain(migration, &failure))),
+                Report::Failed(failure) => return report(0, PassState::Failed(explain(migration, &failure))),
                 Report::OutOfReach(problem) => {
                     let message = format!(
                         "The sending mover on {} is out of reach. {}",
                         migration.sending_node(),
                         problem.message
                     );
-                    return round(
+                    return report(
                         0,
-                        RoundState::Failed(Problem::new(
+                        PassState::Failed(Problem::new(
                             Reason::SourceUnreachable,
                             message,
                             "Check that the node is up, then retry.",
@@ -110,10 +110,10 @@ impl Passes {
             (counts.files_done, counts.files_total) =
                 (counts.files_done + files.0, counts.files_total + files.1);
         }
-        round(
+        report(
             bytes_sent,
             if done.len() < senders.len() {
-                RoundState::Running(counts)
+                PassState::Running(counts)
             } else {
                 finished(*number, *kind, &done)
             },
@@ -121,7 +121,7 @@ impl Passes {
     }
 }
 
-fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> RoundState {
+fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> PassState {
     let total = |part: fn(&PassDone) -> u64| done.values().map(part).sum();
     let longest =
         |part: fn(&PassDone) -> f64| (done.values().map(part).fold(0.0, f64::max) * 1000.0).ceil() / 1000.0;
@@ -138,7 +138,7 @@ fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> Ro
         ..Pass::default()
     };
     let bytes_by_volume = done.iter().map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
-    RoundState::Done { pass, bytes_by_volume, sealed: done.values().all(|pass| pass.sealed) }
+    PassState::Done { pass, bytes_by_volume, sealed: done.values().all(|pass| pass.sealed) }
 }
 
 fn explain(migration: &Migration, failure: &Failure) -> Problem {

@@ -10,8 +10,8 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, ResourceQuota};
 use kube::{Api, ResourceExt, api::DeleteParams};
 use serde_json::json;
 
-use super::{claims, writes};
-use crate::{Engine, Result, error, index::Indexed};
+use super::claims;
+use crate::{Engine, Result, error, executors::writes, index::Indexed};
 
 /// Refusals of a pod that would be the same for its controller as for Drover.
 const REFUSED_TO_ANYONE: [&str; 5] = [

@@ -2,7 +2,7 @@
 
 use std::{path::Path, time::Duration};
 
-use drover_model::{Key, Migration, Problem, Reason, cluster::Pod, names};
+use drover_model::{Key, Problem, Reason, cluster::Pod, names};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolume};
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -44,7 +44,7 @@ impl Engine {
     }
 
     /// Returns where the folder is afterwards.
-    pub(super) async fn name_folder(&self, node: &str, path: &str, names: &[String]) -> Result<String> {
+    pub(crate) async fn name_folder(&self, node: &str, path: &str, names: &[String]) -> Result<String> {
         let holds_all = |base: &&Path| names.iter().all(|name| Path::new(name).starts_with(base));
         let Some(base) = Path::new(path).ancestors().skip(1).find(holds_all).and_then(Path::to_str) else {
             return Ok(path.into());
@@ -65,9 +65,9 @@ impl Engine {
     }
 
     /// It names the staging claim with a UID that no claim has, so nothing can be bound to it.
-    pub(super) async fn create_twin(
+    pub(crate) async fn create_twin(
         &self,
-        migration: &Migration,
+        holder: &str,
         like: &str,
         name: &str,
         path: &str,
@@ -78,9 +78,8 @@ impl Engine {
         let source = if spec["hostPath"].is_null() { "local" } else { "hostPath" };
         spec[source]["path"] = json!(path);
         spec["persistentVolumeReclaimPolicy"] = json!("Retain");
-        (spec["claimRef"]["uid"], spec["claimRef"]["resourceVersion"]) =
-            (json!(migration.meta.uid), Value::Null);
-        annotations[names::LOCK] = json!(migration.meta.uid);
+        (spec["claimRef"]["uid"], spec["claimRef"]["resourceVersion"]) = (json!(holder), Value::Null);
+        annotations[names::LOCK] = json!(holder);
         annotations[names::RECLAIM_POLICY] = json!(reclaim_policy);
         annotations[names::HANDLED] = json!("true");
         let metadata = json!({ "name": name, "labels": original.labels(), "annotations": annotations });

@@ -1,11 +1,11 @@
 //! What a user can ask for. Each only writes the wish; the engine that holds the Lease acts on it.
 
 use drover_model::{
-    Key, Migration, MoveRequest, Phase, Problem, Purpose, Reason, activity,
+    Key, Migration, MoveRequest, OperationKind, Phase, Problem, Reason, activity,
     archive::{self, Stage, Store},
     group, lock,
     migration::{Accept, Control, Side},
-    names, recovery, step, view,
+    names, recovery, view,
 };
 use serde_json::{Value, json};
 
@@ -35,8 +35,10 @@ impl Engine {
             if let Some(store) = &request.archive_to {
                 self.try_store(&request.namespace, store).await?;
             }
-            if let Some(failed) = self.failed_restore(request).filter(|_| request.purpose().is_restore()) {
-                if failed.purpose() == Purpose::Recovery && request.purpose() != Purpose::Recovery {
+            if let Some(failed) = self.failed_restore(request).filter(|_| request.operation().is_restore()) {
+                if failed.operation() == OperationKind::Recovery
+                    && request.operation() != OperationKind::Recovery
+                {
                     return Err(recovery::needless(&failed));
                 }
                 if failed.spec.target_node == spec.target_node
@@ -81,7 +83,7 @@ impl Engine {
                     ),
                 ));
             }
-            let workload = step::group_of(cluster, migration)?.subject();
+            let workload = group::of_record(cluster, migration)?.subject();
             let target = Some(migration.status.source_node.clone());
             Ok(MoveRequest {
                 bytes_per_second: migration.spec.bytes_per_second,
@@ -151,7 +153,7 @@ impl Engine {
     fn holder(&self, request: &MoveRequest) -> Result<Option<Migration>> {
         self.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
             Ok(group) => Ok(lock::holder(cluster, &group)
-                .filter(|holder| !lock::yields(holder, request.purpose()))
+                .filter(|holder| !lock::yields(holder, request.operation()))
                 .cloned()),
             // In mid-switch the claim is gone for a moment, and a Deployment's pod for good.
             Err(problem) => {
@@ -174,7 +176,7 @@ impl Engine {
                 .within(&request.namespace)
                 .filter(|each| group.is_named_by(&each.spec.workload));
             let latest = own.max_by_key(|each| each.meta.creation_timestamp)?;
-            let is_open = latest.purpose().is_restore() && latest.status.true_copy == Side::Source;
+            let is_open = latest.operation().is_restore() && latest.status.true_copy == Side::Source;
             (is_open
                 && latest.allows(Control::Retry).is_ok()
                 && archive::overtaken(cluster, latest).is_none())
@@ -217,16 +219,16 @@ impl Engine {
         request: &MoveRequest,
         annotations: Value,
     ) -> Result<Migration> {
-        let (mut spec, purpose) = (request.spec()?, request.purpose());
+        let (mut spec, operation) = (request.spec()?, request.operation());
         let name = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
-            // A Felis server's StatefulSet and claim are only its operator's means.
-            if group.server.is_some() {
+            // A managed workload's StatefulSet and claim are only its operator's means.
+            if group.managed.is_some() {
                 spec.workload = group.subject();
             }
-            match lock::holder(cluster, &group).filter(|holder| !lock::yields(holder, purpose)) {
+            match lock::holder(cluster, &group).filter(|holder| !lock::yields(holder, operation)) {
                 Some(holder) => Err(Problem { reason: Reason::Conflict, ..lock::refusal(holder) }),
-                None => Ok(lock::next_name_for(cluster, &group, purpose)),
+                None => Ok(lock::next_name_for(cluster, &group, operation)),
             }
         })?;
         self.install().await?;

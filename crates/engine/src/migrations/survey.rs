@@ -3,12 +3,13 @@
 use std::{collections::BTreeMap, sync::Mutex};
 
 use drover_model::{
-    Cluster, Kind, Migration, MoveRequest, Problem, Purpose, Reason, Subject, Timestamp,
+    Cluster, Migration, MoveRequest, OperationKind, Problem, Reason, Subject, Timestamp,
     cluster::{Disk, Size},
+    effects::Check,
     group::{self, Group},
     migration::Side,
+    operations,
     plan::{self, Findings, Plan, Question},
-    step::{self, Check},
     units,
 };
 use futures::future::join_all;
@@ -60,7 +61,7 @@ impl Engine {
         let known = self.read(|cluster| {
             let group = group::resolve(cluster, &request.namespace, &request.workload)?;
             let question = self.question_of(request);
-            plan::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
+            operations::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
         })?;
         // Changing a pin stops the workload, so that is asked for only when nothing else is in the way.
         let is_other = |problem: &&Problem| problem.reason != Reason::Pinned;
@@ -78,45 +79,22 @@ impl Engine {
     }
 
     /// The plan of a running move, made again.
-    pub(super) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
-        let target = Some(migration.spec.target_node.as_str()).filter(|_| !migration.is_archive());
-        let question = Question {
-            target,
-            asked_by: Some(&migration.meta.uid),
-            accept: &migration.spec.accept,
-            ..self.question(migration.purpose())
-        };
-        let survey = Survey { engine: self, question, find: &|cluster| step::group_of(cluster, migration) };
+    pub(crate) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
+        let question = Question { mover_architecture: self.mover_architecture(), ..Question::of(migration) };
+        let survey = Survey { engine: self, question, find: &|cluster| group::of_record(cluster, migration) };
         // First, since it is slow and the rest must be fresh.
-        let swapped = if after_pass > 0 && migration.purpose() == Purpose::Move {
+        let swapped = if after_pass > 0 && migration.operation() == OperationKind::Move {
             self.swapped_folder(migration).await?
         } else {
             None
         };
         // A workload that is down already does not wait for a second look at its host paths.
         let depth = if migration.status.down_since.is_some() { Depth::Ask } else { Depth::Hosts };
-        let (blocker, warnings) = match survey.run(depth).await {
-            Ok(plan) => {
-                let claims: Vec<_> = plan.volumes.iter().map(|volume| volume.claim.clone()).collect();
-                let has_changed = !migration.status.volumes.is_empty() && claims != migration.status.claims();
-                let message = format!("The workload's node-local claims are now {}.", claims.join(", "));
-                let changed = has_changed
-                    .then(|| Problem::new(Reason::Interference, message, "Cancel, and start a new move."));
-                // The record has the pins in its edits, which stay current.
-                let target_warnings = plan
-                    .targets
-                    .iter()
-                    .flat_map(|target| target.warnings.clone())
-                    .filter(|it| it.reason != Reason::Pinned);
-                (
-                    plan.obstacles().next().cloned().or(changed).or(swapped),
-                    plan.warnings.iter().cloned().chain(target_warnings).collect(),
-                )
-            }
+        let check = match survey.run(depth).await {
             Err(problem) if is_passing(&problem) => return Err(problem),
-            Err(problem) => (Some(problem), Vec::new()),
+            plan => Check::of(migration, plan, after_pass, Timestamp::now()),
         };
-        Ok(Check { after_pass, at: Timestamp::now(), blocker, warnings })
+        Ok(Check { blocker: check.blocker.or(swapped), ..check })
     }
 
     async fn plan_at(&self, request: &MoveRequest, depth: Depth) -> Result<Plan> {
@@ -137,7 +115,7 @@ impl Engine {
         workload: &Subject,
         stop: bool,
     ) -> Result<Option<Problem>> {
-        let question = self.question(Purpose::of_archive(stop));
+        let question = self.question(OperationKind::of_archive(stop));
         let survey =
             Survey { engine: self, question, find: &|cluster| group::resolve(cluster, namespace, workload) };
         Ok(survey.run(Depth::Ask).await?.obstacles().next().cloned())
@@ -148,13 +126,16 @@ impl Engine {
             target: request.target_node.as_deref(),
             bytes_per_second: request.bytes_per_second,
             accept: &request.accept,
-            ..self.question(request.purpose())
+            ..self.question(request.operation())
         }
     }
 
-    fn question<'a>(&self, purpose: Purpose) -> Question<'a> {
-        let mover_architecture = self.0.settings.mover_image.is_none().then(Self::own_architecture);
-        Question { purpose, mover_architecture, ..Question::default() }
+    fn question<'a>(&self, operation: OperationKind) -> Question<'a> {
+        Question { operation, mover_architecture: self.mover_architecture(), ..Question::default() }
+    }
+
+    fn mover_architecture(&self) -> Option<&'static str> {
+        self.0.settings.mover_image.is_none().then(Self::own_architecture)
     }
 }
 
@@ -169,7 +150,7 @@ pub(crate) fn is_passing(problem: &Problem) -> bool {
 impl Survey<'_> {
     fn plan(&self, findings: &Findings) -> Result<Plan> {
         self.engine.read(|cluster| {
-            plan::plan(cluster, &(self.find)(cluster)?, &self.question, findings, Timestamp::now())
+            operations::plan(cluster, &(self.find)(cluster)?, &self.question, findings, Timestamp::now())
         })
     }
 
@@ -195,7 +176,7 @@ impl Survey<'_> {
         let (on_source, on_targets, on_hosts, in_namespace) = tokio::join!(
             self.look_at_source(&outline, depth),
             join_all(candidates.iter().map(|node| self.look_at_target(&outline, node, depth))),
-            self.engine.look_at_hosts(&outline, with_hosts, self.question.purpose, depth != Depth::Measure),
+            self.engine.look_at_hosts(&outline, with_hosts, self.question.operation, depth != Depth::Measure),
             self.look_at_namespace(&outline),
         );
         let mut findings = in_namespace?;
@@ -225,18 +206,18 @@ impl Survey<'_> {
     }
 
     async fn look_at_namespace(&self, outline: &Plan) -> Result<Findings> {
-        match self.question.purpose {
-            purpose if outline.workload.kind == Kind::MinecraftServer => {
-                self.engine.felis_preflight(outline, purpose).await
+        match self.question.operation {
+            operation if outline.workload.kind.is_managed() => {
+                crate::platforms::preflight(self.engine, outline, operation).await
             }
-            Purpose::LiveArchive => Ok(Findings::default()),
+            OperationKind::LiveArchive => Ok(Findings::default()),
             _ => self.engine.preflight(outline).await,
         }
     }
 
     async fn look_at_source(&self, outline: &Plan, depth: Depth) -> Result<Findings> {
-        let (node, purpose) = (&outline.source_node, self.question.purpose);
-        if purpose == Purpose::Recovery {
+        let (node, operation) = (&outline.source_node, self.question.operation);
+        if operation == OperationKind::Recovery {
             return Ok(Findings::default());
         }
         let mut findings = Findings {
@@ -247,7 +228,7 @@ impl Survey<'_> {
             .blockers
             .iter()
             .all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::CsiVolume | Reason::Architecture));
-        if !depth.measures() || purpose.is_restore() || !findings.blockers.is_empty() || !is_measurable {
+        if !depth.measures() || operation.is_restore() || !findings.blockers.is_empty() || !is_measurable {
             return Ok(findings);
         }
         let measure = |volume: &plan::PlannedVolume| {

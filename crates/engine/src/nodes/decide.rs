@@ -2,7 +2,7 @@
 
 use drover_model::{
     Key, Timestamp,
-    admission::{self, Action, Decision, Rejection, checks, decision, invitation},
+    admission::{self, Action, Decision, Rejection, decision, invitation},
     cluster::{Labels, Node},
     view::{self, NodeView},
 };
@@ -77,8 +77,14 @@ impl Engine {
             self.update_gate().await?;
         }
 
-        let usable =
-            self.read(|cluster| checks::usable_report(cluster, &node, reason.is_some(), Timestamp::now()));
+        let usable = self.read(|cluster| {
+            drover_model::admission::decision::usable_report(
+                cluster,
+                &node,
+                reason.is_some(),
+                Timestamp::now(),
+            )
+        });
         let report = match usable {
             Some(report) => report,
             None => self.check_node(name, Some(&node.meta.uid)).await?,

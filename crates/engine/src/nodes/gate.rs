@@ -115,7 +115,9 @@ impl Engine {
         {
             tracing::warn!("{problem}");
         }
-        let is_held = |node: &Node| node.taints.iter().any(|taint| taint.key == policy::NOT_READY_TAINT);
+        let is_held = |node: &Node| {
+            node.taints.iter().any(|taint| taint.key == drover_model::admission::decision::NOT_READY_TAINT)
+        };
         let lifted = self.wait_for(|cluster| (!cluster.nodes.named(name).is_some_and(is_held)).then_some(()));
         let _ = tokio::time::timeout(TAINT_LIFTED, lifted).await;
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_model::{Key, Problem, Reason, Timestamp, cluster::Node, names, recovery};
+use drover_model::{Key, Problem, Reason, Timestamp, admission, cluster::Node, names, recovery};
 use k8s_openapi::api::coordination::v1::Lease;
 use serde_json::json;
 
@@ -67,11 +67,11 @@ impl Engine {
 
     /// Lifts the out-of-service taint of a node that is back. Its quarantine stays.
     pub(super) async fn readmit(&self, node: &Node) -> Result<()> {
-        if !recovery::has_returned(node) {
+        if !admission::has_returned(node) {
             return Ok(());
         }
         self.change_node(node, |node, taints| {
-            Ok(recovery::has_returned(node).then(|| recovery::readmitting(taints)))
+            Ok(admission::has_returned(node).then(|| recovery::readmitting(taints)))
         })
         .await
         .map(drop)

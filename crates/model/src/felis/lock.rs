@@ -1,10 +1,12 @@
 //! Felis's maintenance lock, and who holds it.
 
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Hold, Server, Write};
-use crate::{Cluster, Migration, Problem, Reason, cluster::Labels, step::Action, units};
+use super::server::Server;
+use crate::{
+    Cluster, Migration, Problem, Reason, cluster::Labels, effects::Write, migration::PlatformState, units,
+};
 
 pub(super) const LOCK: &str = "felis.lolicon.best/maintenance";
 /// Beside the lock, whose value has no room for it: `UID LOCK`, of the record that holds it.
@@ -20,7 +22,7 @@ pub struct Job {
     pub is_finished: bool,
 }
 
-impl Hold {
+impl PlatformState {
     pub(super) fn lock(&self) -> String {
         format!("migration@{:.0}", self.started)
     }
@@ -31,13 +33,13 @@ impl Hold {
 }
 
 /// The UID of the record that last took the lock, and whether the lock is still the one it took.
-pub(super) fn taker(server: &Server) -> Option<(&str, bool)> {
+pub(super) fn taker(server: Server<'_>) -> Option<(&str, bool)> {
     let (uid, lock) = server.meta.annotation(HOLDER)?.split_once(' ')?;
     Some((uid, server.meta.annotation(LOCK) == Some(lock)))
 }
 
 /// Why the annotation keeps `asked_by` out.
-pub(super) fn annotation_holder(server: &Server, asked_by: Option<&str>, now: Timestamp) -> Option<Problem> {
+pub(super) fn annotation_holder(server: Server, asked_by: Option<&str>, now: Timestamp) -> Option<Problem> {
     let (kind, time) = server.meta.annotation(LOCK)?.split_once('@')?;
     let time: Timestamp = time.parse().ok()?;
     let is_own = asked_by.is_some_and(|uid| taker(server) == Some((uid, true)));
@@ -76,7 +78,7 @@ impl Job {
 }
 
 /// A patch that removes Drover's lock, and never one that someone else has put in its place.
-pub(super) fn releasing(server: &Server) -> serde_json::Value {
+pub(super) fn releasing(server: Server) -> Value {
     let mut annotations = json!({ HOLDER: null });
     if taker(server).is_some_and(|(_, is_intact)| is_intact) {
         annotations[LOCK] = json!(null);
@@ -85,12 +87,12 @@ pub(super) fn releasing(server: &Server) -> serde_json::Value {
 }
 
 /// The lock never expires, so one whose record has ended or gone is released.
-pub(crate) fn orphaned_locks(cluster: &Cluster) -> impl Iterator<Item = Action> {
-    let is_orphan = |server: &&Server| {
+pub(super) fn orphaned_locks(cluster: &Cluster) -> Vec<Write> {
+    let is_orphan = |server: &Server| {
         let is_open =
             |uid| cluster.records_in(&server.meta.namespace).any(|it| it.meta.uid == uid && !it.is_settled());
-        taker(server).is_some_and(|(uid, _)| !is_open(uid))
+        taker(*server).is_some_and(|(uid, _)| !is_open(uid))
     };
-    let release = |server: &Server| Action::Felis(Write::Patch(server.meta.version(), releasing(server)));
-    cluster.felis_servers.all().filter(is_orphan).map(release)
+    let release = |server: Server| server.patch(releasing(server));
+    cluster.managed.all().map(Server::of).filter(is_orphan).map(release).collect()
 }

@@ -2,10 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cluster, Problem, Reason, cluster::Node};
+use super::server::is_game;
+use crate::{
+    Cluster, Problem, Reason,
+    cluster::{Node, PodShape},
+    names,
+};
 
 const ROLE_LABEL: &str = "felis.node-restriction.kubernetes.io/role";
-pub(super) const IDENTITY_LABEL: &str = "felis.node-restriction.kubernetes.io/identity";
+
+const IDENTITY_LABEL: &str = "felis.node-restriction.kubernetes.io/identity";
 const APPROVED_LABEL: &str = "felis.node-restriction.kubernetes.io/approved";
 const QUARANTINE_TAINT: &str = "felis.lolicon.best/unapproved";
 
@@ -35,7 +41,7 @@ pub fn standing(cluster: &Cluster, node: &Node) -> Option<Standing> {
         "run its reachability probes",
         "set its three labels and lift its taint",
     ];
-    (is_marked || !cluster.felis_servers.0.is_empty()).then(|| Standing {
+    (is_marked || !cluster.managed.0.is_empty()).then(|| Standing {
         role: label(ROLE_LABEL).into(),
         identity: label(IDENTITY_LABEL).into(),
         approved: label(APPROVED_LABEL) == "true",
@@ -103,9 +109,9 @@ fn approval(node: &str) -> String {
 }
 
 /// A game pod tolerates no taint, which nothing else can tell while the server has no pod.
-pub(crate) fn target_problem(node: &Node) -> Option<Problem> {
+pub(super) fn target_problem(node: &Node) -> Option<Problem> {
     let is_told_elsewhere =
-        |key: &str| key.starts_with("node.kubernetes.io/") || key == crate::names::QUARANTINE_TAINT;
+        |key: &str| key.starts_with("node.kubernetes.io/") || key == names::QUARANTINE_TAINT;
     let taint =
         node.taints.iter().find(|taint| taint.repels() && !is_told_elsewhere(&taint.key)).map(|taint| {
             let message =
@@ -113,4 +119,11 @@ pub(crate) fn target_problem(node: &Node) -> Option<Problem> {
             Problem::new(Reason::Taint, message, "Choose another node.")
         });
     why_not_admitted(node).map(|cause| not_admitted(node, "target", cause)).or(taint)
+}
+
+/// The operator writes a game pod's node selector anew at each start, so it ties the pod to nothing.
+pub fn unpin(shape: &mut PodShape) {
+    if is_game(&shape.labels) {
+        shape.node_selector.0.retain(|requirement| requirement.key != IDENTITY_LABEL);
+    }
 }

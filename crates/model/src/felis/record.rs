@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Hold, Server};
-use crate::{Cluster, Migration, Problem, Reason};
+use super::server::Server;
+use crate::{Cluster, Migration, Problem, Reason, migration::PlatformState};
 
 pub(super) const RECORD: &str = "felis.lolicon.best/migration";
 
@@ -27,7 +27,7 @@ pub struct Operation {
     pub error: String,
 }
 
-pub(super) fn of(server: &Server) -> Option<serde_json::Result<Operation>> {
+pub(super) fn of(server: Server) -> Option<serde_json::Result<Operation>> {
     let parsed =
         serde_json::from_str::<Operation>(server.meta.annotation(RECORD).filter(|text| !text.is_empty())?);
     let (namespace, server) = (server.meta.namespace.clone(), server.meta.name.clone());
@@ -37,14 +37,19 @@ pub(super) fn of(server: &Server) -> Option<serde_json::Result<Operation>> {
 /// Newest first, without those that Drover wrote about its own moves.
 pub fn operations(cluster: &Cluster) -> Vec<Operation> {
     let is_felis_own = |it: &Operation| cluster.migrations.within(&it.namespace).all(|own| id(own) != it.id);
-    let mut all: Vec<_> =
-        cluster.felis_servers.all().filter_map(|server| of(server)?.ok()).filter(is_felis_own).collect();
+    let mut all: Vec<_> = cluster
+        .managed
+        .all()
+        .map(Server::of)
+        .filter_map(|server| of(server)?.ok())
+        .filter(is_felis_own)
+        .collect();
     all.sort_by_key(|operation| std::cmp::Reverse(operation.started));
     all
 }
 
 /// Felis takes up any record that is not settled, and so does its Retry.
-pub(super) fn unsettled(server: &Server) -> Option<Problem> {
+pub(super) fn unsettled(server: Server) -> Option<Problem> {
     let name = &server.meta.name;
     let (cause, remedy) = match of(server)? {
         Ok(operation) if matches!(operation.state.as_str(), "succeeded" | "aborted") => return None,
@@ -62,7 +67,7 @@ pub(super) fn id(record: &Migration) -> String {
 }
 
 /// FNV-1a, which every version computes alike.
-pub(super) fn fingerprint(server: &Server) -> String {
+pub(super) fn fingerprint(server: Server) -> String {
     let bytes = server.meta.annotation(RECORD).unwrap_or_default().bytes();
     let hash = bytes
         .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
@@ -70,12 +75,12 @@ pub(super) fn fingerprint(server: &Server) -> String {
 }
 
 /// The only state that Drover ever writes there, since Felis would drive any other.
-pub(super) fn succeeded(record: &Migration, hold: &Hold) -> String {
+pub(super) fn succeeded(record: &Migration, state: &PlatformState) -> String {
     let Migration { spec, status, .. } = record;
     let volume = &status.volumes[0];
     let succeeded = json!({
         "id": id(record),
-        "server": hold.server,
+        "server": state.server,
         "ownerId": "",
         "state": "succeeded",
         "stage": "succeeded",
@@ -84,8 +89,8 @@ pub(super) fn succeeded(record: &Migration, hold: &Hold) -> String {
         "sourcePVC": volume.claim,
         "targetPVC": volume.claim_after(),
         "backup": { "ref": "", "size": 0, "sha256": "" },
-        "started": format!("{:.9}", hold.started),
-        "updated": format!("{:.9}", status.phase_began().unwrap_or(hold.started)),
+        "started": format!("{:.9}", state.started),
+        "updated": format!("{:.9}", status.phase_began().unwrap_or(state.started)),
         "switched": true,
         "attempt": status.attempt - 1,
     });

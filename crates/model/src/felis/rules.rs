@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 
 use super::{
-    NOTICE_SECONDS, RUNNING, SERVER_LABEL, STOPPED, Server, is_game, is_hidden, lock, nodes, record,
+    Felis,
+    server::{NOTICE_SECONDS, RUNNING, SERVER_LABEL, STOPPED, Server, is_game},
 };
+use super::{lock, nodes, record};
 use crate::{
-    Cluster, Problem, Purpose, Reason,
-    cluster::{Operator, Pod},
+    Cluster, OperationKind, Problem, Reason,
+    cluster::{Node, Operator, Pod},
     group::Group,
-    plan::Question,
+    plan::{PlatformRules, Question},
 };
 
 const SYSTEM_LABEL: &str = "felis.lolicon.best/system-role";
@@ -17,14 +19,43 @@ const SYSTEM_LABEL: &str = "felis.lolicon.best/system-role";
 const REQUESTS: [(&str, &str); 2] =
     [("felis.lolicon.best/restart", "a restart"), ("felis.lolicon.best/live-backup", "a live backup")];
 
-pub(crate) fn blockers(
+impl PlatformRules for Felis {
+    fn blockers(
+        &self,
+        cluster: &Cluster,
+        group: &Group,
+        source: &str,
+        question: &Question,
+        now: Timestamp,
+    ) -> Vec<Problem> {
+        blockers(cluster, group, source, question, now)
+    }
+
+    /// Felis replaces no claim and evicts no pod.
+    fn waives(&self, group: &Group, problem: &Problem) -> bool {
+        group.managed.is_some()
+            && matches!(problem.reason, Reason::DisruptionBudget | Reason::ClaimHeld | Reason::NotRecreated)
+    }
+
+    fn warning(&self, group: &Group, question: &Question) -> Option<Problem> {
+        notice_warning(group, question.operation)
+    }
+
+    fn target_problem(&self, group: &Group, node: &Node) -> Option<Problem> {
+        group.managed.and_then(|_| nodes::target_problem(node))
+    }
+}
+
+fn blockers(
     cluster: &Cluster,
     group: &Group,
     source: &str,
     question: &Question,
     now: Timestamp,
 ) -> Vec<Problem> {
-    let Some(server) = group.server else { return Vec::from_iter(unseen_owner(cluster, group)) };
+    let Some(server) = group.managed.map(Server::of) else {
+        return Vec::from_iter(unseen_owner(cluster, group));
+    };
     let name = &server.meta.name;
     let exempt = server.is_exempt.then(|| {
         let message = format!("{name} is exempt from the reaper, and Felis does not migrate such a server.");
@@ -46,7 +77,7 @@ pub(crate) fn blockers(
     let is_overtaken = |uid: &&str| {
         cluster
             .records_in(group.namespace)
-            .any(|it| it.meta.uid == *uid && crate::lock::yields(it, question.purpose))
+            .any(|it| it.meta.uid == *uid && crate::lock::yields(it, question.operation))
     };
     let asked_by = lock::taker(server).map(|(uid, _)| uid).filter(is_overtaken).or(question.asked_by);
     let several = (group.claims.len() > 1).then(|| {
@@ -68,9 +99,12 @@ pub(crate) fn blockers(
 }
 
 /// Whether anyone is online is the operator's to find out, at the stop.
-pub(crate) fn notice_warning(group: &Group, purpose: Purpose) -> Option<Problem> {
-    let is_stopped = !matches!(purpose, Purpose::LiveArchive | Purpose::Recovery);
-    let server = group.server.filter(|it| is_stopped && it.has_rcon && it.desired_state == RUNNING)?;
+fn notice_warning(group: &Group, operation: OperationKind) -> Option<Problem> {
+    let is_stopped = !matches!(operation, OperationKind::LiveArchive | OperationKind::Recovery);
+    let server = group
+        .managed
+        .map(Server::of)
+        .filter(|it| is_stopped && it.has_rcon && it.desired_state == RUNNING)?;
     let message = format!(
         "If players are on {}, Felis gives them {NOTICE_SECONDS} s notice of the stop.",
         server.meta.name
@@ -87,7 +121,7 @@ fn unseen_owner(cluster: &Cluster, group: &Group) -> Option<Problem> {
             .claims
             .iter()
             .find_map(|claim| claim.meta.labels.get(SERVER_LABEL))
-            .filter(|_| is_hidden(cluster))
+            .filter(|_| cluster.hides_managed())
     };
     let server = has_game.or_else(has_label)?;
     let message = format!(
@@ -98,13 +132,13 @@ fn unseen_owner(cluster: &Cluster, group: &Group) -> Option<Problem> {
 }
 
 /// A server must be quiet, or else running steadily, so that Drover can stop it.
-fn unrest(cluster: &Cluster, server: &Server) -> Option<Problem> {
+fn unrest(cluster: &Cluster, server: Server) -> Option<Problem> {
     let is_stranger = |pod: &&Pod| {
         !is_game(&pod.meta.labels)
             && !pod.finished
             && pod.owner.as_ref().is_none_or(|owner| owner.kind != "Job")
     };
-    let cause = match (server.desired_state.as_str(), server.pods(cluster).find(is_stranger)) {
+    let cause = match (server.desired_state, server.pods(cluster).find(is_stranger)) {
         (STOPPED, _) if server.has_notice => "Felis has told its players that it is about to stop".into(),
         _ if server.is_behind => "its operator has not yet seen its latest change".into(),
         (_, Some(pod)) => format!("the pod {} works on it", pod.meta.name),
@@ -115,13 +149,13 @@ fn unrest(cluster: &Cluster, server: &Server) -> Option<Problem> {
     Some(not_quiet(server, &cause))
 }
 
-pub(super) fn not_quiet(server: &Server, cause: &str) -> Problem {
+pub(super) fn not_quiet(server: Server, cause: &str) -> Problem {
     let message = format!("{} is not quiet: {cause}.", server.meta.name);
     Problem::new(Reason::NotQuiet, message, "Wait until it is running or has stopped, or stop it in Felis.")
 }
 
 /// Felis's rule, but for other pods, which the caller judges.
-pub(super) fn why_not_quiet(cluster: &Cluster, server: &Server) -> Option<String> {
+pub(super) fn why_not_quiet(cluster: &Cluster, server: Server) -> Option<String> {
     let set = cluster.stateful_sets.get(&server.meta.namespace, &server.meta.name);
     Some(match server.pods(cluster).find(|pod| is_game(&pod.meta.labels)) {
         _ if server.desired_state != STOPPED => {
@@ -134,14 +168,14 @@ pub(super) fn why_not_quiet(cluster: &Cluster, server: &Server) -> Option<String
     })
 }
 
-fn source_problem(cluster: &Cluster, group: &Group, server: &Server, source: &str) -> Option<Problem> {
+fn source_problem(cluster: &Cluster, group: &Group, server: Server, source: &str) -> Option<Problem> {
     let node = cluster.nodes.named(source)?;
     if let Some(cause) = nodes::why_not_admitted(node) {
         return Some(nodes::not_admitted(node, "source", cause));
     }
     let volume = cluster.volume_of(group.claims[0])?;
     let mut requirements = volume.affinity.iter().flat_map(|term| term.labels.0.iter().chain(&term.fields));
-    let cause = match server.node.as_ref().or(server.last_node.as_ref()) {
+    let cause = match server.node.or(server.last_node) {
         Some(placed) if placed != source => format!("is placed on {placed}, but its world is on {source}"),
         None if !nodes::is_controller(node) => {
             format!("is placed on the controller, but its world is on {source}")

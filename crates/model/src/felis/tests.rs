@@ -1,9 +1,13 @@
-use super::*;
+use serde_json::json;
+
+use super::{server::*, *};
 use crate::{
-    Kind, Purpose, Subject,
+    Cluster, Key, Kind, OperationKind, Reason, Subject,
+    cluster::Managed,
+    effects::Write,
     fixtures::*,
-    group,
-    plan::{self, Findings, Question},
+    group, operations,
+    plan::{Findings, Question},
 };
 
 const PREFIX: &str = "felis.node-restriction.kubernetes.io";
@@ -20,14 +24,14 @@ fn felis() -> Cluster {
             .labels
             .extend(marks.map(|(key, value)| (format!("{PREFIX}/{key}"), value.into())));
     }
-    let (desired_state, phase, node) = (STOPPED.into(), STOPPED.into(), Some("a".into()));
-    let server = Server { meta: meta("shop", "smp"), desired_state, phase, node, ..Server::default() };
-    cluster.felis_servers.0.insert(server.meta.key(), server);
+    let spec = json!({ "desiredState": STOPPED, "nodeName": "a" });
+    let server = managed(meta("shop", "smp"), None, spec, json!({ "phase": STOPPED }));
+    cluster.managed.0.insert(server.meta.key(), server);
     cluster
 }
 
-fn server(cluster: &mut Cluster) -> &mut Server {
-    cluster.felis_servers.0.values_mut().next().unwrap()
+fn server(cluster: &mut Cluster) -> &mut Managed {
+    cluster.managed.0.values_mut().next().unwrap()
 }
 
 fn annotate(cluster: &mut Cluster, key: &str, value: &str) {
@@ -39,7 +43,7 @@ fn refusal(change: impl FnOnce(&mut Cluster)) -> Option<Reason> {
     change(&mut cluster);
     let group = group::resolve(&cluster, "shop", &Subject::new(Kind::MinecraftServer, "smp")).unwrap();
     let question = Question { target: Some("b"), ..Question::default() };
-    let plan = plan::plan(&cluster, &group, &question, &Findings::default(), at(0)).unwrap();
+    let plan = operations::plan(&cluster, &group, &question, &Findings::default(), at(0)).unwrap();
     plan.obstacles().next().map(|problem| problem.reason)
 }
 
@@ -52,7 +56,9 @@ fn add_pod(cluster: &mut Cluster, component: &str) {
 #[test]
 fn a_server_must_be_quiet_or_run_steadily() {
     let state = |desired: &str, phase: &str| {
-        refusal(|it| (server(it).desired_state, server(it).phase) = (desired.into(), phase.into()))
+        refusal(|it| {
+            (server(it).spec["desiredState"], server(it).status["phase"]) = (desired.into(), phase.into())
+        })
     };
     assert_eq!([state(STOPPED, STOPPED), state(RUNNING, RUNNING)], [None; 2]);
     for (desired, phase) in
@@ -61,7 +67,7 @@ fn a_server_must_be_quiet_or_run_steadily() {
         assert_eq!(state(desired, phase), Some(Reason::NotQuiet), "{desired} {phase}");
     }
     let changes: [fn(&mut Cluster); 4] = [
-        |it| server(it).ready = true,
+        |it| server(it).status["ready"] = json!(true),
         |it| server(it).is_behind = true,
         |it| add_pod(it, "server"),
         |it| add_pod(it, ""),
@@ -77,8 +83,8 @@ fn both_nodes_must_be_admitted_and_the_world_must_be_where_the_server_is() {
         assert_eq!(refusal(unlabel), Some(Reason::NotAdmitted), "{node} {label}");
     }
     assert_eq!(refusal(|it| it.node_mut("b").cordoned = true), Some(Reason::Cordoned));
-    assert_eq!(refusal(|it| server(it).node = Some("c".into())), Some(Reason::Affinity));
-    assert_eq!(refusal(|it| server(it).node = None), Some(Reason::Affinity));
+    assert_eq!(refusal(|it| server(it).spec["nodeName"] = json!("c")), Some(Reason::Affinity));
+    assert_eq!(refusal(|it| server(it).spec["nodeName"] = json!(null)), Some(Reason::Affinity));
 }
 
 #[test]
@@ -129,24 +135,25 @@ fn a_lock_whose_move_is_gone_is_released_but_not_one_that_has_replaced_it() {
             .meta
             .annotations
             .insert(lock::HOLDER.into(), "gone migration@2027-01-15T08:00:00Z".into());
-        let Some(crate::step::Action::Felis(Write::Patch(_, patch))) = orphaned_locks(&cluster).next() else {
-            panic!()
-        };
+        let Some(Write::PatchManaged { patch, .. }) = lock::orphaned_locks(&cluster).pop() else { panic!() };
         assert_eq!(patch["metadata"]["annotations"].get(lock::LOCK).is_some(), is_removed);
     }
 }
 
 #[test]
 fn a_plan_tells_of_the_notice_only_where_players_may_get_one() {
-    let is_told = |has_rcon, desired: &str, purpose| {
+    let is_told = |has_rcon, desired: &str, operation| {
         let mut cluster = felis();
-        (server(&mut cluster).has_rcon, server(&mut cluster).desired_state) = (has_rcon, desired.into());
+        (server(&mut cluster).spec["rcon"]["enabled"], server(&mut cluster).spec["desiredState"]) =
+            (json!(has_rcon), desired.into());
         let group = group::resolve(&cluster, "shop", &Subject::new(Kind::MinecraftServer, "smp")).unwrap();
-        let question = Question { purpose, ..Question::default() };
-        let plan = plan::plan(&cluster, &group, &question, &Findings::default(), at(0)).unwrap();
+        let question = Question { operation, ..Question::default() };
+        let plan = operations::plan(&cluster, &group, &question, &Findings::default(), at(0)).unwrap();
         plan.warnings.iter().any(|warning| warning.message.contains("30 s notice"))
     };
-    assert!(is_told(true, RUNNING, Purpose::Move) && is_told(true, RUNNING, Purpose::FencedArchive));
-    assert!(!is_told(false, RUNNING, Purpose::Move) && !is_told(true, STOPPED, Purpose::Move));
-    assert!(!is_told(true, RUNNING, Purpose::LiveArchive));
+    assert!(
+        is_told(true, RUNNING, OperationKind::Move) && is_told(true, RUNNING, OperationKind::StoppedArchive)
+    );
+    assert!(!is_told(false, RUNNING, OperationKind::Move) && !is_told(true, STOPPED, OperationKind::Move));
+    assert!(!is_told(true, RUNNING, OperationKind::LiveArchive));
 }

@@ -3,8 +3,9 @@
 use drover_engine::Result;
 use drover_model::{
     Cluster, Key, Problem, Reason, Subject,
-    archive::{self, ArchiveView, Store},
+    archive::Store,
     group, units,
+    view::archive::{self, ArchiveView},
 };
 use indicatif::ProgressBar;
 

@@ -122,7 +122,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 fn restore_named(session: &Session, key: &Key) -> Option<Migration> {
     session
         .engine
-        .read(|cluster| cluster.migration(key).ok().filter(|found| found.purpose().is_restore()).cloned())
+        .read(|cluster| cluster.migration(key).ok().filter(|found| found.operation().is_restore()).cloned())
 }
 
 async fn control(session: &Session, which: Which, control: Control) -> Result<()> {

@@ -3,7 +3,7 @@
 use drover_engine::Result;
 use drover_model::{
     Cluster,
-    archive::{Schedule, ScheduleSpec, schedule},
+    archive::{Schedule, ScheduleSpec},
     group, units,
 };
 
@@ -75,7 +75,7 @@ pub async fn list(session: &Session, scope: &Scope) -> Result<()> {
                 let group = group::resolve(cluster, &meta.namespace, &spec.workload);
                 (
                     group.map_or(spec.workload.clone(), |group| group.subject()),
-                    schedule::latest(cluster, each),
+                    drover_model::view::archive::latest(cluster, each),
                 )
             });
             let latest = or_dash(latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));

@@ -27,7 +27,7 @@ pub async fn approve(session: &Session, Approval { name, reason }: Approval) -> 
     };
     let node = checks::following(engine, &name, approval).await?;
     session.show(&node, |_| output::line(format_args!("{name} is approved.")));
-    node.felis.and_then(|standing| standing.advice(&node.name)).into_iter().for_each(output::note);
+    node.platform.and_then(|standing| standing.advice(&node.name)).into_iter().for_each(output::note);
     Ok(())
 }
 

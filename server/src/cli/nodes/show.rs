@@ -14,7 +14,7 @@ use crate::cli::{
 };
 
 pub fn table(nodes: &[NodeView]) -> Table {
-    let felis = if nodes.iter().any(|node| node.felis.is_some()) { "FELIS" } else { "" };
+    let felis = if nodes.iter().any(|node| node.platform.is_some()) { "FELIS" } else { "" };
     let mut table =
         Table::new(&["NAME", "ROLE", "STATUS", "APPROVAL", "CHECKS", "ADDRESSES", "ARCH", "VERSION", felis]);
     for node in nodes {
@@ -42,7 +42,7 @@ pub fn table(nodes: &[NodeView]) -> Table {
             &addresses,
             &node.architecture,
             &node.version,
-            &node.felis.as_ref().map(|standing| standing.summary()).unwrap_or_default(),
+            &node.platform.as_ref().map(|standing| standing.summary()).unwrap_or_default(),
         ]);
     }
     table
@@ -59,7 +59,7 @@ pub fn node(session: &Session, name: &str) -> Result<()> {
                 None => "No invitation was open for this name.".into(),
             });
         }
-        if let Some(advice) = node.felis.as_ref().and_then(|standing| standing.advice(&node.name)) {
+        if let Some(advice) = node.platform.as_ref().and_then(|standing| standing.advice(&node.name)) {
             output::print(format_args!("\n{advice}\n"));
         }
         if let Some(report) = &node.checks {

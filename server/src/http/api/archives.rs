@@ -5,9 +5,10 @@ use drover_app::refusal::Refusal;
 use drover_app::rights::Right;
 use drover_engine::{Found, LastCopy, Recovery};
 use drover_model::MoveRequest;
-use drover_model::archive::{Archive, ArchiveSpec, ArchiveView, Restore, Schedule, ScheduleSpec, Store};
+use drover_model::archive::{Archive, ArchiveSpec, Restore, Schedule, ScheduleSpec, Store};
 use drover_model::copies::Choice;
 use drover_model::migration::{Accept, Control};
+use drover_model::view::archive::ArchiveView;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -4,7 +4,7 @@ use drover_app::backend::{Action, Done, NodeId};
 use drover_app::refusal::Refusal;
 use drover_app::rights::Right;
 use drover_model::admission::{self, AdmissionView, InviteRequest, Resident};
-use drover_model::drain::Drain;
+use drover_model::operations::drain::Drain;
 use drover_model::view::{self, NodeView};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -25,7 +25,7 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     drover("nodes recover worker-1 --yes").refused("worker-1 is online");
 
     // One workload is behind the fence of a move when its node dies.
-    let engine = Engine::freezing_at(&other, |step| step.name == "after step: HoldPod");
+    let engine = Engine::freezing_at(&other, |step| step.name == "after step: AddPodFinalizer");
     let failed = other.migrate("sts/db --to worker-2");
     engine.frozen();
     lab.run("stop worker-1");

@@ -155,7 +155,7 @@ fn a_server_that_drover_has_stopped_is_put_back_or_left_to_whoever_took_it_over(
         engine.frozen();
         moving
     };
-    frozen_in("Finishing", "after step: Felis").tell("cancel --wait").ok();
+    frozen_in("Finishing", "after step: DeleteStatefulSet").tell("cancel --wait").ok();
     app.assert_runs_on(SOURCE);
     assert_eq!(lock(&felis), Value::Null);
 

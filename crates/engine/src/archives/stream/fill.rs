@@ -8,7 +8,7 @@ use std::{
 use drover_model::{
     archive::{ArchivedVolume, Receipt},
     migration::PassKind,
-    step::Task,
+    migration::Task,
 };
 use drover_mover::events::{self, Event};
 use tokio::{

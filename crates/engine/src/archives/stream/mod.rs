@@ -8,9 +8,9 @@ use std::sync::Arc;
 use drover_model::{
     Migration, Problem, Reason, Timestamp,
     archive::{ArchivedVolume, Receipt},
-    migration::{Pass, PassKind, Progress},
+    effects::{Observed, Packing, PassReport, PassState},
+    migration::{Pass, PassKind, Progress, Task},
     problem::sentence,
-    step::{Observed, Packing, Round, RoundState, Task},
     units,
 };
 use drover_mover::events::{self, Failure, FailureKind};
@@ -26,14 +26,14 @@ use crate::{
 
 /// Dropping it ends the pass.
 pub(crate) struct Stream {
-    report: watch::Receiver<(Round, Option<Packing>)>,
+    report: watch::Receiver<(PassReport, Option<Packing>)>,
     _task: JoinSet<()>,
 }
 
 struct Run {
     engine: Engine,
     record: Migration,
-    report: watch::Sender<(Round, Option<Packing>)>,
+    report: watch::Sender<(PassReport, Option<Packing>)>,
     wake: Arc<Notify>,
 }
 
@@ -53,8 +53,8 @@ impl Stream {
         kind: PassKind,
         wake: Arc<Notify>,
     ) -> Self {
-        let round = Round { number, kind, bytes_sent: 0, state: RoundState::Running(Progress::default()) };
-        let (sender, report) = watch::channel((round, None));
+        let pass = PassReport { number, kind, bytes_sent: 0, state: PassState::Running(Progress::default()) };
+        let (sender, report) = watch::channel((pass, None));
         let mut task = JoinSet::new();
         task.spawn(
             Run { engine: engine.clone(), record: record.clone(), report: sender, wake }.run(number, kind),
@@ -64,26 +64,26 @@ impl Stream {
 
     pub fn report(&self, observed: &mut Observed) {
         let is_over = self.report.has_changed().is_err();
-        let (mut round, packing) = self.report.borrow().clone();
-        if is_over && matches!(round.state, RoundState::Running(_)) {
-            round.state =
-                RoundState::Failed(Problem::new(Reason::Other, "The pass ended without a result.", "Retry."));
+        let (mut pass, packing) = self.report.borrow().clone();
+        if is_over && matches!(pass.state, PassState::Running(_)) {
+            pass.state =
+                PassState::Failed(Problem::new(Reason::Other, "The pass ended without a result.", "Retry."));
         }
-        (observed.round, observed.packing) = (Some(round), packing);
+        observed.hear(Some(pass), packing);
     }
 }
 
 impl Run {
     async fn run(self, number: u32, kind: PassKind) {
         let began = Timestamp::now();
-        let state = self.pass(kind).await.map_or_else(RoundState::Failed, |sum| {
+        let state = self.pass(kind).await.map_or_else(PassState::Failed, |sum| {
             let seconds = (units::seconds_between(began, Timestamp::now()) * 1000.0).ceil() / 1000.0;
             let (bytes_total, files_total, bytes_sent) = (sum.data_bytes, sum.files, sum.stored_bytes);
             let pass =
                 Pass { number, kind, seconds, bytes_total, files_total, bytes_sent, ..Pass::default() };
-            RoundState::Done { pass, bytes_by_volume: Default::default(), sealed: false }
+            PassState::Done { pass, bytes_by_volume: Default::default(), sealed: false }
         });
-        self.report.send_modify(|(round, _)| round.state = state);
+        self.report.send_modify(|(pass, _)| pass.state = state);
         self.wake.notify_one();
     }
 
@@ -116,8 +116,8 @@ impl Run {
     }
 
     fn show(&self, bytes_sent: u64, counts: Progress) {
-        self.report.send_modify(|(round, _)| {
-            (round.bytes_sent, round.state) = (bytes_sent, RoundState::Running(counts))
+        self.report.send_modify(|(pass, _)| {
+            (pass.bytes_sent, pass.state) = (bytes_sent, PassState::Running(counts))
         });
         self.wake.notify_one();
     }

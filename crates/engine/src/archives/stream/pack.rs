@@ -5,9 +5,10 @@ use std::time::Duration;
 use drover_model::{
     Problem, Reason, Timestamp,
     archive::{ArchivedVolume, Receipt},
+    effects::Packing,
     migration::Progress,
+    migration::Task,
     names,
-    step::{Packing, Task},
 };
 use drover_mover::events::{self, Event, Frame};
 use tokio::{

@@ -116,7 +116,7 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
         tolerations: each(&spec.tolerations).map(toleration).collect(),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30).unsigned_abs(),
     };
-    drover_model::felis::unpin(&mut shape);
+    drover_model::platforms::unpin(&mut shape);
     shape
 }
 

@@ -1,0 +1,33 @@
+//! Carries out the model's effects. An executor decides nothing, and reports what happened as an `Outcome`.
+
+pub(crate) mod movers;
+pub(crate) mod queries;
+pub(crate) mod writes;
+
+use drover_model::{
+    Migration,
+    effects::{Effect, Outcome, StoreCommand},
+};
+
+use self::movers::Movers;
+use crate::{Engine, Result, migrations::Passes};
+
+pub(crate) async fn execute(
+    engine: &Engine,
+    record: &Migration,
+    effect: &Effect,
+    passes: &mut Passes,
+) -> Result<Outcome> {
+    match effect {
+        Effect::Write(write) => writes::execute(engine, write).await.map(|()| Outcome::Done),
+        Effect::Query(query) => queries::execute(engine, record, query).await,
+        Effect::Mover(command) => Movers { engine, migration: record }.execute(command, passes).await,
+        Effect::Store(StoreCommand::WriteReceipt) => {
+            engine.write_receipt(record).await.map(|()| Outcome::Done)
+        }
+        Effect::Store(StoreCommand::RemovePartialArchive) => {
+            engine.clear_archive(record).await;
+            Ok(Outcome::Done)
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The `ArchiveSchedule` resource.
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::{Problem, Reason, Subject, facts::objects::Meta};
+
+const SHORTEST_SECONDS: u64 = 10;
+
+/// Serializes as the Kubernetes resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Schedule {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: ScheduleSpec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ScheduleSpec {
+    pub workload: Subject,
+    pub store: Store,
+    /// Stop the workload for each archive.
+    #[serde(default)]
+    pub stop: bool,
+    /// From the start of one archive to the start of the next.
+    #[cfg_attr(feature = "schema", schemars(range(min = 10, max = 1_000_000_000)))]
+    pub every_seconds: u64,
+    /// How many good archives stay. Only those that this schedule took are ever removed.
+    #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1000)))]
+    pub keep: u32,
+}
+
+impl ScheduleSpec {
+    pub fn check(&self) -> Result<(), Problem> {
+        let invalid = |message: &str, remedy: &str| Err(Problem::new(Reason::Invalid, message, remedy));
+        if !(SHORTEST_SECONDS..=1_000_000_000).contains(&self.every_seconds) {
+            return invalid(
+                "The interval is out of range.",
+                "Give at least 10 seconds, with a unit, as in 6h.",
+            );
+        }
+        if !(1..=1000).contains(&self.keep) {
+            return invalid("The number of archives to keep is out of range.", "Keep between 1 and 1000.");
+        }
+        self.store.check()
+    }
+}

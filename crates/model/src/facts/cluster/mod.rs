@@ -1,0 +1,212 @@
+//! Everything that one engine knows of its cluster.
+
+mod journal;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use journal::{Change, Journal};
+
+pub use super::objects::*;
+use super::{archive::Schedule, declared::Declared, migration::Migration, names};
+use crate::{Kind, Problem, Reason};
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    /// The UID of the namespace kube-system, if Drover may read that.
+    pub id: Option<String>,
+    pub nodes: Table<Node>,
+    pub pods: Table<Pod>,
+    pub claims: Table<Claim>,
+    pub volumes: Table<Volume>,
+    pub classes: Table<Class>,
+    pub budgets: Table<Budget>,
+    pub stateful_sets: Table<Controller>,
+    pub deployments: Table<Controller>,
+    pub cron_jobs: Table<Controller>,
+    pub migrations: Table<Migration>,
+    /// The `Archive` resources. They have the same status as migrations, and are read into the same type.
+    pub archives: Table<Migration>,
+    pub schedules: Table<Schedule>,
+    pub managed: Table<Managed>,
+    /// By archive: how far this process has come in reading it back, in bytes.
+    pub verifying: BTreeMap<String, u64>,
+    pub admission: AdmissionRecords,
+    pub declared: Declared,
+    /// For each kind that Drover can do without and cannot list: why its table is empty.
+    /// The reason is `NotFound` if the cluster does not define the kind.
+    pub unreadable: BTreeMap<String, Problem>,
+    /// The latest measurement of each volume, by name. Taken on demand, so most are absent.
+    pub sizes: BTreeMap<String, Size>,
+    /// The latest measurement of each node's storage disk, by name.
+    pub disks: BTreeMap<String, Disk>,
+    /// The latest inspection of each copy, by its volume's name or its archive's id.
+    pub inspections: BTreeMap<String, Inspection>,
+    /// The stale folders that this process last had the API server guard.
+    pub guarded: Option<Vec<StaleFolder>>,
+    pub journal: Journal,
+}
+
+/// The metadata of admission's own objects.
+#[derive(Clone, Debug, Default)]
+pub struct AdmissionRecords {
+    pub policies: Table<Meta>,
+    pub bindings: Table<Meta>,
+    /// Bootstrap token Secrets.
+    pub invitations: Table<Meta>,
+    /// ConfigMaps: each node's report, and a copy of each invitation that outlasts its token.
+    pub notes: Table<Meta>,
+    /// By kind: why Drover may not list it. Moves do without.
+    pub unreadable: BTreeMap<String, Problem>,
+}
+
+impl Cluster {
+    pub fn node(&self, name: &str) -> Result<&Node, Problem> {
+        self.nodes.named(name).ok_or_else(|| {
+            let known: Vec<_> = self.nodes.all().take(8).map(|node| node.meta.name.as_str()).collect();
+            let more = if self.nodes.0.len() > known.len() { ", ..." } else { "" };
+            let remedy = format!("Choose one of {}{more}.", known.join(", "));
+            Problem::new(Reason::NotFound, format!("There is no node named {name:?}."), remedy)
+        })
+    }
+
+    pub fn migration(&self, key: &Key) -> Result<&Migration, Problem> {
+        self.migrations.0.get(key).ok_or_else(|| {
+            let message =
+                format!("There is no migration named {:?} in the namespace {:?}.", key.name, key.namespace);
+            Problem::new(Reason::NotFound, message, "List them with `drover migrations list -A`.")
+        })
+    }
+
+    /// Everything that may hold a claim's lock: moves, restores and archives.
+    pub fn records(&self) -> impl Iterator<Item = &Migration> {
+        self.migrations.all().chain(self.archives.all())
+    }
+
+    pub fn records_in<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Migration> + use<'a> {
+        self.migrations.within(namespace).chain(self.archives.within(namespace))
+    }
+
+    /// The pods that name any of a record's claims.
+    pub fn pods_of<'a>(&'a self, record: &'a Migration) -> impl Iterator<Item = &'a Pod> {
+        self.pods.within(&record.meta.namespace).filter(|pod| record.is_used_by(pod))
+    }
+
+    /// The same record as it is now.
+    pub fn latest(&self, record: &Migration) -> Option<&Migration> {
+        let table = if record.is_archive() { &self.archives } else { &self.migrations };
+        table.0.get(&record.meta.key()).filter(|found| found.meta.uid == record.meta.uid)
+    }
+
+    /// Fails if one of Drover's own kinds cannot be listed, so that an empty table is never taken for the truth.
+    pub fn require_kind(&self, kind: &str) -> Result<(), Problem> {
+        match self.unreadable.get(kind) {
+            None => Ok(()),
+            Some(problem) if problem.reason == Reason::NotFound => Err(Problem::new(
+                Reason::DefinitionMissing,
+                format!("The cluster has no definition of {kind}."),
+                "Upgrade the chart, or run `drover definitions | kubectl apply --server-side -f -`.",
+            )),
+            Some(problem) => Err(problem.clone()),
+        }
+    }
+
+    /// The managed workload that uses this claim now.
+    pub(crate) fn managed_with(&self, namespace: &str, claim: &str) -> Option<&Managed> {
+        if self.managed.0.is_empty() {
+            return None;
+        }
+        self.managed.within(namespace).find(|workload| workload.claim == claim)
+    }
+
+    /// Whether managed workloads may exist that Drover is not allowed to list.
+    pub(crate) fn hides_managed(&self) -> bool {
+        let mut problems = Kind::MANAGED.iter().filter_map(|kind| self.unreadable.get(&format!("{kind:?}")));
+        problems.any(|problem| problem.reason != Reason::NotFound)
+    }
+
+    /// Whether a managed workload uses this claim, or may use it unseen.
+    pub(crate) fn may_be_managed(&self, claim: &Key) -> bool {
+        self.hides_managed() || self.managed_with(&claim.namespace, &claim.name).is_some()
+    }
+
+    /// The managed workload that this claim was made for, if that uses another claim now.
+    pub(crate) fn former_user(&self, claim: &Claim) -> Option<&Managed> {
+        let Meta { namespace, name, .. } = &claim.meta;
+        if self.managed.0.is_empty() || self.managed_with(namespace, name).is_some() {
+            return None;
+        }
+        self.managed.within(namespace).find(|workload| workload.is_owner_of(claim))
+    }
+
+    /// The claim that has taken this one's place in a managed workload, or else this one.
+    pub fn claim_in_use<'a>(&'a self, claim: &'a Claim) -> &'a Claim {
+        let successor = self.former_user(claim).and_then(|it| self.claims.get(&it.meta.namespace, &it.claim));
+        successor.unwrap_or(claim)
+    }
+
+    pub fn is_online(&self, node: &str) -> bool {
+        self.nodes.named(node).is_some_and(|node| node.ready)
+    }
+
+    pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
+        self.volumes.named(claim.volume.as_deref()?)
+    }
+
+    /// The one node that holds a node-local volume, even if that node has been removed.
+    pub fn home_of<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
+        if volume.lacks_node_affinity() {
+            return self.node_of_pods(volume);
+        }
+        if volume.path.is_none() && !volume.is_node_local_csi() {
+            return None;
+        }
+        let named = volume.named_host();
+        if let Some(node) = named.and_then(|name| self.nodes.named(name)).filter(|node| volume.reaches(node))
+        {
+            return Some(&node.meta.name);
+        }
+        let mut reached = self.nodes.all().filter(|node| !volume.affinity.is_empty() && volume.reaches(node));
+        match (reached.next(), reached.next()) {
+            (Some(node), None) => Some(&node.meta.name),
+            (None, _) => named,
+            _ => None,
+        }
+    }
+
+    /// The nodes on which pods have a volume now.
+    pub fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
+        let Some(claim) = &volume.claim else { return BTreeSet::new() };
+        let pods = self.pods.within(&claim.namespace).filter(|pod| pod.shape.claims.contains(&claim.name));
+        pods.filter(|pod| !pod.finished).filter_map(|pod| pod.node.as_deref()).collect()
+    }
+
+    /// A folder with no node affinity is where its pods are, or else where they last were.
+    fn node_of_pods<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
+        let nodes = self.nodes_using(volume);
+        match nodes.len() {
+            0 => volume.meta.annotation(names::HOME),
+            1 => nodes.first().copied(),
+            _ => None,
+        }
+    }
+
+    /// The template from which a StatefulSet would create this claim if it were missing.
+    pub fn template_of(&self, namespace: &str, claim: &str) -> Option<&ClaimTemplate> {
+        self.stateful_sets.within(namespace).find_map(|set| {
+            set.claim_templates.iter().find(|template| {
+                let pod = claim.strip_prefix(&template.name).and_then(|rest| rest.strip_prefix('-'));
+                pod.is_some_and(|pod| set.ordinal_of(pod).is_some())
+            })
+        })
+    }
+
+    /// The StatefulSet or Deployment that made a pod.
+    pub fn controller_of(&self, namespace: &str, owner: &Owner) -> Option<&Controller> {
+        match owner.kind.as_str() {
+            "StatefulSet" if owner.api_version == "apps/v1" => self.stateful_sets.get(namespace, &owner.name),
+            // A Deployment names its ReplicaSets after itself and a hash.
+            "ReplicaSet" => self.deployments.get(namespace, owner.name.rsplit_once('-')?.0),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+use super::Migration;
+
+/// What one of Drover's pods is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Task {
+    Send,
+    Receive,
+    /// A sender on the target node, which reads a kept copy.
+    Seed,
+    Pull,
+}
+
+impl Task {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Send => "send",
+            Self::Receive => "receive",
+            Self::Seed => "seed",
+            Self::Pull => "pull",
+        }
+    }
+
+    /// The name has the attempt in it, so that a stalled engine cannot reach a later attempt's movers.
+    pub fn pod_name(self, migration: &Migration, volume: usize) -> String {
+        format!("{}-{}-{volume}-{}", self.word(), migration.short_uid(), migration.status.attempt)
+    }
+}

@@ -1,0 +1,24 @@
+//! Kubernetes objects, reduced to the fields that decisions need.
+
+mod controller;
+mod managed;
+mod meta;
+mod node;
+mod pod;
+mod selector;
+mod storage;
+mod ties;
+
+pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
+pub use managed::Managed;
+pub use meta::{Condition, Key, Labels, Meta, Resources, Table, Version};
+pub use node::{Disk, HOSTNAME, Node, Reserve, Taint};
+pub use pod::{
+    Container, ContainerState, HostPort, Image, Owner, Pod, PodShape, PodTerm, Spread, Toleration,
+};
+pub use selector::{NodeTerm, Operator, Requirement, Selector};
+pub use storage::{
+    Claim, ClaimPhase, ClaimRef, Class, Export, Inspection, Size, StaleFolder, Volume, VolumePhase,
+    paths_overlap,
+};
+pub use ties::{Content, HostMount, Tie};

@@ -1,0 +1,120 @@
+//! Why something cannot be done, in a form that can be stored, sent and shown.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Problem {
+    #[cfg_attr(feature = "schema", schemars(with = "String"))]
+    pub reason: Reason,
+    /// The cause, as one sentence.
+    pub message: String,
+    /// The next step, as one sentence.
+    pub remedy: String,
+}
+
+/// A stable code for programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reason {
+    // The request
+    Invalid,
+    NotFound,
+    Ambiguous,
+    Locked,
+    WrongPhase,
+    InUse,
+    LastCopy,
+    // The Kubernetes API
+    ClusterUnreachable,
+    Forbidden,
+    Conflict,
+    ApiError,
+    // The workload and its claims
+    NoLocalVolume,
+    Unbound,
+    BlockVolume,
+    CsiVolume,
+    LeftBehind,
+    SharedFolder,
+    NotRecreated,
+    ClaimHeld,
+    Pinned,
+    DisruptionBudget,
+    Quota,
+    AdmissionRefused,
+    // The nodes
+    SourceUnreachable,
+    TargetUnreachable,
+    SameNode,
+    Cordoned,
+    Unapproved,
+    ChecksFailed,
+    Taint,
+    Affinity,
+    Resources,
+    HostPort,
+    Architecture,
+    NoSpace,
+    LowDisk,
+    MissingOnTarget,
+    Provisioning,
+    // A running move
+    ImagePull,
+    MoverFailed,
+    MoversCannotConnect,
+    Interference,
+    WorkloadNotReady,
+    WorkloadKilled,
+    // Declared workloads
+    NameTaken,
+    DefinitionMissing,
+    PriorityClassMissing,
+    // Archives
+    Store,
+    /// The store is away, and may come back. Programs see it as `Store`.
+    #[serde(rename(serialize = "Store"))]
+    StoreUnavailable,
+    DamagedArchive,
+    ForeignArchive,
+    Unconfirmed,
+    SourceReturned,
+    // Managed workloads
+    ExemptServer,
+    SystemServer,
+    NotQuiet,
+    Maintenance,
+    NotAdmitted,
+    NotDistributed,
+    Superseded,
+    #[serde(other)]
+    Other,
+}
+
+impl Reason {
+    /// The word that programs see.
+    pub fn code(self) -> String {
+        format!("{:?}", if self == Self::StoreUnavailable { Self::Store } else { self })
+    }
+}
+
+impl Problem {
+    pub fn new(reason: Reason, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { reason, message: message.into(), remedy: remedy.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.message, self.remedy)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Ends text from another program as a sentence, on one line.
+pub fn sentence(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("{}.", line.trim_end_matches('.'))
+}

@@ -1,0 +1,238 @@
+//! Work that belongs to no running move: discarding kept copies, and clearing up after lost records.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+
+use crate::{
+    Cluster, Migration,
+    cluster::{ClaimPhase, ContainerState, Meta, Version, Volume, VolumePhase},
+    copies::{self, CopyLocation, Deleter, Verdict},
+    effects::Write,
+    kept::{self, KeptCopy},
+    names, platforms, stale,
+    steps::locks,
+    units,
+};
+
+/// How many finished moves are remembered.
+pub const RECORDS_KEPT: usize = 1000;
+/// A pod that serves no move has done its work, or lost its engine, long before this.
+const STRAY_POD_SECONDS: f64 = 600.0;
+const WIPE_RETRY_SECONDS: f64 = 60.0;
+pub const WIPE_TASK: &str = "wipe";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Chore {
+    Write(Write),
+    /// The write rests on a record's absence, so the view of records must be confirmed current first.
+    Orphan(Write),
+    /// Inspects the copy that a deletion would count on.
+    Inspect(CopyLocation),
+    /// Notes on the volume that the copy may go, and why. The copy's node must be seen to answer first.
+    Clear {
+        volume: Version,
+        copy: Box<KeptCopy>,
+        why: String,
+    },
+}
+
+pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
+    let mut chores: Vec<_> = orphans(cluster).into_iter().map(Chore::Orphan).collect();
+    chores.extend(cluster.volumes.all().filter_map(|volume| discard(cluster, volume, now)));
+    chores.extend(
+        cluster
+            .volumes
+            .all()
+            .filter(|v| could_capture_old_claim(cluster, v))
+            .map(|v| Chore::Write(Write::ParkAgain(v.meta.version()))),
+    );
+    chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
+    chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
+    chores.extend(
+        cluster
+            .volumes
+            .all()
+            .filter(|v| is_spent_placeholder(v))
+            .map(|v| Chore::Write(Write::DeleteVolume(v.meta.version()))),
+    );
+    // A new engine writes the guard once in any case, since an earlier one may have left a guard that is not needed.
+    if cluster.guarded != Some(stale::all(cluster)) {
+        chores.push(Chore::Write(Write::GuardStaleFolders));
+    }
+    let wipes: BTreeSet<_> =
+        cluster.volumes.all().filter(|v| due(cluster, v, now).is_some()).map(wipe_pod).collect();
+    for pod in cluster.pods.within(names::NAMESPACE).filter(|pod| !pod.meta.is_deleting()) {
+        let is_stray = match pod.meta.label(names::TASK_LABEL) {
+            // Even one that has yet to start, since its copy may have been taken into use.
+            Some(WIPE_TASK) => !wipes.contains(&pod.meta.name),
+            Some(_) if pod.meta.label(names::MIGRATION_LABEL).is_none() => {
+                units::seconds_between(pod.meta.creation_timestamp, now) > STRAY_POD_SECONDS
+            }
+            _ => false,
+        };
+        chores.extend(is_stray.then(|| Chore::Write(Write::DeletePod(pod.meta.version()))));
+    }
+    chores.extend(
+        surplus_records(cluster)
+            .map(|migration| Chore::Write(Write::DeleteMigration(migration.meta.version()))),
+    );
+    chores
+}
+
+/// What a migration leaves when it is removed by force. A fence stays, since only a person can know it is safe to lift.
+fn orphans(cluster: &Cluster) -> Vec<Write> {
+    let known: BTreeSet<_> = cluster.records().map(|migration| migration.meta.uid.as_str()).collect();
+    let is_unknown = |uid: Option<&str>| uid.is_some_and(|uid| !known.contains(uid));
+    let is_orphan = |meta: &Meta| is_unknown(meta.label(names::MIGRATION_LABEL)) && !meta.is_deleting();
+    let stopping = cluster.records().filter(|migration| migration.status.fenced || migration.is_disrupting());
+    let writers: BTreeSet<_> =
+        stopping.flat_map(|migration| migration.status.writers()).map(|w| &w.uid).collect();
+    let holders: BTreeSet<_> = cluster
+        .records()
+        .filter(|m| !m.is_settled() || m.status.is_resumable())
+        .map(|m| m.meta.uid.as_str())
+        .collect();
+
+    let locks = cluster
+        .volumes
+        .all()
+        .filter(|volume| volume.lock().is_some_and(|uid| !holders.contains(uid)))
+        .map(|volume| locks::unlocking(cluster, volume));
+    let pods = cluster.pods.within(names::NAMESPACE).filter(|pod| is_orphan(&pod.meta));
+    let claims = cluster.claims.within(names::NAMESPACE).filter(|claim| is_orphan(&claim.meta));
+    let pinned = cluster.migrations.all().filter(|migration| migration.status.watches_pods);
+    let watched: BTreeSet<_> = pinned.flat_map(|it| cluster.pods_of(it)).map(|pod| &pod.meta.uid).collect();
+    let with_finalizer = cluster.pods.all().filter(|pod| {
+        pod.meta.has_finalizer(names::FINALIZER)
+            && !writers.contains(&pod.meta.uid)
+            && !watched.contains(&pod.meta.uid)
+    });
+    locks
+        .chain(pods.map(|pod| Write::DeletePod(pod.meta.version())))
+        .chain(claims.map(|claim| Write::DeleteClaim(claim.meta.version())))
+        .chain(with_finalizer.map(|pod| Write::RemovePodFinalizer(pod.meta.clone())))
+        .chain(platforms::orphaned_locks(cluster))
+        .collect()
+}
+
+/// A kept copy that would capture its old claim, if that were ever created again.
+fn could_capture_old_claim(cluster: &Cluster, volume: &Volume) -> bool {
+    let is_kept = volume.meta.label(names::KEPT_LABEL).is_some() && volume.lock().is_none();
+    let Some(wanted) = volume.claim.as_ref().filter(|wanted| is_kept && wanted.uid.is_none()) else {
+        return false;
+    };
+    cluster.claims.get(&wanted.namespace, &wanted.name).is_some_and(|claim| {
+        volume.meta.annotation(names::KEPT_CLAIM) == Some(&claim.meta.key().to_string())
+            && claim.volume.as_ref().is_some_and(|bound| *bound != volume.meta.name)
+    })
+}
+
+/// A copy that was reserved for a claim which has been bound to another volume. It would capture the next of that name.
+fn passed_over(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
+    let is_reserved = volume.phase == VolumePhase::Available
+        && volume.meta.label(names::KEPT_LABEL).is_none()
+        && volume.lock().is_none();
+    let copy = is_reserved.then(|| kept::describe(cluster, volume))??;
+    cluster.claims.0.get(&copy.claim).filter(|claim| claim.phase == ClaimPhase::Bound)?;
+    Some(Chore::Orphan(Write::Park(copy.parking(volume.meta.version(), now))))
+}
+
+fn wipe_pod(volume: &Volume) -> String {
+    format!("{WIPE_TASK}-{}", volume.meta.uid)
+}
+
+fn note_home(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
+    let home = Some(volume)
+        .filter(|volume| volume.lacks_node_affinity())
+        .and_then(|volume| cluster.home_of(volume))?;
+    note(volume, names::HOME, home)
+}
+
+fn note(volume: &Volume, key: &str, value: &str) -> Option<Chore> {
+    (volume.meta.annotation(key) != Some(value))
+        .then(|| Chore::Write(Write::Annotate(volume.meta.version(), [(key.into(), value.into())].into())))
+}
+
+fn is_spent_placeholder(volume: &Volume) -> bool {
+    let is_left = kept::is_parked(volume) || volume.phase == VolumePhase::Released;
+    volume.is_placeholder() && is_left && volume.lock().is_none() && !volume.meta.is_deleting()
+}
+
+/// A copy whose time has come. Nothing is left waiting for a silent node, to run when things may have changed.
+fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<KeptCopy> {
+    volume.meta.annotation(names::DISCARD_AT).filter(|_| !volume.meta.is_deleting())?;
+    let copy = kept::describe(cluster, volume).filter(|copy| copy.in_use.is_none())?;
+    copy.discard_at.filter(|at| *at <= now)?;
+    // Only an admin has the record of a copy dropped while its folder stays on a removed node.
+    let is_forgotten = cluster.nodes.named(&copy.node).is_none() && !kept::has_retention(volume);
+    (cluster.is_online(&copy.node) || is_forgotten).then_some(copy)
+}
+
+fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
+    let copy = due(cluster, volume, now)?;
+    if volume.meta.annotation(names::CLEARED).is_none() {
+        return match copies::may_delete(cluster, &copy.claim, &copy.volume, Deleter::Anyone, now) {
+            Verdict::Inspect(location) => Some(Chore::Inspect(location)),
+            Verdict::Last(problem) => note(volume, names::DELETION_BLOCKER, &problem.message),
+            Verdict::Safe(better) => {
+                let why = format!("{} was seen", better.title());
+                Some(Chore::Clear { volume: volume.meta.version(), copy: Box::new(copy), why })
+            }
+        };
+    }
+    if !kept::is_parked(volume) {
+        return match cluster
+            .claims
+            .0
+            .get(&copy.claim)
+            .filter(|claim| claim.volume.as_ref() == Some(&copy.volume))
+        {
+            Some(claim) => (!claim.meta.is_deleting())
+                .then(|| Chore::Write(Write::DeleteUnchangedClaim(claim.meta.version()))),
+            None => Some(Chore::Write(Write::ParkAgain(volume.meta.version()))),
+        };
+    }
+    if cluster.nodes.named(&copy.node).is_none() {
+        return Some(Chore::Write(Write::DeleteVolume(volume.meta.version())));
+    }
+    if volume.is_provisioned() {
+        return (volume.reclaim_policy != "Delete")
+            .then(|| Chore::Write(Write::Reclaim(volume.meta.version())));
+    }
+    let Some(pod) = cluster.pods.get(names::NAMESPACE, &wipe_pod(volume)) else {
+        return Some(Chore::Write(Write::CreateWipePod {
+            pod: wipe_pod(volume),
+            node: copy.node,
+            path: copy.path,
+        }));
+    };
+    match pod.containers.first()?.state {
+        ContainerState::Terminated { exit_code: 0, .. } => {
+            Some(Chore::Write(Write::DeleteVolume(volume.meta.version())))
+        }
+        _ => {
+            let is_old = units::seconds_between(pod.meta.creation_timestamp, now) > WIPE_RETRY_SECONDS;
+            (pod.finished && is_old && !pod.meta.is_deleting())
+                .then(|| Chore::Write(Write::DeletePod(pod.meta.version())))
+        }
+    }
+}
+
+/// The oldest finished moves beyond the limit, but none that accounts for a kept copy or an archive, or holds a lock.
+fn surplus_records(cluster: &Cluster) -> impl Iterator<Item = &Migration> {
+    let is_finished = |m: &&Migration| m.is_settled() && !m.status.is_resumable() && !m.meta.is_deleting();
+    let mut finished: Vec<_> = cluster.migrations.all().filter(is_finished).collect();
+    finished.sort_by_key(|migration| std::cmp::Reverse(migration.meta.creation_timestamp));
+    let is_kept = |name: &String| cluster.volumes.named(name).is_some_and(|it| kept::is_kept(cluster, it));
+    finished.into_iter().skip(RECORDS_KEPT).filter(move |migration| {
+        let mut volumes = migration.status.volumes.iter();
+        crate::archive::receipt_of(migration).is_none()
+            && !volumes.any(|volume| {
+                is_kept(&volume.source_volume) || volume.target_volume.as_ref().is_some_and(is_kept)
+            })
+    })
+}
+
+#[cfg(test)]
+mod tests;

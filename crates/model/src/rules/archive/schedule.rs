@@ -1,0 +1,133 @@
+//! When a schedule takes and prunes archives. The `Archive`s that it has asked for are its only state.
+
+use jiff::Timestamp;
+
+use super::{ArchiveSpec, Schedule, good, receipt_of, restoring};
+use crate::{
+    Cluster, Kind, Migration, OperationKind, Phase, Subject,
+    cluster::Meta,
+    group::{self, Group},
+    lock, names, units,
+};
+
+const RETRY_SECONDS: f64 = 600.0;
+/// Older archives go only on the strength of one that was read back this recently.
+const TRUSTED_SECONDS: f64 = 3600.0;
+/// How many records of archives that were asked for by hand, and never came about, are remembered.
+const FAILURES_KEPT: usize = 100;
+
+/// An archive that is due.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Due {
+    pub schedule: Meta,
+    pub name: String,
+    pub spec: ArchiveSpec,
+}
+
+/// Archives to remove, once the store has shown that it still has `keeper`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pruning {
+    pub keeper: Migration,
+    pub surplus: Vec<Migration>,
+}
+
+/// A name for a group that outlasts its pods, and a change in their number.
+pub fn lasting_subject(group: &Group) -> Subject {
+    Some(group.subject())
+        .filter(|subject| subject.kind.is_managed() || subject.kind == Kind::Deployment)
+        .unwrap_or_else(|| Subject::new(Kind::PersistentVolumeClaim, &group.claims[0].meta.name))
+}
+
+pub fn of<'a>(cluster: &'a Cluster, group: &Group) -> Option<&'a Schedule> {
+    cluster.schedules.within(group.namespace).find(|schedule| group.is_named_by(&schedule.spec.workload))
+}
+
+/// Newest first. Those of an earlier schedule of its name, or in a store that it has left, are not its own.
+pub(crate) fn taken_by<'a>(cluster: &'a Cluster, schedule: &Schedule) -> Vec<&'a Migration> {
+    let is_its = |record: &&Migration| {
+        let Migration { meta, spec, .. } = record;
+        let is_same_object = meta.annotation(names::SCHEDULE_UID).map_or_else(
+            || meta.creation_timestamp >= schedule.meta.creation_timestamp,
+            |uid| uid == schedule.meta.uid,
+        );
+        let is_in_its_store =
+            spec.archive_to.as_ref().is_some_and(|store| store.url == schedule.spec.store.url);
+        meta.annotation(names::SCHEDULE) == Some(&schedule.meta.name) && is_same_object && is_in_its_store
+    };
+    let mut records: Vec<_> = cluster.archives.within(&schedule.meta.namespace).filter(is_its).collect();
+    records.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
+    records
+}
+
+pub fn due(cluster: &Cluster, now: Timestamp) -> Vec<Due> {
+    let due = |schedule: &Schedule| {
+        let Schedule { meta, spec, .. } = schedule;
+        let records = taken_by(cluster, schedule);
+        let is_waiting = records.first().is_some_and(|last| {
+            let is_done = good(last).is_some() || last.status.phase == Phase::Cancelled;
+            let pause = if is_done {
+                spec.every_seconds as f64
+            } else {
+                RETRY_SECONDS.min(spec.every_seconds as f64)
+            };
+            last.is_active() || now < units::after(last.meta.creation_timestamp, pause)
+        });
+        if is_waiting {
+            return None;
+        }
+        // If the workload cannot be found, the archive fails, and its record says why.
+        let (name, workload) = match group::resolve(cluster, &meta.namespace, &spec.workload) {
+            Ok(group) if lock::holder(cluster, &group).is_some_and(Migration::is_active) => return None,
+            Ok(group) => (lock::next_name_for(cluster, &group, OperationKind::LiveArchive), group.subject()),
+            Err(_) if cluster.migrations.within(&meta.namespace).any(Migration::is_disrupting) => {
+                return None;
+            }
+            Err(_) => (
+                format!("{}-{}", names::shorten(&meta.name, 200), now.as_second() / 10),
+                spec.workload.clone(),
+            ),
+        };
+        Some(Due {
+            schedule: meta.clone(),
+            name,
+            spec: ArchiveSpec::new(workload, spec.store.clone(), spec.stop),
+        })
+    };
+    cluster.schedules.all().filter(|schedule| !schedule.meta.is_deleting()).filter_map(due).collect()
+}
+
+/// Everything older than the newest `keep` good archives. A damaged one never takes a good one's place.
+pub fn prunings(cluster: &Cluster, now: Timestamp) -> Vec<Pruning> {
+    let pruning = |schedule: &Schedule| {
+        let records = taken_by(cluster, schedule);
+        let sound: Vec<_> = records.iter().copied().filter(|record| good(record).is_some()).collect();
+        let is_recent = |record: &&&Migration| {
+            record.status.phase_began().is_some_and(|at| units::seconds_between(at, now) < TRUSTED_SECONDS)
+        };
+        let keeper = sound.first().filter(is_recent)?;
+        let oldest_kept = sound.get(schedule.spec.keep.max(1) as usize - 1)?;
+        let is_surplus = |record: &&&Migration| {
+            receipt_of(record).is_some_and(|receipt| {
+                good(keeper).is_some_and(|new| new.replaces(receipt))
+                    && record.is_settled()
+                    && restoring(cluster, &receipt.namespace, &receipt.id).is_none()
+            })
+        };
+        let older = records.iter().skip_while(|record| record.meta.uid != oldest_kept.meta.uid).skip(1);
+        let surplus: Vec<_> = older.filter(is_surplus).map(|record| (*record).clone()).collect();
+        (!surplus.is_empty()).then(|| Pruning { keeper: (*keeper).clone(), surplus })
+    };
+    cluster.schedules.all().filter_map(pruning).collect()
+}
+
+/// Records that stand for no archive, and that a later one has made uninteresting.
+pub fn spent_records(cluster: &Cluster) -> Vec<&Migration> {
+    let is_spent = |record: &&Migration| {
+        record.is_settled() && receipt_of(record).is_none() && !record.meta.is_deleting()
+    };
+    let scheduled =
+        cluster.schedules.all().flat_map(|schedule| taken_by(cluster, schedule).into_iter().skip(1));
+    let mut all: Vec<_> = cluster.archives.all().filter(is_spent).collect();
+    all.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
+    scheduled.filter(is_spent).chain(all.into_iter().skip(FAILURES_KEPT)).collect()
+}

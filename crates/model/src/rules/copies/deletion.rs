@@ -1,0 +1,164 @@
+//! The one decision behind every deletion of data: no copy goes until a better one has just been seen.
+
+use jiff::Timestamp;
+
+use super::{Body, CopyLocation, DataCopy, Known, Role, began_after, descends};
+use crate::{Cluster, Key, Problem, Reason, archive::Receipt, cluster::Inspection, names, units};
+
+/// How long a copy that was seen counts as within reach.
+const SEEN_SECONDS: f64 = 10.0;
+/// How long a look that did not settle the matter stands, before a retention has another made.
+const UNSEEN_SECONDS: f64 = 300.0;
+/// Below this, a copy that holds under a tenth of another is no sign of a loss.
+const SMALL_BYTES: u64 = 1 << 20;
+/// Kubernetes notes when a volume was released only to the second.
+const SAME_MOMENT_SECONDS: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deleter {
+    /// A discard, a retention or a cancel.
+    Anyone,
+    /// It counts only on other archives, since they are what outlasts the node.
+    Schedule,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// With the better copy.
+    Safe(DataCopy),
+    /// The answer turns on whether this copy is really there.
+    Inspect(CopyLocation),
+    /// Only an admin who has been told this may delete it.
+    Last(Problem),
+}
+
+/// Whether the claim's copy `id` may be deleted now.
+pub fn may_delete(cluster: &Cluster, claim: &Key, id: &str, deleter: Deleter, now: Timestamp) -> Verdict {
+    let all = super::of(cluster, claim, now);
+    let Some(doomed) = all.iter().find(|known| known.copy.id == id) else {
+        let message = format!("{id} is not known as a copy of the claim {claim}.");
+        return Verdict::Last(Problem::new(Reason::LastCopy, message, "Look again, and repeat."));
+    };
+    let counts = |other: &&Known| {
+        other.copy.id != id
+            && !other.is_going
+            && (deleter == Deleter::Anyone || other.copy.role == Role::Archived)
+    };
+    let mut others: Vec<_> = all.iter().filter(counts).collect();
+    // A look into a store is cheaper than a pod, and an archive is best replaced by its like.
+    others.sort_by_key(|other| doomed.copy.role == Role::Archived && other.copy.role != Role::Archived);
+    let mut faults = Vec::new();
+    for other in others {
+        let fault = match (outdoes(other, doomed), other.copy.role) {
+            (false, Role::True) => "has begun anew since, and lacks this one's data".into(),
+            (false, _) => continue,
+            (true, _) => match examine(cluster, other, doomed, now) {
+                Ok(verdict) => return verdict,
+                Err(fault) => fault,
+            },
+        };
+        faults.push(format!("{} {fault}", other.copy.title()));
+    }
+    if all.iter().all(|known| known.copy.role != Role::True) {
+        faults.insert(0, "the claim is gone or has no volume".into());
+    }
+    faults.truncate(3);
+    let cause = if faults.is_empty() { "no newer one is known".into() } else { faults.join(", and ") };
+    let message = format!("This is the last reachable copy of what it holds of {claim}: {cause}.");
+    Verdict::Last(Problem::new(Reason::LastCopy, message, "Keep it until a better copy is within reach."))
+}
+
+/// What speaks against deleting a copy, as far as that is known with no further look.
+pub fn standing_objection(cluster: &Cluster, claim: &Key, id: &str, now: Timestamp) -> Option<Problem> {
+    match may_delete(cluster, claim, id, Deleter::Anyone, now) {
+        Verdict::Last(problem) => Some(problem),
+        Verdict::Safe(_) | Verdict::Inspect(_) => None,
+    }
+}
+
+/// What speaks against deleting an archive that only its store knows of, as in a new cluster.
+pub fn unrecorded_objection(cluster: &Cluster, receipt: &Receipt) -> Option<Problem> {
+    let is_carried_on = |claim: &String| {
+        let first =
+            super::of(cluster, &Key::new(&receipt.namespace, claim), receipt.taken_at).into_iter().next();
+        first.is_some_and(|it| {
+            it.copy.role == Role::True
+                && cluster.is_online(&it.copy.place)
+                && it.volume().is_some_and(|volume| !began_after(volume, receipt.taken_at))
+        })
+    };
+    let lost = receipt.volumes.iter().find(|volume| !is_carried_on(&volume.claim))?;
+    let message = format!(
+        "This may be the last copy of {}/{}: no claim within reach has its data.",
+        receipt.namespace, lost.claim
+    );
+    Some(Problem::new(Reason::LastCopy, message, "Keep it until it has been restored."))
+}
+
+/// Whether `other`, if it is there, makes `doomed` needless.
+fn outdoes(other: &Known, doomed: &Known) -> bool {
+    if doomed.origin == Some(&other.copy.id) {
+        return true;
+    }
+    let lead = match (other.copy.moment, doomed.copy.moment) {
+        (Some(other), Some(doomed)) => units::seconds_between(doomed, other),
+        (Some(_), None) => f64::INFINITY,
+        (None, _) => f64::NEG_INFINITY,
+    };
+    let is_newer = lead > if doomed.copy.role == Role::Staged { -SAME_MOMENT_SECONDS } else { 0.0 };
+    let is_current = !other.copy.superseded || doomed.copy.superseded;
+    match (other.copy.role, other.body, doomed.body) {
+        (Role::Staged, ..) => false,
+        (Role::True, Body::Folder(volume), Body::Folder(old)) => descends(volume, old),
+        (Role::True, Body::Folder(volume), Body::Archive(_, old)) => !began_after(volume, old.taken_at),
+        (_, Body::Folder(volume), Body::Folder(old)) => is_newer && is_current && descends(volume, old),
+        (_, Body::Folder(volume), Body::Archive(_, old)) => {
+            is_newer && is_current && !began_after(volume, old.taken_at)
+        }
+        (_, Body::Archive(_, new), Body::Archive(_, old)) => is_newer && new.replaces(old),
+        (_, Body::Archive(..), Body::Folder(_)) => {
+            let has_data = other.bytes.is_some_and(|bytes| bytes > 0 && !has_shrunk(bytes, doomed));
+            is_newer && other.copy.one_moment && has_data && !other.copy.superseded && !doomed.copy.superseded
+        }
+    }
+}
+
+fn has_shrunk(bytes: u64, doomed: &Known) -> bool {
+    doomed.bytes.is_some_and(|old| old > SMALL_BYTES && bytes < old / 10)
+}
+
+/// Fails with the end of a sentence on why `other` cannot be counted on.
+fn examine(cluster: &Cluster, other: &Known, doomed: &Known, now: Timestamp) -> Result<Verdict, String> {
+    let DataCopy { id, place, .. } = &other.copy;
+    let location = match other.body {
+        Body::Folder(_) if !cluster.is_online(place) => {
+            return Err(format!("is out of reach, since {place} is offline"));
+        }
+        Body::Folder(volume) => {
+            let path = volume.path.clone().ok_or("is on a volume that Drover cannot look into")?;
+            CopyLocation::Folder { volume: id.clone(), node: place.clone(), path }
+        }
+        Body::Archive(record, _) => {
+            CopyLocation::Archive { id: id.clone(), record: Box::new(record.clone()) }
+        }
+    };
+    let seen = cluster.inspections.get(id);
+    match seen.map(|seen| (units::seconds_between(seen.at, now), fault_in(seen, other, doomed))) {
+        Some((age, None)) if age < SEEN_SECONDS => Ok(Verdict::Safe(other.copy.clone())),
+        Some((age, Some(fault))) if age < UNSEEN_SECONDS => Err(fault),
+        _ => Ok(Verdict::Inspect(location)),
+    }
+}
+
+fn fault_in(seen: &Inspection, other: &Known, doomed: &Known) -> Option<String> {
+    let recorded = other.volume().and_then(|volume| volume.meta.annotation(names::FOLDER_ID));
+    let is_replaced = recorded.zip(seen.folder_id.as_deref()).is_some_and(|(then, now)| then != now);
+    seen.fault.clone().or_else(|| match seen.files_and_bytes {
+        _ if is_replaced => Some("has had its folder replaced".into()),
+        Some((0, _)) if doomed.bytes != Some(0) => Some("is empty".into()),
+        Some((_, bytes)) if has_shrunk(bytes, doomed) => {
+            Some(format!("holds only {}, under a tenth of this one", units::bytes(bytes)))
+        }
+        _ => None,
+    })
+}

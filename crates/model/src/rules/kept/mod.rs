@@ -1,0 +1,232 @@
+//! The copies that moves leave behind, and what uses them.
+
+mod users;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+pub(crate) use users::other_user_of_folder;
+use users::{Mentions, user_of};
+
+use crate::{
+    Cluster, Key, Problem, Reason,
+    cluster::{ClaimPhase, ClaimRef, Version, Volume, VolumePhase},
+    names,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct KeptCopy {
+    /// The PersistentVolume, which identifies the copy.
+    pub volume: String,
+    pub claim: Key,
+    /// The move that left it, in the claim's namespace. It may have been deleted since.
+    pub migration: String,
+    pub node: String,
+    pub path: String,
+    pub bytes: Option<u64>,
+    /// Later writes are not in it.
+    pub kept_at: Option<Timestamp>,
+    /// It is the target of a move that did not finish.
+    pub incomplete: bool,
+    /// It was the true copy until its claim was deleted, and nothing has taken its place.
+    #[serde(default)]
+    pub newest: bool,
+    /// Why it is still there, though it is due to be deleted.
+    #[serde(rename = "heldBack", default, skip_serializing_if = "Option::is_none")]
+    pub deletion_blocker: Option<Problem>,
+    /// When it is deleted. A time in the past means that deleting is under way or waits for the node.
+    pub discard_at: Option<Timestamp>,
+    /// Why it cannot be discarded now.
+    pub in_use: Option<Problem>,
+}
+
+/// Sets a volume aside as a kept copy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parking {
+    pub volume: Version,
+    pub claim: Key,
+    pub migration: String,
+    pub bytes: Option<u64>,
+    pub incomplete: bool,
+    /// The copy lacks later writes.
+    pub moment: Timestamp,
+    /// The copy is to be deleted as soon as that is safe.
+    pub is_unwanted: bool,
+}
+
+impl KeptCopy {
+    /// Sets aside one that has outlived its claim, as a move would have.
+    pub fn parking(&self, volume: Version, now: Timestamp) -> Parking {
+        let Self { claim, migration, bytes, incomplete, kept_at, .. } = self.clone();
+        Parking {
+            volume,
+            claim,
+            migration,
+            bytes,
+            incomplete,
+            moment: kept_at.unwrap_or(now),
+            is_unwanted: false,
+        }
+    }
+}
+
+pub fn list(cluster: &Cluster) -> Vec<KeptCopy> {
+    let mentions = Mentions::of(cluster);
+    cluster.volumes.all().filter_map(|volume| describe_among(cluster, volume, Some(&mentions))).collect()
+}
+
+/// The name of a claim that never exists. Reserving a kept volume for it keeps every real claim off.
+pub fn parking_name(volume: &str) -> String {
+    format!("kept-{}", names::shorten(volume, 240))
+}
+
+pub fn is_parked(volume: &Volume) -> bool {
+    volume.points_at(names::NAMESPACE, &parking_name(&volume.meta.name))
+}
+
+/// Whether it is set aside, is still bound to a claim that its workload has left, or has outlived its claim.
+pub fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
+    is_parked(volume) || stays_bound(cluster, volume) || is_orphaned(cluster, volume)
+}
+
+/// A volume that Drover made `Retain`, or moved, and whose claim has gone or has not taken it.
+fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
+    let has_left = |wanted: &ClaimRef| {
+        let claim = cluster.claims.get(&wanted.namespace, &wanted.name);
+        let is_unclaimed = claim.is_none_or(|claim| claim.volume.as_ref() != Some(&volume.meta.name));
+        wanted.namespace != names::NAMESPACE
+            && (volume.phase == VolumePhase::Released
+                || volume.phase == VolumePhase::Available && is_unclaimed)
+    };
+    let is_known = || {
+        [names::HANDLED, names::SIZE_BYTES, names::LOCK]
+            .iter()
+            .any(|key| volume.meta.annotation(key).is_some())
+    };
+    let is_switching =
+        || cluster.records().any(|it| volume.lock() == Some(&it.meta.uid) && it.is_disrupting());
+    volume.phase != VolumePhase::Bound
+        && (volume.reclaim_policy == "Retain" || !volume.is_provisioned())
+        && volume.claim.as_ref().is_some_and(has_left)
+        && is_known()
+        && !is_switching()
+}
+
+/// The claim whose data a kept volume has.
+pub fn claim_of(cluster: &Cluster, volume: &Volume) -> Option<Key> {
+    if volume.is_placeholder() || !is_kept(cluster, volume) {
+        return None;
+    }
+    match volume.meta.label(names::KEPT_LABEL) {
+        Some(_) => volume
+            .meta
+            .annotation(names::KEPT_CLAIM)?
+            .split_once('/')
+            .map(|(namespace, name)| Key::new(namespace, name)),
+        None => volume
+            .claim
+            .as_ref()
+            .filter(|_| is_orphaned(cluster, volume))
+            .map(|it| Key::new(&it.namespace, &it.name)),
+    }
+}
+
+fn stays_bound(cluster: &Cluster, volume: &Volume) -> bool {
+    let is_left = |claim: &ClaimRef| {
+        let key = Key::new(&claim.namespace, &claim.name);
+        volume.meta.annotation(names::KEPT_CLAIM) == Some(&key.to_string()) && !cluster.may_be_managed(&key)
+    };
+    volume.meta.annotation(names::KEPT_BOUND).is_some() && volume.claim.as_ref().is_some_and(is_left)
+}
+
+/// Whether it is to be deleted at a set time, rather than because an admin has discarded it.
+pub fn has_retention(volume: &Volume) -> bool {
+    volume.meta.annotation(names::DISCARD_AT).is_some()
+        && volume.meta.annotation(names::REQUESTED_BY).is_none()
+}
+
+pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
+    describe_among(cluster, volume, None)
+}
+
+fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions>) -> Option<KeptCopy> {
+    let meta = &volume.meta;
+    let claim = claim_of(cluster, volume)?;
+    let was_set_aside = meta.label(names::KEPT_LABEL).is_some();
+    let noted = |key| meta.annotation(key).filter(|_| was_set_aside);
+    let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
+    let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, Path::new(path)));
+    let time = |key| noted(key)?.parse().ok();
+    // One that is reserved for its claim's name still shows the moment that it did.
+    let shown =
+        |key| meta.annotation(key).filter(|_| was_set_aside || volume.phase == VolumePhase::Available);
+    let kept_at = shown(names::KEPT_AT)
+        .and_then(|at| at.parse().ok())
+        .or(volume.phase_since.filter(|_| !was_set_aside));
+    Some(KeptCopy {
+        volume: meta.name.clone(),
+        newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
+        deletion_blocker: None,
+        claim,
+        migration: noted(names::KEPT_BY).unwrap_or_default().into(),
+        node: node.into(),
+        path: path.clone(),
+        bytes: meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok()),
+        kept_at,
+        incomplete: shown(names::KEPT_INCOMPLETE).is_some(),
+        discard_at: time(names::DISCARD_AT),
+        in_use: may_be_used.then(|| user_of(cluster, volume, node, path)).flatten().map(|user| {
+            let message = format!("The kept copy {} is in use by {user}.", meta.name);
+            Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
+        }),
+    })
+}
+
+fn is_newest(cluster: &Cluster, claim: &Key, moment: Option<Timestamp>) -> bool {
+    let is_later = |other: &Volume| {
+        let set_aside =
+            other.meta.annotation(names::KEPT_AT).filter(|_| other.phase != VolumePhase::Released);
+        let own = set_aside.and_then(|at| at.parse().ok()).or(other.phase_since);
+        own > moment
+            && other.meta.annotation(names::KEPT_INCOMPLETE).is_none()
+            && claim_of(cluster, other).as_ref() == Some(claim)
+    };
+    cluster.claims.0.get(claim).is_none_or(|claim| claim.phase == ClaimPhase::Pending)
+        && !cluster.volumes.all().any(is_later)
+}
+
+/// The list, with the reason why each copy that is due has not been deleted.
+pub fn list_at(cluster: &Cluster, now: Timestamp) -> Vec<KeptCopy> {
+    let mut copies = list(cluster);
+    for copy in copies.iter_mut().filter(|copy| copy.discard_at.is_some_and(|at| at <= now)) {
+        copy.deletion_blocker = deletion_blocker(cluster, copy);
+    }
+    copies
+}
+
+fn deletion_blocker(cluster: &Cluster, copy: &KeptCopy) -> Option<Problem> {
+    if !cluster.is_online(&copy.node) {
+        let message = format!("Its node {} is offline or removed.", copy.node);
+        return Some(Problem::new(Reason::SourceUnreachable, message, "It is deleted once that is back."));
+    }
+    let meta = &cluster.volumes.named(&copy.volume)?.meta;
+    let message =
+        meta.annotation(names::DELETION_BLOCKER).filter(|_| meta.annotation(names::CLEARED).is_none())?;
+    Some(Problem::new(Reason::LastCopy, message, "It is deleted once a better copy is within reach."))
+}
+
+/// The newest kept copy of a claim on a node, unless it is being discarded.
+pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> Option<KeptCopy> {
+    let name = claim.to_string();
+    let of_claim =
+        cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
+    of_claim
+        .filter_map(|volume| describe(cluster, volume))
+        .filter(|copy| {
+            copy.node == node && copy.claim == *claim && copy.discard_at.is_none_or(|time| time > now)
+        })
+        .max_by_key(|copy| copy.kept_at)
+}

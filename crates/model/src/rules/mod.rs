@@ -1,0 +1,13 @@
+//! What is allowed, and why not. A rule reads facts and changes nothing.
+
+pub mod admission;
+pub mod archive;
+pub mod copies;
+pub mod declared;
+pub mod group;
+pub mod host_bound;
+pub mod kept;
+pub mod lock;
+pub mod plan;
+pub mod recovery;
+pub mod stale;

@@ -1,0 +1,259 @@
+//! What a move would do and what stands in its way, worked out before anything changes.
+
+mod answer;
+mod estimate;
+pub(crate) mod eviction;
+mod fit;
+pub(crate) mod manifests;
+pub mod pins;
+mod platform;
+mod scope;
+mod target;
+mod ties;
+mod workload;
+
+use std::collections::BTreeMap;
+
+pub use answer::{Plan, PlannedVolume, Target};
+pub use estimate::{Estimate, expected_outage};
+use jiff::Timestamp;
+pub(crate) use platform::PlatformRules;
+pub use target::{LOCAL_PATH, class_for, room_problem, storage_folder, unreachable};
+pub use workload::budget_problem;
+pub(crate) use workload::can_outwait_budgets;
+
+use crate::{
+    Cluster, Key, Migration, OperationKind, Problem, Reason,
+    cluster::{Content, Disk, Node, Size, Volume},
+    group::Group,
+    kept, lock,
+    migration::Accept,
+};
+
+/// What a plan is for.
+#[derive(Clone, Debug, Default)]
+pub struct Question<'a> {
+    pub target: Option<&'a str>,
+    pub bytes_per_second: Option<u64>,
+    /// The UID of the move that asks, whose own lock is no obstacle.
+    pub asked_by: Option<&'a str>,
+    /// The one architecture that movers can run on, unless an image supplies the program.
+    pub mover_architecture: Option<&'a str>,
+    pub operation: OperationKind,
+    pub accept: &'a [Accept],
+}
+
+impl<'a> Question<'a> {
+    /// The question that a running operation asks about itself.
+    pub fn of(record: &'a Migration) -> Self {
+        Self {
+            target: Some(record.spec.target_node.as_str()).filter(|_| !record.is_archive()),
+            asked_by: Some(&record.meta.uid),
+            accept: &record.spec.accept,
+            operation: record.operation(),
+            ..Self::default()
+        }
+    }
+}
+
+/// What only asking the nodes and the API server can tell.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub blockers: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// By volume.
+    pub sizes: BTreeMap<String, Size>,
+    /// By node.
+    pub disks: BTreeMap<String, Disk>,
+    pub node_blockers: BTreeMap<String, Problem>,
+    /// By node, and then by path.
+    pub hosts: BTreeMap<String, BTreeMap<String, Content>>,
+}
+
+/// Fails only if the target does not exist.
+pub(crate) fn plan(
+    platforms: &[&dyn PlatformRules],
+    cluster: &Cluster,
+    group: &Group,
+    question: &Question,
+    findings: &Findings,
+    now: Timestamp,
+) -> Result<Plan, Problem> {
+    let Question { operation, .. } = *question;
+    let nodes = match question.target {
+        _ if operation.is_archive() => Vec::new(),
+        Some(name) => vec![cluster.node(name)?],
+        None => cluster.nodes.all().collect(),
+    };
+    let (source, volumes) = volumes_to_move(
+        cluster,
+        group,
+        question.target.filter(|_| operation == OperationKind::Move),
+        findings,
+    );
+    let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
+    let estimate =
+        sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
+
+    let holder =
+        lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
+    let (overtaken, holder) =
+        (holder.filter(|it| lock::yields(it, operation)), holder.filter(|it| !lock::yields(it, operation)));
+    let mut blockers = Vec::from_iter(holder.map(lock::refusal));
+    // Another move's fence would show as a row of faults in the claims.
+    if holder.is_none() {
+        blockers.extend(platforms.iter().flat_map(|it| it.blockers(cluster, group, source, question, now)));
+        let common = workload::blockers(cluster, group, source, question).into_iter();
+        blockers.extend(common.filter(|problem| !platforms.iter().any(|it| it.waives(group, problem))));
+        blockers.extend(scope::blockers(group, source, &volumes, question));
+    }
+    blockers.extend(findings.blockers.iter().cloned());
+    blockers.retain(|problem| scope::is_stopped_by(operation, problem));
+    blockers.extend(
+        volumes
+            .iter()
+            .filter(|_| operation == OperationKind::Move)
+            .filter_map(|it| ties::rival(it, source, findings)),
+    );
+    let ties = ties::Ties::of(cluster, group);
+    let mut warnings =
+        if operation.is_archive() { Vec::new() } else { workload::warnings(cluster, group, source) };
+    warnings
+        .retain(|warning| operation != OperationKind::Recovery || warning.reason != Reason::WorkloadNotReady);
+    warnings.extend(ties.warnings(operation, source));
+    warnings.extend(overtaken.and_then(scope::newer_copy));
+    warnings.extend(platforms.iter().filter_map(|it| it.warning(group, question)));
+    warnings.extend(findings.warnings.iter().cloned());
+    for volume in volumes.iter().filter(|volume| volume.size.is_some_and(|size| size.files == 0)) {
+        match emptiness(cluster.volumes.named(&volume.volume), &volume.claim, group.running().count() > 0) {
+            Ok(warning) => warnings.push(warning),
+            Err(blocker) => blockers.push(blocker),
+        }
+    }
+
+    pass_accepted(&mut blockers, &mut warnings, question.accept);
+
+    let occupants = fit::Occupants::new(cluster, group);
+    let judge = |node: &Node| {
+        let name = &node.meta.name;
+        let disk = findings.disks.get(name).copied();
+        // A restore may put a new volume beside the old one.
+        let ruled_out = if operation == OperationKind::Restore { "" } else { source };
+        let mut blockers = Vec::from_iter(
+            platforms.iter().filter(|_| name != ruled_out).filter_map(|it| it.target_problem(group, node)),
+        );
+        blockers.extend(target::blockers(cluster, group, &occupants, ruled_out, node, question));
+        blockers.extend(findings.node_blockers.get(name).cloned());
+        blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
+        let mut warnings = target::warnings(cluster, source, node);
+        match target::pin_problem(cluster, group, node, operation).filter(|_| name != ruled_out) {
+            Some(Ok(warning)) => warnings.push(warning),
+            Some(Err(blocker)) => blockers.push(blocker),
+            None => {}
+        }
+        let lacks = ties.lacks(source, node, findings);
+        blockers.extend(lacks.blockers);
+        warnings.extend(lacks.warnings);
+        warnings.extend(pins::cron_warnings(cluster, group, node));
+        let failure = target::failed_checks(cluster, node);
+        warnings.extend(failure.clone());
+        pass_accepted(&mut blockers, &mut warnings, question.accept);
+        let has_seed = |v: &PlannedVolume| {
+            kept::seed_for(cluster, &Key::new(group.namespace, &v.claim), name, now).is_some()
+        };
+        let target = Target {
+            node: name.clone(),
+            disk,
+            headroom: occupants.headroom(group, node),
+            seeded: operation == OperationKind::Move && blockers.is_empty() && volumes.iter().any(has_seed),
+            failed_checks: failure.is_some(),
+            warnings,
+            blockers,
+        };
+        (score(node, &target, occupants.load(node)), target)
+    };
+    let is_asked = |node: &&Node| {
+        question.target.is_some() || node.meta.name != source || operation == OperationKind::Restore
+    };
+    let mut targets: Vec<_> = nodes.into_iter().filter(is_asked).map(judge).collect();
+    targets.sort_by(|(a_score, a), (b_score, b)| {
+        let rank = |target: &Target| {
+            (target.blockers.len(), target.failed_checks, !target.seeded, target.disk.is_none())
+        };
+        rank(a).cmp(&rank(b)).then(b_score.total_cmp(a_score))
+    });
+    let tying = volumes.iter().filter(|volume| volume.lacks_affinity && operation != OperationKind::LiveArchive).map(|it| {
+        format!("The volume {} has no node affinity. It is given one to {source}, where its pod runs, and keeps it.", it.volume)
+    });
+    let notes = tying.chain(ties.notes()).collect();
+
+    Ok(Plan {
+        namespace: group.namespace.into(),
+        workload: group.subject(),
+        source_node: source.into(),
+        pods: group.running().map(|pod| pod.meta.name.clone()).collect(),
+        grace_seconds: group.running().map(|pod| pod.shape.grace_seconds).max().unwrap_or(0),
+        volumes,
+        estimate,
+        blockers,
+        warnings,
+        notes,
+        host_paths: ties.host_paths(),
+        targets: targets.into_iter().map(|(_, target)| target).collect(),
+    })
+}
+
+fn pass_accepted(blockers: &mut Vec<Problem>, warnings: &mut Vec<Problem>, accepted: &[Accept]) {
+    warnings.extend(
+        blockers.extract_if(.., |blocker| Accept::passes(accepted, blocker)).map(accepted_as_warning),
+    );
+}
+
+pub(crate) fn accepted_as_warning(blocker: Problem) -> Problem {
+    let remedy = Accept::of(&blocker).map(|it| format!("This was accepted. {}", it.consequence()));
+    Problem { remedy: remedy.unwrap_or_default(), ..blocker }
+}
+
+/// A warning about an empty folder. It is a blocker if the folder may be the mount point of a disk that was
+/// unmounted under the running workload.
+pub(crate) fn emptiness(volume: Option<&Volume>, claim: &str, is_running: bool) -> Result<Problem, Problem> {
+    let problem = |remedy| {
+        Problem::new(Reason::NoLocalVolume, format!("The folder of the claim {claim} is empty."), remedy)
+    };
+    match is_running && volume.is_some_and(|volume| !volume.is_provisioned()) {
+        true => Err(problem("Check that its disk is mounted. If it really has no data, put any file in it.")),
+        false => Ok(problem("If it should have data, check that its disk is mounted.")),
+    }
+}
+
+/// The source node and its volumes. Any that are already on the target stay as they are.
+pub(crate) fn volumes_to_move<'a>(
+    cluster: &'a Cluster,
+    group: &Group<'a>,
+    target: Option<&str>,
+    findings: &Findings,
+) -> (&'a str, Vec<PlannedVolume>) {
+    let placed = || {
+        let volumes = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
+        volumes.filter_map(|(claim, volume)| Some((claim, volume, cluster.home_of(volume)?)))
+    };
+    let elsewhere = placed().map(|(_, _, node)| node).find(|node| Some(*node) != target);
+    let source = elsewhere.or(group.node(cluster)).unwrap_or_default();
+    let volumes = placed().filter(|(_, _, node)| *node == source).map(|(claim, volume, _)| PlannedVolume {
+        claim: claim.meta.name.clone(),
+        volume: volume.meta.name.clone(),
+        path: volume.path.clone().unwrap_or_default(),
+        size: findings.sizes.get(&volume.meta.name).copied(),
+        lacks_affinity: volume.lacks_node_affinity(),
+    });
+    (source, volumes.collect())
+}
+
+/// Favours room to spare, few other stateful pods, and a worker over the control plane.
+fn score(node: &Node, target: &Target, load: f64) -> f64 {
+    let free = target.disk.map_or(0.0, |disk| disk.free_bytes as f64 / disk.capacity_bytes.max(1) as f64);
+    free + target.headroom - load / 2.0 - if node.is_control_plane() { 0.5 } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,15 @@
+//! The kinds of [`Destination`](super::context::Destination).
+
+mod provisioned;
+mod store;
+
+use jiff::Timestamp;
+
+use crate::{Key, Migration};
+pub use provisioned::ProvisionedFolder;
+pub use store::IntoStore;
+
+/// The order in which operations were asked for.
+fn queue_position(record: &Migration) -> (Timestamp, Key) {
+    (record.meta.creation_timestamp, record.meta.key())
+}

@@ -1,0 +1,128 @@
+//! The fence. A source volume's `claimRef` loses its UID, so the claim turns `Lost` and the kubelet starts no pod on it.
+//! It holds without an engine.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{
+    context::{Context, Flow, act, wait, wait_until},
+    locks, parking,
+};
+use crate::{
+    Key, Problem, Reason,
+    cluster::{ClaimPhase, Volume, VolumePhase},
+    effects::Write,
+    kept,
+    migration::VolumeMove,
+    names,
+};
+
+const FENCE_SECONDS: f64 = 30.0;
+
+/// Continues once every claim is `Lost`.
+pub fn raise(cx: &Context) -> Flow {
+    let sides =
+        || cx.status.volumes.iter().filter_map(|volume| cx.claim(volume).zip(cx.source_volume(volume)));
+    if let Some((_, source)) = sides().find(|(_, source)| source.claim_uid().is_some()) {
+        act(Write::Fence(source.meta.version()))?;
+    }
+    let unsettled = sides()
+        .find(|(claim, source)| claim.phase != ClaimPhase::Lost || source.phase != VolumePhase::Available);
+    let Some((claim, source)) = unsettled else { return Continue(()) };
+    let deadline = cx.deadline(cx.status.phase_began(), FENCE_SECONDS);
+    if cx.now >= deadline {
+        let message =
+            format!("The claim {} could not be fenced: Kubernetes did not mark it Lost.", claim.meta.name);
+        cx.fail(Problem::new(
+            Reason::ApiError,
+            message,
+            "Check that the controller manager runs, then retry.",
+        ))?;
+    }
+    match source.phase {
+        VolumePhase::Available => cx.nudge(Write::NudgeClaim(claim.meta.version())),
+        _ => wait_until(deadline),
+    }
+}
+
+/// Waits out a view of the source from before the fence, and fails if the fence was lifted since.
+pub fn check(cx: &Context) -> Flow {
+    await_fenced_view(cx)?;
+    match cx
+        .status
+        .volumes
+        .iter()
+        .find(|volume| cx.source_volume(volume).is_some_and(|source| source.claim_uid().is_some()))
+    {
+        Some(volume) => cx.interfered(format!("The fence on the claim {} was lifted", volume.claim)),
+        None => Continue(()),
+    }
+}
+
+pub fn await_fenced_view(cx: &Context) -> Flow {
+    let is_stale = cx.status.volumes.iter().any(|volume| {
+        let fenced = volume.fenced_version.as_ref().and_then(|version| version.parse().ok());
+        cx.source_volume(volume).is_some_and(|source| Some(source.meta.revision()) < fenced)
+    });
+    if is_stale { wait() } else { Continue(()) }
+}
+
+/// Another operation may have taken the lock over. If that ends without a switch, the fence is still this record's to lift.
+pub fn regain_lock(cx: &Context, volume: &VolumeMove) -> Flow {
+    let is_bound = cx.claim(volume).is_some_and(|claim| claim.volume.as_ref() == Some(&volume.source_volume));
+    let fenced = cx.source_volume(volume).filter(|source| {
+        is_bound && source.points_at(cx.namespace(), &volume.claim) && source.claim_uid().is_none()
+    });
+    match fenced.filter(|source| !cx.has_locked(source)) {
+        Some(source) if source.lock().is_some() => wait(),
+        Some(source) => {
+            let policy = source.meta.annotation(names::RECLAIM_POLICY).unwrap_or(&source.reclaim_policy);
+            act(locks::locking(cx, source, policy))
+        }
+        None => Continue(()),
+    }
+}
+
+/// Whether this attempt has lifted its fence on the volume.
+pub fn is_lifted(cx: &Context, source: &Volume) -> bool {
+    source.meta.annotation(names::UNFENCED) == Some(&cx.migration.attempt_id())
+}
+
+pub fn lift(cx: &Context, volume: &VolumeMove) -> Flow {
+    let reserved_target =
+        cx.target_volume(volume).filter(|target| target.points_at(cx.namespace(), &volume.claim));
+    let Some(source) = cx.source_volume(volume).filter(|source| cx.has_locked(source)) else {
+        return Continue(());
+    };
+    match reserved_target.map(|target| (target, target.claim_uid())) {
+        Some((target, None)) => parking::park(cx, volume, target, true)?,
+        // Someone made the claim again in mid-switch, and it has the target, which is whole.
+        Some(_) if kept::is_parked(source) => return Continue(()),
+        Some(_) => parking::park(cx, volume, source, false)?,
+        None => {}
+    }
+    if is_lifted(cx, source) {
+        return Continue(());
+    }
+    // A claim that is on its way out leaves the volume reserved for its successor.
+    let claim = cx
+        .claim(volume)
+        .filter(|claim| claim.volume.as_ref() == Some(&source.meta.name) && !claim.meta.is_deleting());
+    let claim_uid = source.claim_uid().or(claim.map(|claim| claim.meta.uid.as_str())).map(Into::into);
+    act(Write::Unfence {
+        volume: source.meta.version(),
+        claim: Key::new(cx.namespace(), &volume.claim),
+        claim_uid,
+        attempt: cx.migration.attempt_id(),
+    })
+}
+
+pub fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {
+    match cx.claim(volume).zip(cx.source_volume(volume)) {
+        Some((claim, source))
+            if claim.phase != ClaimPhase::Bound && source.claim_uid() == Some(&claim.meta.uid) =>
+        {
+            cx.nudge(Write::NudgeClaim(claim.meta.version()))
+        }
+        _ => Continue(()),
+    }
+}

@@ -1,0 +1,192 @@
+//! The pods that an operation runs in Drover's namespace.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{
+    context::{Context, Flow, act, wait},
+    pending,
+};
+use crate::{
+    Problem, Reason,
+    cluster::{Claim, ContainerState, Pod},
+    effects::{MoverCommand, Write},
+    migration::{MigrationStatus, Mover, Task, VolumeMove},
+    names,
+    problem::sentence,
+};
+
+/// Long enough to pull the mover's image.
+const START_SECONDS: f64 = 180.0;
+
+pub fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+    let uid = cx.migration.meta.uid.as_str();
+    cx.cluster
+        .pods
+        .within(names::NAMESPACE)
+        .filter(move |pod| pod.meta.label(names::MIGRATION_LABEL) == Some(uid))
+}
+
+pub fn find<'a>(cx: &Context<'a>, task: Task, volume: usize) -> Option<&'a Pod> {
+    cx.cluster.pods.get(names::NAMESPACE, &task.pod_name(cx.migration, volume))
+}
+
+/// Deletes the chosen pods, and waits until the kubelet has confirmed that they are gone.
+pub fn remove(cx: &Context, is_chosen: impl Fn(&Pod) -> bool) -> Flow {
+    if let Some(pod) = own_pods(cx).find(|pod| is_chosen(pod) && !pod.meta.is_deleting()) {
+        act(Write::DeletePod(pod.meta.version()))?;
+    }
+    if own_pods(cx).any(is_chosen) { wait() } else { Continue(()) }
+}
+
+/// An earlier attempt's receiver must be gone before a new one writes to the same folder.
+pub fn remove_earlier(cx: &Context) -> Flow {
+    let suffix = format!("-{}", cx.status.attempt);
+    remove(cx, |pod| !pod.meta.name.ends_with(&suffix))
+}
+
+pub fn create_senders(cx: &Context) -> Flow {
+    cx.volumes().try_for_each(|(index, volume)| cx.source.create_sender(cx, index, volume))
+}
+
+/// Creates a mover's pod, unless this attempt has done so before.
+pub fn create(cx: &Context, volume: usize, task: Task, node: &str, path: &str) -> Flow {
+    let name = task.pod_name(cx.migration, volume);
+    let is_recorded = cx.status.volumes[volume].movers.iter().any(|mover| mover.pod == name);
+    if is_recorded || find(cx, task, volume).is_some() {
+        return Continue(());
+    }
+    act(MoverCommand::Create { volume, task, node: node.into(), path: path.into() })
+}
+
+/// The movers that every volume needs. A store takes the place of the other end.
+pub fn tasks(cx: &Context) -> &'static [Task] {
+    match (cx.source.has_sender(), cx.destination.is_volume()) {
+        (true, true) => &[Task::Receive, Task::Send],
+        (true, false) => &[Task::Send],
+        (false, _) => &[Task::Receive],
+    }
+}
+
+fn tasks_of(cx: &Context, volume: &VolumeMove) -> impl Iterator<Item = Task> + use<> {
+    tasks(cx).iter().copied().chain(volume.seed_volume.is_some().then_some(Task::Seed))
+}
+
+/// Creates the target's movers, records every mover's UID, and only then gives them the program.
+pub fn launch(cx: &Context) -> Flow {
+    let volumes = || cx.status.volumes.iter().enumerate();
+    for (index, volume) in volumes().filter(|_| tasks(cx).contains(&Task::Receive)) {
+        volume
+            .target_path
+            .iter()
+            .try_for_each(|path| create(cx, index, Task::Receive, cx.target_node(), path))?;
+        if let Some(seed) = &volume.seed_volume {
+            match cx.cluster.volumes.named(seed).and_then(|seed| seed.path.as_ref()) {
+                Some(path) => create(cx, index, Task::Seed, cx.target_node(), path)?,
+                None => cx.record(|status| drop_seeds(status, "It was removed."))?,
+            }
+        }
+    }
+    if let Some((index, volume)) = volumes().find(|(_, volume)| volume.movers.is_empty()) {
+        let as_record = |pod: &Pod| Mover { pod: pod.meta.name.clone(), uid: pod.meta.uid.clone() };
+        let Some(movers) = tasks_of(cx, volume).map(|task| find(cx, task, index).map(as_record)).collect()
+        else {
+            return wait();
+        };
+        cx.record(|status| status.volumes[index].movers = movers)?;
+    }
+    for (index, volume) in volumes() {
+        for task in tasks_of(cx, volume) {
+            let pod = match (started(cx, index, task), task) {
+                (Err(problem), Task::Seed) => cx.record(|status| drop_seeds(status, &problem.message))?,
+                (Err(problem), _) => cx.fail(problem)?,
+                (Ok(pod), _) => pod,
+            };
+            if !pod.is_running() || pod.ip.is_none() {
+                pending::await_object(cx, &pod.meta, START_SECONDS, |cause| cannot_start(pod, cause))?;
+            }
+            if !cx.observed.launched.contains(&pod.meta.uid) {
+                let has_peer = tasks(cx).len() > 1;
+                act(MoverCommand::Launch { volume: index, task, uid: pod.meta.uid.clone(), has_peer })?;
+            }
+        }
+    }
+    Continue(())
+}
+
+/// A seed only saves time, so the move goes on without it.
+pub fn drop_seeds(status: &mut MigrationStatus, cause: &str) {
+    status.volumes.iter_mut().for_each(|volume| volume.seed_volume = None);
+    let message = format!("The kept copy could not be used as a seed. {cause}");
+    status.warnings.push(Problem::new(
+        Reason::MoverFailed,
+        message,
+        "Nothing needs doing: the source is copied in full.",
+    ));
+}
+
+fn started<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
+    let pod = alive(cx, volume, task)?;
+    let warning = cx.observed.warnings.get(&pod.meta.name).and_then(|(_, warning)| warning.as_ref());
+    let missing_folder = warning.filter(|warning| warning.is_missing_folder).map(|warning| &*warning.message);
+    match pod.image_error().or(missing_folder) {
+        Some(cause) => Err(cannot_start(pod, sentence(cause))),
+        None => Ok(pod),
+    }
+}
+
+fn cannot_start(pod: &Pod, cause: String) -> Problem {
+    let message = format!("The mover on {} did not start: {cause}", pod.node.as_deref().unwrap_or_default());
+    Problem::new(
+        Reason::MoverFailed,
+        message,
+        "Mend that, then retry. If its image cannot be pulled, set --mover-image.",
+    )
+}
+
+/// The recorded mover, unless it has ended or been replaced.
+pub fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
+    let is_recorded =
+        |pod: &&Pod| cx.status.volumes[volume].movers.iter().any(|mover| mover.uid == pod.meta.uid);
+    let ending = match find(cx, task, volume).filter(is_recorded).filter(|pod| !pod.meta.is_deleting()) {
+        None => "was deleted.".into(),
+        Some(pod) => match (&pod.message, pod.containers.first().map(|container| &container.state)) {
+            (Some(message), _) if pod.finished => format!("was ended: {}", sentence(message)),
+            (_, Some(ContainerState::Terminated { exit_code, .. })) => {
+                format!("exited with code {exit_code}.")
+            }
+            _ if pod.finished => "has ended.".into(),
+            _ => return Ok(pod),
+        },
+    };
+    let (role, node) = match task {
+        Task::Send => ("sending", cx.migration.sending_node()),
+        Task::Receive => ("receiving", cx.target_node()),
+        Task::Seed | Task::Pull => ("seeding", cx.target_node()),
+    };
+    let remedy = if cx.can_resume() { "Retry: the copy goes on from where it was." } else { "Retry." };
+    Err(Problem::new(Reason::MoverFailed, format!("The {role} mover on {node} {ending}"), remedy))
+}
+
+/// Whether the receiver has exited with success, as it does once it is sealed.
+pub fn has_receiver_ended_well(cx: &Context, volume: usize) -> bool {
+    let container = find(cx, Task::Receive, volume).and_then(|pod| pod.containers.first());
+    container
+        .is_some_and(|container| matches!(container.state, ContainerState::Terminated { exit_code: 0, .. }))
+}
+
+/// The staging claims that no retry will need.
+pub fn needless_claims<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Claim> {
+    let volumes = cx.status.volumes.iter().filter(|_| !cx.status.is_resumable());
+    volumes.filter_map(|volume| cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim))
+}
+
+/// Deletes the movers and the staging claims, without waiting for them to go.
+pub fn remove_helpers(cx: &Context) -> Flow {
+    if let Some(pod) = own_pods(cx).find(|pod| !pod.meta.is_deleting()) {
+        act(Write::DeletePod(pod.meta.version()))?;
+    }
+    match needless_claims(cx).find(|claim| !claim.meta.is_deleting()) {
+        Some(claim) => act(Write::DeleteClaim(claim.meta.version())),
+        None => Continue(()),
+    }
+}

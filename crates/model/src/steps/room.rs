@@ -1,0 +1,70 @@
+//! Measuring the data and the room for it, before the first pass.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{
+    context::{Context, Flow, act},
+    movers,
+};
+use crate::{
+    Problem,
+    effects::{Query, Usage},
+    migration::{Accept, MigrationStatus, Task},
+    plan,
+};
+
+/// What the measurements found.
+pub struct Sizes {
+    /// By volume. An entry is absent if its walk took too long.
+    usage: Vec<Option<Usage>>,
+    warnings: Vec<Problem>,
+}
+
+/// Fails the attempt if the data does not fit, or if a folder that should have data is empty.
+pub fn measure(cx: &Context) -> Flow<Sizes> {
+    let tasks = movers::tasks(cx);
+    if let Some((volume, _)) =
+        cx.volumes().find(|(index, _)| !cx.observed.usage.contains_key(&(*index, tasks[0])))
+    {
+        act(Query::MeasureFolders { volume, tasks: tasks.into() })?;
+    }
+    let usage: Vec<_> = cx.volumes().map(|(index, volume)| cx.source.usage(cx, index, volume)).collect();
+    let low_disk = check_room(cx, &usage)?;
+    let mut warnings = Vec::new();
+    for (index, volume) in cx.volumes() {
+        if usage[index].as_ref().is_some_and(|usage| usage.files == 0) {
+            warnings.extend(cx.source.check_empty(cx, volume)?);
+        }
+    }
+    warnings.extend(low_disk);
+    Continue(Sizes { usage, warnings })
+}
+
+impl Sizes {
+    pub fn record(self, cx: &Context, status: &mut MigrationStatus) {
+        for (volume, usage) in status.volumes.iter_mut().zip(&self.usage) {
+            volume.bytes = usage.as_ref().map_or(0, |usage| cx.destination.bytes_for(usage));
+            volume.files =
+                usage.as_ref().filter(|_| cx.migration.spec.store().is_some()).map(|usage| usage.files);
+            if usage.as_ref().is_some_and(|usage| usage.files == 0) {
+                // A mover takes an empty source for an unmounted one, and will not empty a seeded target for it.
+                volume.seed_volume = None;
+            }
+        }
+        status.warnings.extend(self.warnings);
+    }
+}
+
+/// Continues with a warning if the disk gets nearly full and an admin has accepted that.
+fn check_room(cx: &Context, sources: &[Option<Usage>]) -> Flow<Option<Problem>> {
+    let target = |index| cx.observed.usage.get(&(index, Task::Receive))?.as_ref();
+    let pairs =
+        || sources.iter().enumerate().filter_map(|(index, source)| source.as_ref().zip(target(index)));
+    // An earlier attempt may have left part of the data on the target.
+    let bytes = pairs().map(|(from, to)| from.allocated_bytes.saturating_sub(to.allocated_bytes)).sum();
+    let files = pairs().map(|(from, to)| from.files.saturating_sub(to.files)).sum();
+    match pairs().find_map(|(_, to)| plan::room_problem(cx.target_node(), &to.disk, bytes, files)) {
+        Some(problem) if !Accept::passes(&cx.migration.spec.accept, &problem) => cx.fail(problem),
+        accepted => Continue(accepted.map(plan::accepted_as_warning)),
+    }
+}

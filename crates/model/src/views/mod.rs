@@ -1,0 +1,15 @@
+//! What the panel, the REST API and the command line show, derived from the cluster.
+
+pub mod activity;
+pub mod archive;
+pub mod declared;
+mod migration;
+mod node;
+mod workload;
+
+pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
+pub use node::{Approval, NodeView, Role, node, nodes};
+pub use workload::{
+    ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,
+    workloads_after,
+};

@@ -1,0 +1,245 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::archive::ArchiveSummary;
+use crate::{
+    Cluster, Migration, Phase, Problem, Subject, archive,
+    cluster::{Claim, Pod, Volume},
+    group::{self, Group},
+    host_bound::{self, HostBound},
+    lock, names,
+};
+
+/// Pods and node-local claims that move together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct WorkloadView {
+    pub namespace: String,
+    /// What to ask for to move it.
+    pub workload: Subject,
+    pub node: String,
+    pub state: WorkloadState,
+    pub pods: Vec<PodView>,
+    pub claims: Vec<ClaimView>,
+    /// Its claims on shared volumes, which a move leaves alone.
+    #[serde(default)]
+    pub shared_claims: Vec<String>,
+    /// The folders of its node that it writes to, which no move copies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_folders: Vec<String>,
+    /// Set if it has no claim that a move could take: why not, and how to change that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmovable: Option<Box<Problem>>,
+    /// The move or the restore that holds its lock.
+    pub migration: Option<MoveSummary>,
+    /// The `Archive` that holds its lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archiving: Option<String>,
+    /// Its newest good archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive: Option<Box<ArchiveSummary>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum WorkloadState {
+    Running,
+    /// It has pods, and not all are Ready.
+    Starting,
+    Crashing,
+    /// It has no pod.
+    Stopped,
+    /// Its node is offline, so nothing is known about it.
+    Stranded,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct PodView {
+    pub name: String,
+    pub node: Option<String>,
+    pub ready: bool,
+    pub restarts: u32,
+    /// Why it is not Ready, if that is known.
+    pub trouble: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimView {
+    pub name: String,
+    pub volume: String,
+    /// Empty for a CSI volume.
+    pub path: String,
+    pub requested_bytes: u64,
+    /// When it was last measured or moved.
+    pub used_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct MoveSummary {
+    pub name: String,
+    pub phase: Phase,
+    pub target_node: String,
+}
+
+pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
+    workloads_after(cluster, &[], 0)
+}
+
+/// The same list, with less work: `earlier` is what it was at the journal's time `then`.
+/// So a view may rest only on its namespace's objects, their volumes, and its own node.
+pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -> Vec<WorkloadView> {
+    let mut views = Vec::with_capacity(cluster.claims.0.len());
+    let namespaces: BTreeSet<_> = group::namespaces(cluster).chain(cluster.pods.namespaces()).collect();
+    for namespace in namespaces.into_iter().filter(|name| *name != names::NAMESPACE) {
+        let rest = &earlier[earlier.partition_point(|view| view.namespace.as_str() < namespace)..];
+        let known = &rest[..rest.partition_point(|view| view.namespace == namespace)];
+        let nodes = known.iter().map(|view| view.node.as_str());
+        if !known.is_empty() && !cluster.journal.has_changed(then, namespace, nodes) {
+            views.extend_from_slice(known);
+            continue;
+        }
+        let open: Vec<_> = cluster.records_in(namespace).filter(lock::may_hold).collect();
+        let archives = archives_in(cluster, namespace);
+        views.extend(group::groups(cluster, namespace).iter().map(|group| {
+            let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };
+            held_by(cluster, group, holder, &archives)
+        }));
+        views.extend(
+            host_bound::within(cluster, namespace).into_iter().map(|bound| of_host_bound(cluster, bound)),
+        );
+    }
+    views
+}
+
+pub fn workload(cluster: &Cluster, group: &Group) -> WorkloadView {
+    held_by(cluster, group, lock::holder(cluster, group), &archives_in(cluster, group.namespace))
+}
+
+/// The one that a user means, whether or not it can be moved.
+pub fn named_workload(
+    cluster: &Cluster,
+    namespace: &str,
+    subject: &Subject,
+) -> Result<WorkloadView, Problem> {
+    group::resolve(cluster, namespace, subject).map(|group| workload(cluster, &group)).or_else(|problem| {
+        let bound =
+            host_bound::within(cluster, namespace).into_iter().find(|bound| bound.workload == *subject);
+        bound.map(|bound| of_host_bound(cluster, bound)).ok_or(problem)
+    })
+}
+
+fn of_host_bound(cluster: &Cluster, bound: HostBound) -> WorkloadView {
+    WorkloadView {
+        namespace: bound.namespace.into(),
+        workload: bound.workload,
+        node: bound.node.into(),
+        state: WorkloadState::of(cluster, bound.node, &bound.pods),
+        pods: bound.pods.iter().map(|pod| PodView::of(pod)).collect(),
+        claims: Vec::new(),
+        shared_claims: Vec::new(),
+        host_folders: bound.folders.into_iter().map(Into::into).collect(),
+        unmovable: Some(Box::new(bound.problem)),
+        migration: None,
+        archiving: None,
+        archive: None,
+    }
+}
+
+fn archives_in<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<&'a Migration> {
+    cluster
+        .records_in(namespace)
+        .filter(|record| archive::good(record).or(archive::restored(record)).is_some())
+        .collect()
+}
+
+fn held_by(
+    cluster: &Cluster,
+    group: &Group,
+    holder: Option<&Migration>,
+    archives: &[&Migration],
+) -> WorkloadView {
+    let bound = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
+    let bound: Vec<_> = bound.collect();
+    let node = bound.iter().find_map(|(_, volume)| cluster.home_of(volume)).unwrap_or_default();
+    WorkloadView {
+        namespace: group.namespace.into(),
+        workload: group.subject(),
+        node: node.into(),
+        state: WorkloadState::of(cluster, node, &group.pods),
+        pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
+        claims: exactly(
+            bound.iter().map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
+            bound.len(),
+        ),
+        shared_claims: crate::declared::shared::claims_of(cluster, group),
+        host_folders: BTreeSet::from_iter(group.shapes().flat_map(host_bound::folders))
+            .into_iter()
+            .map(Into::into)
+            .collect(),
+        unmovable: None,
+        archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
+        archive: archive::newest(archives, group).map(ArchiveSummary::of).map(Box::new),
+        migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
+            name: holder.meta.name.clone(),
+            phase: holder.status.phase,
+            target_node: holder.spec.target_node.clone(),
+        }),
+    }
+}
+
+/// `collect` would leave room for four, in each of thousands of views.
+fn exactly<T>(items: impl Iterator<Item = T>, count: usize) -> Vec<T> {
+    let mut list = Vec::with_capacity(count);
+    list.extend(items);
+    list
+}
+
+impl WorkloadState {
+    pub(super) fn of(cluster: &Cluster, node: &str, pods: &[&Pod]) -> Self {
+        let live = || pods.iter().filter(|pod| pod.is_live() && !pod.is_of_job());
+        if !cluster.is_online(node) {
+            Self::Stranded
+        } else if live().next().is_none() {
+            Self::Stopped
+        } else if live().any(|pod| pod.crash().is_some()) {
+            Self::Crashing
+        } else if live().all(|pod| pod.ready) {
+            Self::Running
+        } else {
+            Self::Starting
+        }
+    }
+}
+
+impl PodView {
+    pub(crate) fn of(pod: &Pod) -> Self {
+        Self {
+            name: pod.meta.name.clone(),
+            node: pod.node.clone(),
+            ready: pod.ready && pod.is_live(),
+            restarts: pod.containers.iter().map(|container| container.restarts).sum(),
+            trouble: pod.trouble(),
+        }
+    }
+}
+
+impl ClaimView {
+    fn of(cluster: &Cluster, claim: &Claim, volume: &Volume) -> Self {
+        let when_moved = || volume.meta.annotation(names::SIZE_BYTES)?.parse().ok();
+        Self {
+            name: claim.meta.name.clone(),
+            volume: volume.meta.name.clone(),
+            path: volume.path.clone().unwrap_or_default(),
+            requested_bytes: claim.requested_bytes,
+            used_bytes: cluster.sizes.get(&volume.meta.name).map(|size| size.bytes).or_else(when_moved),
+        }
+    }
+}

@@ -21,6 +21,7 @@ QUICK += crashes::the_fence crashes::the_engine_is_killed control::a_cancel_whil
 QUICK += last_copy::a_cancel last_copy::reinstalling pinned::a_stateful_set ties::a_host_folder ties::a_node_local ties::a_workload
 QUICK += admission::gate::the_gate_adopts admission::gate::with_no_engine admission::invitations::an_invitation_is
 QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::stores::an_unmounted archives::s3::
+QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
 QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)

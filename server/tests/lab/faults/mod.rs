@@ -1,28 +1,19 @@
 //! Seeded faults in each phase of a move. `SOAK_SEED` changes the seed, and `SOAK_ONLY=Fault[/Phase],...` picks faults.
 
+mod strike;
+
 use std::time::Instant;
 
 use serde_json::Value;
 
+use self::strike::{Fault::{self, *}, Strike};
 use crate::{crashes::kill_at_every_step, kit::*};
 
 const PHASES: [&str; 7] =
     ["Preparing", "Copying", "Synced", "Stopping", "Finishing", "Switching", "Starting"];
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Fault {
-    KillSender,
-    KillReceiver,
-    StopSource,
-    StopTarget,
-    CutLink,
-    RestartApi,
-    FillDisk,
-    FreezeEngine,
-    Cancel,
-}
 
-use Fault::*;
+
 
 /// A writer that is moved to and fro.
 struct Trial<'a> {
@@ -41,14 +32,20 @@ impl<'a> Trial<'a> {
         Self { app, random: Random(seed), from: SOURCE, to: TARGET }
     }
 
-    /// The engine is frozen at one of the phase's first steps while the fault strikes, so that it cannot miss.
+    /// The engine is frozen at one of the phase's first steps while the fault strikes. If the fault comes too late to
+    /// land, it is made again at an earlier step of the next move.
     fn run(&mut self, fault: Fault, phase: &'static str) {
-        let (space, began) = (self.app.space, Instant::now());
-        let mut steps_left = self.random.below(match phase {
+        let steps = self.random.below(match phase {
             "Preparing" => 24,
             "Synced" => 2,
             _ => 9,
         });
+        let has_landed = [steps, steps / 3, 0, 0].into_iter().any(|steps| self.move_once(fault, phase, steps));
+        assert!(has_landed, "{fault:?} never landed in {phase}");
+    }
+
+    fn move_once(&mut self, fault: Fault, phase: &'static str, mut steps_left: usize) -> bool {
+        let (space, began) = (self.app.space, Instant::now());
         let engine = Engine::freezing_at(space, move |step| {
             let is_due = step.phase == phase && steps_left == 0;
             steps_left = steps_left.saturating_sub(usize::from(step.phase == phase));
@@ -61,14 +58,17 @@ impl<'a> Trial<'a> {
             if phase == "Synced" { "--hold" } else { "" }
         ));
         let step = engine.frozen();
-        let standby = self.strike(fault, &moving, &engine);
+        let (strike, mut successor) = (self.strike(&moving, &engine), None);
+        let proof = strike.make(fault, phase, &mut successor);
+        let kills_copy = matches!(fault, KillSender | KillReceiver) && proof.is_some() && ["Preparing", "Copying", "Synced"].contains(&&*text(&moving.status()["phase"]));
+        engine.thaw();
         if phase == "Synced" {
             let _ = moving.tell("cutover");
         }
         // Half of the cuts outlast every timeout.
         let is_long = fault == CutLink && self.random.below(2) == 0;
         pause(if is_long { 30.0 } else { 1.0 + self.random.below(4) as f64 });
-        self.mend(fault);
+        self.strike(&moving, &engine).mend(fault);
 
         let mut endings = Vec::new();
         while let status = moving.end()
@@ -91,75 +91,20 @@ impl<'a> Trial<'a> {
                 false => drop(moving.tell("retry").ok()),
             }
         }
-        self.conclude(&moving);
-        drop(standby);
+        assert!(!kills_copy || !endings.is_empty(), "the move did not notice {fault:?} at {step:?}");
+self.conclude(&moving);
+        drop(successor);
         let (ending, seconds) = (text(&moving.status()["phase"]), began.elapsed().as_secs());
-        println!("{fault:?} in {phase}, {}: failed {endings:?}, then {ending}, in {seconds} s", step.name);
+        let seen = proof.as_deref().unwrap_or("it came too late, and does not count");
+        println!("{fault:?} in {phase}, {}: {seen}; failed {endings:?}, then {ending}, in {seconds} s", step.name);
+        proof.is_some()
     }
 
-    /// Thaws the engine too, and returns any that was started beside it.
-    fn strike(&self, fault: Fault, moving: &Move, engine: &Engine) -> Option<Engine> {
-        let (lab, mut standby) = (self.app.space.lab, None);
-        match fault {
-            KillSender => self.kill_mover("send", moving, engine),
-            KillReceiver => self.kill_mover("receive", moving, engine),
-            StopSource => drop(lab.run(&format!("stop {}", self.from))),
-            StopTarget => drop(lab.run(&format!("stop {}", self.to))),
-            CutLink => drop(lab.run(&format!("link {} down", self.to))),
-            RestartApi => drop(lab.run("restart-api")),
-            FillDisk => lab.fill_disk(self.to),
-            Cancel => {
-                assert!(moving.tell("cancel").code == Some(0) || moving.status()["trueCopy"] == "Target")
-            }
-            FreezeEngine => {
-                standby = Some(Engine::start());
-                let _ = moving.tell("cutover");
-                eventually("the switch", || moving.status()["trueCopy"] == "Target");
-                self.app.assert_runs_on(self.to);
-            }
-        }
-        engine.thaw();
-        standby
+    fn strike<'b>(&'b self, moving: &'b Move, engine: &'b Engine) -> Strike<'b> {
+        Strike { app: &self.app, moving, engine, from: self.from, to: self.to }
     }
 
-    /// If the mover has yet to start, it is killed as soon as it has.
-    fn kill_mover(&self, task: &str, moving: &Move, engine: &Engine) {
-        let (lab, uid) = (self.app.space.lab, text(&moving.find().unwrap()["metadata"]["uid"]));
-        let pods = format!(
-            "/api/v1/namespaces/drover-system/pods?labelSelector=drover.internal/migration-uid={uid},drover.internal/task={task}"
-        );
-        eventually("the mover run", || {
-            let running = lab
-                .list(&pods)
-                .pop()
-                .filter(|pod| pod["status"]["containerStatuses"][0]["state"]["running"].is_object());
-            let Some(pod) = running else {
-                engine.thaw();
-                return moving.status()["trueCopy"] == "Target";
-            };
-            let container =
-                text(&pod["status"]["containerStatuses"][0]["containerID"]).replace("containerd://", "");
-            // A sealed receiver has ended by itself.
-            lab.shell(
-                &text(&pod["spec"]["nodeName"]),
-                &format!("ctr -n k8s.io tasks kill -s KILL {container} || true"),
-            );
-            true
-        });
-    }
-
-    fn mend(&self, fault: Fault) {
-        let lab = self.app.space.lab;
-        match fault {
-            StopSource => lab.boot(self.from),
-            StopTarget => lab.boot(self.to),
-            CutLink => drop(lab.run(&format!("link {} up", self.to))),
-            FillDisk => lab.free_disk(self.to),
-            _ => {}
-        }
-    }
-
-    fn true_node(&self, status: &Value) -> &'static str {
+fn true_node(&self, status: &Value) -> &'static str {
         if status["trueCopy"] == "Target" { self.to } else { self.from }
     }
 
@@ -217,7 +162,7 @@ fn a_retry_goes_on_from_what_was_copied() {
     let engine = Engine::start();
     let moving = space.migrate("sts/db --to worker-2 --limit 4MiB");
     eventually("half the copy", || moving.status()["progress"]["bytesDone"].as_u64() > Some(14 << 20));
-    trial.kill_mover("send", &moving, &engine);
+    trial.strike(&moving, &engine).kill_mover("send").expect("the sender was not killed");
     let failed = moving.reaches("Failed");
     assert!(failed["failure"]["stage"] == "Copying" && failed["attempt"] == 1, "{failed:#}");
 
@@ -240,19 +185,10 @@ fn soak() {
     if is_chosen("KillEngine".into()) {
         faults += trial.sweep(false) + trial.sweep(true) + trial.sweep(false);
     }
-    for fault in [
-        KillSender,
-        KillReceiver,
-        StopSource,
-        StopTarget,
-        CutLink,
-        RestartApi,
-        FillDisk,
-        FreezeEngine,
-        Cancel,
-    ] {
-        for phase in PHASES.into_iter().filter(|phase| is_chosen(format!("{fault:?}/{phase}"))) {
-            trial.run(fault, phase);
+    for fault in Fault::ALL {
+        let phases = PHASES.into_iter().filter(|phase| fault.can_land_in(phase));
+        for phase in phases.filter(|phase| is_chosen(format!("{fault:?}/{phase}"))) {
+trial.run(fault, phase);
             faults += 1;
         }
     }

@@ -50,7 +50,7 @@ pub(crate) trait Indexed:
 
 pub(crate) struct Index {
     cluster: RwLock<Cluster>,
-    /// By kind. A kind is absent until its first list has ended.
+    /// The map is keyed by kind. A kind is absent until its first list has ended.
     health: Mutex<BTreeMap<String, Result<()>>>,
     changed: watch::Sender<()>,
     /// Tells a watch on one of Drover's kinds that its definition now exists.

@@ -30,7 +30,7 @@ fn add<K: Indexed>(cluster: &mut Cluster) {
     }
 }
 
-/// With a time just after it was printed.
+/// Also returns a time just after the sample was printed.
 fn cluster() -> (Cluster, Timestamp) {
     let mut cluster = Cluster::default();
     let kinds = [

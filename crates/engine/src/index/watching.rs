@@ -81,7 +81,7 @@ pub(crate) async fn follow<K: Resource + Clone + DeserializeOwned + Debug>(
     }
 }
 
-/// One request. It keeps `version` at the latest that it has heard of.
+/// Makes one watch request, and keeps `version` at the latest that it has heard of.
 async fn watch<K: Resource + Clone + DeserializeOwned + Debug>(
     api: &Api<K>,
     params: &WatchParams,

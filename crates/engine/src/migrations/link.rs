@@ -32,7 +32,7 @@ pub(super) enum Report {
 
 pub(super) struct Link {
     request: watch::Sender<Request>,
-    /// With the id of the request that it is about.
+    /// Each report comes with the id of the request that it is about.
     report: watch::Receiver<(Option<String>, Report)>,
     _task: JoinSet<()>,
 }

@@ -16,11 +16,11 @@ use crate::{Engine, archives::Stream};
 
 #[derive(Default)]
 pub(crate) struct Passes {
-    /// By pod. They stay open between passes, so that the last one starts without delay.
+    /// The links are keyed by pod. They stay open between passes, so that the last pass starts without delay.
     links: BTreeMap<String, Link>,
     /// The pass that was started last, and its senders by volume.
     current: Option<(u32, PassKind, BTreeMap<usize, String>)>,
-    /// In place of those, a pass to or from a store.
+    /// A pass to or from a store uses this, and no links.
     stream: Option<Stream>,
     pub wake: Arc<Notify>,
 }

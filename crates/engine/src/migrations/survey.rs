@@ -16,7 +16,7 @@ use futures::future::join_all;
 
 use crate::{Engine, Result};
 
-/// Of a ranking, only so many of the best targets have their disks measured.
+/// Only this many of the best targets have their disks measured.
 const TARGETS_MEASURED: usize = 5;
 /// A confirming click need not wait for what the dialog has just measured.
 const REUSE_SECONDS: f64 = 60.0;
@@ -139,7 +139,7 @@ impl Engine {
     }
 }
 
-/// Whether it says nothing about the move, only about this moment.
+/// Whether the problem is a passing fault of the API server, which says nothing about the move.
 pub(crate) fn is_passing(problem: &Problem) -> bool {
     matches!(
         problem.reason,

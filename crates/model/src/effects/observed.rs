@@ -21,7 +21,7 @@ pub struct Observed {
     pub(crate) since: Timestamp,
     pub(crate) obstacle: Option<Obstacle>,
     pub(crate) check: Option<Check>,
-    /// By volume and mover. The inner value is absent if the walk took too long.
+    /// What each mover of each volume found in its folder. The value is `None` if the walk took too long.
     pub(crate) usage: BTreeMap<(usize, Task), Option<Usage>>,
     /// By an object's name: when its Events were read, and the latest warning.
     pub(crate) warnings: BTreeMap<String, (Timestamp, Option<Warning>)>,

@@ -28,7 +28,7 @@ pub(super) fn is_committed(cx: &Context, volume: &VolumeMove) -> bool {
 }
 
 pub(super) fn commit(cx: &Context, volume: &VolumeMove) -> Flow {
-    // Nothing tells whether it ran on the new claim before it went.
+    // The server may have run on the new claim before it was deleted, so the target stays the true copy.
     if cx.status.platform.as_ref().is_some_and(|state| takeover::find(cx, state).is_none()) {
         switch::abandon(cx, Side::Target, "The server was deleted".into())?;
     }
@@ -88,7 +88,7 @@ pub fn placement(node: &str, claim: &str) -> Value {
     json!({ "nodeName": node, "storage": { "claimName": claim } })
 }
 
-/// It has no owner, since Felis keeps a world when its server is deleted.
+/// The new claim has no owner, since Felis keeps a world when its server is deleted.
 pub fn new_claim(server: &str, name: &str, old: &Claim, source: &Volume) -> Value {
     let storage = units::exact_quantity(old.requested_bytes);
     json!({

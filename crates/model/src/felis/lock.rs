@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub(super) const LOCK: &str = "felis.lolicon.best/maintenance";
-/// Beside the lock, whose value has no room for it: `UID LOCK`, of the record that holds it.
+/// The lock's value has no room for its holder, so this annotation has the record's UID and the lock, as `UID LOCK`.
 pub(super) const HOLDER: &str = "drover.internal/maintenance";
 /// How long a lock of any kind but `migration` holds.
 const LAPSES_SECONDS: f64 = 120.0;

@@ -29,7 +29,7 @@ pub struct Standing {
     pub remaining_steps: Vec<String>,
 }
 
-/// Absent where there is no sign of Felis.
+/// Returns `None` if the cluster shows no sign of Felis.
 pub fn standing(cluster: &Cluster, node: &Node) -> Option<Standing> {
     let label = |key| node.meta.label(key).unwrap_or_default();
     let quarantined = node.taints.iter().any(|taint| taint.key == QUARANTINE_TAINT);
@@ -82,7 +82,7 @@ pub(super) fn is_controller(node: &Node) -> bool {
     node.meta.label(ROLE_LABEL) == Some("controller")
 }
 
-/// Completes a sentence about the node. Whether it is online is told elsewhere.
+/// The result ends a sentence about the node. Another rule reports a node that is offline.
 pub(super) fn why_not_admitted(node: &Node) -> Option<&'static str> {
     let is_approved =
         node.meta.label(ROLE_LABEL) == Some("worker") && node.meta.label(APPROVED_LABEL) == Some("true");

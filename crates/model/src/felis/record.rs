@@ -34,7 +34,7 @@ pub(super) fn of(server: Server) -> Option<serde_json::Result<Operation>> {
     Some(parsed.map(|operation| Operation { namespace, server, ..operation }))
 }
 
-/// Newest first, without those that Drover wrote about its own moves.
+/// Lists Felis's operations, newest first. The records that Drover wrote about its own moves are left out.
 pub fn operations(cluster: &Cluster) -> Vec<Operation> {
     let is_felis_own = |it: &Operation| cluster.migrations.within(&it.namespace).all(|own| id(own) != it.id);
     let mut all: Vec<_> = cluster

@@ -15,7 +15,7 @@ use crate::{
 };
 
 const SYSTEM_LABEL: &str = "felis.lolicon.best/system-role";
-/// Each asks the operator for something that it has yet to do.
+/// These annotations ask the operator for something that it has yet to do.
 const REQUESTS: [(&str, &str); 2] =
     [("felis.lolicon.best/restart", "a restart"), ("felis.lolicon.best/live-backup", "a live backup")];
 

@@ -22,7 +22,7 @@ const PATIENCE_SECONDS: f64 = 120.0;
 /// The start of the outage is known to within this.
 const STILL_UP_SECONDS: f64 = 1.0;
 
-/// Notes that it was running before it is told to stop.
+/// Tells the server to stop, after recording that it was running.
 pub(super) fn ask_to_stop<'a>(cx: &Context<'a>) -> Flow<Server<'a>> {
     let (state, server) = takeover::check(cx)?;
     if server.desired_state == STOPPED {
@@ -79,7 +79,7 @@ fn patiently_for(cx: &Context, seconds: f64, problem: Problem) -> Flow {
     }
 }
 
-/// Counts from the move's last progress.
+/// The deadline counts from the operation's last progress.
 fn after(cx: &Context, seconds: f64) -> Timestamp {
     cx.deadline(cx.status.phase_began().max(Some(cx.status.progress.updated_at)), seconds)
 }

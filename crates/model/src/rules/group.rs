@@ -11,12 +11,12 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Group<'a> {
     pub namespace: &'a str,
-    /// Never empty, in order of name.
+    /// The claims are sorted by name. There is at least one.
     pub claims: Vec<&'a Claim>,
     /// Every pod that names one of the claims.
     pub pods: Vec<&'a Pod>,
     pub slots: Vec<Slot<'a>>,
-    /// Set if a platform's operator runs the workload.
+    /// This is present if a platform's operator runs the workload.
     pub managed: Option<&'a Managed>,
 }
 
@@ -157,7 +157,7 @@ pub fn all(cluster: &Cluster) -> Vec<Group<'_>> {
     namespaces(cluster).flat_map(|name| groups(cluster, name)).collect()
 }
 
-/// Those that may have groups.
+/// The namespaces that may have groups.
 pub(crate) fn namespaces(cluster: &Cluster) -> impl Iterator<Item = &str> {
     cluster.claims.namespaces().filter(|name| *name != names::NAMESPACE)
 }

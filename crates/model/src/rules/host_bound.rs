@@ -21,7 +21,7 @@ pub struct HostBound<'a> {
     pub problem: Problem,
 }
 
-/// Those of a namespace that have no claim which a move could take.
+/// The workloads of a namespace that keep data on a node, and have no claim which a move could take.
 pub fn within<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<HostBound<'a>> {
     let mut found = BTreeMap::new();
     for pod in cluster.pods.within(namespace).filter(|pod| is_candidate(pod)) {

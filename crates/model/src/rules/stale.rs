@@ -15,7 +15,7 @@ pub const POLICY: &str = "drover-stale-folders";
 /// A second binding of the policy, which tells whoever applies the manifest why the claim will wait.
 pub const WARNING: &str = "drover-stale-folders-warning";
 
-/// Those that a volume's data has come from.
+/// The stale folders that a volume's data has come from.
 pub fn behind(volume: &Volume) -> Vec<StaleFolder> {
     volume
         .meta
@@ -24,7 +24,7 @@ pub fn behind(volume: &Volume) -> Vec<StaleFolder> {
         .unwrap_or_default()
 }
 
-/// Those that will be stale once the claim has left `source`.
+/// The folders that will be stale once the claim has left `source`.
 pub(crate) fn after_leaving(cluster: &Cluster, claim: &Key, source: &Volume) -> Vec<StaleFolder> {
     let own = || {
         let home =

@@ -15,7 +15,7 @@ use crate::{
 
 /// What the measurements found.
 pub struct Sizes {
-    /// By volume. An entry is absent if its walk took too long.
+    /// There is one entry for each volume. It is `None` if the walk took too long.
     usage: Vec<Option<Usage>>,
     warnings: Vec<Problem>,
 }

@@ -203,7 +203,7 @@ pub fn remove_late_pods(cx: &Context) -> Flow {
         !pod.is_on(cx.target_node())
             || pod.is_on(cx.source_node()) && cx.status.volumes.iter().any(is_being_replaced)
     };
-    // One that names its node would be back at once.
+    // A pod that names its node would be back at once.
     let can_go = |pod: &Pod| {
         (cx.workload.stops(pod) || pod.is_of_job() && pod.is_live()) && pod.shape.pinned_to.is_none()
     };

@@ -107,7 +107,7 @@ pub fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
         cx.cluster.template_of(cx.namespace(), &volume.claim).map(|template| template.requested_bytes);
     let asked = template.max(cx.claim(volume).map(|claim| claim.requested_bytes));
     let grow_to = asked.filter(|asked| *asked > target.capacity_bytes);
-    // Released: it was bound to a claim that someone has deleted again.
+    // A Released target was bound to a claim that someone has deleted again.
     let is_stale = target.phase == VolumePhase::Released && target.claim_uid().is_some();
     let is_reserved = target.points_at(cx.namespace(), volume.claim_after()) && !is_stale;
     if is_reserved && (grow_to.is_none() || target.claim_uid().is_some()) {

@@ -10,9 +10,9 @@ use crate::{Migration, migration::Control};
 pub struct Entry {
     pub at: Timestamp,
     pub who: String,
-    /// One sentence.
+    /// What was done, as one sentence.
     pub what: String,
-    /// Empty for what concerns a node or the whole cluster.
+    /// The namespace is empty if the entry concerns a node or the whole cluster.
     pub namespace: String,
 }
 

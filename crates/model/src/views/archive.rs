@@ -30,7 +30,7 @@ pub struct ArchiveView {
     /// When it was last read back whole.
     pub verified_at: Option<Timestamp>,
     pub schedule: Option<String>,
-    /// Of the pass that runs.
+    /// The bytes that the running pass has done.
     pub bytes_done: u64,
     pub bytes_total: u64,
     pub can_retry: bool,
@@ -71,7 +71,7 @@ pub fn latest(cluster: &Cluster, schedule: &Schedule) -> Option<ArchiveView> {
     schedule::taken_by(cluster, schedule).first().map(|record| view(cluster, record))
 }
 
-/// Newest first.
+/// The newest comes first.
 pub fn list(cluster: &Cluster) -> Vec<ArchiveView> {
     let shown = cluster.records().filter(|record| record.is_archive() || receipt_of(record).is_some());
     let mut views: Vec<_> = shown.map(|record| view(cluster, record)).collect();
@@ -114,7 +114,7 @@ pub fn view(cluster: &Cluster, record: &Migration) -> ArchiveView {
 }
 
 impl ArchiveView {
-    /// By its receipt, or until it has one, by the name that it was asked for under.
+    /// Whether the archive is this group's. Until it has a receipt, the name that it was asked for under decides.
     pub fn is_of(&self, group: &Group) -> bool {
         self.receipt
             .as_ref()

@@ -27,7 +27,7 @@ pub struct NfsVolumeView {
     pub deleting: bool,
     pub spec: NfsVolumeSpec,
     pub status: NfsVolumeStatus,
-    /// Those that use its claim.
+    /// The pods that use its claim.
     pub pods: Vec<PlacedPod>,
 }
 
@@ -42,7 +42,7 @@ pub struct MicroserviceView {
     pub deleting: bool,
     pub kind: Option<ChildKind>,
     pub images: Vec<String>,
-    /// With the items of its annotation.
+    /// The placement includes the items of the resource's annotation.
     pub placement: Placement,
     pub status: MicroserviceStatus,
     pub pods: Vec<PlacedPod>,
@@ -88,7 +88,7 @@ pub fn find_microservice(cluster: &Cluster, key: &Key) -> Result<MicroserviceVie
     Ok(microservice(&Survey::new(cluster), found))
 }
 
-/// Those in the namespaces for which `is_wanted` holds.
+/// Lists the resources in the namespaces that `is_wanted` accepts.
 pub fn nfs_volumes(
     cluster: &Cluster,
     is_wanted: &dyn Fn(&str) -> bool,
@@ -98,7 +98,7 @@ pub fn nfs_volumes(
     Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| nfs_volume(&survey, each)).collect())
 }
 
-/// Those in the namespaces for which `is_wanted` holds.
+/// Lists the resources in the namespaces that `is_wanted` accepts.
 pub fn microservices(
     cluster: &Cluster,
     is_wanted: &dyn Fn(&str) -> bool,
@@ -108,7 +108,7 @@ pub fn microservices(
     Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| microservice(&survey, each)).collect())
 }
 
-/// Each whose present spec has failed, conflicts or cannot be placed, with what its status says.
+/// The resources whose present spec has failed, conflicts or cannot be placed, each with its status message.
 pub fn troubled(cluster: &Cluster) -> impl Iterator<Item = (Resource, &Meta, &str)> {
     let services = cluster.declared.microservices.all();
     let services = services

@@ -19,7 +19,7 @@ pub struct MigrationView {
     pub migration: Migration,
     /// The node that has the workload's data now. A later move may have taken it elsewhere.
     pub data_node: Option<String>,
-    /// Absent if the workload is not known, or its claims are gone.
+    /// The state is absent if the workload is not known, or its claims are gone.
     pub workload_state: Option<WorkloadState>,
     pub pods: Vec<PodView>,
     pub kept: Vec<KeptCopy>,
@@ -63,7 +63,7 @@ pub struct Note {
     pub message: String,
 }
 
-/// Newest first.
+/// The newest comes first.
 pub fn migrations(cluster: &Cluster) -> Vec<MigrationView> {
     let mut all: Vec<_> = cluster.migrations.all().collect();
     all.sort_by_key(|m| {
@@ -81,7 +81,7 @@ pub fn migration(cluster: &Cluster, migration: &Migration) -> MigrationView {
     describe(cluster, migration, &pods, |volume| kept::describe(cluster, cluster.volumes.named(volume)?))
 }
 
-/// Whether it needs an admin, and its buttons but for `discard_source`, which takes a search of the cluster.
+/// Whether the move needs an admin, and its buttons. `discard_source` is left out, since it takes a search of the cluster.
 pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
     let status = &migration.status;
     let is_current = volume_in_use(cluster, migration)
@@ -145,7 +145,7 @@ impl<'a> Users<'a> {
     }
 }
 
-/// Each with its namespace.
+/// The key has the namespace too.
 fn claims(migration: &Migration) -> impl Iterator<Item = (&str, &str)> {
     let names = migration.status.volumes.iter().flat_map(|volume| [&volume.claim, volume.claim_after()]);
     names.map(|claim| (migration.meta.namespace.as_str(), claim.as_str()))

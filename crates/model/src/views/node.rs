@@ -27,7 +27,7 @@ pub struct NodeView {
     pub version: String,
     pub taints: Vec<Taint>,
     pub joined_at: Timestamp,
-    /// Absent until it has been measured.
+    /// The disk is absent until it has been measured.
     pub disk: Option<Disk>,
     /// The latest run, which may still be going.
     pub checks: Option<Report>,
@@ -65,7 +65,7 @@ pub enum Approval {
     NotRequired,
 }
 
-/// Those that wait come first.
+/// The nodes that wait for approval come first.
 pub fn nodes(cluster: &Cluster) -> Vec<NodeView> {
     let mut views: Vec<_> = cluster.nodes.all().map(|each| node(cluster, each)).collect();
     views.sort_by_key(|view| view.approval.min(Approval::Approved));

@@ -29,7 +29,7 @@ pub struct WorkloadView {
     /// The folders of its node that it writes to, which no move copies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_folders: Vec<String>,
-    /// Set if it has no claim that a move could take: why not, and how to change that.
+    /// Why the workload has no claim that a move could take, and how to change that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmovable: Option<Box<Problem>>,
     /// The move or the restore that holds its lock.
@@ -73,10 +73,10 @@ pub struct PodView {
 pub struct ClaimView {
     pub name: String,
     pub volume: String,
-    /// Empty for a CSI volume.
+    /// A CSI volume has an empty path.
     pub path: String,
     pub requested_bytes: u64,
-    /// When it was last measured or moved.
+    /// The size that the data had when it was last measured or moved.
     pub used_bytes: Option<u64>,
 }
 

@@ -6,14 +6,14 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use self::strike::{Fault::{self, *}, Strike};
+use self::strike::{
+    Fault::{self, *},
+    Strike,
+};
 use crate::{crashes::kill_at_every_step, kit::*};
 
 const PHASES: [&str; 7] =
     ["Preparing", "Copying", "Synced", "Stopping", "Finishing", "Switching", "Starting"];
-
-
-
 
 /// A writer that is moved to and fro.
 struct Trial<'a> {
@@ -40,7 +40,8 @@ impl<'a> Trial<'a> {
             "Synced" => 2,
             _ => 9,
         });
-        let has_landed = [steps, steps / 3, 0, 0].into_iter().any(|steps| self.move_once(fault, phase, steps));
+        let has_landed =
+            [steps, steps / 3, 0, 0].into_iter().any(|steps| self.move_once(fault, phase, steps));
         assert!(has_landed, "{fault:?} never landed in {phase}");
     }
 
@@ -60,7 +61,9 @@ impl<'a> Trial<'a> {
         let step = engine.frozen();
         let (strike, mut successor) = (self.strike(&moving, &engine), None);
         let proof = strike.make(fault, phase, &mut successor);
-        let kills_copy = matches!(fault, KillSender | KillReceiver) && proof.is_some() && ["Preparing", "Copying", "Synced"].contains(&&*text(&moving.status()["phase"]));
+        let kills_copy = matches!(fault, KillSender | KillReceiver)
+            && proof.is_some()
+            && ["Preparing", "Copying", "Synced"].contains(&&*text(&moving.status()["phase"]));
         engine.thaw();
         if phase == "Synced" {
             let _ = moving.tell("cutover");
@@ -92,11 +95,14 @@ impl<'a> Trial<'a> {
             }
         }
         assert!(!kills_copy || !endings.is_empty(), "the move did not notice {fault:?} at {step:?}");
-self.conclude(&moving);
+        self.conclude(&moving);
         drop(successor);
         let (ending, seconds) = (text(&moving.status()["phase"]), began.elapsed().as_secs());
         let seen = proof.as_deref().unwrap_or("it came too late, and does not count");
-        println!("{fault:?} in {phase}, {}: {seen}; failed {endings:?}, then {ending}, in {seconds} s", step.name);
+        println!(
+            "{fault:?} in {phase}, {}: {seen}; failed {endings:?}, then {ending}, in {seconds} s",
+            step.name
+        );
         proof.is_some()
     }
 
@@ -104,7 +110,7 @@ self.conclude(&moving);
         Strike { app: &self.app, moving, engine, from: self.from, to: self.to }
     }
 
-fn true_node(&self, status: &Value) -> &'static str {
+    fn true_node(&self, status: &Value) -> &'static str {
         if status["trueCopy"] == "Target" { self.to } else { self.from }
     }
 
@@ -188,7 +194,7 @@ fn soak() {
     for fault in Fault::ALL {
         let phases = PHASES.into_iter().filter(|phase| fault.can_land_in(phase));
         for phase in phases.filter(|phase| is_chosen(format!("{fault:?}/{phase}"))) {
-trial.run(fault, phase);
+            trial.run(fault, phase);
             faults += 1;
         }
     }

@@ -18,8 +18,17 @@ pub enum Fault {
 use Fault::*;
 
 impl Fault {
-    pub const ALL: [Self; 9] =
-        [KillSender, KillReceiver, StopSource, StopTarget, CutLink, RestartApi, FillDisk, FreezeEngine, Cancel];
+    pub const ALL: [Self; 9] = [
+        KillSender,
+        KillReceiver,
+        StopSource,
+        StopTarget,
+        CutLink,
+        RestartApi,
+        FillDisk,
+        FreezeEngine,
+        Cancel,
+    ];
 
     /// The receiver has exited before the switch is recorded.
     pub fn can_land_in(self, phase: &str) -> bool {
@@ -63,7 +72,10 @@ impl Strike<'_> {
             FillDisk => {
                 lab.fill_disk(self.to);
                 let write = "trap 'rm -f /var/lib/trial' EXIT; ! head -c 8M /dev/zero 2>&1 >/var/lib/trial";
-                assert!(lab.shell(self.to, &format!("({write}) 2>&1")).contains("No space"), "the disk is not full");
+                assert!(
+                    lab.shell(self.to, &format!("({write}) 2>&1")).contains("No space"),
+                    "the disk is not full"
+                );
                 "a write found no space".into()
             }
             Cancel if status["trueCopy"] == "Target" => {
@@ -91,22 +103,28 @@ impl Strike<'_> {
     pub fn kill_mover(&self, task: &str) -> Option<String> {
         let (lab, uid) = (self.app.space.lab, text(&self.moving.find().unwrap()["metadata"]["uid"]));
         let pods = "/api/v1/namespaces/drover-system/pods";
-        let own = format!("{pods}?labelSelector=drover.internal/migration-uid={uid},drover.internal/task={task}");
+        let own =
+            format!("{pods}?labelSelector=drover.internal/migration-uid={uid},drover.internal/task={task}");
         let pod = await_some("the mover run", || {
-            let running =
-                lab.list(&own).pop().filter(|pod| pod["status"]["containerStatuses"][0]["state"]["running"].is_object());
+            let running = lab
+                .list(&own)
+                .pop()
+                .filter(|pod| pod["status"]["containerStatuses"][0]["state"]["running"].is_object());
             if running.is_none() {
                 self.engine.thaw();
             }
             (running.is_some() || self.moving.status()["trueCopy"] == "Target").then_some(running)
         })?;
-        let container = text(&pod["status"]["containerStatuses"][0]["containerID"]).replace("containerd://", "");
+        let container =
+            text(&pod["status"]["containerStatuses"][0]["containerID"]).replace("containerd://", "");
         let kill = ["ctr", "-n", "k8s.io", "tasks", "kill", "-s", "KILL", &container];
         // A sealed receiver may have ended by itself.
         lab.attempt(&[&["node", &text(&pod["spec"]["nodeName"]), "--"], &kill[..]].concat(), "");
         let path = format!("{pods}/{}", text(&pod["metadata"]["name"]));
         let code = await_some("the mover end", || match lab.find(&path) {
-            Some(pod) => pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"].as_i64().map(Some),
+            Some(pod) => {
+                pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"].as_i64().map(Some)
+            }
             None => Some(None),
         });
         (code == Some(137)).then(|| "the kubelet reported exit code 137".into())

@@ -43,9 +43,9 @@ pub struct Receipt {
 #[serde(rename_all = "camelCase")]
 pub struct ArchivedVolume {
     pub claim: String,
-    /// Beside the receipt.
+    /// The name of the file, which lies beside the receipt.
     pub file: String,
-    /// Of that file.
+    /// The size of that file.
     pub bytes: u64,
     pub sha256: String,
     /// Unpacked, less holes.

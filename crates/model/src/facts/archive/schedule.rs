@@ -28,7 +28,7 @@ pub struct ScheduleSpec {
     /// Stop the workload for each archive.
     #[serde(default)]
     pub stop: bool,
-    /// From the start of one archive to the start of the next.
+    /// The time from the start of one archive to the start of the next.
     #[cfg_attr(feature = "schema", schemars(range(min = 10, max = 1_000_000_000)))]
     pub every_seconds: u64,
     /// How many good archives stay. Only those that this schedule took are ever removed.

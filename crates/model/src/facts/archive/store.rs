@@ -43,12 +43,12 @@ impl Store {
         format!("--store {}{}", shlex::try_quote(&self.url).unwrap_or_default(), String::from_iter(secret))
     }
 
-    /// For a merge patch, in which an absent Secret has to be a null to replace an earlier one.
+    /// The store as a merge patch. An absent Secret becomes a null, so that it replaces an earlier one.
     pub fn as_patch(&self) -> serde_json::Value {
         serde_json::json!({ "url": self.url, "secret": self.secret })
     }
 
-    /// From what a user typed.
+    /// Reads a store from what a user typed.
     pub fn new(url: &str, secret: Option<&str>) -> Result<Self, Problem> {
         let secret = secret.map(str::trim).filter(|name| !name.is_empty()).map(Into::into);
         let typed = Self { url: url.trim().into(), secret };

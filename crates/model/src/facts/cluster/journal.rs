@@ -6,15 +6,15 @@ use super::Cluster;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Change<'a> {
-    /// Of an object in this namespace.
+    /// An object in this namespace has changed.
     Namespace(&'a str),
-    /// Of a node that stays, with the same labels, and so is home to the same volumes.
+    /// A node has changed but kept its labels, so it is still home to the same volumes.
     Node(&'a str),
     Volume(&'a str),
     Anything,
 }
 
-/// Its times are counts of changes.
+/// The journal measures time by counting changes.
 #[derive(Clone, Debug, Default)]
 pub struct Journal {
     now: u64,

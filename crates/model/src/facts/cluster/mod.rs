@@ -28,7 +28,7 @@ pub struct Cluster {
     pub archives: Table<Migration>,
     pub schedules: Table<Schedule>,
     pub managed: Table<Managed>,
-    /// By archive: how far this process has come in reading it back, in bytes.
+    /// How many bytes of each archive this process has read back so far.
     pub verifying: BTreeMap<String, u64>,
     pub admission: AdmissionRecords,
     pub declared: Declared,
@@ -55,7 +55,7 @@ pub struct AdmissionRecords {
     pub invitations: Table<Meta>,
     /// ConfigMaps: each node's report, and a copy of each invitation that outlasts its token.
     pub notes: Table<Meta>,
-    /// By kind: why Drover may not list it. Moves do without.
+    /// Why Drover may not list a kind, keyed by that kind. Moves need none of these kinds.
     pub unreadable: BTreeMap<String, Problem>,
 }
 

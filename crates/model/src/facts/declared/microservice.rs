@@ -84,7 +84,7 @@ pub struct MicroserviceStatus {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {
     pub kind: ChildKind,
-    /// As JSON, which takes a fraction of the memory.
+    /// The manifest is kept as JSON text, which takes a fraction of the memory.
     pub manifest: Arc<str>,
     /// A hash of all of the manifest but its owner. It is on the child and not on its pods, so it restarts none.
     pub revision: String,

@@ -28,7 +28,7 @@ pub struct NfsVolumeSpec {
     #[serde(default = "read_write_many")]
     #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 4)))]
     pub access_modes: Vec<AccessMode>,
-    /// Such as nfsvers=4.1. A change reaches the pods that start after it.
+    /// Mount options, such as nfsvers=4.1. A change reaches the pods that start after it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "schema", schemars(length(max = 64), inner(length(min = 1, max = 256))))]
     pub mount_options: Vec<String>,

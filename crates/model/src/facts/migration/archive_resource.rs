@@ -47,7 +47,7 @@ impl ArchiveSpec {
         Self { workload, store, stop, cancel: false, attempt: first_attempt() }
     }
 
-    /// As the engine drives it.
+    /// Converts the resource into the record that the engine drives.
     pub fn into_record(self, meta: Meta, status: MigrationStatus) -> Migration {
         let Self { workload, store, stop, cancel, attempt } = self;
         let spec = MigrationSpec {

@@ -33,7 +33,7 @@ pub struct DataCopy {
 }
 
 impl DataCopy {
-    /// As in "the kept copy pvc-1 on worker-1".
+    /// Names the copy, as in "the kept copy pvc-1 on worker-1".
     pub fn title(&self) -> String {
         let Self { id, place, .. } = self;
         match self.role {
@@ -44,7 +44,7 @@ impl DataCopy {
         }
     }
 
-    /// As in "3 min 5 s old, of one moment".
+    /// Describes the copy, as in "3 min 5 s old, of one moment".
     pub fn quality(&self, now: Timestamp) -> String {
         let age = self.moment.map_or("never filled".into(), |moment| {
             format!("{} old", units::duration(units::seconds_between(moment, now).max(0.0)))

@@ -92,7 +92,7 @@ pub struct MigrationSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[cfg_attr(feature = "schema", schemars(length(max = 16)))]
     pub accept: Vec<Accept>,
-    /// Of an `Archive` only: it is taken behind the fence.
+    /// The workload is stopped while the archive is taken. Only an `Archive` has this field.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "schema", schemars(skip))]
     pub stop: bool,

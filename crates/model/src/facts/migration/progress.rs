@@ -25,7 +25,7 @@ pub enum PassKind {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Pass {
-    /// Counts from 1 in each attempt.
+    /// Passes are numbered from 1 in each attempt.
     pub number: u32,
     pub kind: PassKind,
     pub ended_at: Timestamp,
@@ -53,9 +53,9 @@ pub struct Progress {
     pub bytes_sent: u64,
     /// Bytes put on the wire by this pass.
     pub pass_bytes_sent: u64,
-    /// On the wire.
+    /// The rate on the wire.
     pub bytes_per_second: u64,
-    /// Until this pass ends.
+    /// The estimated time until this pass ends.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds_left: Option<f64>,
     pub updated_at: Timestamp,
@@ -94,7 +94,7 @@ impl PassKind {
 }
 
 impl Progress {
-    /// From 0 to 1.
+    /// How much of the pass is done, from 0 to 1.
     pub fn fraction(&self) -> f64 {
         if self.bytes_total == 0 { 0.0 } else { (self.bytes_done as f64 / self.bytes_total as f64).min(1.0) }
     }

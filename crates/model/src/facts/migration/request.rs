@@ -13,7 +13,7 @@ use crate::{
 pub struct MoveRequest {
     pub namespace: String,
     pub workload: Subject,
-    /// Without one, a plan ranks all nodes, and a move is refused.
+    /// If no target is named, a plan ranks all nodes, and a move is refused.
     #[serde(default)]
     pub target_node: Option<String>,
     #[serde(default)]

@@ -51,7 +51,7 @@ pub struct MigrationStatus {
     pub phase: Phase,
     /// What is happening now, as a sentence.
     pub message: String,
-    /// Zero until an engine has seen the move.
+    /// The number of the attempt. It is zero until an engine has seen the move.
     pub attempt: u32,
     pub source_node: String,
     /// Which side holds the data that counts.
@@ -60,7 +60,7 @@ pub struct MigrationStatus {
     pub volumes: Vec<VolumeMove>,
     /// The workload's images are on the target.
     pub images_pulled: bool,
-    /// Of the pass that runs, or else of the last one.
+    /// The progress of the pass that runs, or else of the last one.
     pub progress: Progress,
     /// This attempt's latest passes, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -75,11 +75,11 @@ pub struct MigrationStatus {
     /// The pods to stop, listed once the fence held.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub writers: Option<Vec<Writer>>,
-    /// Set from the fence until the workload can run again on the source, or the switch is recorded.
+    /// This is true from the fence until the workload can run again on the source, or the switch is recorded.
     pub fenced: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outage: Option<Outage>,
-    /// From the decision to stop until the workload was seen Ready.
+    /// The time from the decision to stop until the workload was seen Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub downtime_seconds: Option<f64>,
     /// The phase to be entered once the workload is back on the source.
@@ -92,7 +92,7 @@ pub struct MigrationStatus {
     pub abandoned: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Problem>,
-    /// Set in a final phase: whether the movers are gone and the workload is unfenced.
+    /// Whether the movers are gone and the workload is unfenced. Only a final phase has this.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub cleanup: Option<Cleanup>,
@@ -122,7 +122,7 @@ pub struct MigrationStatus {
     /// When a change of its pin stopped the workload, ahead of the fence.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub down_since: Option<Timestamp>,
-    /// Set if a platform's operator runs the workload.
+    /// This is present if a platform's operator runs the workload.
     #[serde(rename = "felis", skip_serializing_if = "Option::is_none")]
     pub platform: Option<PlatformState>,
 }
@@ -152,11 +152,11 @@ pub struct PlatformState {
 #[serde(default, rename_all = "camelCase")]
 pub struct VolumeMove {
     pub claim: String,
-    /// Of the claim as it was before the switch.
+    /// The UID that the claim had before the switch.
     pub claim_uid: String,
     pub source_volume: String,
     pub source_path: String,
-    /// In Drover's namespace. The target volume is provisioned for it.
+    /// The claim in Drover's namespace for which the target volume is provisioned.
     pub staging_claim: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_volume: Option<String>,
@@ -184,7 +184,7 @@ pub struct VolumeMove {
     /// The manifest, as JSON, of the claim that the switch creates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub new_claim: Option<String>,
-    /// Its name, where that is not the old one's.
+    /// The new claim's name, if that differs from the old claim's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_claim: Option<String>,
     /// The entries on the source, where an archive needs their number.
@@ -220,7 +220,7 @@ pub struct Mover {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Edit {
-    /// As a sentence, for whoever keeps the manifest or the chart's values.
+    /// The change as a sentence, for whoever keeps the manifest or the chart's values.
     pub change: String,
     /// The same with kubectl, unless an operator writes the pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -242,7 +242,7 @@ pub struct Writer {
     pub uid: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
-    /// It was not already on its way out.
+    /// The pod was neither finished nor being deleted.
     pub was_live: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,

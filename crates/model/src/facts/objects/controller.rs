@@ -6,7 +6,7 @@ pub struct Controller {
     pub meta: Meta,
     pub replicas: u32,
     pub template: PodShape,
-    /// Set for a StatefulSet.
+    /// Only a StatefulSet has a first ordinal.
     pub first_ordinal: Option<u32>,
     pub claim_templates: Vec<ClaimTemplate>,
     /// It creates a pod only when all those before it are ready.
@@ -45,7 +45,7 @@ pub struct ClaimTemplate {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Budget {
     pub meta: Meta,
-    /// Without one it covers no pod.
+    /// A budget without a selector covers no pod.
     pub selector: Option<Selector>,
     pub disruptions_allowed: u32,
     /// How many it would allow if all of its pods were Ready. Absent until its controller has counted them.

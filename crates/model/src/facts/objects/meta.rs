@@ -132,7 +132,7 @@ impl<T> Table<T> {
         self.0.values()
     }
 
-    /// Those that have an object, in order.
+    /// The namespaces that have an object, in order.
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
         let after =
             |key: &&Key| self.0.range(Key::after_namespace(&key.namespace)..).next().map(|(key, _)| key);

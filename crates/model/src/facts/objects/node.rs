@@ -10,7 +10,7 @@ pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub struct Node {
     pub meta: Meta,
     pub ready: bool,
-    /// Unless it is ready: when that last changed.
+    /// When the node stopped being Ready. A Ready node has no such time.
     pub offline_since: Option<Timestamp>,
     pub cordoned: bool,
     pub taints: Vec<Taint>,
@@ -21,7 +21,7 @@ pub struct Node {
     pub kubelet_version: String,
     pub allocatable: Resources,
     pub csi_drivers: Vec<String>,
-    /// Empty where the container runtime does not report them.
+    /// The list is empty if the container runtime does not report its handlers.
     pub runtime_handlers: Vec<String>,
 }
 
@@ -40,10 +40,10 @@ pub struct Taint {
 pub struct Disk {
     pub capacity_bytes: u64,
     pub free_bytes: u64,
-    /// Absent where the file system does not count inodes.
+    /// Some file systems do not count inodes, and then this is absent.
     pub free_inodes: Option<u64>,
     pub measured_at: Timestamp,
-    /// Set if it is also the kubelet's disk, and the kubelet has a threshold for it.
+    /// The kubelet's eviction threshold, if this is also the kubelet's disk and it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reserve: Option<Reserve>,
 }

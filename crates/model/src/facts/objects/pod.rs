@@ -10,7 +10,7 @@ pub struct Pod {
     pub node: Option<String>,
     pub ip: Option<String>,
     pub host_ip: Option<std::net::IpAddr>,
-    /// By its kubelet, the scheduler, a taint or the eviction API.
+    /// The kubelet, the scheduler, a taint or the eviction API has evicted the pod.
     pub evicted: bool,
     pub shape: PodShape,
     /// Its phase is `Succeeded` or `Failed`, which alone proves nothing about its processes.
@@ -20,7 +20,7 @@ pub struct Pod {
     /// When its deletion was asked for, to the second.
     pub stopping_since: Option<Timestamp>,
     pub ready: bool,
-    /// One for each container in the spec, of any type.
+    /// The list has every container in the spec, including init and ephemeral ones.
     pub containers: Vec<Container>,
     /// The scheduler's reason for leaving it without a node.
     pub unschedulable: Option<String>,
@@ -69,7 +69,7 @@ pub struct Image {
 pub struct HostPort {
     pub port: u16,
     pub protocol: String,
-    /// Absent for all addresses.
+    /// A port without an address is bound on all of them.
     pub address: Option<String>,
 }
 
@@ -77,7 +77,7 @@ pub struct HostPort {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodTerm {
     pub selector: Selector,
-    /// Absent where a selector chooses the namespaces; all are then taken to match.
+    /// This is `None` if a selector chooses the namespaces. All are then taken to match.
     pub namespaces: Option<Vec<String>>,
     pub topology_key: String,
 }
@@ -135,7 +135,7 @@ impl Pod {
         self.owner.as_ref().is_some_and(|owner| owner.kind == "Job")
     }
 
-    /// Whether it has ended by itself, or will. A move lets such a pod finish, and never stops it.
+    /// Whether the pod has ended by itself, or will. A move lets such a pod finish, and never stops it.
     pub fn runs_its_course(&self) -> bool {
         self.is_of_job() || self.is_reported_stopped() && !self.meta.is_deleting()
     }

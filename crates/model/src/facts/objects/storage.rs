@@ -66,7 +66,7 @@ pub enum VolumePhase {
     Released,
 }
 
-/// Without a UID it reserves the volume for whichever claim has that name.
+/// A reference without a UID reserves the volume for whichever claim has that name.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClaimRef {
     pub namespace: String,
@@ -95,7 +95,7 @@ pub struct Size {
     pub bytes: u64,
     pub files: u64,
     pub walk_seconds: f64,
-    /// In files that changed in the last minute, which a last pass has to read again.
+    /// The size of the files that changed in the last minute, which a last pass has to read again.
     pub busy_bytes: u64,
     pub measured_at: Timestamp,
 }
@@ -106,7 +106,7 @@ pub struct Inspection {
     pub at: Timestamp,
     /// Why the copy could not be seen. The text ends a sentence about the copy.
     pub fault: Option<String>,
-    /// Absent for an archive, and for a folder with too many files to count.
+    /// This is `None` for an archive, and for a folder with too many files to count.
     pub files_and_bytes: Option<(u64, u64)>,
     pub folder_id: Option<String>,
 }
@@ -118,7 +118,7 @@ pub struct StaleFolder {
     pub claim: String,
     pub host: String,
     pub path: String,
-    /// Of the volume that had it at the time. An admin may take that very one back into use.
+    /// The UID of the volume that had the folder. An admin may take that very volume back into use.
     pub uid: String,
 }
 
@@ -141,7 +141,7 @@ impl Volume {
         self.path.is_some() && self.affinity.is_empty()
     }
 
-    /// As the LVM and ZFS drivers make them.
+    /// Whether it is a CSI volume that only one node can reach, such as the LVM and ZFS drivers make.
     pub fn is_node_local_csi(&self) -> bool {
         let mut keys = self.affinity.iter().flat_map(|term| &term.labels.0).map(|each| &each.key);
         self.csi_driver.is_some() && keys.any(|key| !is_wider_than_a_node(key))

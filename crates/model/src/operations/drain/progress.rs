@@ -21,7 +21,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Drain {
     pub node: String,
-    /// Absent if it has not been started, or has ended.
+    /// The time is absent if the drain has not been started, or has ended.
     pub started_at: Option<Timestamp>,
     /// The workloads still on the node, in the order in which they move.
     pub remaining: Vec<DrainItem>,
@@ -56,7 +56,7 @@ pub struct DrainItem {
 pub enum DrainState {
     Queued,
     Moving,
-    /// For its disruption budget, an archive of it, or a job that shares its claim.
+    /// The workload waits for its disruption budget, an archive of it, or a job that shares its claim.
     Waiting,
     /// It needs an admin.
     Blocked,
@@ -123,7 +123,7 @@ pub fn given(cluster: &Cluster, node: &Node) -> BTreeMap<String, usize> {
     given
 }
 
-/// It only keeps its copy up to date, so the next move need not wait for it.
+/// Whether the move only keeps its copy up to date, so that the next move need not wait for it.
 fn is_paused(migration: &Migration) -> bool {
     migration.status.phase == Phase::Synced && migration.status.down_since.is_none()
 }
@@ -154,7 +154,7 @@ fn belongs_to(migration: &Migration, node: &Node) -> bool {
     migration.meta.annotation(names::DRAIN) == Some(&mark(node))
 }
 
-/// Only pods that a controller would make again on another node.
+/// Lists only the pods that a controller would make again on another node.
 fn evictions<'a>(
     cluster: &'a Cluster,
     node: &'a Node,

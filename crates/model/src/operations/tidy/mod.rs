@@ -64,7 +64,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
         cluster.volumes.all().filter(|v| due(cluster, v, now).is_some()).map(wipe_pod).collect();
     for pod in cluster.pods.within(names::NAMESPACE).filter(|pod| !pod.meta.is_deleting()) {
         let is_stray = match pod.meta.label(names::TASK_LABEL) {
-            // Even one that has yet to start, since its copy may have been taken into use.
+            // A wipe that has yet to start is deleted too, since its copy may have been taken into use.
             Some(WIPE_TASK) => !wipes.contains(&pod.meta.name),
             Some(_) if pod.meta.label(names::MIGRATION_LABEL).is_none() => {
                 units::seconds_between(pod.meta.creation_timestamp, now) > STRAY_POD_SECONDS

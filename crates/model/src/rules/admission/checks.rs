@@ -63,7 +63,7 @@ pub struct Report {
     pub run: String,
     pub started_at: Timestamp,
     pub updated_at: Timestamp,
-    /// Set once every check has ended and the probes are gone.
+    /// The run has finished once every check has ended and the probes are gone.
     pub finished_at: Option<Timestamp>,
     pub checks: Vec<Check>,
 }

@@ -71,7 +71,7 @@ impl Decision {
         Ok(decision)
     }
 
-    /// As a line of the activity log.
+    /// Describes the decision as a line of the activity log.
     pub fn describe(&self, node: &str) -> String {
         crate::problem::sentence(&format!("{} {node}{}", self.action.word(), self.overriding()))
     }
@@ -97,7 +97,7 @@ impl Decision {
             Action::Revoked | Action::Rejected => {
                 let mut patch = quarantine(node, taints);
                 patch["metadata"]["labels"] = json!({APPROVED_LABEL: null});
-                // One that was in use without an approval was trusted too, and a failed move may go back to it.
+                // A node that was in use without an approval was trusted too, and a failed move may go back to it.
                 if !node.has_quarantine_taint()
                     && node.taints.iter().all(|taint| taint.key != NOT_READY_TAINT)
                 {

@@ -43,7 +43,7 @@ pub fn rejections(cluster: &Cluster) -> Vec<Rejection> {
     cluster.admission.policies.named(policy::REJECTED).and_then(record).unwrap_or_default()
 }
 
-/// Those of a gate that is on, or else those that it would start with.
+/// The exempt namespaces of a gate that is on, or else the ones that it would start with.
 pub fn exempt_namespaces(cluster: &Cluster) -> Vec<String> {
     current(cluster).map(|gate| gate.exempt_namespaces).unwrap_or_else(|| {
         let in_use = ADD_ON_NAMESPACES.into_iter().filter(|name| cluster.pods.within(name).next().is_some());

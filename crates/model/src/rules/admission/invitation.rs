@@ -19,7 +19,7 @@ pub struct InviteRequest {
     pub node: String,
     /// Ten minutes if absent, and at most a day.
     pub ttl_seconds: Option<f64>,
-    /// Each as `KEY=VALUE`.
+    /// Each label is written as `KEY=VALUE`.
     pub labels: Vec<String>,
     /// Where the new machine reaches a server, if not where Drover would guess.
     pub server: Option<String>,

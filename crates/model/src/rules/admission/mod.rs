@@ -22,7 +22,7 @@ use crate::{Cluster, Key, Problem, names};
 
 /// On everything that admission keeps in the cluster: what it is.
 pub const RECORD_LABEL: &str = "drover.internal/admission";
-/// On the same objects: their content, as JSON. So only metadata is ever watched, and never a token.
+/// This annotation has the object's content as JSON, so Drover watches only metadata, and never a token.
 pub const RECORD: &str = "drover.internal/record";
 
 /// The labels of a k3s server. One that runs only etcd has only the last.
@@ -42,7 +42,7 @@ pub fn record<T: serde::de::DeserializeOwned>(meta: &Meta) -> Option<T> {
 #[serde(rename_all = "camelCase")]
 pub struct AdmissionView {
     pub gate: GateView,
-    /// Those that can still be used, soonest to expire first.
+    /// The invitations that can still be used, soonest to expire first.
     pub invitations: Vec<Invitation>,
     pub rejections: Vec<Rejection>,
     /// Why the rest may be incomplete.
@@ -94,7 +94,7 @@ pub fn residents(cluster: &Cluster, node: &str) -> Vec<Resident> {
 pub fn is_approved(node: &Node) -> bool {
     let label = |key| node.meta.label(key);
     let has_role = match label(names::ROLE_LABEL) {
-        // Also if it claims to be a server, which would otherwise undo a revocation.
+        // This holds even if the node claims to be a server, since that claim would otherwise undo a revocation.
         Some(decision::WORKER) => label(names::APPROVED_LABEL) == Some("true"),
         _ => node.is_control_plane(),
     };

@@ -20,7 +20,7 @@ pub const PODS: &str = "drover-gate-pods";
 pub const TAINTS: &str = "drover-gate-taints";
 /// No pod lies in wait for a node that has yet to register, which the first policy cannot see.
 pub const NAMES: &str = "drover-gate-names";
-/// In the order in which they are made.
+/// The policies are created in this order.
 pub const GATE: [&str; 3] = [PODS, TAINTS, NAMES];
 /// No rejected name registers. It does not need the gate.
 pub const REJECTED: &str = "drover-rejected-nodes";
@@ -161,7 +161,7 @@ pub fn rejected(rejections: &[Rejection]) -> Policy {
 }
 
 /// Picks the requests for which `is_meant` holds, less the exempt ones. A binding shows only its namespace.
-/// It is one condition, since that runs once for every node, and only one can stop early.
+/// This is a single condition, since it runs for every node, and only a single one can stop early.
 fn placements(gate: &Gate, is_meant: &str) -> Value {
     // A pod without a task counts as an inbound one. Before 1.32, Kubernetes's CEL has no `optMap` to say so.
     let is_own = format!(

@@ -18,7 +18,7 @@ use crate::{
 pub struct Usable {
     #[serde(flatten)]
     pub copy: DataCopy,
-    /// Unless it is an archive: a volume for each claim, in the order of their names.
+    /// One volume for each claim, in the order of the claims' names. An archive has none.
     pub volumes: Vec<String>,
     /// If it is one.
     pub store: Option<Store>,
@@ -30,7 +30,7 @@ pub struct Usable {
 pub struct Choice {
     pub namespace: String,
     pub workload: Subject,
-    /// Newest first.
+    /// The newest comes first.
     pub copies: Vec<Usable>,
     pub chosen: Option<Usable>,
     /// What follows from the choice, as sentences.

@@ -18,13 +18,13 @@ const SAME_MOMENT_SECONDS: f64 = 1.0;
 pub enum Deleter {
     /// A discard, a retention or a cancel.
     Anyone,
-    /// It counts only on other archives, since they are what outlasts the node.
+    /// A schedule counts only on other archives, since they are what outlasts the node.
     Schedule,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    /// With the better copy.
+    /// The copy may go, because this better one has just been seen.
     Safe(DataCopy),
     /// The answer turns on whether this copy is really there.
     Inspect(CopyLocation),

@@ -26,7 +26,7 @@ pub enum CopyLocation {
         node: String,
         path: String,
     },
-    /// With the record that took or restores it.
+    /// `record` is the one that took the archive, or that restores it.
     Archive {
         id: String,
         record: Box<Migration>,
@@ -38,7 +38,7 @@ pub enum CopyLocation {
 pub(crate) struct Known<'a> {
     pub copy: DataCopy,
     pub body: Body<'a>,
-    /// Of its files, if that is known.
+    /// The size of its files, if that is known.
     pub bytes: Option<u64>,
     /// The name of the move that staged or left it.
     pub made_by: String,

@@ -12,7 +12,7 @@ use crate::{Cluster, cluster::Pod, group::Group};
 #[serde(rename_all = "camelCase")]
 pub struct SharedWorkload {
     pub namespace: String,
-    /// That of the controller, or Pod.
+    /// The kind of the controller, or Pod if there is none.
     pub kind: String,
     pub name: String,
     pub claims: BTreeSet<String>,

@@ -13,7 +13,7 @@ use crate::{
     problem::sentence,
 };
 
-/// By namespace and name.
+/// The pods are keyed by a namespace and a name.
 type PodsBy<'a> = HashMap<(&'a str, &'a str), Vec<&'a Pod>>;
 
 pub struct Survey<'a> {

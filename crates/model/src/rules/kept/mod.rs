@@ -58,7 +58,7 @@ pub struct Parking {
 }
 
 impl KeptCopy {
-    /// Sets aside one that has outlived its claim, as a move would have.
+    /// Describes how to set aside a copy that has outlived its claim, as a move would have.
     pub fn parking(&self, volume: Version, now: Timestamp) -> Parking {
         let Self { claim, migration, bytes, incomplete, kept_at, .. } = self.clone();
         Parking {
@@ -160,7 +160,7 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
     let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, Path::new(path)));
     let time = |key| noted(key)?.parse().ok();
-    // One that is reserved for its claim's name still shows the moment that it did.
+    // A copy that is reserved for its claim's name keeps the moment that was noted on it.
     let shown =
         |key| meta.annotation(key).filter(|_| was_set_aside || volume.phase == VolumePhase::Available);
     let kept_at = shown(names::KEPT_AT)

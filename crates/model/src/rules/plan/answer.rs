@@ -20,7 +20,7 @@ pub struct Plan {
     /// The pods that will be stopped. None means that there is no outage.
     pub pods: Vec<String>,
     pub volumes: Vec<PlannedVolume>,
-    /// Absent if a volume could not be measured.
+    /// There is no estimate if a volume could not be measured.
     pub estimate: Option<Estimate>,
     /// The longest that the pods may take to stop, on top of the expected outage.
     pub grace_seconds: u64,

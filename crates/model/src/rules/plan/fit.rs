@@ -18,7 +18,7 @@ const LOAD_SCALE: usize = 4;
 pub(super) struct Occupants<'a> {
     cluster: &'a Cluster,
     by_node: BTreeMap<&'a str, Vec<&'a Pod>>,
-    /// Those with an anti-affinity of their own, which are few.
+    /// The few pods that have an anti-affinity of their own.
     repelling: Vec<&'a Pod>,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Occupants<'a> {
         share("cpu").min(share("memory")).clamp(0.0, 1.0)
     }
 
-    /// From 0 towards 1, by the pods with claims that are on the node or on their way to it.
+    /// The load grows from 0 towards 1 with the pods with claims that are on the node or on their way to it.
     pub fn load(&self, node: &Node) -> f64 {
         let incoming = self
             .cluster

@@ -61,12 +61,12 @@ impl<'a> Question<'a> {
 pub struct Findings {
     pub blockers: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    /// By volume.
+    /// The sizes are keyed by volume.
     pub sizes: BTreeMap<String, Size>,
-    /// By node.
+    /// The disks are keyed by node.
     pub disks: BTreeMap<String, Disk>,
     pub node_blockers: BTreeMap<String, Problem>,
-    /// By node, and then by path.
+    /// What each node has at each path.
     pub hosts: BTreeMap<String, BTreeMap<String, Content>>,
 }
 

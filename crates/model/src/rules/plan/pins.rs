@@ -14,7 +14,7 @@ const AFFINITY: &str =
 
 /// Whatever writes the pods that will run next.
 struct Author<'a> {
-    /// As kubectl names it.
+    /// The object, as kubectl names it.
     name: String,
     /// Where its pod's spec is, unless only an operator knows.
     spec: Option<&'static str>,
@@ -100,7 +100,7 @@ impl Author<'_> {
         Some(Edit { change: format!("In {}, {words}.", self.name), command })
     }
 
-    /// Each in words, and as a field's path with its new value or with none.
+    /// Gives each change in words, and as a field's path with its new value or with none.
     fn changes(&self, node: &Node) -> Vec<(String, String, Option<Value>)> {
         let (shape, name, host) = (self.shape, node.meta.name.as_str(), node.hostname());
         let set = |field: &str, path: &str, value: &str| match self.has_siblings {

@@ -34,7 +34,7 @@ pub(super) fn blockers(
         let message = "The workload's claims are on different nodes.";
         found.push(Problem::new(Reason::Affinity, message, "Move it to one of them first."));
     }
-    // Its next pod would take hold of the old claim before that could be replaced.
+    // The next pod would start on the old claim before that could be replaced.
     if question.operation == OperationKind::Restore
         && group.slots.iter().any(|slot| slot.controller.template.pinned_to.is_some())
     {

@@ -211,7 +211,7 @@ pub fn class_for<'a>(cluster: &'a Cluster, volume: &Volume) -> Option<&'a Class>
 }
 
 /// The folder in which a node would get the new volume. `configured` are the provisioner's own for that node.
-/// Without those it is judged by other volumes of the class.
+/// If no folder is configured, the other volumes of the class show where it is.
 pub fn storage_folder(
     cluster: &Cluster,
     source: &Volume,

@@ -13,7 +13,7 @@ pub(super) struct Ties<'a> {
     cluster: &'a Cluster,
     group: &'a Group<'a>,
     shapes: Vec<&'a PodShape>,
-    /// By path. It is writable or must exist if any pod has it so.
+    /// The mounts are keyed by path. One is writable, or must exist, if any pod says so.
     mounts: BTreeMap<&'a str, &'a HostMount>,
     ties: BTreeSet<Tie>,
 }

@@ -209,7 +209,7 @@ fn pod_problem(cluster: &Cluster, pod: &Pod) -> Option<Problem> {
     problem(Reason::NotRecreated, &cause, "Get that pod Ready first.")
 }
 
-/// Each budget that is in the way now, with how many of its pods the move stops.
+/// The budgets that are in the way now, each with how many of its pods the move stops.
 fn exceeded_budgets<'a>(cluster: &'a Cluster, group: &'a Group) -> impl Iterator<Item = (&'a Budget, u32)> {
     cluster.budgets.within(group.namespace).filter_map(|budget| {
         let selector = budget.selector.as_ref()?;

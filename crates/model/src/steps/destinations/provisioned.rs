@@ -22,7 +22,7 @@ use crate::{
 };
 
 const PROVISIONING_SECONDS: f64 = 150.0;
-/// For one part of a path.
+/// The limit for one part of a path.
 const LONGEST_NAME: usize = 255;
 
 pub struct ProvisionedFolder;

@@ -19,7 +19,7 @@ pub struct Question<'a> {
     pub namespace: &'a str,
     pub workload: &'a Subject,
     pub store: &'a Store,
-    /// Each id that has a receipt in the store, with that or with what is wrong with it.
+    /// The ids that have a receipt in the store, each with the receipt or with what is wrong with it.
     pub listed: &'a [(String, Result<Receipt, Problem>)],
     /// The records that have stored an archive there.
     pub records: &'a [Migration],
@@ -33,7 +33,7 @@ pub struct Choice {
     pub way_out: Option<String>,
 }
 
-/// By its claims, or by its name where the workload is not there to ask.
+/// Whether an archive is the workload's. The claims decide, or the name if the workload does not exist.
 pub fn is_of(cluster: &Cluster, namespace: &str, workload: &Subject, receipt: &Receipt) -> bool {
     match group::resolve(cluster, namespace, workload) {
         Ok(group) => receipt.is_of(&group),

@@ -13,7 +13,7 @@ pub enum Action {
     Create(Wanted),
     /// If the revision is new, the refusal [`says_immutable`], and a dry run accepts the new child, this one is removed.
     Update(Wanted, Child),
-    /// With a successor, only if a dry run accepts that.
+    /// If there is a successor, the child is deleted only after a dry run has accepted that successor.
     Remove { child: Child, successor: Option<Wanted> },
 }
 
@@ -31,7 +31,7 @@ pub struct Child {
 pub enum Removal {
     /// Has a StatefulSet retain its claims. Until then it would own them again at once.
     RetainClaims,
-    /// For what the sentence says.
+    /// The sentence gives the reason.
     Wait(String),
     /// Takes its claims out of its ownership, and deletes it.
     Delete {

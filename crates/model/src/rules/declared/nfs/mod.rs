@@ -32,7 +32,7 @@ impl NfsVolume {
         digest(&format!("{} {}", self.capacity_bytes(), self.access_modes().join(" ")))
     }
 
-    /// With no class and a named volume, it is left alone by provisioners and by other volumes.
+    /// The claim has no class and names its volume, so no provisioner and no other volume takes it.
     fn claim_manifest(&self) -> Value {
         json!({
             "apiVersion": "v1",

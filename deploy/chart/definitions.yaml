@@ -287,7 +287,7 @@ spec:
                                 type: string
                               type: array
                             bytes:
-                              description: Of that file.
+                              description: The size of that file.
                               format: int64
                               minimum: 0.0
                               type: integer
@@ -299,7 +299,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             file:
-                              description: Beside the receipt.
+                              description: The name of the file, which lies beside the receipt.
                               type: string
                             files:
                               format: int64
@@ -370,12 +370,14 @@ spec:
                 - stage
                 type: object
               attempt:
-                description: Zero until an engine has seen the move.
+                description: The number of the attempt. It is zero until an engine has seen the move.
                 format: int64
                 minimum: 0.0
                 type: integer
               cleanup:
-                description: "Set in a final phase: whether the movers are gone and the workload is unfenced."
+                description: >-
+                  Whether the movers are gone and the workload is unfenced. Only a final phase
+                  has this.
                 nullable: true
                 type: string
               conditions:
@@ -406,7 +408,7 @@ spec:
                 nullable: true
                 type: string
               downtimeSeconds:
-                description: From the decision to stop until the workload was seen Ready.
+                description: The time from the decision to stop until the workload was seen Ready.
                 format: double
                 nullable: true
                 type: number
@@ -418,7 +420,7 @@ spec:
                   description: A change to a workload that only its owner may make.
                   properties:
                     change:
-                      description: As a sentence, for whoever keeps the manifest or the chart's values.
+                      description: The change as a sentence, for whoever keeps the manifest or the chart's values.
                       type: string
                     command:
                       description: The same with kubectl, unless an operator writes the pod.
@@ -473,7 +475,7 @@ spec:
                 - stage
                 type: object
               felis:
-                description: Set if the workload is a Felis server.
+                description: This is present if a platform's operator runs the workload.
                 nullable: true
                 properties:
                   locked:
@@ -483,7 +485,7 @@ spec:
                     description: Its `spec.nodeName`, or empty.
                     type: string
                   record:
-                    description: A hash of Felis's own migration record, which names the server's owner.
+                    description: A hash of the platform's own migration record, which names the workload's owner.
                     type: string
                   resume:
                     description: It was running, and is to be started again.
@@ -499,8 +501,8 @@ spec:
                 type: object
               fenced:
                 description: >-
-                  Set from the fence until the workload can run again on the source, or the
-                  switch is recorded.
+                  This is true from the fence until the workload can run again on the source, or
+                  the switch is recorded.
                 type: boolean
               fromScratch:
                 description: >-
@@ -591,7 +593,7 @@ spec:
                       - CheckFiles
                       type: string
                     number:
-                      description: Counts from 1 in each attempt.
+                      description: Passes are numbered from 1 in each attempt.
                       format: int64
                       minimum: 0.0
                       type: integer
@@ -618,14 +620,14 @@ spec:
                 - Cancelled
                 type: string
               progress:
-                description: Of the pass that runs, or else of the last one.
+                description: The progress of the pass that runs, or else of the last one.
                 properties:
                   bytesDone:
                     format: int64
                     minimum: 0.0
                     type: integer
                   bytesPerSecond:
-                    description: On the wire.
+                    description: The rate on the wire.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -667,7 +669,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   secondsLeft:
-                    description: Until this pass ends.
+                    description: The estimated time until this pass ends.
                     format: double
                     nullable: true
                     type: number
@@ -775,7 +777,7 @@ spec:
                             type: string
                           type: array
                         bytes:
-                          description: Of that file.
+                          description: The size of that file.
                           format: int64
                           minimum: 0.0
                           type: integer
@@ -787,7 +789,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         file:
-                          description: Beside the receipt.
+                          description: The name of the file, which lies beside the receipt.
                           type: string
                         files:
                           format: int64
@@ -894,7 +896,7 @@ spec:
                     claim:
                       type: string
                     claimUid:
-                      description: Of the claim as it was before the switch.
+                      description: The UID that the claim had before the switch.
                       type: string
                     copiedAt:
                       description: When the last whole pass into the target ended, in any attempt.
@@ -943,10 +945,10 @@ spec:
                     sourceVolume:
                       type: string
                     stagingClaim:
-                      description: In Drover's namespace. The target volume is provisioned for it.
+                      description: The claim in Drover's namespace for which the target volume is provisioned.
                       type: string
                     targetClaim:
-                      description: Its name, where that is not the old one's.
+                      description: The new claim's name, if that differs from the old claim's.
                       nullable: true
                       type: string
                     targetPath:
@@ -1015,7 +1017,7 @@ spec:
                     uid:
                       type: string
                     wasLive:
-                      description: It was not already on its way out.
+                      description: The pod was neither finished nor being deleted.
                       type: boolean
                   type: object
                 nullable: true
@@ -1200,7 +1202,7 @@ spec:
                                 type: string
                               type: array
                             bytes:
-                              description: Of that file.
+                              description: The size of that file.
                               format: int64
                               minimum: 0.0
                               type: integer
@@ -1212,7 +1214,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             file:
-                              description: Beside the receipt.
+                              description: The name of the file, which lies beside the receipt.
                               type: string
                             files:
                               format: int64
@@ -1283,12 +1285,14 @@ spec:
                 - stage
                 type: object
               attempt:
-                description: Zero until an engine has seen the move.
+                description: The number of the attempt. It is zero until an engine has seen the move.
                 format: int64
                 minimum: 0.0
                 type: integer
               cleanup:
-                description: "Set in a final phase: whether the movers are gone and the workload is unfenced."
+                description: >-
+                  Whether the movers are gone and the workload is unfenced. Only a final phase
+                  has this.
                 nullable: true
                 type: string
               conditions:
@@ -1319,7 +1323,7 @@ spec:
                 nullable: true
                 type: string
               downtimeSeconds:
-                description: From the decision to stop until the workload was seen Ready.
+                description: The time from the decision to stop until the workload was seen Ready.
                 format: double
                 nullable: true
                 type: number
@@ -1331,7 +1335,7 @@ spec:
                   description: A change to a workload that only its owner may make.
                   properties:
                     change:
-                      description: As a sentence, for whoever keeps the manifest or the chart's values.
+                      description: The change as a sentence, for whoever keeps the manifest or the chart's values.
                       type: string
                     command:
                       description: The same with kubectl, unless an operator writes the pod.
@@ -1386,7 +1390,7 @@ spec:
                 - stage
                 type: object
               felis:
-                description: Set if the workload is a Felis server.
+                description: This is present if a platform's operator runs the workload.
                 nullable: true
                 properties:
                   locked:
@@ -1396,7 +1400,7 @@ spec:
                     description: Its `spec.nodeName`, or empty.
                     type: string
                   record:
-                    description: A hash of Felis's own migration record, which names the server's owner.
+                    description: A hash of the platform's own migration record, which names the workload's owner.
                     type: string
                   resume:
                     description: It was running, and is to be started again.
@@ -1412,8 +1416,8 @@ spec:
                 type: object
               fenced:
                 description: >-
-                  Set from the fence until the workload can run again on the source, or the
-                  switch is recorded.
+                  This is true from the fence until the workload can run again on the source, or
+                  the switch is recorded.
                 type: boolean
               fromScratch:
                 description: >-
@@ -1504,7 +1508,7 @@ spec:
                       - CheckFiles
                       type: string
                     number:
-                      description: Counts from 1 in each attempt.
+                      description: Passes are numbered from 1 in each attempt.
                       format: int64
                       minimum: 0.0
                       type: integer
@@ -1531,14 +1535,14 @@ spec:
                 - Cancelled
                 type: string
               progress:
-                description: Of the pass that runs, or else of the last one.
+                description: The progress of the pass that runs, or else of the last one.
                 properties:
                   bytesDone:
                     format: int64
                     minimum: 0.0
                     type: integer
                   bytesPerSecond:
-                    description: On the wire.
+                    description: The rate on the wire.
                     format: int64
                     minimum: 0.0
                     type: integer
@@ -1580,7 +1584,7 @@ spec:
                     minimum: 0.0
                     type: integer
                   secondsLeft:
-                    description: Until this pass ends.
+                    description: The estimated time until this pass ends.
                     format: double
                     nullable: true
                     type: number
@@ -1688,7 +1692,7 @@ spec:
                             type: string
                           type: array
                         bytes:
-                          description: Of that file.
+                          description: The size of that file.
                           format: int64
                           minimum: 0.0
                           type: integer
@@ -1700,7 +1704,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         file:
-                          description: Beside the receipt.
+                          description: The name of the file, which lies beside the receipt.
                           type: string
                         files:
                           format: int64
@@ -1807,7 +1811,7 @@ spec:
                     claim:
                       type: string
                     claimUid:
-                      description: Of the claim as it was before the switch.
+                      description: The UID that the claim had before the switch.
                       type: string
                     copiedAt:
                       description: When the last whole pass into the target ended, in any attempt.
@@ -1856,10 +1860,10 @@ spec:
                     sourceVolume:
                       type: string
                     stagingClaim:
-                      description: In Drover's namespace. The target volume is provisioned for it.
+                      description: The claim in Drover's namespace for which the target volume is provisioned.
                       type: string
                     targetClaim:
-                      description: Its name, where that is not the old one's.
+                      description: The new claim's name, if that differs from the old claim's.
                       nullable: true
                       type: string
                     targetPath:
@@ -1928,7 +1932,7 @@ spec:
                     uid:
                       type: string
                     wasLive:
-                      description: It was not already on its way out.
+                      description: The pod was neither finished nor being deleted.
                       type: boolean
                   type: object
                 nullable: true
@@ -1986,7 +1990,7 @@ spec:
           spec:
             properties:
               everySeconds:
-                description: From the start of one archive to the start of the next.
+                description: The time from the start of one archive to the start of the next.
                 format: int64
                 maximum: 1000000000.0
                 minimum: 10.0
@@ -2128,7 +2132,9 @@ spec:
                 - message: must be a size above zero, as in 100Gi
                   rule: "type(self) == int ? self > 0 : self.matches('^[0-9]{1,18}([.][0-9]{1,9})?(k|[MGTPE]|[KMGTPE]i)?$') && self.matches('[1-9]')"
               mountOptions:
-                description: Such as nfsvers=4.1. A change reaches the pods that start after it.
+                description: >-
+                  Mount options, such as nfsvers=4.1. A change reaches the pods that start after
+                  it.
                 items:
                   maxLength: 256
                   minLength: 1

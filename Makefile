@@ -34,7 +34,7 @@ SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 # The server's build script makes the static mover.
 build: setup
 	cargo build --release --locked -p drover -p drover-lab
-	install $(or $(DROVER_MOVER_BINARY),$(TARGET)/embedded/mover/$$(rustc --print host-tuple)/release/drover-mover) \
+	install $(or $(DROVER_MOVER_BINARY),$(TARGET)/embedded/mover/$$(rustc --print host-tuple)/mover/drover-mover) \
 		$(TARGET)/release/drover-mover
 
 dist: build
@@ -43,8 +43,9 @@ dist: build
 definitions: test-build
 	$(TARGET)/debug/drover definitions >$(DEFINITIONS)
 
-demo: build
-	$(RELEASE) scripts/in-lab scripts/demo
+demo: setup
+	cargo build --profile demo --locked -p drover -p drover-lab
+	DROVER=$(TARGET)/demo/drover DROVER_LAB=$(TARGET)/demo/drover-lab scripts/in-lab scripts/demo
 
 setup:
 	scripts/setup

@@ -35,14 +35,21 @@ fn build() -> anyhow::Result<()> {
         println!("cargo::rustc-env=DROVER_MOVER_BINARY=/dev/null");
         return Ok(());
     }
-    // First, so that a missing WebAssembly target is reported before any long compilation.
+    // A missing WebAssembly target is reported before any long compilation.
     #[cfg(feature = "panel")]
-    {
-        let mut files = browser::bundle(&build)?;
-        files.push(styles::sheet(&build)?);
-        files.extend(assets::public(&build)?);
-        assets::embed(&build, &files)?;
-    }
-    println!("cargo::rustc-env=DROVER_MOVER_BINARY={}", mover::binary(&build)?.display());
+    browser::require_target()?;
+    // Each build ends with a long step on one core, so they run side by side.
+    let mover = std::thread::scope(|scope| {
+        let mover = scope.spawn(|| mover::binary(&build));
+        #[cfg(feature = "panel")]
+        {
+            let mut files = browser::bundle(&build)?;
+            files.push(styles::sheet(&build)?);
+            files.extend(assets::public(&build)?);
+            assets::embed(&build, &files)?;
+        }
+        mover.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    println!("cargo::rustc-env=DROVER_MOVER_BINARY={}", mover.display());
     Ok(())
 }

@@ -12,11 +12,13 @@ use crate::cargo::{Build, variable};
 const TARGET: &str = "wasm32-unknown-unknown";
 
 pub fn bundle(build: &Build) -> Result<Vec<File>> {
-    require_target()?;
     build.depends_on(&["app/src", "app/Cargo.toml", "crates/model/src"]);
 
-    let release = variable("PROFILE")? == "release";
-    let (profile, folder) = if release { ("browser", "browser") } else { ("dev", "debug") };
+    let (profile, folder) = match variable("PROFILE")?.as_str() {
+        "release" => ("browser", "browser"),
+        _ if build.is_demo() => ("demo", "demo"),
+        _ => ("dev", "debug"),
+    };
     let target_dir = build.target_dir("browser");
     let command = format!(
         "rustc -p drover-app --lib --crate-type cdylib --features hydrate --target {TARGET} --profile {profile}"
@@ -38,7 +40,7 @@ pub fn bundle(build: &Build) -> Result<Vec<File>> {
     ["app.js", "app_bg.wasm"].iter().map(|name| File::read(&bindings.join(name))).collect()
 }
 
-fn require_target() -> Result<()> {
+pub fn require_target() -> Result<()> {
     let output = Command::new(variable("RUSTC")?)
         .args(["--print", "target-libdir", "--target", TARGET])
         .output()

@@ -25,12 +25,19 @@ impl Build {
         }
     }
 
-    /// The outer cargo holds the lock on its own folder. This one is shared by every profile and by clippy.
+    /// The outer cargo holds the lock on its own folder. This one is shared by every profile.
     pub fn target_dir(&self, name: &str) -> PathBuf {
+        self.profile_dir().and_then(Path::parent).unwrap_or(&self.out).join("embedded").join(name)
+    }
+
+    /// Whether the profile is `demo`, which optimises nothing that it embeds. Cargo calls it `debug` in `PROFILE`.
+    pub fn is_demo(&self) -> bool {
+        self.profile_dir().is_some_and(|folder| folder.ends_with("demo"))
+    }
+
+    fn profile_dir(&self) -> Option<&Path> {
         // OUT_DIR is <target>/<profile>/build/<package>/out.
-        let scripts = self.out.ancestors().find(|folder| folder.ends_with("build"));
-        let target = scripts.and_then(Path::parent).and_then(Path::parent);
-        target.unwrap_or(&self.out).join("embedded").join(name)
+        self.out.ancestors().find(|folder| folder.ends_with("build"))?.parent()
     }
 
     /// Runs cargo free of the outer build's flags, features and target.

@@ -25,11 +25,13 @@ pub fn binary(build: &Build) -> Result<PathBuf> {
     );
     build.depends_on(&["crates/mover/src", "crates/mover/Cargo.toml"]);
     let target_dir = build.target_dir("mover");
-    let args = ["build", "--release", "-p", "drover-mover", "--bin", "drover-mover", "--target", &target];
+    let profile = if build.is_demo() { "demo" } else { "mover" };
+    let args =
+        ["build", "--profile", profile, "-p", "drover-mover", "--bin", "drover-mover", "--target", &target];
     build.cargo(&target_dir, "-Ctarget-feature=+crt-static", &args).context("build the static mover")?;
 
     // A copy, since a build of another profile may replace the shared one while rustc reads it.
-    let built = target_dir.join(target).join("release/drover-mover");
+    let built = target_dir.join(target).join(profile).join("drover-mover");
     let copy = build.out.join("drover-mover");
     fs::copy(&built, &copy).with_context(|| format!("copy {}", built.display()))?;
     Ok(copy)

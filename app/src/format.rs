@@ -5,16 +5,16 @@ use jiff::Timestamp;
 use leptos::prelude::*;
 
 /// `1 node`, `2 nodes`
-pub fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", units::count(count as u64), if count == 1 { "" } else { "s" })
 }
 
-pub fn rate(bytes_per_second: u64) -> String {
+pub(crate) fn rate(bytes_per_second: u64) -> String {
     format!("{}/s", units::bytes(bytes_per_second))
 }
 
 /// `just now`, `5 min ago`, `in 3 h`
-pub fn relative(time: Timestamp, now: Timestamp) -> String {
+pub(crate) fn relative(time: Timestamp, now: Timestamp) -> String {
     let ahead = time.as_second() - now.as_second();
     let span = match ahead.abs() {
         ..60 if ahead <= 1 => return "just now".into(),
@@ -27,12 +27,12 @@ pub fn relative(time: Timestamp, now: Timestamp) -> String {
 }
 
 /// `2026-03-01 09:30:00 UTC`
-pub fn exact(time: Timestamp) -> String {
+pub(crate) fn exact(time: Timestamp) -> String {
     format!("{time:.0}").replace('T', " ").replace('Z', " UTC")
 }
 
 /// A relative time, with the exact one on hover.
-pub fn moment(time: Timestamp, now: Timestamp) -> AnyView {
+pub(crate) fn moment(time: Timestamp, now: Timestamp) -> AnyView {
     view! {
         <time class="figure whitespace-nowrap text-muted" datetime=format!("{time:.0}") title=exact(time)>{relative(time, now)}</time>
     }

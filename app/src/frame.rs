@@ -7,7 +7,7 @@ use crate::screen::Screen;
 use crate::ui::{Icon, Tone, badge, callout, group, icon, maybe, nothing, prose, when};
 use crate::{dialogs, pages};
 
-pub fn frame(screen: &Screen, reply: Option<&Reply>, lost: bool) -> AnyView {
+pub(crate) fn frame(screen: &Screen, reply: Option<&Reply>, lost: bool) -> AnyView {
     let dialog = dialogs::dialog(screen, reply);
     let covered = dialog.is_some();
     view! {
@@ -25,7 +25,7 @@ pub fn frame(screen: &Screen, reply: Option<&Reply>, lost: bool) -> AnyView {
     .into_any()
 }
 
-pub fn brand(class: &'static str) -> AnyView {
+pub(crate) fn brand(class: &'static str) -> AnyView {
     view! {
         <svg class=class viewBox="0 0 32 32" aria-hidden="true">
             <rect width="32" height="32" rx="8" fill="#4a55d2" />

@@ -4,6 +4,7 @@
 //! that. The first screen comes with the HTML, and later ones over the event stream.
 
 #![recursion_limit = "256"]
+#![warn(unreachable_pub)]
 
 pub mod address;
 #[cfg(feature = "ssr")]
@@ -14,13 +15,17 @@ pub mod command;
 mod dialogs;
 #[cfg(feature = "ssr")]
 pub mod document;
+mod felis;
 mod format;
 mod frame;
 mod pages;
 pub mod panel;
 pub mod refusal;
-pub mod rights;
+
 pub mod screen;
 mod ui;
 
+#[cfg(feature = "hydrate")]
+pub use browser::hydrate;
+use felis as platform;
 pub use ui::Tone;

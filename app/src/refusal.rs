@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use drover_model::rights::Denied;
 use drover_model::{Problem, Reason};
 use leptos::server_fn::codec::JsonEncoding;
 use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
@@ -39,10 +40,6 @@ impl Refusal {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), reason: None }
     }
-
-    pub fn forbidden(why: String) -> Self {
-        Self::new(Code::Forbidden, why)
-    }
 }
 
 impl From<Problem> for Refusal {
@@ -55,6 +52,27 @@ impl From<Problem> for Refusal {
             _ => Code::Refused,
         };
         Self { code, message: problem.to_string(), reason: Some(problem.reason) }
+    }
+}
+
+impl From<Denied> for Refusal {
+    fn from(denied: Denied) -> Self {
+        Self::new(Code::Forbidden, denied.to_string())
+    }
+}
+
+#[cfg(feature = "ssr")]
+impl From<drover_service::Error> for Refusal {
+    fn from(error: drover_service::Error) -> Self {
+        use drover_service::Error;
+        let code = match error {
+            Error::Problem(problem) => return problem.into(),
+            Error::Denied(_) => Code::Forbidden,
+            Error::RightsUnknown(_) => Code::Unavailable,
+            Error::InvalidNamespace(_) => Code::Invalid,
+            Error::Unconfirmed(_) => Code::Refused,
+        };
+        Self::new(code, error.to_string())
     }
 }
 

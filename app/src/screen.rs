@@ -9,16 +9,16 @@ use drover_model::kept::KeptCopy;
 use drover_model::migration::Accept;
 use drover_model::operations::drain::Drain;
 use drover_model::plan::Plan;
+use drover_model::rights::Rights;
 use drover_model::view::archive::ArchiveView;
-use drover_model::view::{Actions, MigrationView, NodeView, Note, WorkloadView};
-use drover_model::{Key, Phase, Problem, Subject};
+use drover_model::view::{MigrationView, MoveRow, NodeView, Note, WorkloadView};
+use drover_model::{Key, Problem};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
 use crate::command::Verb;
 use crate::refusal::Refusal;
-use crate::rights::Rights;
 use crate::ui::Tone;
 
 /// A stream sends a screen at least this often, so silence means that it is broken.
@@ -52,7 +52,8 @@ pub enum Page {
     Node(Box<NodePage>),
     Workloads(Listing<WorkloadView>),
     Workload(Box<WorkloadPage>),
-    Migrations(Listing<MoveRow>, KeptCopies),
+    /// The lines are the platform's own operations.
+    Migrations(Listing<MoveRow>, KeptCopies, Vec<Line>),
     Migration(Box<MigrationPage>),
     KeptCopies(Listing<KeptCopy>),
     Activity(Listing<Entry>),
@@ -61,8 +62,6 @@ pub enum Page {
     Declared(Resource, Listing<Line>),
     /// With its UID and its pods.
     Declaration(Resource, Box<Line>, String, Vec<Line>),
-    /// The Migrations page, when Felis has operations of its own.
-    MigrationsWithFelis(Listing<MoveRow>, KeptCopies, Vec<Line>),
     Archives(Box<ArchivesPage>),
     Refused(Refusal),
 }
@@ -157,8 +156,8 @@ pub struct WorkloadPage {
     pub archives: Vec<ArchiveView>,
     /// Its schedule, as a sentence.
     pub schedule: Option<String>,
-    /// Felis's own latest operation on it.
-    pub felis: Vec<Line>,
+    /// The platform's own latest operation on the workload.
+    pub platform_operations: Vec<Line>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -233,24 +232,6 @@ impl Input {
     }
 }
 
-/// What a list shows of a move.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct MoveRow {
-    pub key: Key,
-    pub workload: Subject,
-    pub source: String,
-    pub target: String,
-    pub phase: Phase,
-    pub message: String,
-    pub started: Timestamp,
-    pub bytes_done: u64,
-    pub bytes_total: u64,
-    pub downtime_seconds: Option<f64>,
-    pub restores: bool,
-    pub needs_admin: bool,
-    pub actions: Actions,
-}
-
 /// A row in words that the server has chosen, so that the bundle need not know what it is about.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Line {
@@ -290,7 +271,7 @@ impl Screen {
             Page::Declared(resource, _) => crate::pages::declared::words(*resource).title,
             Page::Declaration(_, head, ..) => &head.key.name,
             Page::Workload(page) => &page.workload.workload.name,
-            Page::Migrations(..) | Page::MigrationsWithFelis(..) => "Migrations",
+            Page::Migrations(..) => "Migrations",
             Page::Archives(_) => "Archives",
             Page::Migration(page) => &page.view.migration.meta.name,
             Page::KeptCopies(_) => "Kept copies",

@@ -1,10 +1,15 @@
 //! The `drover` binary.
+// A command is a deep stack of futures, and the compiler recurses through it to compute its layout.
+#![recursion_limit = "256"]
 
 mod cli;
+mod felis;
 #[cfg(feature = "panel")]
 mod http;
 
 use std::process::ExitCode;
+
+use felis as platform;
 
 #[tokio::main]
 async fn main() -> ExitCode {

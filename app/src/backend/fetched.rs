@@ -1,4 +1,4 @@
-//! Answers that take a while, such as a plan. A screen shows what there is and is woken for the rest.
+//! A cache for slow answers, such as a plan. A screen shows what is cached, and is woken when more arrives.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -12,25 +12,26 @@ use crate::screen::HEARTBEAT;
 /// An open page asks again at every heartbeat, so an answer unused for longer has no reader.
 const UNUSED: Duration = HEARTBEAT.saturating_add(Duration::from_secs(2));
 
-pub struct Fetched<T> {
+pub(super) struct Fetched<T> {
     entries: Arc<Mutex<HashMap<String, Entry<T>>>>,
     changed: watch::Sender<()>,
 }
 
 struct Entry<T> {
-    /// With the circumstances under which it was asked for, and when it came.
+    /// The answer, the circumstances under which it was asked for, and when it arrived.
     answer: Option<(T, String, Instant)>,
     is_fetching: bool,
     used: Instant,
 }
 
 impl<T: Clone + Send + 'static> Fetched<T> {
-    pub fn new(changed: watch::Sender<()>) -> Self {
+    pub(super) fn new(changed: watch::Sender<()>) -> Self {
         Self { entries: Arc::default(), changed }
     }
 
-    /// The latest answer. A new one is fetched if that is too old or the circumstances have changed.
-    pub fn get(
+    /// Returns the cached answer. If it is too old or the circumstances have changed, starts `fetch` in the
+    /// background.
+    pub(super) fn get(
         &self,
         key: String,
         circumstances: String,

@@ -14,12 +14,12 @@ use crate::screen::{Listing, NodeRow};
 const PAGE_SIZE: usize = 50;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank<'a> {
+pub(super) enum Rank<'a> {
     Number(Option<i64>),
     Text(&'a str),
 }
 
-pub trait Listed {
+pub(super) trait Listed {
     /// The texts in which a search looks.
     fn texts(&self) -> Vec<&str>;
     fn rank(&self, column: &str) -> Rank<'_>;
@@ -28,8 +28,9 @@ pub trait Listed {
     }
 }
 
-/// Without an order in the address, the items keep theirs. `row` runs only for those on the page.
-pub fn list<'a, T: Listed + 'a, Row>(
+/// Filters, sorts and pages `items`. They keep their order unless the address names one. `row` is called only
+/// for the items on the page.
+pub(super) fn list<'a, T: Listed + 'a, Row>(
     here: &Address,
     items: impl Iterator<Item = &'a T>,
     row: impl Fn(&T) -> Row,
@@ -55,14 +56,14 @@ fn number<'a>(value: impl Into<Option<u64>>) -> Rank<'a> {
     Rank::Number(value.into().map(|value| value as i64))
 }
 
-/// A [`NodeRow`] that may not make it onto the page.
-pub struct Counted<'a> {
+/// A borrowed [`NodeRow`], so that only the nodes on the current page are cloned.
+pub(super) struct Counted<'a> {
     pub node: &'a NodeView,
     pub workloads: usize,
 }
 
 impl Counted<'_> {
-    pub fn row(&self) -> NodeRow {
+    pub(super) fn row(&self) -> NodeRow {
         NodeRow { node: self.node.clone(), workloads: self.workloads }
     }
 }

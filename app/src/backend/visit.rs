@@ -23,7 +23,8 @@ pub struct Visit {
     pub build: &'static str,
 }
 
-/// Replies that wait for their session's next page. In the address, anyone could forge one.
+/// Replies that wait for their session's next page. They stay on the server, because anyone could forge one
+/// in a URL.
 #[derive(Default)]
 pub struct Replies(Mutex<HashMap<String, (Instant, Reply)>>);
 

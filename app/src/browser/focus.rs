@@ -9,7 +9,7 @@ use super::forms::SEARCH;
 use super::{closest, find};
 use crate::panel::State;
 
-pub fn manage(state: State) {
+pub(super) fn manage(state: State) {
     // Noted on the click, since the page loses its focus as soon as it turns inert.
     let opener = StoredValue::new_local(None::<HtmlElement>);
     window_event_listener(ev::click, move |event| {

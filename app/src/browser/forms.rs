@@ -15,9 +15,9 @@ use crate::panel::{Reply, State};
 use crate::refusal::{Code, Refusal};
 
 const SUCCESS_SHOWN: Duration = Duration::from_secs(6);
-pub const SEARCH: &str = "input[type=search]";
+pub(super) const SEARCH: &str = "input[type=search]";
 
-pub fn intercept(state: State) {
+pub(super) fn intercept(state: State) {
     let navigate = use_navigate();
     window_event_listener(ev::submit, move |event| {
         if closest(&event, "[role=search]").is_some() {

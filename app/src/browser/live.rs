@@ -19,7 +19,7 @@ use crate::screen::{HEARTBEAT, Screen};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-pub fn follow(state: State, build: String) {
+pub(super) fn follow(state: State, build: String) {
     let location = use_location();
     let address =
         Memo::new(move |_| Address::parse(&format!("{}?{}", location.pathname.get(), location.search.get())));

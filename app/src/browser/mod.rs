@@ -19,7 +19,7 @@ pub fn hydrate() {
     }
 }
 
-pub fn attach(state: State, build: String) {
+pub(crate) fn attach(state: State, build: String) {
     live::follow(state, build);
     forms::intercept(state);
     focus::manage(state);

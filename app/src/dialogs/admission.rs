@@ -11,7 +11,7 @@ use crate::pages::checks;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn overriding(screen: &Screen, node: &NodeView) -> AnyView {
+pub(super) fn overriding(screen: &Screen, node: &NodeView) -> AnyView {
     let failures: Vec<_> =
         node.checks.iter().flat_map(|report| report.failures()).map(checks::line).collect();
     let body = vec![
@@ -32,7 +32,7 @@ pub fn overriding(screen: &Screen, node: &NodeView) -> AnyView {
     question(&screen.here, &title, body, Verb::Override, Button::new("Override and approve").danger())
 }
 
-pub fn reject(screen: &Screen, node: &NodeView) -> AnyView {
+pub(super) fn reject(screen: &Screen, node: &NodeView) -> AnyView {
     let body = vec![
         paragraph(
             "It is removed from the cluster, and no machine can join under its name until you invite it again.",
@@ -48,7 +48,7 @@ pub fn reject(screen: &Screen, node: &NodeView) -> AnyView {
     )
 }
 
-pub fn revoke(screen: &Screen, node: &NodeView, pods: usize) -> AnyView {
+pub(super) fn revoke(screen: &Screen, node: &NodeView, pods: usize) -> AnyView {
     let residents = match pods {
         0 => "No pod runs there.".into(),
         _ => format!(
@@ -71,7 +71,7 @@ pub fn revoke(screen: &Screen, node: &NodeView, pods: usize) -> AnyView {
     )
 }
 
-pub fn gate_on(screen: &Screen, gate: &GateView) -> AnyView {
+pub(super) fn gate_on(screen: &Screen, gate: &GateView) -> AnyView {
     let adopted = || {
         let title =
             span("text-xs font-medium text-muted", "Approved now, so that nothing running is disturbed");
@@ -102,7 +102,7 @@ pub fn gate_on(screen: &Screen, gate: &GateView) -> AnyView {
     )
 }
 
-pub fn gate_off(screen: &Screen, rejections: usize) -> AnyView {
+pub(super) fn gate_off(screen: &Screen, rejections: usize) -> AnyView {
     let body = vec![
         paragraph("Any machine with a token can then get pods, and their secrets, without your approval."),
         note("A node that waits now keeps its quarantine taint."),

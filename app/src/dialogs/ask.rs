@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use crate::screen::{Input, Question, Screen};
 use crate::ui::*;
 
-pub fn dialog(screen: &Screen, asked: &Question) -> AnyView {
+pub(super) fn dialog(screen: &Screen, asked: &Question) -> AnyView {
     let listed = asked.facts.iter().map(|(label, value)| (label.as_str(), text(value))).collect();
     let mut body = vec![
         when(!asked.about.is_empty(), || paragraph(&asked.about)),
@@ -23,7 +23,7 @@ pub fn dialog(screen: &Screen, asked: &Question) -> AnyView {
     )
 }
 
-pub fn input(input: &Input) -> AnyView {
+pub(super) fn input(input: &Input) -> AnyView {
     let Input { label, name, value, hint, choices, is_checkbox, is_required } = input.clone();
     let name = format!("form[fields][{name}]");
     if is_checkbox {

@@ -13,7 +13,7 @@ use crate::pages::node::drain_items;
 use crate::screen::{Input, Screen};
 use crate::ui::*;
 
-pub fn cancel(screen: &Screen, view: &MigrationView, objection: Option<&Problem>) -> AnyView {
+pub(super) fn cancel(screen: &Screen, view: &MigrationView, objection: Option<&Problem>) -> AnyView {
     let Migration { spec, status, .. } = &view.migration;
     let (source, target) =
         (if status.source_node.is_empty() { "its node" } else { &status.source_node }, &spec.target_node);
@@ -40,7 +40,7 @@ pub fn cancel(screen: &Screen, view: &MigrationView, objection: Option<&Problem>
     question(&screen.here, &title, body, Verb::Cancel, Button::new("Cancel the move").danger())
 }
 
-pub fn cutover(screen: &Screen, view: &MigrationView) -> AnyView {
+pub(super) fn cutover(screen: &Screen, view: &MigrationView) -> AnyView {
     let Migration { spec, status, .. } = &view.migration;
     let (source, target) = (&status.source_node, &spec.target_node);
     let outage = maybe(status.expected_outage_seconds, |seconds| {
@@ -57,7 +57,7 @@ pub fn cutover(screen: &Screen, view: &MigrationView) -> AnyView {
     question(&screen.here, &title, body, Verb::Cutover, Button::new("Stop and cut over").primary())
 }
 
-pub fn discard(
+pub(super) fn discard(
     screen: &Screen,
     copy: &KeptCopy,
     objection: Option<&Problem>,
@@ -83,7 +83,7 @@ pub fn discard(
     question(&screen.here, &format!("Discard the copy on {}?", copy.node), body, Verb::Discard, confirm)
 }
 
-pub fn drain(screen: &Screen, drain: &Drain) -> AnyView {
+pub(super) fn drain(screen: &Screen, drain: &Drain) -> AnyView {
     let consequence = match drain.remaining.len() {
         0 => "Drover cordons the node, so that it takes no new pods. It has no stateful workloads to move."
             .into(),

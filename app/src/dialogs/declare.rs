@@ -8,7 +8,7 @@ use crate::pages::declared::words;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn ask(screen: &Screen, resource: Resource) -> AnyView {
+pub(super) fn ask(screen: &Screen, resource: Resource) -> AnyView {
     let (example, mut body) = match resource {
         Resource::Microservice => ("indexer", microservice()),
         Resource::NfsVolume => ("photos", nfs_volume()),
@@ -67,7 +67,7 @@ fn pair(first: AnyView, second: AnyView) -> AnyView {
     group("grid gap-3 sm:grid-cols-2", vec![first, second])
 }
 
-pub fn delete(screen: &Screen, name: &str, consequence: &str) -> AnyView {
+pub(super) fn delete(screen: &Screen, name: &str, consequence: &str) -> AnyView {
     let body = vec![paragraph(consequence)];
     question(&screen.here, &format!("Delete {name}?"), body, Verb::Undeclare, Button::new("Delete").danger())
 }

@@ -11,7 +11,7 @@ use crate::pages::parts::approve_button;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn ask(screen: &Screen) -> AnyView {
+pub(super) fn ask(screen: &Screen) -> AnyView {
     let name = match screen.here.get("on") {
         "" => field("Name", "form[name]", "worker-3", true),
         given => group("", vec![hidden("form[name]", given), facts(vec![("Name", name(given))])]),
@@ -32,7 +32,7 @@ pub fn ask(screen: &Screen) -> AnyView {
 }
 
 /// `made` is there only on the page that asked for the invitation.
-pub fn follow(
+pub(super) fn follow(
     screen: &Screen,
     made: Option<&Invite>,
     open: Option<&Invitation>,

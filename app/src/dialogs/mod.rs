@@ -14,7 +14,7 @@ use crate::panel::Reply;
 use crate::screen::{Dialog, Screen};
 use crate::ui::{self, Tone, callout, dialog_body};
 
-pub fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
+pub(crate) fn dialog(screen: &Screen, reply: Option<&Reply>) -> Option<AnyView> {
     Some(match screen.dialog.as_ref()? {
         Dialog::Move(workload, plan) => plan::dialog(screen, workload, plan.as_ref()),
         Dialog::MoveSeveral(workloads, nodes) => several::dialog(screen, workloads, nodes),

@@ -3,6 +3,7 @@
 use drover_model::Problem;
 use drover_model::migration::Accept;
 use drover_model::plan::{Plan, Target};
+use drover_model::rights::Right;
 use drover_model::units;
 use drover_model::view::WorkloadView;
 use leptos::prelude::*;
@@ -13,14 +14,13 @@ use crate::command::Verb;
 use crate::format::counted;
 use crate::pages::parts::{kind_and_namespace, workload_id};
 use crate::refusal::Refusal;
-use crate::rights::Right;
 use crate::screen::{Input, Screen};
 use crate::ui::{self, *};
 
 /// Targets beyond these are folded away.
 const TARGETS_SHOWN: usize = 5;
 
-pub fn dialog(
+pub(super) fn dialog(
     screen: &Screen,
     workload: &WorkloadView,
     plan: Option<&Result<Box<Plan>, Refusal>>,
@@ -107,7 +107,7 @@ fn outlook(target: &Target) -> String {
     [free, Some(room), seeded].into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-pub fn targets(mut choices: Vec<AnyView>) -> AnyView {
+pub(super) fn targets(mut choices: Vec<AnyView>) -> AnyView {
     let rest = choices.split_off(choices.len().min(TARGETS_SHOWN));
     let folded = when(!rest.is_empty(), || {
         folded(&counted(rest.len(), "more node"), group("mt-1 grid gap-1.5", rest))
@@ -115,7 +115,7 @@ pub fn targets(mut choices: Vec<AnyView>) -> AnyView {
     view! { <nav aria-label="Target" class="grid grid-cols-1 gap-1.5">{choices} {folded}</nav> }.into_any()
 }
 
-pub fn choice(here: &Address, node: &str, about: &str, chosen: bool, standing: AnyView) -> AnyView {
+pub(super) fn choice(here: &Address, node: &str, about: &str, chosen: bool, standing: AnyView) -> AnyView {
     view! {
         <a class="choice" href=here.with("to", node).to_string() aria-current=chosen.then_some("true") data-noscroll=true>
             <span class="grid min-w-0 flex-1">
@@ -159,7 +159,7 @@ fn forecast(plan: &Plan, target: &Target) -> AnyView {
     )
 }
 
-pub fn options() -> AnyView {
+pub(super) fn options() -> AnyView {
     let hold = checkbox("Hold before the cutover", "form[hold]", "Keep the copy in sync until you say so.");
     let limit = field("Rate limit, per second", "form[limit]", "None, or 64MiB", false);
     let store = field("Store", "form[fields][store]", "None, file:///srv/archives or s3://bucket", false);

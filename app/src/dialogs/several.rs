@@ -1,5 +1,6 @@
 //! Sends the selected workloads to one node.
 
+use drover_model::rights::Right;
 use drover_model::view::WorkloadView;
 use leptos::prelude::*;
 
@@ -7,11 +8,10 @@ use super::plan::{choice, options, targets};
 use crate::command::Verb;
 use crate::format::counted;
 use crate::pages::parts::{requested_bytes, size, used_bytes};
-use crate::rights::Right;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn dialog(screen: &Screen, workloads: &[WorkloadView], nodes: &[String]) -> AnyView {
+pub(super) fn dialog(screen: &Screen, workloads: &[WorkloadView], nodes: &[String]) -> AnyView {
     let (here, to) = (&screen.here, screen.here.get("to"));
     let line = |workload: &WorkloadView| {
         let title = group("min-w-0 flex-1", vec![name(&workload.workload.name)]);

@@ -9,7 +9,7 @@ use crate::ui::{self, *};
 
 const COLUMNS: &[Column] = &[("What", ""), ("Who", "who"), ("When", "when")];
 
-pub fn page(screen: &Screen, entries: &Listing<Entry>) -> AnyView {
+pub(super) fn page(screen: &Screen, entries: &Listing<Entry>) -> AnyView {
     let row = |entry: &Entry| Row {
         cells: vec![text(&entry.what), name(&entry.who), moment(entry.at, screen.now)],
         actions: vec![],

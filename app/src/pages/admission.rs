@@ -1,15 +1,18 @@
 //! The gate, the open invitations and the rejected names.
 
 use drover_model::admission::{AdmissionView, Exemption, Invitation, Rejection};
+use drover_model::rights::Right;
 use leptos::prelude::*;
 
 use crate::command::Verb;
 use crate::format::relative;
-use crate::rights::Right;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn gate(screen: &Screen, AdmissionView { gate, problem: unreadable, .. }: &AdmissionView) -> AnyView {
+pub(crate) fn gate(
+    screen: &Screen,
+    AdmissionView { gate, problem: unreadable, .. }: &AdmissionView,
+) -> AnyView {
     let switch = |label, dialog| {
         Button::new(label)
             .unless(screen.rights.obstacle(Right::ManageNodes, ""))
@@ -58,14 +61,14 @@ pub fn gate(screen: &Screen, AdmissionView { gate, problem: unreadable, .. }: &A
     )
 }
 
-pub fn exemptions(exemptions: &[Exemption]) -> AnyView {
+pub(crate) fn exemptions(exemptions: &[Exemption]) -> AnyView {
     let line =
         |each: &Exemption| group("text-[13px]", vec![text(&format!("{}. ", each.pods)), muted(&each.why)]);
     let title = span("text-xs font-medium text-muted", "Exempt");
     group("grid gap-1", [title].into_iter().chain(exemptions.iter().map(line)).collect())
 }
 
-pub fn invitations(screen: &Screen, open: &[Invitation]) -> AnyView {
+pub(crate) fn invitations(screen: &Screen, open: &[Invitation]) -> AnyView {
     let line = |each: &Invitation| {
         let about = format!("Invited by {}. Expires {}.", each.by, relative(each.expires_at, screen.now));
         let revoke = Button::new("Revoke").about(&format!("the invitation of {}", each.node));
@@ -80,7 +83,7 @@ pub fn invitations(screen: &Screen, open: &[Invitation]) -> AnyView {
     when(!open.is_empty(), || section("Invitations", "", rows(open.iter().map(line).collect())))
 }
 
-pub fn rejections(screen: &Screen, rejected: &[Rejection]) -> AnyView {
+pub(crate) fn rejections(screen: &Screen, rejected: &[Rejection]) -> AnyView {
     let line = |each: &Rejection| {
         let about = format!(
             "Rejected {} by {}. No machine can join under this name.",

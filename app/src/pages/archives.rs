@@ -1,5 +1,6 @@
 //! Archives: those that the cluster knows of, those in a store, and the schedules.
 
+use drover_model::rights::Right;
 use drover_model::units;
 use drover_model::view::WorkloadView;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
@@ -10,7 +11,6 @@ use super::parts::{kind_and_namespace, titled, workload_id};
 use crate::address::Address;
 use crate::command::Verb;
 use crate::format::moment;
-use crate::rights::Right;
 use crate::screen::{ArchivesPage, Line, Screen};
 use crate::ui::{self, *};
 
@@ -20,7 +20,7 @@ const SCHEDULES: &[Column] = &[("Schedule", ""), ("State", ""), ("Terms", "")];
 const FILTERS: &[(&str, &str)] =
     &[("All", ""), ("Stored", "stored"), ("Running", "running"), ("In trouble", "trouble")];
 
-pub fn page(screen: &Screen, ArchivesPage { known, schedules, in_store }: &ArchivesPage) -> AnyView {
+pub(super) fn page(screen: &Screen, ArchivesPage { known, schedules, in_store }: &ArchivesPage) -> AnyView {
     let (here, store) = (&screen.here, screen.here.get("store"));
     let body = if !store.is_empty() {
         section(&format!("In {store}"), "", store_contents(screen, in_store.as_ref()))
@@ -74,7 +74,7 @@ fn schedule(screen: &Screen, line: &Line) -> Row {
 }
 
 /// A workload's own archives, and the way to more.
-pub fn of_workload(
+pub(super) fn of_workload(
     screen: &Screen,
     workload: &WorkloadView,
     archives: &[ArchiveView],

@@ -10,7 +10,7 @@ use crate::format::relative;
 use crate::screen::Screen;
 use crate::ui::{self, *};
 
-pub fn summary(node: &NodeView) -> String {
+pub(crate) fn summary(node: &NodeView) -> String {
     let Some(report) = &node.checks else { return "Not checked yet".into() };
     let ended = report.checks.iter().filter(|check| check.state != CheckState::Running).count();
     match report.failures().next() {
@@ -21,7 +21,7 @@ pub fn summary(node: &NodeView) -> String {
     }
 }
 
-pub fn section(screen: &Screen, node: &NodeView) -> AnyView {
+pub(crate) fn section(screen: &Screen, node: &NodeView) -> AnyView {
     let report = node.checks.as_ref();
     let (tone, about) = match report.map(|report| (report, report.finished_at)) {
         None => {
@@ -47,7 +47,7 @@ pub fn section(screen: &Screen, node: &NodeView) -> AnyView {
     ui::section("Checks", "", rows([top].into_iter().chain(lines).collect()))
 }
 
-pub fn line(check: &Check) -> AnyView {
+pub(crate) fn line(check: &Check) -> AnyView {
     let state = match check.state {
         CheckState::Running => badge(Tone::Busy, "Running"),
         CheckState::Passed => badge(Tone::Good, "Passed"),

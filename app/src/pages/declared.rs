@@ -1,10 +1,10 @@
 //! Microservices and NFS volumes: a list of each, and one with its pods.
 
 use drover_model::declared::Resource;
+use drover_model::rights::Right;
 use leptos::prelude::*;
 
 use super::parts::titled;
-use crate::rights::Right;
 use crate::screen::{Line, Listing, Screen};
 use crate::ui::{self, *};
 
@@ -12,7 +12,7 @@ const FILTERS: &[(&str, &str)] = &[("All", ""), ("Healthy", "running"), ("In tro
 const PODS: &[Column] =
     &[("Pod", ""), ("State", ""), ("Node", ""), ("Host address", ""), ("Pod address", "")];
 
-pub struct Words {
+pub(crate) struct Words {
     pub title: &'static str,
     pub declare: &'static str,
     plural: &'static str,
@@ -23,7 +23,7 @@ pub struct Words {
     facts: &'static [&'static str],
 }
 
-pub fn words(resource: Resource) -> Words {
+pub(crate) fn words(resource: Resource) -> Words {
     match resource {
         Resource::Microservice => Words {
             title: "Microservices",
@@ -58,7 +58,7 @@ pub fn words(resource: Resource) -> Words {
     }
 }
 
-pub fn list_page(screen: &Screen, resource: Resource, lines: &Listing<Line>) -> AnyView {
+pub(crate) fn list_page(screen: &Screen, resource: Resource, lines: &Listing<Line>) -> AnyView {
     let (here, words, rights) = (&screen.here, words(resource), Right::over(resource));
     // Drover does not know an empty namespace, in which a user without any other right may have this one.
     let is_reader = screen.rights.has_anywhere(rights.see) && !screen.rights.has_anywhere(rights.declare);
@@ -92,7 +92,7 @@ pub fn list_page(screen: &Screen, resource: Resource, lines: &Listing<Line>) -> 
     ])
 }
 
-pub fn page(screen: &Screen, resource: Resource, head: &Line, uid: &str, pods: &[Line]) -> AnyView {
+pub(crate) fn page(screen: &Screen, resource: Resource, head: &Line, uid: &str, pods: &[Line]) -> AnyView {
     let (words, plural, key) = (words(resource), resource.plural(), &head.key);
     let delete = Button::new("Delete")
         .icon(Icon::Discard)
@@ -115,7 +115,7 @@ pub fn page(screen: &Screen, resource: Resource, head: &Line, uid: &str, pods: &
 }
 
 /// With a resource, the name leads to its page.
-pub fn row(line: &Line, resource: Option<Resource>) -> Row {
+pub(crate) fn row(line: &Line, resource: Option<Resource>) -> Row {
     let title = match resource {
         Some(resource) => {
             titled(&format!("/{}/{}", resource.plural(), line.key), &line.key.name, &line.about)

@@ -1,13 +1,13 @@
 //! The copies that moves have left behind.
 
 use drover_model::kept::KeptCopy;
+use drover_model::rights::Right;
 use drover_model::units;
 use leptos::prelude::*;
 
 use super::parts::{node_link, titled};
 use crate::address::Address;
 use crate::format::{moment, relative};
-use crate::rights::Right;
 use crate::screen::{Listing, Screen};
 use crate::ui::{self, *};
 
@@ -15,7 +15,7 @@ const ABOUT: &str = "A move never deletes the data it leaves. A copy takes up di
 const COLUMNS: &[Column] =
     &[("Copy of", "name"), ("State", ""), ("Node", "node"), ("Size", "size"), ("Kept", "kept")];
 
-pub fn page(screen: &Screen, copies: &Listing<KeptCopy>) -> AnyView {
+pub(super) fn page(screen: &Screen, copies: &Listing<KeptCopy>) -> AnyView {
     let body = if copies.total == 0 {
         empty(Icon::Disk, "No kept copies", "Each finished move leaves one on its source.", nothing())
     } else {
@@ -30,7 +30,7 @@ pub fn page(screen: &Screen, copies: &Listing<KeptCopy>) -> AnyView {
     ui::page(vec![heading(text("Kept copies"), nothing(), ABOUT, vec![]), body])
 }
 
-pub fn section(screen: &Screen, copies: &[KeptCopy]) -> AnyView {
+pub(super) fn section(screen: &Screen, copies: &[KeptCopy]) -> AnyView {
     when(!copies.is_empty(), || ui::section("Kept copies", ABOUT, copies_table(screen, None, copies)))
 }
 

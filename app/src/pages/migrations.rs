@@ -1,13 +1,15 @@
 //! Every move, newest first, and the copies that they left behind.
 
 use drover_model::units;
+use drover_model::view::MoveRow;
 use leptos::prelude::*;
 
 use super::kept;
 use super::parts::*;
 use crate::address::Address;
 use crate::format::moment;
-use crate::screen::{KeptCopies, Line, Listing, MoveRow, Screen};
+use crate::platform;
+use crate::screen::{KeptCopies, Line, Listing, Screen};
 use crate::ui::{self, *};
 
 const COLUMNS: &[Column] = &[
@@ -26,7 +28,12 @@ const FILTERS: &[(&str, &str)] = &[
     ("Cancelled", "cancelled"),
 ];
 
-pub fn page(screen: &Screen, moves: &Listing<MoveRow>, kept: &KeptCopies, felis: &[Line]) -> AnyView {
+pub(super) fn page(
+    screen: &Screen,
+    moves: &Listing<MoveRow>,
+    kept: &KeptCopies,
+    platform_operations: &[Line],
+) -> AnyView {
     let body = if moves.total == 0 {
         let how = "Pick a workload and press Move. You see the plan before anything happens.";
         empty(
@@ -48,25 +55,13 @@ pub fn page(screen: &Screen, moves: &Listing<MoveRow>, kept: &KeptCopies, felis:
     ui::page(vec![
         heading(text("Migrations"), nothing(), "Moves from one node to another, now and before.", vec![]),
         body,
-        felis_section(felis),
+        platform::operations_section(platform_operations),
         kept::section(screen, &kept.newest),
         when(kept.total > kept.newest.len(), all_kept),
     ])
 }
 
-pub fn felis_section(operations: &[Line]) -> AnyView {
-    const COLUMNS: &[Column] = &[("Server", ""), ("State", ""), ("From", ""), ("To", ""), ("Started", "")];
-    when(!operations.is_empty(), || {
-        let rows = operations.iter().map(|line| super::declared::row(line, None)).collect();
-        section(
-            "Felis's own operations",
-            "The latest of each server. Only Felis can steer these.",
-            table(None, COLUMNS, rows),
-        )
-    })
-}
-
-pub fn moves_table(screen: &Screen, sorted_by: Option<&Address>, moves: &[MoveRow]) -> AnyView {
+pub(super) fn moves_table(screen: &Screen, sorted_by: Option<&Address>, moves: &[MoveRow]) -> AnyView {
     table(sorted_by, COLUMNS, moves.iter().map(|each| row(screen, each)).collect())
 }
 

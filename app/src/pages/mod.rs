@@ -1,18 +1,18 @@
 //! One module for each page. `parts` holds what several of them show.
 
 mod activity;
-pub mod admission;
+pub(crate) mod admission;
 mod archives;
-pub mod checks;
-pub mod declared;
+pub(crate) mod checks;
+pub(crate) mod declared;
 mod kept;
 mod migration;
 mod migrations;
-pub mod node;
+pub(crate) mod node;
 mod node_parts;
 mod nodes;
 mod overview;
-pub mod parts;
+pub(crate) mod parts;
 mod workload;
 mod workloads;
 
@@ -22,7 +22,7 @@ use crate::refusal::{Code, Refusal};
 use crate::screen::{Page, Screen};
 use crate::ui::{self, Button, Icon, empty, heading, nothing, text};
 
-pub fn page(screen: &Screen) -> AnyView {
+pub(crate) fn page(screen: &Screen) -> AnyView {
     match &screen.page {
         Page::Overview(overview) => overview::page(screen, overview),
         Page::Nodes(nodes, admission) => nodes::page(screen, nodes, admission),
@@ -32,8 +32,7 @@ pub fn page(screen: &Screen) -> AnyView {
         Page::Declared(resource, lines) => declared::list_page(screen, *resource, lines),
         Page::Declaration(resource, head, uid, pods) => declared::page(screen, *resource, head, uid, pods),
         Page::Workload(workload) => workload::page(screen, workload),
-        Page::Migrations(moves, kept) => migrations::page(screen, moves, kept, &[]),
-        Page::MigrationsWithFelis(moves, kept, felis) => migrations::page(screen, moves, kept, felis),
+        Page::Migrations(moves, kept, operations) => migrations::page(screen, moves, kept, operations),
         Page::Archives(archives) => archives::page(screen, archives),
         Page::Migration(migration) => migration::page(screen, migration),
         Page::KeptCopies(copies) => kept::page(screen, copies),

@@ -8,10 +8,14 @@ use leptos::prelude::*;
 use super::parts::*;
 use super::{checks, kept, workloads};
 use crate::format::{counted, moment, relative};
+use crate::platform;
 use crate::screen::{NodePage, Screen};
 use crate::ui::{self, *};
 
-pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents }: &NodePage) -> AnyView {
+pub(crate) fn page(
+    screen: &Screen,
+    NodePage { node, workloads, kept, drain, residents }: &NodePage,
+) -> AnyView {
     let about = format!("{} that joined {}.", role(node), relative(node.joined_at, screen.now));
     let is_quarantined = node.approval <= Approval::Revoked;
     let stateful = if workloads.is_empty() {
@@ -26,9 +30,7 @@ pub fn page(screen: &Screen, NodePage { node, workloads, kept, drain, residents 
         trail("Nodes", "/nodes", &node.name),
         heading(name(&node.name), node_state(node), &about, actions(screen, node)),
         standing(screen, node, residents),
-        maybe(node.platform.as_ref().and_then(|felis| felis.advice(&node.name)), |advice| {
-            callout(Tone::Plain, "Felis approves nodes separately.", &advice)
-        }),
+        platform::node_advice(node),
         maybe(drain.as_ref(), |drain| section("Drain", &drain_summary(drain), drain_items(drain))),
         stateful,
         when(!residents.is_empty(), || {
@@ -132,7 +134,7 @@ fn drain_summary(drain: &Drain) -> String {
     format!("{} still to move, one at a time.", counted(drain.remaining.len(), "workload"))
 }
 
-pub fn drain_items(drain: &Drain) -> AnyView {
+pub(crate) fn drain_items(drain: &Drain) -> AnyView {
     when(!drain.remaining.is_empty(), || rows(drain.remaining.iter().map(drain_item).collect()))
 }
 

@@ -1,20 +1,20 @@
 //! How a node looks wherever it appears, and its buttons.
 
 use drover_model::cluster::Disk;
+use drover_model::rights::Right;
 use drover_model::units;
 use drover_model::view::{Approval, NodeView, Role};
 use leptos::prelude::*;
 
 use crate::command::Verb;
-use crate::rights::Right;
 use crate::screen::Screen;
 use crate::ui::*;
 
-pub fn node_link(node: &str) -> AnyView {
+pub(crate) fn node_link(node: &str) -> AnyView {
     if node.is_empty() { muted("Not known yet") } else { link(&format!("/nodes/{node}"), name(node)) }
 }
 
-pub fn node_state(node: &NodeView) -> AnyView {
+pub(crate) fn node_state(node: &NodeView) -> AnyView {
     let health = match (node.ready, node.draining, node.cordoned) {
         (false, ..) => badge(Tone::Bad, if node.out_of_service { "Out of service" } else { "Offline" }),
         (_, true, _) => badge(Tone::Busy, "Draining"),
@@ -30,14 +30,14 @@ pub fn node_state(node: &NodeView) -> AnyView {
     group("flex flex-wrap gap-1.5", vec![approval, health])
 }
 
-pub fn role(node: &NodeView) -> &'static str {
+pub(crate) fn role(node: &NodeView) -> &'static str {
     match node.role {
         Role::ControlPlane => "Control plane",
         Role::Worker => "Worker",
     }
 }
 
-pub fn disk(node: &str, disk: Option<Disk>) -> AnyView {
+pub(crate) fn disk(node: &str, disk: Option<Disk>) -> AnyView {
     let Some(Disk { capacity_bytes, free_bytes, .. }) = disk else { return note("Disk not measured yet") };
     let nearly_full = free_bytes < capacity_bytes / 10;
     let (tone, remark) = if nearly_full { (Tone::Warn, "Nearly full: ") } else { (Tone::Plain, "") };
@@ -53,17 +53,17 @@ pub fn disk(node: &str, disk: Option<Disk>) -> AnyView {
 }
 
 /// A button that changes a node, for those who may.
-pub fn node_button(screen: &Screen, label: &str, node: &str) -> Button {
+pub(crate) fn node_button(screen: &Screen, label: &str, node: &str) -> Button {
     Button::new(label).about(node).unless(screen.rights.obstacle(Right::ManageNodes, ""))
 }
 
 /// `NAME/UID`, so that a decision never reaches a later machine of the same name.
-pub fn node_id(node: &NodeView) -> String {
+pub(crate) fn node_id(node: &NodeView) -> String {
     format!("{}/{}", node.name, node.uid)
 }
 
 /// After a failed check, it asks for a reason first.
-pub fn approve_button(screen: &Screen, node: &NodeView) -> AnyView {
+pub(crate) fn approve_button(screen: &Screen, node: &NodeView) -> AnyView {
     let offline = (!node.ready).then(|| format!("{} is offline.", node.name));
     let button = node_button(screen, "Approve", &node.name).icon(Icon::Check).unless(offline);
     if node.checks.as_ref().is_some_and(|report| report.finished_at.is_some() && !report.has_passed()) {
@@ -73,13 +73,13 @@ pub fn approve_button(screen: &Screen, node: &NodeView) -> AnyView {
     button.does(&screen.here, Verb::Approve, &node_id(node))
 }
 
-pub fn reject_button(screen: &Screen, node: &NodeView) -> AnyView {
+pub(crate) fn reject_button(screen: &Screen, node: &NodeView) -> AnyView {
     let button =
         Button::new("Reject").about(&node.name).unless(screen.rights.obstacle(Right::RejectNodes, ""));
     when(node.role == Role::Worker, || button.opens(&screen.here.asking("reject", &node_id(node))))
 }
 
-pub fn drain_button(screen: &Screen, node: &NodeView) -> AnyView {
+pub(crate) fn drain_button(screen: &Screen, node: &NodeView) -> AnyView {
     let (here, name) = (&screen.here, node.name.as_str());
     if node.draining {
         return node_button(screen, "Stop draining", name).does(here, Verb::StopDrain, name);
@@ -89,7 +89,7 @@ pub fn drain_button(screen: &Screen, node: &NodeView) -> AnyView {
         .opens(&here.asking("drain", name))
 }
 
-pub fn cordon_button(screen: &Screen, node: &NodeView) -> AnyView {
+pub(crate) fn cordon_button(screen: &Screen, node: &NodeView) -> AnyView {
     let (label, verb) = if node.cordoned { ("Uncordon", Verb::Uncordon) } else { ("Cordon", Verb::Cordon) };
     node_button(screen, label, &node.name).does(&screen.here, verb, &node.name)
 }

@@ -1,12 +1,13 @@
 //! Every node, with those that wait first.
 
 use drover_model::admission::AdmissionView;
+use drover_model::rights::Right;
 use drover_model::view::Approval;
 use leptos::prelude::*;
 
 use super::parts::*;
 use super::{admission, checks};
-use crate::rights::Right;
+use crate::platform;
 use crate::screen::{Listing, NodeRow, Screen};
 use crate::ui::{self, *};
 
@@ -21,7 +22,7 @@ const COLUMNS: &[Column] = &[
 const FILTERS: &[(&str, &str)] =
     &[("All", ""), ("Waiting", "waiting"), ("Cordoned", "cordoned"), ("Offline", "offline")];
 
-pub fn page(screen: &Screen, nodes: &Listing<NodeRow>, view: &AdmissionView) -> AnyView {
+pub(super) fn page(screen: &Screen, nodes: &Listing<NodeRow>, view: &AdmissionView) -> AnyView {
     let rows = nodes.rows.iter().map(|node| row(screen, node)).collect();
     let add =
         Button::new("Add a node").icon(Icon::Add).unless(screen.rights.obstacle(Right::InviteNodes, ""));
@@ -44,7 +45,7 @@ fn row(screen: &Screen, NodeRow { node, workloads }: &NodeRow) -> Row {
             vec![
                 node_state(node),
                 when(is_waiting, || note(&checks::summary(node))),
-                maybe(node.platform.as_ref(), |felis| note(&format!("Felis: {}", felis.summary()))),
+                platform::node_note(node),
             ],
         ),
         group("grid", node.addresses.iter().map(|address| span("name whitespace-nowrap", address)).collect()),

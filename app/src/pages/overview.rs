@@ -1,18 +1,18 @@
 //! What needs me, what is happening now, and where the data is.
 
 use drover_model::declared::Resource;
+use drover_model::rights::Right;
 use drover_model::view::archive::ArchiveView;
-use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
+use drover_model::view::{Approval, MoveRow, NodeView, WorkloadState, WorkloadView};
 use drover_model::{Key, Phase, units};
 use leptos::prelude::*;
 
 use super::parts::*;
 use crate::format::{counted, relative};
-use crate::rights::Right;
-use crate::screen::{MoveRow, NodeRow, Overview, Screen, Stranded};
+use crate::screen::{NodeRow, Overview, Screen, Stranded};
 use crate::ui::{self, *};
 
-pub fn page(screen: &Screen, overview: &Overview) -> AnyView {
+pub(super) fn page(screen: &Screen, overview: &Overview) -> AnyView {
     let about = if screen.rights.has(Right::SeeNodes, "") {
         "What needs you, what is moving, and where the data is."
     } else {

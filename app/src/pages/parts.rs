@@ -1,35 +1,35 @@
 //! How a workload and a move look wherever they appear.
 
+use drover_model::rights::Right;
 use drover_model::view::{Actions, WorkloadState, WorkloadView};
 use drover_model::{Key, Phase, Subject, units};
 use leptos::prelude::*;
 
-pub use super::node_parts::*;
+pub(crate) use super::node_parts::*;
 use crate::command::Verb;
-use crate::rights::Right;
 use crate::screen::Screen;
 use crate::ui::*;
 
 /// `NAMESPACE/KIND/NAME`
-pub fn workload_id(workload: &WorkloadView) -> String {
+pub(crate) fn workload_id(workload: &WorkloadView) -> String {
     format!("{}/{}", workload.namespace, workload.workload)
 }
 
 /// A name that leads somewhere, over a line of small print.
-pub fn titled(href: &str, title: &str, about: &str) -> AnyView {
+pub(crate) fn titled(href: &str, title: &str, about: &str) -> AnyView {
     group("grid justify-items-start", vec![link(href, span("name font-medium", title)), note(about)])
 }
 
-pub fn kind_and_namespace(namespace: &str, workload: &Subject) -> String {
+pub(crate) fn kind_and_namespace(namespace: &str, workload: &Subject) -> String {
     format!("{:?} in {namespace}", workload.kind)
 }
 
-pub fn workload_title(workload: &WorkloadView) -> AnyView {
+pub(crate) fn workload_title(workload: &WorkloadView) -> AnyView {
     let about = kind_and_namespace(&workload.namespace, &workload.workload);
     titled(&format!("/workloads/{}", workload_id(workload)), &workload.workload.name, &about)
 }
 
-pub fn workload_state(workload: &WorkloadView) -> AnyView {
+pub(crate) fn workload_state(workload: &WorkloadView) -> AnyView {
     match (&workload.migration, workload.state) {
         (Some(current), _) if !current.phase.is_final() => badge(Tone::Busy, "Moving"),
         _ if workload.archiving.is_some() && workload.state != WorkloadState::Stranded => {
@@ -44,16 +44,16 @@ pub fn workload_state(workload: &WorkloadView) -> AnyView {
 }
 
 /// What its volumes hold, if all have been measured.
-pub fn used_bytes(workload: &WorkloadView) -> Option<u64> {
+pub(crate) fn used_bytes(workload: &WorkloadView) -> Option<u64> {
     workload.claims.first()?;
     workload.claims.iter().map(|claim| claim.used_bytes).sum()
 }
 
-pub fn requested_bytes(workload: &WorkloadView) -> u64 {
+pub(crate) fn requested_bytes(workload: &WorkloadView) -> u64 {
     workload.claims.iter().map(|claim| claim.requested_bytes).sum()
 }
 
-pub fn size(used: Option<u64>, requested: u64) -> AnyView {
+pub(crate) fn size(used: Option<u64>, requested: u64) -> AnyView {
     match used {
         Some(used) => figure(&units::bytes(used)),
         None if requested == 0 => muted("Not measured"),
@@ -62,7 +62,11 @@ pub fn size(used: Option<u64>, requested: u64) -> AnyView {
 }
 
 /// Move, or the way to the move that has its lock.
-pub fn workload_action(screen: &Screen, workload: &WorkloadView, style: fn(Button) -> Button) -> AnyView {
+pub(crate) fn workload_action(
+    screen: &Screen,
+    workload: &WorkloadView,
+    style: fn(Button) -> Button,
+) -> AnyView {
     let (namespace, name) = (&workload.namespace, &workload.workload.name);
     if let Some(current) = &workload.migration {
         let label = if current.phase == Phase::Failed { "See failed move" } else { "See move" };
@@ -82,7 +86,7 @@ pub fn workload_action(screen: &Screen, workload: &WorkloadView, style: fn(Butto
     style(button).opens(&screen.here.asking("move", &workload_id(workload)))
 }
 
-pub fn phase_badge(phase: Phase) -> AnyView {
+pub(crate) fn phase_badge(phase: Phase) -> AnyView {
     let tone = match phase {
         Phase::Succeeded => Tone::Good,
         Phase::Failed => Tone::Bad,
@@ -93,13 +97,13 @@ pub fn phase_badge(phase: Phase) -> AnyView {
     badge(tone, &format!("{phase:?}"))
 }
 
-pub fn route(source: &str, target: &str) -> AnyView {
+pub(crate) fn route(source: &str, target: &str) -> AnyView {
     let arrow = group("text-muted", vec![icon(Icon::Arrow), span("sr-only", " to ")]);
     group("flex flex-wrap items-center gap-x-1.5", vec![node_link(source), arrow, node_link(target)])
 }
 
 /// The button that a waiting move is waiting for.
-pub fn move_action(screen: &Screen, key: &Key, actions: &Actions) -> AnyView {
+pub(crate) fn move_action(screen: &Screen, key: &Key, actions: &Actions) -> AnyView {
     let button =
         |label| Button::new(label).primary().unless(screen.rights.obstacle(Right::Control, &key.namespace));
     if actions.cutover {

@@ -6,15 +6,16 @@ use leptos::prelude::*;
 
 use super::parts::*;
 use super::{kept, migrations};
+use crate::platform;
 use crate::screen::{Screen, WorkloadPage};
 use crate::ui::{self, *};
 
 const CLAIMS: &[Column] = &[("Claim", ""), ("Used", ""), ("Claimed", ""), ("Folder", "")];
 const PODS: &[Column] = &[("Pod", ""), ("State", ""), ("Node", ""), ("Restarts", "")];
 
-pub fn page(
+pub(super) fn page(
     screen: &Screen,
-    WorkloadPage { workload, moves, kept, archives, schedule, felis }: &WorkloadPage,
+    WorkloadPage { workload, moves, kept, archives, schedule, platform_operations }: &WorkloadPage,
 ) -> AnyView {
     let title = &workload.workload.name;
     let about = format!(
@@ -53,7 +54,7 @@ pub fn page(
         }),
         section("Pods", "", pods),
         when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
-        migrations::felis_section(felis),
+        platform::operations_section(platform_operations),
         when(workload.unmovable.is_none(), || {
             super::archives::of_workload(screen, workload, archives, schedule.as_deref())
         }),

@@ -26,7 +26,11 @@ const FILTERS: &[(&str, &str)] = &[
     ("In trouble", "trouble"),
 ];
 
-pub fn page(screen: &Screen, workloads: &Listing<WorkloadView>, shared: Option<&Listing<Line>>) -> AnyView {
+pub(super) fn page(
+    screen: &Screen,
+    workloads: &Listing<WorkloadView>,
+    shared: Option<&Listing<Line>>,
+) -> AnyView {
     let here = &screen.here;
     let body = if workloads.total > 0 {
         let rows =
@@ -68,7 +72,7 @@ fn shared_section(shared: &Listing<Line>) -> AnyView {
     section("On shared volumes", &about, table(None, SHARED_COLUMNS, rows))
 }
 
-pub fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
+pub(super) fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
     table(None, COLUMNS, workloads.iter().map(|workload| row(screen, workload, nothing())).collect())
 }
 

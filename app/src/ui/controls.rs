@@ -7,11 +7,11 @@ use super::{Icon, icon, maybe};
 use crate::address::Address;
 use crate::command::{Act, Verb};
 
-pub fn link(href: &str, content: AnyView) -> AnyView {
+pub(crate) fn link(href: &str, content: AnyView) -> AnyView {
     view! { <a class="link" href=href.to_owned()>{content}</a> }.into_any()
 }
 
-pub struct Button {
+pub(crate) struct Button {
     label: String,
     class: &'static str,
     icon: Option<Icon>,
@@ -20,47 +20,47 @@ pub struct Button {
 }
 
 impl Button {
-    pub fn new(label: &str) -> Self {
+    pub(crate) fn new(label: &str) -> Self {
         Self { label: label.into(), class: "button", icon: None, subject: None, obstacle: None }
     }
 
-    pub fn primary(self) -> Self {
+    pub(crate) fn primary(self) -> Self {
         Self { class: "button primary", ..self }
     }
 
-    pub fn danger(self) -> Self {
+    pub(crate) fn danger(self) -> Self {
         Self { class: "button danger", ..self }
     }
 
-    pub fn icon(self, icon: Icon) -> Self {
+    pub(crate) fn icon(self, icon: Icon) -> Self {
         Self { icon: Some(icon), ..self }
     }
 
     /// Tells this button from its like in other rows, for those who hear the page.
-    pub fn about(self, subject: &str) -> Self {
+    pub(crate) fn about(self, subject: &str) -> Self {
         Self { subject: Some(format!("{} {subject}", self.label)), ..self }
     }
 
     /// With a reason, the button cannot be used and says why. The first reason stands.
-    pub fn unless(self, obstacle: Option<String>) -> Self {
+    pub(crate) fn unless(self, obstacle: Option<String>) -> Self {
         Self { obstacle: self.obstacle.or(obstacle), ..self }
     }
 
-    pub fn goes_to(self, href: &str) -> AnyView {
+    pub(crate) fn goes_to(self, href: &str) -> AnyView {
         self.anchor(href.to_owned(), false)
     }
 
     /// Opens or closes a dialog, and leaves the page beneath where it is.
-    pub fn opens(self, address: &Address) -> AnyView {
+    pub(crate) fn opens(self, address: &Address) -> AnyView {
         self.anchor(address.to_string(), true)
     }
 
     /// A form of its own, for an action that needs no confirmation.
-    pub fn does(self, here: &Address, verb: Verb, subject: &str) -> AnyView {
+    pub(crate) fn does(self, here: &Address, verb: Verb, subject: &str) -> AnyView {
         form("flex", here, verb, subject, vec![self.submits()])
     }
 
-    pub fn submits(self) -> AnyView {
+    pub(crate) fn submits(self) -> AnyView {
         // An unusable button still takes the focus, so that its reason can be reached by keyboard.
         let kind = if self.obstacle.is_some() { "button" } else { "submit" };
         view! {
@@ -92,7 +92,13 @@ impl Button {
     }
 }
 
-pub fn form(class: &'static str, here: &Address, verb: Verb, subject: &str, fields: Vec<AnyView>) -> AnyView {
+pub(crate) fn form(
+    class: &'static str,
+    here: &Address,
+    verb: Verb,
+    subject: &str,
+    fields: Vec<AnyView>,
+) -> AnyView {
     view! {
         <form class=class method="post" action=Act::PATH>
             {hidden("form[verb]", &verb.to_string())}
@@ -104,12 +110,17 @@ pub fn form(class: &'static str, here: &Address, verb: Verb, subject: &str, fiel
     .into_any()
 }
 
-pub fn hidden(name: &'static str, value: &str) -> AnyView {
+pub(crate) fn hidden(name: &'static str, value: &str) -> AnyView {
     view! { <input type="hidden" name=name value=value.to_owned() /> }.into_any()
 }
 
 /// A line of input under its label.
-pub fn field(label: &'static str, name: &'static str, example: &'static str, required: bool) -> AnyView {
+pub(crate) fn field(
+    label: &'static str,
+    name: &'static str,
+    example: &'static str,
+    required: bool,
+) -> AnyView {
     view! {
         <label class="grid gap-1.5">
             <span class="text-[13px] font-medium">{label}</span>
@@ -120,7 +131,7 @@ pub fn field(label: &'static str, name: &'static str, example: &'static str, req
 }
 
 /// One of a few words under a label. The first is chosen at the start.
-pub fn select(label: &'static str, name: &'static str, words: &[&'static str]) -> AnyView {
+pub(crate) fn select(label: &'static str, name: &'static str, words: &[&'static str]) -> AnyView {
     let options: Vec<_> = words.iter().map(|word| view! { <option>{*word}</option> }.into_any()).collect();
     view! {
         <label class="grid gap-1.5">
@@ -131,7 +142,7 @@ pub fn select(label: &'static str, name: &'static str, words: &[&'static str]) -
     .into_any()
 }
 
-pub fn checkbox(label: &'static str, name: &'static str, detail: &'static str) -> AnyView {
+pub(crate) fn checkbox(label: &'static str, name: &'static str, detail: &'static str) -> AnyView {
     view! {
         <label class="flex gap-2.5">
             <input class="mt-0.5" type="checkbox" name=name value="true" />

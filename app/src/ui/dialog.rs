@@ -6,7 +6,7 @@ use super::{Button, Icon, form, group, icon};
 use crate::address::Address;
 use crate::command::Verb;
 
-pub fn dialog(here: &Address, title: &str, content: AnyView) -> AnyView {
+pub(crate) fn dialog(here: &Address, title: &str, content: AnyView) -> AnyView {
     view! {
         <div class="veil">
             <div class="dialog" role="dialog" aria-modal="true" aria-labelledby="dialog-title" tabindex="-1">
@@ -25,16 +25,22 @@ pub fn dialog(here: &Address, title: &str, content: AnyView) -> AnyView {
     .into_any()
 }
 
-pub fn dialog_body(parts: Vec<AnyView>) -> AnyView {
+pub(crate) fn dialog_body(parts: Vec<AnyView>) -> AnyView {
     group("grid grid-cols-1 gap-4 px-5 pt-2 pb-5", parts)
 }
 
-pub fn dialog_footer(buttons: Vec<AnyView>) -> AnyView {
+pub(crate) fn dialog_footer(buttons: Vec<AnyView>) -> AnyView {
     group("flex flex-wrap justify-end gap-2 border-t border-line px-5 py-3.5", buttons)
 }
 
 /// A dialog that ends in one action.
-pub fn question(here: &Address, title: &str, body: Vec<AnyView>, verb: Verb, confirm: Button) -> AnyView {
+pub(crate) fn question(
+    here: &Address,
+    title: &str,
+    body: Vec<AnyView>,
+    verb: Verb,
+    confirm: Button,
+) -> AnyView {
     let footer = dialog_footer(vec![Button::new("Not now").opens(&here.without_dialog()), confirm.submits()]);
     dialog(here, title, form("block", here, verb, here.get("on"), vec![dialog_body(body), footer]))
 }

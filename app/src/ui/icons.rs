@@ -38,7 +38,7 @@ pub enum Icon {
     Workload,
 }
 
-pub fn icon(icon: Icon) -> AnyView {
+pub(crate) fn icon(icon: Icon) -> AnyView {
     let class = if icon == Icon::Working { "icon turning" } else { "icon" };
     view! { <svg class=class viewBox="0 0 24 24" aria-hidden="true"><path d=icon.outline() /></svg> }
         .into_any()

@@ -8,9 +8,9 @@ mod layout;
 mod state;
 mod table;
 
-pub use self::controls::*;
-pub use self::dialog::*;
-pub use self::icons::*;
-pub use self::layout::*;
+pub(crate) use self::controls::*;
+pub(crate) use self::dialog::*;
+pub(crate) use self::icons::*;
+pub(crate) use self::layout::*;
 pub use self::state::*;
-pub use self::table::*;
+pub(crate) use self::table::*;

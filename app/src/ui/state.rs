@@ -39,19 +39,19 @@ impl Tone {
     }
 }
 
-pub fn badge(tone: Tone, word: &str) -> AnyView {
+pub(crate) fn badge(tone: Tone, word: &str) -> AnyView {
     view! { <span class=tone.on("badge")>{word.to_owned()}</span> }.into_any()
 }
 
-pub fn tile(tone: Tone, symbol: Icon) -> AnyView {
+pub(crate) fn tile(tone: Tone, symbol: Icon) -> AnyView {
     view! { <span class=tone.on("tile")>{icon(symbol)}</span> }.into_any()
 }
 
-pub fn mark(tone: Tone, symbol: Icon) -> AnyView {
+pub(crate) fn mark(tone: Tone, symbol: Icon) -> AnyView {
     view! { <span class=tone.on("toned mt-0.5 flex-none")>{icon(symbol)}</span> }.into_any()
 }
 
-pub fn callout(tone: Tone, title: &str, detail: &str) -> AnyView {
+pub(crate) fn callout(tone: Tone, title: &str, detail: &str) -> AnyView {
     view! {
         <div class=tone.on("callout")>
             {icon(tone.icon())}
@@ -64,11 +64,11 @@ pub fn callout(tone: Tone, title: &str, detail: &str) -> AnyView {
     .into_any()
 }
 
-pub fn problem(tone: Tone, problem: &Problem) -> AnyView {
+pub(crate) fn problem(tone: Tone, problem: &Problem) -> AnyView {
     callout(tone, &problem.message, &problem.remedy)
 }
 
-pub fn meter(tone: Tone, label: &str, part: u64, whole: u64) -> AnyView {
+pub(crate) fn meter(tone: Tone, label: &str, part: u64, whole: u64) -> AnyView {
     let percent = if whole == 0 { 0.0 } else { (part as f64 / whole as f64 * 100.0).min(100.0) };
     view! {
         <span class=tone.on("meter") role="progressbar" aria-label=label.to_owned() aria-valuenow=format!("{percent:.0}")>
@@ -78,42 +78,42 @@ pub fn meter(tone: Tone, label: &str, part: u64, whole: u64) -> AnyView {
     .into_any()
 }
 
-pub fn text(text: &str) -> AnyView {
+pub(crate) fn text(text: &str) -> AnyView {
     text.to_owned().into_any()
 }
 
-pub fn span(class: &'static str, text: &str) -> AnyView {
+pub(crate) fn span(class: &'static str, text: &str) -> AnyView {
     view! { <span class=class>{text.to_owned()}</span> }.into_any()
 }
 
-pub fn name(name: &str) -> AnyView {
+pub(crate) fn name(name: &str) -> AnyView {
     span("name", name)
 }
 
-pub fn muted(text: &str) -> AnyView {
+pub(crate) fn muted(text: &str) -> AnyView {
     span("text-muted", text)
 }
 
-pub fn figure(text: &str) -> AnyView {
+pub(crate) fn figure(text: &str) -> AnyView {
     span("figure whitespace-nowrap", text)
 }
 
-pub fn paragraph(text: &str) -> AnyView {
+pub(crate) fn paragraph(text: &str) -> AnyView {
     view! { <p>{text.to_owned()}</p> }.into_any()
 }
 
 /// A line of small print under something.
-pub fn note(text: &str) -> AnyView {
+pub(crate) fn note(text: &str) -> AnyView {
     view! { <p class="text-[13px] text-muted">{prose(text)}</p> }.into_any()
 }
 
 /// Small print whose digits change in place.
-pub fn reading(text: &str) -> AnyView {
+pub(crate) fn reading(text: &str) -> AnyView {
     view! { <p class="figure text-[13px] text-muted">{text.to_owned()}</p> }.into_any()
 }
 
 /// A sentence from the engine, which quotes commands in backticks.
-pub fn prose(sentence: &str) -> AnyView {
+pub(crate) fn prose(sentence: &str) -> AnyView {
     let parts: Vec<_> = sentence.split('`').collect();
     if parts.len() == 1 || parts.len() % 2 == 0 {
         return text(sentence);

@@ -7,16 +7,16 @@ use crate::address::Address;
 use crate::screen::Listing;
 
 /// A heading, and the name of its order in the address, which is empty if it has none.
-pub type Column = (&'static str, &'static str);
+pub(crate) type Column = (&'static str, &'static str);
 
-pub struct Row {
+pub(crate) struct Row {
     /// The first cell names the row.
     pub cells: Vec<AnyView>,
     pub actions: Vec<AnyView>,
 }
 
 /// Without an address, the headings do not sort.
-pub fn table(here: Option<&Address>, columns: &[Column], rows: Vec<Row>) -> AnyView {
+pub(crate) fn table(here: Option<&Address>, columns: &[Column], rows: Vec<Row>) -> AnyView {
     let headings: Vec<_> = columns.iter().map(|column| column_heading(here, *column)).collect();
     let rows: Vec<_> = rows.into_iter().map(|cells| row(columns, cells)).collect();
     view! {
@@ -61,7 +61,7 @@ fn row(columns: &[Column], Row { cells, actions }: Row) -> AnyView {
 }
 
 /// A searchable table. `filters` are the tabs, each a label and its name in the address.
-pub fn listing<T>(
+pub(crate) fn listing<T>(
     here: &Address,
     listing: &Listing<T>,
     noun: &'static str,

@@ -17,7 +17,7 @@ pub(crate) fn post_params(dry_run: bool) -> PostParams {
     PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) }
 }
 
-/// Requests for a kind, in a namespace unless that is empty.
+/// Builds requests for a kind. An empty namespace means cluster scope.
 pub(crate) fn requests<K: Resource<DynamicType = ()>>(namespace: &str) -> Request {
     Request::new(K::url_path(&(), Some(namespace).filter(|namespace| !namespace.is_empty())))
 }
@@ -36,13 +36,13 @@ impl Engine {
             .await
     }
 
-    /// Reads past the index.
+    /// Reads an object from the API server, not from the index.
     pub(crate) async fn get<K: Resource<DynamicType = ()> + DeserializeOwned>(&self, key: &Key) -> Result<K> {
         let request = requests::<K>(&key.namespace).get(&key.name, &Default::default());
         self.send(&format!("read {}", object::<K>(key)), request).await
     }
 
-    /// Fails with [`Reason::Conflict`] if it exists.
+    /// Creates an object. Fails with [`Reason::Conflict`] if the name is taken.
     pub(crate) async fn create<K: Resource<DynamicType = ()> + DeserializeOwned>(
         &self,
         manifest: &Value,
@@ -69,13 +69,13 @@ impl Engine {
         self.send(&format!("create {}", object::<K>(&key)), request).await
     }
 
-    /// A merge patch that applies only to this version of the object.
+    /// Applies a merge patch, unless the object's resourceVersion has changed.
     pub(crate) async fn patch<K: Indexed>(&self, version: &Version, mut patch: Value) -> Result<K> {
         patch["metadata"]["resourceVersion"] = json!(version.resource_version);
         self.patch_any_version(version, patch).await
     }
 
-    /// A merge patch that applies only to this object, whatever has changed in it.
+    /// Applies a merge patch to the object with this UID, whatever its resourceVersion.
     pub(crate) async fn patch_any_version<K: Indexed>(
         &self,
         version: &Version,
@@ -90,7 +90,7 @@ impl Engine {
         Ok(patched)
     }
 
-    /// Deletes this very object, if it is still there.
+    /// Deletes the object with this UID. An object that is already gone is not an error.
     pub(crate) async fn delete<K: Indexed>(&self, version: &Version, mut params: DeleteParams) -> Result<()> {
         params.preconditions.get_or_insert_default().uid = Some(version.uid.clone());
         let request = requests::<K>(&version.key.namespace).delete(&version.key.name, &params);
@@ -105,7 +105,7 @@ impl Engine {
         error::unless(Reason::NotFound, reply)
     }
 
-    /// For a kind that is known only by name.
+    /// Returns an API for a kind that has no Rust type.
     pub(crate) fn dynamic(&self, namespace: &str, resource: &ApiResource) -> Api<DynamicObject> {
         Api::namespaced_with(self.client(), namespace, resource)
     }

@@ -20,12 +20,12 @@ pub(crate) fn define(
     definition
 }
 
-/// One of `additionalPrinterColumns`. With a priority, only `-o wide` shows it.
+/// Makes an entry of `additionalPrinterColumns`. A column with a priority shows only under `-o wide`.
 pub(crate) fn column(name: &str, kind: &str, path: &str, priority: Option<u8>) -> Value {
     json!({ "name": name, "type": kind, "jsonPath": path, "priority": priority })
 }
 
-/// One of `x-kubernetes-validations`.
+/// Makes an entry of `x-kubernetes-validations`.
 pub(crate) fn rule(rule: &str, message: &str) -> Value {
     json!({ "rule": rule, "message": message })
 }

@@ -9,42 +9,40 @@ use drover_model::{
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
 
-use crate::{Engine, Result};
+use crate::{Engine, Result, access, install, migrations};
 
-impl Engine {
-    /// What a drain of the node does, or would do.
-    pub fn drain_plan(&self, node: &str) -> Result<Drain> {
-        self.read(|cluster| Ok(drain::describe(cluster, cluster.node(node)?, Timestamp::now())))
-    }
+/// Describes what a drain of the node would do, or what a running one has left to do.
+pub fn plan(engine: &Engine, node: &str) -> Result<Drain> {
+    engine.read(|cluster| Ok(drain::describe(cluster, cluster.node(node)?, Timestamp::now())))
+}
 
-    /// Cordons the node and starts moving its stateful workloads. Asking again gives cancelled moves another turn.
-    pub async fn drain(&self, node: &str, by: &str) -> Result<Drain> {
-        let (version, is_online) =
-            self.read(|cluster| cluster.node(node).map(|node| (node.meta.version(), node.ready)))?;
-        if !is_online {
-            return Err(drover_model::plan::unreachable(
-                drover_model::migration::Side::Source,
-                node,
-                "is offline",
-            ));
-        }
-        self.install().await?;
-        let annotations = json!({ names::DRAIN: Timestamp::now(), names::REQUESTED_BY: by });
-        let patch = json!({ "metadata": { "annotations": annotations }, "spec": { "unschedulable": true } });
-        self.patch_any_version::<core::Node>(&version, patch).await?;
-        self.record(by, "", format!("Started to drain {node}.")).await;
-        self.drain_plan(node)
+/// Cordons the node and starts moving its stateful workloads. Asking again gives cancelled moves another turn.
+pub async fn start(engine: &Engine, node: &str, by: &str) -> Result<Drain> {
+    let (version, is_online) =
+        engine.read(|cluster| cluster.node(node).map(|node| (node.meta.version(), node.ready)))?;
+    if !is_online {
+        return Err(drover_model::plan::unreachable(
+            drover_model::migration::Side::Source,
+            node,
+            "is offline",
+        ));
     }
+    install::install(engine).await?;
+    let annotations = json!({ names::DRAIN: Timestamp::now(), names::REQUESTED_BY: by });
+    let patch = json!({ "metadata": { "annotations": annotations }, "spec": { "unschedulable": true } });
+    engine.patch_any_version::<core::Node>(&version, patch).await?;
+    access::record_activity(engine, by, "", format!("Started to drain {node}.")).await;
+    plan(engine, node)
+}
 
-    /// Starts no further move. One that runs goes on, and the node stays cordoned.
-    pub async fn stop_drain(&self, node: &str) -> Result<()> {
-        let node = self.read(|cluster| cluster.node(node).cloned())?;
-        if drain::started_at(&node).is_none() {
-            let message = format!("{} is not being drained.", node.meta.name);
-            return Err(Problem::new(Reason::WrongPhase, message, "There is nothing to stop."));
-        }
-        self.patch_any_version::<core::Node>(&node.meta.version(), ending()).await.map(drop)
+/// Ends a drain. A move that is running goes on, and the node stays cordoned.
+pub async fn stop(engine: &Engine, node: &str) -> Result<()> {
+    let node = engine.read(|cluster| cluster.node(node).cloned())?;
+    if drain::started_at(&node).is_none() {
+        let message = format!("{} is not being drained.", node.meta.name);
+        return Err(Problem::new(Reason::WrongPhase, message, "There is nothing to stop."));
     }
+    engine.patch_any_version::<core::Node>(&node.meta.version(), ending()).await.map(drop)
 }
 
 pub(crate) fn ending() -> Value {
@@ -65,11 +63,13 @@ pub(crate) async fn advance(engine: &Engine) -> Result<()> {
 async fn advance_node(engine: &Engine, node: &Node) -> Result<()> {
     let plan = match engine.read(|cluster| drain::decide(cluster, node, Timestamp::now())) {
         DrainStep::Write(write) => return crate::executors::writes::execute(engine, &write).await,
-        DrainStep::Plan(request) => engine.plan(&request).await?,
+        DrainStep::Plan(request) => migrations::plan(engine, &request).await?,
         DrainStep::Wait => return Ok(()),
     };
     match engine.read(|cluster| drain::next_move(cluster, node, &plan))? {
-        Some((request, annotations)) => engine.create_migration(&request, json!(annotations)).await.map(drop),
+        Some((request, annotations)) => {
+            migrations::create_migration(engine, &request, json!(annotations)).await.map(drop)
+        }
         None => Ok(()),
     }
 }

@@ -9,11 +9,11 @@ use crate::Result;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Awaits a request. `what` completes "Could not ...".
-pub async fn call<T>(what: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+pub(crate) async fn call<T>(what: &str, request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     within(REQUEST_TIMEOUT, what, request).await
 }
 
-pub async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     what: &str,
     request: impl Future<Output = kube::Result<T>>,
@@ -24,7 +24,7 @@ pub async fn within<T>(
     }
 }
 
-pub fn describe(what: &str, error: &kube::Error) -> Problem {
+pub(crate) fn describe(what: &str, error: &kube::Error) -> Problem {
     let status = match error {
         kube::Error::Api(status) => status,
         kube::Error::Service(_) | kube::Error::HyperError(_) | kube::Error::ReadEvents(_) => {
@@ -53,12 +53,12 @@ pub fn describe(what: &str, error: &kube::Error) -> Problem {
     failed(reason, what, text, remedy)
 }
 
-/// For a write whose goal is also reached if it fails for this reason.
-pub fn unless<T>(reason: Reason, result: Result<T>) -> Result<()> {
+/// Treats a failure with this reason as success, such as `NotFound` for a deletion.
+pub(crate) fn unless<T>(reason: Reason, result: Result<T>) -> Result<()> {
     result.map(drop).or_else(|problem| if problem.reason == reason { Ok(()) } else { Err(problem) })
 }
 
-pub fn failed(reason: Reason, what: &str, cause: &str, remedy: &str) -> Problem {
+pub(crate) fn failed(reason: Reason, what: &str, cause: &str, remedy: &str) -> Problem {
     Problem::new(reason, format!("Could not {what}: {}", sentence(cause)), remedy)
 }
 
@@ -71,6 +71,6 @@ fn unreachable(what: &str, cause: &str) -> Problem {
     )
 }
 
-pub fn root_cause(error: &dyn Error) -> String {
+pub(crate) fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -14,87 +14,97 @@ use serde_json::Value;
 
 use crate::{Engine, Result, api, error};
 
+const RUNNING_PODS: &str = "runningpods/";
 const PATIENCE: Duration = Duration::from_secs(5);
 const DISK_FRESH_SECONDS: f64 = 60.0;
 
-impl Engine {
-    pub(crate) async fn ask_kubelet(&self, node: &str, path: &str) -> Result<Value> {
-        let request = async {
-            let request = api::requests::<Node>("").get_subresource(&format!("proxy/{path}"), node);
-            self.0.client.request(request.map_err(kube::Error::BuildRequest)?).await
-        };
-        let what = format!("ask the kubelet of {node}");
-        // Silence is the node's, not the API server's, so it must not pass for `ClusterUnreachable`.
-        let silent =
-            || error::failed(Reason::ApiError, &what, "it does not answer", "Check that the node is up.");
-        tokio::time::timeout(PATIENCE, error::call(&what, request)).await.unwrap_or_else(|_| Err(silent()))
-    }
+pub(crate) async fn ask_kubelet(engine: &Engine, node: &str, path: &str) -> Result<Value> {
+    // A timeout is the node's fault and not the API server's, so it must not be `ClusterUnreachable`.
+    let timed_out =
+        || error::failed(Reason::ApiError, &asking(node), "it does not answer", "Check that the node is up.");
+    ask_in_time(engine, node, path).await.unwrap_or_else(|| Err(timed_out()))
+}
 
-    /// The pods that have a process on the node, as its container runtime has them.
-    pub(crate) async fn running_pods(&self, node: &str) -> Result<KubeletReport> {
-        let list = self.ask_kubelet(node, "runningpods/").await?;
-        let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
-            let field = |name: &str| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
-            (field("uid"), Key::new(field("namespace"), field("name")))
-        });
-        Ok(KubeletReport { at: Timestamp::now(), running: pods.collect() })
-    }
+/// Returns `None` if the kubelet does not answer in time.
+async fn ask_in_time(engine: &Engine, node: &str, path: &str) -> Option<Result<Value>> {
+    let request = async {
+        let request = api::requests::<Node>("").get_subresource(&format!("proxy/{path}"), node);
+        engine.0.client.request(request.map_err(kube::Error::BuildRequest)?).await
+    };
+    tokio::time::timeout(PATIENCE, error::call(&asking(node), request)).await.ok()
+}
 
-    /// A node that has just died is still Ready for most of a minute.
-    pub(crate) async fn is_silent(&self, node: &str) -> Result<bool> {
-        let mut answer = self.running_pods(node).await;
-        if answer.as_ref().is_err_and(|problem| !problem.message.contains("does not answer")) {
-            tokio::time::sleep(Duration::from_millis(300)).await;
-            answer = self.running_pods(node).await;
+/// Lists the pods that the node's container runtime is running.
+pub(crate) async fn running_pods(engine: &Engine, node: &str) -> Result<KubeletReport> {
+    let list = ask_kubelet(engine, node, RUNNING_PODS).await?;
+    let pods = list["items"].as_array().into_iter().flatten().map(|pod| {
+        let field = |name: &str| pod["metadata"][name].as_str().unwrap_or_default().to_owned();
+        (field("uid"), Key::new(field("namespace"), field("name")))
+    });
+    Ok(KubeletReport { at: Timestamp::now(), running: pods.collect() })
+}
+
+/// Whether the node's kubelet does not answer. The Ready condition will not do, because it outlasts a
+/// dead node by most of a minute.
+pub(crate) async fn is_silent(engine: &Engine, node: &str) -> Result<bool> {
+    let mut answer = ask_in_time(engine, node, RUNNING_PODS).await;
+    // A quick error may be a dropped connection, so it gets a second try. A timeout has waited long enough.
+    if matches!(answer, Some(Err(_))) {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        answer = ask_in_time(engine, node, RUNNING_PODS).await;
+    }
+    match answer {
+        Some(Err(problem)) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => {
+            Err(problem)
         }
-        match answer {
-            Err(problem) if matches!(problem.reason, Reason::ClusterUnreachable | Reason::Forbidden) => {
-                Err(problem)
-            }
-            answer => Ok(answer.is_err()),
-        }
-    }
-
-    /// What the kubelet keeps free on the node's file system of this size. Absent if it guards only others.
-    pub(crate) async fn reserve_of(&self, node: &str, capacity_bytes: u64) -> Option<Reserve> {
-        let config = self.ask_kubelet(node, "configz").await.ok()?;
-        reserve(&config, &Value::Null, capacity_bytes)?;
-        reserve(&config, &self.ask_kubelet(node, "stats/summary").await.unwrap_or_default(), capacity_bytes)
-    }
-
-    /// Puts each online node's disk into the index, unless it was measured in the last minute.
-    /// This is the kubelet's own disk, which holds the volumes unless they were given another.
-    pub async fn refresh_disks(&self) {
-        let now = Timestamp::now();
-        let stale: Vec<String> = self.read(|cluster| {
-            let is_fresh = |disk: &Disk| units::seconds_between(disk.measured_at, now) < DISK_FRESH_SECONDS;
-            let online = cluster.nodes.all().filter(|node| node.ready).map(|node| node.meta.name.clone());
-            online.filter(|name| !cluster.disks.get(name).is_some_and(is_fresh)).collect()
-        });
-        let refresh = |node: String| async move {
-            let Ok(summary) = self.ask_kubelet(&node, "stats/summary").await else { return };
-            let figure = |name: &str| summary["node"]["fs"][name].as_u64();
-            if let (Some(capacity_bytes), Some(free_bytes)) =
-                (figure("capacityBytes"), figure("availableBytes"))
-            {
-                let disk = Disk {
-                    capacity_bytes,
-                    free_bytes,
-                    free_inodes: figure("inodesFree"),
-                    measured_at: now,
-                    reserve: None,
-                };
-                self.0.index.write_noting(|cluster| {
-                    cluster.disks.insert(node.clone(), disk);
-                    Change::Node(&node)
-                });
-            }
-        };
-        futures::stream::iter(stale).for_each_concurrent(16, refresh).await;
+        answer => Ok(!matches!(answer, Some(Ok(_)))),
     }
 }
 
-/// A file system that the summary does not describe is taken to be this one.
+/// Returns the kubelet's eviction thresholds for the file system of this size, or `None` if they apply
+/// only to others.
+pub(crate) async fn reserve_of(engine: &Engine, node: &str, capacity_bytes: u64) -> Option<Reserve> {
+    let config = ask_kubelet(engine, node, "configz").await.ok()?;
+    reserve(&config, &Value::Null, capacity_bytes)?;
+    reserve(&config, &ask_kubelet(engine, node, "stats/summary").await.unwrap_or_default(), capacity_bytes)
+}
+
+/// Puts each online node's disk into the index, unless it was measured in the last minute.
+/// This is the kubelet's own disk, which holds the volumes unless they were given another.
+pub async fn refresh_disks(engine: &Engine) {
+    let now = Timestamp::now();
+    let stale: Vec<String> = engine.read(|cluster| {
+        let is_fresh = |disk: &Disk| units::seconds_between(disk.measured_at, now) < DISK_FRESH_SECONDS;
+        let online = cluster.nodes.all().filter(|node| node.ready).map(|node| node.meta.name.clone());
+        online.filter(|name| !cluster.disks.get(name).is_some_and(is_fresh)).collect()
+    });
+    let refresh = |node: String| async move {
+        let Ok(summary) = ask_kubelet(engine, &node, "stats/summary").await else { return };
+        let figure = |name: &str| summary["node"]["fs"][name].as_u64();
+        if let (Some(capacity_bytes), Some(free_bytes)) = (figure("capacityBytes"), figure("availableBytes"))
+        {
+            let disk = Disk {
+                capacity_bytes,
+                free_bytes,
+                free_inodes: figure("inodesFree"),
+                measured_at: now,
+                reserve: None,
+            };
+            engine.0.index.write_noting(|cluster| {
+                cluster.disks.insert(node.clone(), disk);
+                Change::Node(&node)
+            });
+        }
+    };
+    futures::stream::iter(stale).for_each_concurrent(16, refresh).await;
+}
+
+fn asking(node: &str) -> String {
+    format!("ask the kubelet of {node}")
+}
+
+/// Finds the highest thresholds for the file system of this size. One that the summary does not describe is
+/// assumed to match.
 fn reserve(config: &Value, summary: &Value, capacity_bytes: u64) -> Option<Reserve> {
     let node = &summary["node"];
     let own = [("nodefs", &node["fs"]), ("imagefs", &node["runtime"]["imageFs"])];

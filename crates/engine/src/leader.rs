@@ -5,12 +5,12 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use tokio::{sync::watch, task::JoinHandle};
 
 use crate::{
-    Engine, Result, drain,
+    Engine, Result, drain, install,
     lease::{Candidate, Term},
-    migrations, tidy,
+    migrations, nodes, tidy,
 };
 
-/// Lets a burst of changes pass before a background duty looks again.
+/// How long a background duty waits after a change, so that it handles a burst only once.
 const SETTLE: Duration = Duration::from_millis(200);
 
 /// An engine that acts whenever it holds the Lease. Dropping it is as abrupt as a crash, and as safe.
@@ -24,7 +24,8 @@ pub struct Running {
 pub(crate) struct Leader {
     pub engine: Engine,
     pub term: Term,
-    /// Once set, no workload is stopped, and duties end as soon as none is down.
+    /// Becomes true at shutdown. From then on no workload is stopped, and the duties end as soon as none is
+    /// down.
     pub closing: watch::Receiver<bool>,
 }
 
@@ -34,22 +35,22 @@ impl Engine {
         self.compete(true).await
     }
 
-    /// For the length of one command. It leaves schedules alone, since their stores are not on its disk, and an
-    /// archive that it began would keep its lock when the command ends.
+    /// Starts the engine for the length of one CLI command. It does not run schedules: their stores are not
+    /// on this machine's disk, and an archive that it began would keep its lock after the command ends.
     pub async fn start_briefly(&self) -> Result<Running> {
         self.compete(false).await
     }
 
     async fn compete(&self, keeps_schedules: bool) -> Result<Running> {
-        self.install().await?;
-        self.install_optional().await;
+        install::install(self).await?;
+        install::install_optional(self).await;
         let (closing, closed) = watch::channel(false);
         Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed, keeps_schedules)) })
     }
 }
 
 impl Running {
-    /// Sees any outage through to its end, then hands over the Lease. Other moves wait for the next engine.
+    /// Waits until no workload is down, and then releases the Lease. Other moves wait for the next engine.
     pub async fn stop(mut self) {
         self.closing.send_replace(true);
         let _ = (&mut self.task).await;
@@ -83,10 +84,10 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
     }
     // If this fails, the Lease runs out by itself.
     let _ = tokio::time::timeout(Duration::from_secs(2), candidate.release()).await;
-    let _ = tokio::time::timeout(Duration::from_secs(3), engine.end_checks()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(3), nodes::end_checks(&engine)).await;
 }
 
-/// None of these ever returns.
+/// Runs the leader's duties other than moves and schedules. It never returns.
 async fn background_duties(leader: &Leader) {
     tokio::join!(
         leader.repeat(tidy::tidy),
@@ -101,12 +102,15 @@ async fn schedules(leader: &Leader) {
 }
 
 impl Leader {
-    pub fn may_act(&self) -> bool {
+    pub(crate) fn may_act(&self) -> bool {
         self.term.is_current() && self.engine.trouble().is_none()
     }
 
     /// Runs `duty` after every change in the cluster, and at least every few seconds for what falls due.
-    pub async fn repeat<'a, Work: Future<Output = Result<()>>>(&'a self, duty: impl Fn(&'a Engine) -> Work) {
+    pub(crate) async fn repeat<'a, Work: Future<Output = Result<()>>>(
+        &'a self,
+        duty: impl Fn(&'a Engine) -> Work,
+    ) {
         let mut changes = self.engine.changes();
         let mut last_problem = None;
         loop {

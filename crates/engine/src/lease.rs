@@ -21,24 +21,26 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::{Engine, Result, api, error};
+use crate::{Engine, Result, api, error, install};
 
 const NAME: &str = "drover-engine";
 const MACHINE: &str = "drover.internal/machine";
 const DURATION: Duration = Duration::from_secs(15);
-/// The holder stops acting well before another may start.
+/// How long a renewal lets the holder act. It is well below `DURATION`, after which another engine may take
+/// over.
 const TRUSTED_FOR: Duration = Duration::from_secs(11);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// A renewal this old by the wall clock has run out whatever the skew.
+/// A renewal that is this old by the wall clock counts as expired, since no plausible clock skew is that
+/// large.
 const LONG_GONE_SECONDS: f64 = 120.0;
 
-/// Until when this engine may act.
+/// The time until which this engine may act.
 #[derive(Clone)]
 pub(crate) struct Term(Arc<Mutex<Instant>>);
 
 impl Term {
-    pub fn is_current(&self) -> bool {
+    pub(crate) fn is_current(&self) -> bool {
         Instant::now() < *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -51,13 +53,13 @@ pub(crate) struct Candidate {
     engine: Engine,
     leases: Api<Lease>,
     identity: String,
-    /// Absent if this process could not open its socket.
+    /// Identifies this machine in the Lease. It is `None` if this process could not open its socket.
     machine: Option<String>,
     _socket: JoinSet<()>,
 }
 
 impl Candidate {
-    pub fn new(engine: &Engine) -> Self {
+    pub(crate) fn new(engine: &Engine) -> Self {
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let identity = format!(
             "{}_{}_{:x}",
@@ -80,7 +82,7 @@ impl Candidate {
         }
     }
 
-    pub async fn acquire(&self) -> Term {
+    pub(crate) async fn acquire(&self) -> Term {
         let mut unchanged_since = (None, Instant::now());
         loop {
             let asked_at = Instant::now();
@@ -90,7 +92,7 @@ impl Candidate {
                 // Someone has deleted Drover's namespace, and a workload may be fenced.
                 Err(problem)
                     if problem.reason == Reason::NotFound
-                        && self.engine.install_namespace().await.is_ok() =>
+                        && install::install_namespace(&self.engine).await.is_ok() =>
                 {
                     sleep(LOOK_EVERY).await
                 }
@@ -104,8 +106,8 @@ impl Candidate {
         }
     }
 
-    /// Returns when the term has ended.
-    pub async fn renew(&self, term: &Term) {
+    /// Keeps renewing the Lease, and returns when this engine has lost it.
+    pub(crate) async fn renew(&self, term: &Term) {
         let mut pause = RENEW_EVERY;
         while term.is_current() {
             sleep(pause).await;
@@ -127,14 +129,14 @@ impl Candidate {
         }
     }
 
-    pub async fn release(&self) -> Result<()> {
+    pub(crate) async fn release(&self) -> Result<()> {
         match self.read().await?.filter(|lease| holder(lease) == Some(&self.identity)) {
             Some(lease) => self.write(Some(lease), None).await,
             None => Ok(()),
         }
     }
 
-    /// Waits a little before it returns `false`.
+    /// Tries once to take the Lease. If another engine holds it, waits a little and returns `false`.
     async fn try_acquire(&self, unchanged_since: &mut (Option<String>, Instant)) -> Result<bool> {
         let lease = self.read().await?;
         if let Some(lease) = lease.as_ref().filter(|lease| holder(lease) != Some(&self.identity)) {
@@ -174,14 +176,12 @@ impl Candidate {
     }
 }
 
-impl Engine {
-    /// Whether some engine, this one or another, seems to be carrying out moves.
-    pub async fn has_leader(&self) -> Result<bool> {
-        let leases = Api::<Lease>::namespaced(self.client(), names::NAMESPACE);
-        match error::call("read the engine's Lease", leases.get_opt(NAME)).await? {
-            Some(lease) => Ok(is_held(&lease).await),
-            None => Ok(false),
-        }
+/// Whether some engine, this one or another, seems to be carrying out moves.
+pub async fn has_leader(engine: &Engine) -> Result<bool> {
+    let leases = Api::<Lease>::namespaced(engine.client(), names::NAMESPACE);
+    match error::call("read the engine's Lease", leases.get_opt(NAME)).await? {
+        Some(lease) => Ok(is_held(&lease).await),
+        None => Ok(false),
     }
 }
 
@@ -197,7 +197,7 @@ async fn is_held(lease: &Lease) -> bool {
     holder(lease).is_some() && is_recent && !is_dead
 }
 
-/// Absent if the holder is on another machine.
+/// Connects to the holder's socket. Returns `None` if the holder is on another machine.
 async fn call_holder(lease: &Lease) -> Option<std::io::Result<UnixStream>> {
     let holder = holder(lease)
         .filter(|_| machine().is_some_and(|own| lease.annotations().get(MACHINE) == Some(&own)))?;
@@ -220,7 +220,8 @@ fn socket_path(identity: &str) -> String {
     format!("\0{NAME}-{identity}")
 }
 
-/// Equal for processes that share abstract sockets: one boot, one network namespace.
+/// Returns an id that is equal for processes that share abstract sockets: the same boot and network
+/// namespace.
 fn machine() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     Some(format!("{} {}", boot.trim(), std::fs::read_link("/proc/self/ns/net").ok()?.display()))

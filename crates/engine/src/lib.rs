@@ -1,28 +1,31 @@
 //! Observes a Kubernetes cluster, asks `drover_model` what to do, and does it.
 //!
-//! An [`Engine`] only reads, and writes what a user asks for. It carries out moves once it has been
-//! [started](Engine::start) and holds the Lease.
+//! An [`Engine`] is a small handle on one cluster. Each public module is one capability, and its functions
+//! take that handle. They check no user's rights: that is the job of `drover_service`. They only read, and
+//! record what a user asks for. An engine carries out moves once it has been [started](Engine::start) and
+//! holds the Lease.
+#![warn(unreachable_pub)]
 
 pub mod access;
 mod api;
-mod archives;
-mod connect;
-mod copies;
-mod declared;
+pub mod archives;
+pub mod connect;
+pub mod copies;
+pub mod declared;
 mod definition;
-mod doctor;
-mod drain;
+pub mod doctor;
+pub mod drain;
 mod error;
 mod events;
 mod executors;
 mod felis;
 mod index;
 mod install;
-mod kubelet;
+pub mod kubelet;
 mod leader;
-mod lease;
-mod migrations;
-mod nodes;
+pub mod lease;
+pub mod migrations;
+pub mod nodes;
 pub mod pem;
 mod platforms;
 mod pods;
@@ -30,11 +33,6 @@ mod tidy;
 
 use std::sync::{Arc, atomic::AtomicBool};
 
-pub use archives::{Found, Recovered, Recovery};
-pub use connect::Connection;
-pub use copies::{Adoption, LastCopy};
-pub use declared::Declaration;
-pub use doctor::Finding;
 use drover_model::{Cluster, Problem};
 pub use install::definitions;
 pub use leader::Running;
@@ -42,17 +40,19 @@ use tokio::sync::watch;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
-pub const DEFAULT_MOVER_IMAGE: &str = "busybox:1.37";
+const DEFAULT_MOVER_IMAGE: &str = "busybox:1.37";
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// The static `drover-mover` for this machine's architecture.
     pub mover_binary: &'static [u8],
-    /// In place of busybox. On a node of another architecture it must have `drover-mover` on its PATH.
+    /// An image to use in place of busybox. On a node of another architecture it must have `drover-mover` on
+    /// its PATH.
     pub mover_image: Option<String>,
 }
 
-/// Cheap to clone. The watches end with the last clone.
+/// A handle on one cluster: its client and its index. Clones are cheap, and the watches end with the last
+/// one.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
 
@@ -71,8 +71,8 @@ struct Shared {
 }
 
 impl Engine {
-    /// Returns once the index is filled. It changes nothing in the cluster.
-    pub async fn connect(connection: &Connection, settings: Settings) -> Result<Self> {
+    /// Connects, and returns once the index is filled. This changes nothing in the cluster.
+    pub async fn connect(connection: &connect::Connection, settings: Settings) -> Result<Self> {
         let connected = connection.open().await?;
         let (index, watches) = index::Index::start(&connected.client).await?;
         index.write(|cluster| cluster.id = connected.cluster_id);
@@ -90,7 +90,7 @@ impl Engine {
         })))
     }
 
-    /// Looks at the index. The watches wait meanwhile, and `look` must not call `read` again.
+    /// Reads the index. The watches are blocked meanwhile, and `look` must not call `read` again.
     pub fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
         self.0.index.read(look)
     }
@@ -112,12 +112,12 @@ impl Engine {
         }
     }
 
-    /// Why the index may be out of date.
+    /// Returns the reason why the index may be out of date, if there is one.
     pub fn trouble(&self) -> Option<Problem> {
         self.0.index.trouble()
     }
 
-    pub fn client(&self) -> kube::Client {
+    pub(crate) fn client(&self) -> kube::Client {
         self.0.client.clone()
     }
 

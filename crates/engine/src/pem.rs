@@ -23,7 +23,8 @@ pub fn private_key(file: &[u8]) -> Result<PrivateKeyDer<'static>, String> {
     PrivateKeyDer::from_pem_slice(text.as_bytes()).map_err(|error| fault(&error, &text, "private key"))
 }
 
-/// Files that were joined have a byte-order mark each, and text that was pasted from YAML is indented.
+/// Decodes and tidies a PEM file. Concatenated files may each have a byte-order mark, and text pasted from
+/// YAML is indented.
 fn text(file: &[u8]) -> String {
     let text = encoding_rs::UTF_8.decode(file).0.replace('\u{feff}', "\n");
     text.lines().flat_map(|line| [line.trim(), "\n"]).collect()

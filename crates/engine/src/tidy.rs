@@ -10,8 +10,8 @@ use drover_model::{
 use kube::Api;
 
 use crate::{
-    Engine, Result, archives::ArchiveResource, error, executors::writes, index::Indexed,
-    migrations::MigrationResource,
+    Engine, Result, access, archives::ArchiveResource, copies, error, executors::writes, index::Indexed,
+    kubelet, migrations::MigrationResource,
 };
 
 /// Tries every chore, and returns the first failure.
@@ -50,16 +50,18 @@ async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<Mi
 async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
     match chore {
         Chore::Write(write) | Chore::Orphan(write) => writes::execute(engine, &write).await,
-        Chore::Inspect(location) => engine.inspect(&location).await.map(drop),
+        Chore::Inspect(location) => copies::inspect(engine, &location).await.map(drop),
         Chore::Clear { volume, copy, why } => {
             // A node that has just died would carry the deletion out when it is back, whatever has happened by then.
-            if engine.read(|cluster| cluster.is_online(&copy.node)) && engine.is_silent(&copy.node).await? {
+            if engine.read(|cluster| cluster.is_online(&copy.node))
+                && kubelet::is_silent(engine, &copy.node).await?
+            {
                 return Ok(());
             }
             writes::execute(engine, &Write::Annotate(volume, [(names::CLEARED.into(), why.clone())].into()))
                 .await?;
             let what = format!("Began to delete the copy of {} on {}, since {why}.", copy.claim, copy.node);
-            engine.record("Drover", &copy.claim.namespace, what).await;
+            access::record_activity(engine, "Drover", &copy.claim.namespace, what).await;
             Ok(())
         }
     }

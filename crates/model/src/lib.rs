@@ -26,7 +26,9 @@ pub use facts::{
     units,
 };
 pub use jiff::Timestamp;
-pub use rules::{admission, archive, copies, declared, group, host_bound, kept, lock, plan, recovery, stale};
+pub use rules::{
+    admission, archive, copies, declared, group, host_bound, kept, lock, plan, recovery, rights, stale,
+};
 pub use views::activity;
 
 /// What the panel, the REST API and the command line show.

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use drover_engine::{Adoption, LastCopy, Result};
+use drover_engine::copies::{Adoption, LastCopy};
+use drover_engine::{Result, lease, nodes};
 use drover_model::{
     Cluster, Problem, Reason, Timestamp,
     kept::{self, KeptCopy},
     units,
 };
+use drover_service::{copies, restores};
 
 use super::{
     archive::restore::{self, Manner},
@@ -22,7 +24,7 @@ const DELETE_PATIENCE: Duration = Duration::from_secs(300);
   drover copies list -A
   drover copies restore VOLUME --wait
   drover copies discard VOLUME --wait")]
-pub enum Command {
+pub(super) enum Command {
     /// List the kept copies, with their sizes
     #[command(alias = "ls")]
     List(Scope),
@@ -49,19 +51,19 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Confirming {
+pub(super) struct Confirming {
     /// Delete it even if no better copy is within reach
     #[arg(long, alias = "yes")]
     last_copy: bool,
 }
 
 impl Confirming {
-    pub fn answer(&self) -> LastCopy {
+    pub(super) fn answer(&self) -> LastCopy {
         LastCopy::confirmed(self.last_copy)
     }
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
+pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::List(scope) => {
             let find = |cluster: &Cluster| {
@@ -74,7 +76,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
             session.list(&scope.watch, &session.none_found(&scope, "kept copies"), find, table).await
         }
         Command::Discard { volume, wait, last } => {
-            let copy = session.engine.discard(&volume, last.answer(), &session.engine.user().await).await?;
+            let copy = copies::discard(&session.caller, &volume, last.answer()).await?.value;
             report_discard(session, vec![copy], wait).await
         }
         Command::Restore { volume, to, manner } => make_true(session, &volume, to.as_deref(), manner).await,
@@ -82,8 +84,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
 }
 
 async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner: Manner) -> Result<()> {
-    let (engine, copy) = (&session.engine, session.engine.kept_copy(volume)?);
-    let adoption = engine.adoption(&copy, target)?;
+    let (copy, adoption) = restores::plan_copy(&session.caller, volume, target).await?;
     let age = copy.kept_at.map_or("of unknown age".into(), |at| format!("{} old", age(at)));
     output::note(format_args!("The copy {volume} on {} is {age}. Later writes are not in it.", copy.node));
     match adoption {
@@ -101,22 +102,23 @@ async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner
                 });
                 return Ok(());
             }
-            let done = engine.adopt(&copy, &engine.user().await).await?;
-            session.show(&copy, |_| output::line(&done));
+            let done = restores::adopt_copy(&session.caller, &copy).await?;
+            session.show(&copy, |_| output::line(&done.message));
             Ok(())
         }
     }
 }
 
-/// With no engine running it waits too, since nothing would be deleted otherwise.
-pub async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
+/// Reports on discarded copies. If no engine is running it waits even without `wait`, since nothing would be
+/// deleted otherwise.
+pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
     let engine = &session.engine;
     let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.nodes.named(&copy.node).is_none());
     let mut can_go = true;
     for copy in copies.iter().filter(|copy| !is_removed(copy)) {
-        can_go &= !engine.seems_dead(&copy.node).await?;
+        can_go &= !nodes::seems_dead(engine, &copy.node).await?;
     }
-    let wait = can_go && (wait || !engine.has_leader().await?);
+    let wait = can_go && (wait || !lease::has_leader(engine).await?);
     if wait {
         let ended = engine.wait_for(|cluster| {
             let mut left = kept::list_at(cluster, Timestamp::now());

@@ -1,13 +1,14 @@
 //! `drover doctor`
 
-use drover_engine::{Engine, Finding, Result};
+use drover_engine::doctor::{self, Finding};
+use drover_engine::{Engine, Result};
 use drover_model::{Problem, Reason};
 
 use super::output::{self, Format, Table};
 
-pub async fn run(engine: Result<Engine>, format: Option<Format>) -> Result<()> {
+pub(super) async fn run(engine: Result<Engine>, format: Option<Format>) -> Result<()> {
     let findings = match engine {
-        Ok(engine) => engine.diagnose().await,
+        Ok(engine) => doctor::diagnose(&engine).await,
         Err(problem) if problem.reason == Reason::Forbidden => {
             let remedy = "The command line reads the whole cluster: use an admin's kubeconfig. A team's roles are for the panel.";
             vec![Finding::new("Rights", Err(Problem { remedy: remedy.into(), ..problem }))]

@@ -1,10 +1,11 @@
 //! `drover nodes drain`
 
-use drover_engine::{Engine, Result};
+use drover_engine::{Engine, Result, lease};
 use drover_model::{
     Problem, Reason, Timestamp,
     operations::drain::{self, Drain, DrainItem, Next},
 };
+use drover_service::nodes;
 
 use super::{
     output::{self, Table, or_dash},
@@ -15,7 +16,7 @@ use super::{
 #[command(after_help = "Examples:
   drover nodes drain worker-1 --dry-run
   drover nodes drain worker-1 --wait")]
-pub struct Args {
+pub(super) struct Args {
     name: String,
     /// Show what would move where, and change nothing
     #[arg(long)]
@@ -28,25 +29,25 @@ pub struct Args {
     stop: bool,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let (engine, node) = (&session.engine, &args.name);
+pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
+    let (engine, caller, node) = (&session.engine, &session.caller, &args.name);
     if args.stop {
-        engine.stop_drain(node).await?;
-        session.show(&engine.drain_plan(node)?, |_| {
+        nodes::stop_drain(caller, node).await?;
+        session.show(&nodes::plan_drain(caller, node).await?, |_| {
             output::line(format_args!("The drain of {node} is stopped."))
         });
         return Ok(());
     }
     if args.dry_run {
-        session.show(&engine.drain_plan(node)?, print);
+        session.show(&nodes::plan_drain(caller, node).await?, print);
         output::note(
             "Nothing was changed. A dry run of each one's move has its size and outage, and checks its host paths.",
         );
         return Ok(());
     }
-    let drain = engine.drain(node, &engine.user().await).await?;
-    // With no engine running it waits too, as kubectl's drain does.
-    if !args.wait && engine.has_leader().await? {
+    let drain = nodes::drain(caller, node).await?.value;
+    // If no engine is running, the command waits even without --wait, as `kubectl drain` does.
+    if !args.wait && lease::has_leader(engine).await? {
         session.show(&drain, print);
         return Ok(());
     }

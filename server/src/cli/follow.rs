@@ -14,17 +14,23 @@ use tokio::time::{Instant, timeout};
 use super::{output, session::Session};
 
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(15);
-/// Off a terminal, how often a line tells the progress.
+/// How often a progress line is printed when stderr is not a terminal.
 const LINE_EVERY: Duration = Duration::from_secs(5);
 const BAR_STEPS: u64 = 1000;
 
-/// Prints a record, after waiting for it if asked to. Having waited, fails unless it ended as this command wished.
-pub async fn report(session: &Session, asked: Migration, wait: bool) -> Result<()> {
+/// Prints a record. With `wait` it first follows the record to its end, and fails unless the outcome is what
+/// was asked for.
+pub(super) async fn report(session: &Session, asked: Migration, wait: bool) -> Result<()> {
     let until_held = asked.spec.hold;
     report_until(session, asked, wait, until_held).await
 }
 
-pub async fn report_until(session: &Session, asked: Migration, wait: bool, until_held: bool) -> Result<()> {
+pub(super) async fn report_until(
+    session: &Session,
+    asked: Migration,
+    wait: bool,
+    until_held: bool,
+) -> Result<()> {
     if !wait {
         session.show(&asked.manifest(), |_| output::line(wish(&asked)));
         session.warn_if_no_engine().await;
@@ -64,7 +70,7 @@ fn wish(record: &Migration) -> String {
     }
 }
 
-pub fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
+pub(super) fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
     let Migration { meta, status, .. } = ended;
     match (status.phase, &status.failure) {
         (Phase::Failed, _) if asked.spec.cancel && asked.status.phase == Phase::Failed => Ok(()),
@@ -99,7 +105,7 @@ pub fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
 }
 
 /// Returns once the move has ended and tidied up, or is held as it was asked to be.
-pub async fn follow(engine: &Engine, asked: &Migration, until_held: bool) -> Result<Migration> {
+pub(super) async fn follow(engine: &Engine, asked: &Migration, until_held: bool) -> Result<Migration> {
     let find = |cluster: &Cluster| cluster.latest(asked).cloned();
     let (mut meter, mut latest) = (Meter::new(), asked.clone());
     while !has_come_to_rest(&latest, until_held) {
@@ -145,7 +151,7 @@ fn has_come_to_rest(migration: &Migration, until_held: bool) -> bool {
         || status.phase == Phase::Synced && until_held && !spec.cutover && status.ending.is_none()
 }
 
-/// A bar on a terminal, and a line now and then elsewhere.
+/// Shows progress as a bar on a terminal, and as an occasional line elsewhere.
 struct Meter {
     bar: ProgressBar,
     told: (Option<Phase>, String),
@@ -164,7 +170,7 @@ impl Meter {
     fn show(&mut self, migration: &Migration) {
         let status = &migration.status;
         let now = (Some(status.phase), status.message.clone());
-        // A retry is asked for while the record still tells of the failure.
+        // Just after a retry is requested, the record still shows the old failure.
         if status.attempt == 0 || status.phase.is_final() {
             return;
         }
@@ -209,7 +215,7 @@ impl Drop for Meter {
     }
 }
 
-pub fn describe(progress: &Progress) -> String {
+pub(super) fn describe(progress: &Progress) -> String {
     let (done, total) = (units::bytes(progress.bytes_done), units::bytes(progress.bytes_total));
     let (files_done, files) = (units::count(progress.files_done), units::count(progress.files_total));
     let pass = match progress.kind {

@@ -3,13 +3,13 @@
 use tracing_subscriber::EnvFilter;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     Text,
     Json,
 }
 
-/// A command that ends shows its own progress, so it logs only what is wrong.
-pub fn start(format: Format, is_server: bool) {
+/// Starts logging. Commands other than `serve` show their own progress, so they log only warnings and errors.
+pub(super) fn start(format: Format, is_server: bool) {
     let default = if is_server { "off,drover=info" } else { "off,drover=warn" };
     let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
     let log =

@@ -1,9 +1,11 @@
 //! `drover migrate`
 
 use drover_engine::Result;
-use drover_model::{Kind, MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, units};
+use drover_model::{MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, units};
+use drover_service::moves;
 
 use super::{follow, output, plan, session::Session};
+use crate::platform;
 
 const EXAMPLES: &str = "Examples:
   drover migrate sts/db --dry-run                       Rank the targets
@@ -13,9 +15,8 @@ const EXAMPLES: &str = "Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
-    /// A statefulset, deployment, pod, pvc or minecraftserver
-    #[arg(value_name = "KIND/NAME")]
+pub(super) struct Args {
+    #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
     workload: String,
     /// The node to move it to. Without one, the targets are ranked and nothing moves
     #[arg(long, value_name = "NODE")]
@@ -49,13 +50,13 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct Accepting {
+pub(super) struct Accepting {
     /// Pass an obstacle that the plan names: LeftBehind, DisruptionBudget or LowDisk
     #[arg(long, value_name = "REASON", value_delimiter = ',')]
     pub accept: Vec<Accept>,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
+pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     let workload: Subject = args.workload.parse()?;
     let request = MoveRequest {
         hold: args.hold,
@@ -67,20 +68,14 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         ..MoveRequest::new(&session.namespace, workload, args.to)
     };
     if !args.dry_run && request.target_node.is_some() {
-        let migration = session.engine.migrate(&request, &session.engine.user().await).await?;
-        if migration.spec.workload.kind == Kind::MinecraftServer
-            && migration.spec.workload != request.workload
-        {
-            output::note(format_args!(
-                "{} belongs to Felis, so {} is moved.",
-                request.workload, migration.spec.workload
-            ));
-        }
-        // Someone else's hold is not the end that this command waits for.
+        let migration = moves::start(&session.caller, &request).await?.value;
+        platform::substitution_note(&request.workload, &migration.spec.workload)
+            .inspect(|it| output::note(it));
+        // If this joined a move that someone else put on hold, the command waits for the move's real end.
         let until_held = args.hold && migration.spec.hold;
         return follow::report_until(session, migration, args.wait, until_held).await;
     }
-    let plan = session.engine.plan(&request).await?;
+    let plan = moves::plan(&session.caller, &request).await?;
     session.show(&plan, plan::print);
     if let Some(obstacle) = plan.obstacles().next() {
         return Err(obstacle.clone());

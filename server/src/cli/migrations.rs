@@ -1,7 +1,8 @@
 //! `drover migrations`
 
-use drover_engine::Result;
-use drover_model::{Cluster, Migration, felis, migration::Control, units, view};
+use drover_engine::{Result, lease};
+use drover_model::{Cluster, Migration, migration::Control, units, view};
+use drover_service::{self as service, moves};
 
 use super::{
     copies, follow,
@@ -10,12 +11,13 @@ use super::{
     record,
     session::{Scope, Session},
 };
+use crate::platform;
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:
   drover migrations list -A --watch
   drover migrations retry data-db-0-move-1 --wait")]
-pub enum Command {
+pub(super) enum Command {
     /// List moves, newest first
     #[command(alias = "ls")]
     List(Scope),
@@ -50,62 +52,52 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
+pub(super) struct Which {
     pub name: String,
     /// Wait for the outcome, and run the engine if no other does
     #[arg(long)]
     wait: bool,
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
-    let engine = &session.engine;
+pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
+    let caller = &session.caller;
     match command {
         Command::List(scope) => list(session, &scope).await,
         Command::Show { name } => {
-            let view = engine.read(|cluster| {
-                cluster.migration(&session.key(&name)).map(|m| view::migration(cluster, m))
-            })?;
+            let view = moves::show(caller, &session.key(&name)).await?;
             session.show(&view.migration, |_| record::print(&view));
             Ok(())
         }
         Command::Retry { which, accept } => {
-            let retried = engine
-                .retry_accepting(&session.key(&which.name), &accept.accept, &engine.user().await)
-                .await?;
+            let retried = moves::retry(caller, &session.key(&which.name), &accept.accept).await?.value;
             follow_control(session, retried, &which, Control::Retry).await
         }
         Command::Cancel(which) => control(session, which, Control::Cancel).await,
         Command::Cutover(which) => control(session, which, Control::Cutover).await,
         Command::MoveBack { which: Which { name, wait }, accept } => {
-            follow::report(
-                session,
-                engine.move_back(&session.key(&name), &accept.accept, &engine.user().await).await?,
-                wait,
-            )
-            .await
+            let started = moves::move_back(caller, &session.key(&name), &accept.accept).await?;
+            follow::report(session, started.value, wait).await
         }
         Command::DiscardSource { which: Which { name, wait }, last } => {
-            let copies =
-                engine.discard_source(&session.key(&name), last.answer(), &engine.user().await).await?;
+            let copies = service::copies::discard_source(caller, &session.key(&name), last.answer()).await?;
             copies::report_discard(session, copies, wait).await
         }
     }
 }
 
-pub async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
-    let engine = &session.engine;
-    let migration = engine.control(&session.key(&which.name), control, &engine.user().await).await?;
+pub(super) async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
+    let migration = moves::control(&session.caller, &session.key(&which.name), control).await?.value;
     follow_control(session, migration, &which, control).await
 }
 
-pub async fn follow_control(
+pub(super) async fn follow_control(
     session: &Session,
     migration: Migration,
     which: &Which,
     control: Control,
 ) -> Result<()> {
     // A cancel takes seconds, and a workload may be down until some engine carries it out.
-    let wait = which.wait || control == Control::Cancel && !session.engine.has_leader().await?;
+    let wait = which.wait || control == Control::Cancel && !lease::has_leader(&session.engine).await?;
     follow::report(session, migration, wait).await
 }
 
@@ -138,22 +130,14 @@ async fn list(session: &Session, scope: &Scope) -> Result<()> {
         table.without_first_column_unless(scope.all_namespaces)
     };
     session.list(&scope.watch, &session.none_found(scope, "migrations"), find, table).await?;
-    let mut operations = session.engine.read(felis::operations);
+    let mut operations = session.engine.read(platform::operations);
     operations.retain(|operation| session.format.is_none() && session.covers(scope, &operation.namespace));
     if !operations.is_empty() {
         output::print(format_args!(
-            "\nFelis's own operations, which only Felis can steer:\n{}",
-            felis_table(&operations)
+            "\n{}\n{}",
+            platform::OPERATIONS_HEADING,
+            platform::operations_table(&operations)
         ));
     }
     Ok(())
-}
-
-fn felis_table(operations: &[felis::Operation]) -> Table {
-    let mut table = Table::new(&["NAMESPACE", "SERVER", "ID", "FROM", "TO", "STATE", "AGE", "ERROR"]);
-    for each in operations {
-        let (from, to, age) = (&each.source_node, &each.target_node, age(each.started));
-        table.row(&[&each.namespace, &each.server, &each.id, from, to, &each.state, &age, &each.error]);
-    }
-    table
 }

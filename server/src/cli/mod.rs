@@ -9,7 +9,7 @@ mod logs;
 mod migrate;
 mod migrations;
 mod nodes;
-pub mod output;
+pub(crate) mod output;
 mod plan;
 mod record;
 mod serve;
@@ -20,8 +20,10 @@ mod workloads;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use drover_engine::{Connection, Engine, Result, Settings};
+use drover_engine::connect::Connection;
+use drover_engine::{Engine, Result, Settings};
 use drover_model::{Problem, Reason, names};
+use drover_service::Caller;
 use output::Format;
 use session::Session;
 
@@ -97,7 +99,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-pub async fn run() -> Result<()> {
+pub(crate) async fn run() -> Result<()> {
     let matches = Cli::command().bin_name(invoked_as()).get_matches();
     let Cli { command, global } = Cli::from_arg_matches(&matches).unwrap_or_else(|usage| usage.exit());
     logs::start(global.log_format, matches!(command, Command::Serve(_)));
@@ -114,7 +116,7 @@ pub async fn run() -> Result<()> {
         Command::Definitions => {
             match global.output {
                 Some(Format::Json) => Format::Json.print(&output::list(&drover_engine::definitions())),
-                // Helm takes no list.
+                // Helm does not accept a `List`, so each definition is its own document.
                 _ => drover_engine::definitions().iter().for_each(|each| Format::Yaml.print(each)),
             }
             Ok(())
@@ -138,7 +140,7 @@ impl Global {
     async fn open(self) -> Result<Session> {
         let engine = self.connect().await?;
         let namespace = self.namespace.unwrap_or_else(|| engine.default_namespace().into());
-        Ok(Session { engine, namespace, format: self.output })
+        Ok(Session { caller: Caller::kubeconfig(engine.clone()), engine, namespace, format: self.output })
     }
 }
 

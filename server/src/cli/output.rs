@@ -7,63 +7,63 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub(crate) enum Format {
     Json,
     Yaml,
 }
 
 impl Format {
-    pub fn render(self, value: &impl Serialize) -> String {
+    pub(crate) fn render(self, value: &impl Serialize) -> String {
         let value = json!(value);
-        // JSON is YAML too.
+        // JSON is valid YAML, so it serves as the fallback.
         let yaml = (self == Self::Yaml).then(|| serde_saphyr::to_string(&value).ok()).flatten();
         yaml.map_or_else(|| format!("{value:#}\n"), |yaml| format!("---\n{yaml}"))
     }
 
-    pub fn print(self, value: &impl Serialize) {
+    pub(crate) fn print(self, value: &impl Serialize) {
         print(self.render(value));
     }
 }
 
 /// Wraps items as kubectl does.
-pub fn list(items: &[impl Serialize]) -> Value {
+pub(crate) fn list(items: &[impl Serialize]) -> Value {
     json!({ "apiVersion": "v1", "kind": "List", "items": items })
 }
 
 /// Writes to stdout. Returns whether anyone still reads it.
-pub fn print(text: impl Display) -> bool {
+pub(crate) fn print(text: impl Display) -> bool {
     let mut stdout = std::io::stdout().lock();
     write!(stdout, "{text}").and_then(|()| stdout.flush()).is_ok()
 }
 
 /// Writes one line to stdout.
-pub fn line(text: impl Display) {
+pub(crate) fn line(text: impl Display) {
     print(format_args!("{}\n", plain(text)));
 }
 
 /// Writes one line to stderr.
-pub fn note(text: impl Display) {
+pub(crate) fn note(text: impl Display) {
     let _ = writeln!(std::io::stderr(), "{}", plain(text));
 }
 
-pub fn plain(text: impl Display) -> String {
+pub(crate) fn plain(text: impl Display) -> String {
     text.to_string().replace(char::is_control, " ")
 }
 
 /// Rows of cells, in aligned columns.
 #[derive(Default)]
-pub struct Table(Vec<Vec<String>>);
+pub(crate) struct Table(Vec<Vec<String>>);
 
 impl Table {
-    pub fn new(headings: &[&str]) -> Self {
+    pub(crate) fn new(headings: &[&str]) -> Self {
         Self(vec![headings.iter().map(|heading| heading.to_string()).collect()])
     }
 
-    pub fn row(&mut self, cells: &[&dyn Display]) {
+    pub(crate) fn row(&mut self, cells: &[&dyn Display]) {
         self.0.push(cells.iter().map(plain).collect());
     }
 
-    pub fn without_first_column_unless(mut self, is_wanted: bool) -> Self {
+    pub(crate) fn without_first_column_unless(mut self, is_wanted: bool) -> Self {
         self.0.iter_mut().filter(|_| !is_wanted).for_each(|row| drop(row.remove(0)));
         self
     }
@@ -86,12 +86,12 @@ impl Display for Table {
     }
 }
 
-pub fn or_dash(value: Option<impl Display>) -> String {
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or_else(|| "-".into(), |value| value.to_string())
 }
 
-/// `45s`, `3m`, `5h`, `12d`
-pub fn age(time: Timestamp) -> String {
+/// Formats an age as kubectl does: `45s`, `3m`, `5h` or `12d`.
+pub(crate) fn age(time: Timestamp) -> String {
     match units::seconds_between(time, Timestamp::now()) as u64 {
         seconds @ 0..120 => format!("{seconds}s"),
         seconds @ 120..7200 => format!("{}m", seconds / 60),

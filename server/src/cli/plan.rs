@@ -7,7 +7,7 @@ use drover_model::{
 
 use super::output::{self, Table, or_dash};
 
-pub fn print(plan: &Plan) {
+pub(super) fn print(plan: &Plan) {
     let mut facts = Table::default();
     facts.row(&[&"Workload:", &format!("{} in {}, on {}", plan.workload, plan.namespace, plan.source_node)]);
     facts.row(&[

@@ -7,7 +7,7 @@ use super::{
     output::{self, Table, or_dash},
 };
 
-pub fn print(view: &MigrationView) {
+pub(super) fn print(view: &MigrationView) {
     let Migration { meta, spec, status, .. } = &view.migration;
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);

@@ -1,9 +1,10 @@
-//! What every command that reaches the cluster has at hand.
+//! The state that all commands which reach the cluster share.
 
 use std::time::Duration;
 
-use drover_engine::{Engine, Result};
+use drover_engine::{Engine, Result, lease};
 use drover_model::{Cluster, Key, Problem, Reason};
+use drover_service::Caller;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -11,22 +12,24 @@ use super::output::{self, Format, Table};
 
 const WATCH_PAUSE: Duration = Duration::from_millis(250);
 
-pub struct Session {
+pub(super) struct Session {
+    /// Commands read and wait through the engine, and change things only through `drover_service`.
     pub engine: Engine,
+    pub caller: Caller,
     pub namespace: String,
-    /// Absent for text.
+    /// The output format, or `None` for plain text.
     pub format: Option<Format>,
 }
 
 #[derive(clap::Args)]
-pub struct Watch {
+pub(super) struct Watch {
     /// Print the list again whenever it changes
     #[arg(short, long)]
     pub watch: bool,
 }
 
 #[derive(clap::Args)]
-pub struct Scope {
+pub(super) struct Scope {
     /// List across all namespaces
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
@@ -35,16 +38,16 @@ pub struct Scope {
 }
 
 impl Session {
-    pub fn key(&self, name: &str) -> Key {
+    pub(super) fn key(&self, name: &str) -> Key {
         Key::new(&self.namespace, name)
     }
 
-    pub fn covers(&self, scope: &Scope, namespace: &str) -> bool {
+    pub(super) fn covers(&self, scope: &Scope, namespace: &str) -> bool {
         scope.all_namespaces || namespace == self.namespace
     }
 
     /// What to say when a list of `things` is empty.
-    pub fn none_found(&self, scope: &Scope, things: &str) -> String {
+    pub(super) fn none_found(&self, scope: &Scope, things: &str) -> String {
         match scope.all_namespaces {
             true => format!("There are no {things}."),
             false => {
@@ -54,14 +57,14 @@ impl Session {
     }
 
     /// Prints a result in the format that was asked for, or else as `text` does.
-    pub fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T)) {
+    pub(super) fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T)) {
         match self.format {
             Some(format) => format.print(value),
             None => text(value),
         }
     }
 
-    pub async fn list<T: Serialize + PartialEq>(
+    pub(super) async fn list<T: Serialize + PartialEq>(
         &self,
         watch: &Watch,
         when_empty: &str,
@@ -94,7 +97,7 @@ impl Session {
     }
 
     /// Awaits `work`, and meanwhile runs the engine whenever no other holds the Lease.
-    pub async fn with_engine<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn with_engine<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let interruption = termination();
         let running = self.engine.start_briefly().await?;
         let outcome = tokio::select! {
@@ -114,9 +117,9 @@ impl Session {
         outcome
     }
 
-    /// For a wish that is only written down.
-    pub async fn warn_if_no_engine(&self) {
-        if matches!(self.engine.has_leader().await, Ok(false)) {
+    /// Warns that a request was recorded, but no engine is running to carry it out.
+    pub(super) async fn warn_if_no_engine(&self) {
+        if matches!(lease::has_leader(&self.engine).await, Ok(false)) {
             output::note(
                 "No engine is running, so nothing happens yet. Run `drover serve`, or repeat with --wait.",
             );
@@ -125,7 +128,7 @@ impl Session {
 }
 
 /// Resolves at the first SIGINT or SIGTERM after this call.
-pub fn termination() -> impl Future<Output = ()> {
+pub(super) fn termination() -> impl Future<Output = ()> {
     let signals = [SignalKind::interrupt(), SignalKind::terminate()].map(signal);
     async move {
         let [Ok(mut interrupt), Ok(mut terminate)] = signals else { return std::future::pending().await };

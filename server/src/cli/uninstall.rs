@@ -6,25 +6,28 @@ use drover_engine::{Engine, Result};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
 use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery, stale};
+use drover_service::{Caller, Error, archives, moves, nodes};
 
 use super::output;
 use super::session::Session;
 
 const BY: &str = "the uninstall";
-/// Within the five minutes that Helm gives a hook.
+/// How long to wait for moves to end. This must stay within the five minutes that Helm gives a hook.
 const PATIENCE: Duration = Duration::from_secs(240);
-/// A node that is off never lets its movers go, which holds no workload back.
+/// How long to wait for helper pods to go. Those on a dead node never do, but they block no workload.
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(30);
 
-pub async fn run(session: &Session) -> Result<()> {
+pub(super) async fn run(session: &Session) -> Result<()> {
     let engine = &session.engine;
-    session.with_engine(end_moves(engine)).await?;
-    if engine.admission().gate.on || !engine.admission().rejections.is_empty() {
-        engine.gate_off(BY).await?;
+    let caller = &Caller::kubeconfig_recorded_as(engine.clone(), BY);
+    session.with_engine(end_moves(engine, caller)).await?;
+    let admission = nodes::admission(caller).await?;
+    if admission.gate.on || !admission.rejections.is_empty() {
+        nodes::gate_off(caller).await?;
         output::line("The gate is off.");
     }
-    for invitation in engine.admission().invitations {
-        engine.revoke_invitation(&invitation.id, BY).await?;
+    for invitation in nodes::admission(caller).await?.invitations {
+        nodes::revoke_invitation(caller, &invitation.id).await?;
     }
     for node in engine.read(view::nodes).iter().filter(|node| node.approval <= Approval::Revoked) {
         output::line(format_args!("{} keeps its quarantine taint.", node.name));
@@ -51,25 +54,27 @@ pub async fn run(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// A move that has switched cannot be cancelled, and is seen through.
-async fn end_moves(engine: &Engine) -> Result<()> {
+/// Stops drains and schedules, and cancels moves. A move that has switched cannot be cancelled, so this waits
+/// for it.
+async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
     for node in engine.read(view::nodes).iter().filter(|node| node.draining) {
-        engine.stop_drain(&node.name).await?;
+        nodes::stop_drain(caller, &node.name).await?;
     }
-    // Or one would stop its workload just as Drover goes.
+    // A schedule could otherwise stop its workload just as Drover is removed.
     for schedule in engine.read(|cluster| Vec::from_iter(cluster.schedules.all().cloned())) {
-        engine.unschedule(&schedule.meta.namespace, &schedule.spec.workload, BY).await?;
+        archives::unschedule(caller, &schedule.meta.namespace, &schedule.spec.workload).await?;
         output::line(format_args!("The schedule {} has ended. Its archives stay.", schedule.meta.key()));
     }
     for migration in engine.read(unfinished).iter().filter(|each| !each.is_cancel_requested()) {
         let cancelled = match migration.is_archive() {
-            true => engine.control_archive(&migration.meta.key(), Control::Cancel, BY).await,
-            false => engine.control(&migration.meta.key(), Control::Cancel, BY).await,
+            true => archives::control(caller, &migration.meta.key(), Control::Cancel).await,
+            false => moves::control(caller, &migration.meta.key(), Control::Cancel).await,
         };
         match cancelled {
             Ok(_) => output::line(format_args!("Cancelling {}.", migration.meta.key())),
-            Err(problem) if matches!(problem.reason, Reason::WrongPhase | Reason::NotFound) => {}
-            Err(problem) => return Err(problem),
+            Err(Error::Problem(problem))
+                if matches!(problem.reason, Reason::WrongPhase | Reason::NotFound) => {}
+            Err(error) => return Err(error.into()),
         }
     }
     let ended = engine.wait_for(|cluster| unfinished(cluster).is_empty().then_some(()));

@@ -15,7 +15,7 @@ use super::{
 #[command(after_help = "Examples:
   drover workloads -A
   drover workloads -n shop -o yaml")]
-pub struct Args {
+pub(super) struct Args {
     /// So that it reads like the other lists.
     #[arg(hide = true, value_parser = ["list", "ls"])]
     verb: Option<String>,
@@ -23,7 +23,7 @@ pub struct Args {
     scope: Scope,
 }
 
-pub async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
+pub(super) async fn run(session: &Session, Args { scope, .. }: Args) -> Result<()> {
     let find = |cluster: &Cluster| {
         view::workloads(cluster).into_iter().filter(|each| session.covers(&scope, &each.namespace)).collect()
     };

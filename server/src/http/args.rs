@@ -3,15 +3,15 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
+use axum_server::tls_rustls::RustlsConfig;
 use drover_model::{Problem, Reason};
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 
 use super::{link::Link, tls};
 
 #[derive(clap::Args)]
 #[group(id = "panel")]
-pub struct Args {
+pub(crate) struct Args {
     /// The address of the panel. Port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8780")]
     listen: String,
@@ -29,27 +29,26 @@ pub struct Args {
     no_link: bool,
 }
 
-/// A panel that has its port, and does not answer yet.
-pub struct Bound {
+/// A panel that has bound its port, but does not serve yet.
+pub(crate) struct Bound {
     pub(super) listener: TcpListener,
     pub(super) address: SocketAddr,
     pub(super) hosts: Vec<String>,
     pub(super) link: Option<Link>,
-    pub(super) tls: Option<TlsAcceptor>,
+    pub(super) tls: Option<RustlsConfig>,
 }
 
 impl Args {
-    pub async fn bind(self) -> Result<Bound, Problem> {
+    pub(crate) async fn bind(self) -> Result<Bound, Problem> {
         let files = self.tls_cert.zip(self.tls_key);
-        let tls = files.map(|(certificate, key)| tls::acceptor(&certificate, &key)).transpose().map_err(
-            |error| {
+        let tls =
+            files.map(|(certificate, key)| tls::config(&certificate, &key)).transpose().map_err(|error| {
                 Problem::new(
                     Reason::Invalid,
                     format!("Cannot {error:#}."),
                     "Give a certificate and its key as PEM files.",
                 )
-            },
-        )?;
+            })?;
         let unusable = |error: std::io::Error| {
             let message = format!("Cannot listen on {:?}: {error}.", self.listen);
             Problem::new(Reason::Invalid, message, "Give a free address, as in --listen 127.0.0.1:8781.")

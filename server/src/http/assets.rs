@@ -8,20 +8,20 @@ use drover_app::refusal::{Code, Refusal};
 struct Asset {
     name: &'static str,
     plain: &'static [u8],
-    /// By content coding, the smallest first.
+    /// The compressed forms with their content codings, smallest first.
     encoded: &'static [(&'static str, &'static [u8])],
 }
 
 include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 
-pub async fn serve(uri: Uri, headers: HeaderMap) -> Response {
+pub(super) async fn serve(uri: Uri, headers: HeaderMap) -> Response {
     let name = uri.path().strip_prefix(&format!("/{FOLDER}/"));
     let Some(asset) = ASSETS.iter().find(|asset| Some(asset.name) == name) else {
         return Refusal::new(Code::NotFound, "No such file. Reload the page.").into_response();
     };
     let described = [
         (CONTENT_TYPE, media_type(asset.name)),
-        // The folder's name changes with its content.
+        // The folder's name changes whenever its content does, so a browser may cache it for good.
         (CACHE_CONTROL, "public, max-age=31536000, immutable"),
         (VARY, "accept-encoding"),
     ];
@@ -32,7 +32,7 @@ pub async fn serve(uri: Uri, headers: HeaderMap) -> Response {
     }
 }
 
-/// A weight of zero is a refusal.
+/// Whether an `Accept-Encoding` list allows `coding`. A weight of zero forbids it.
 fn accepts(list: &str, coding: &str) -> bool {
     list.split(',').any(|entry| {
         let (name, weight) = entry.split_once(';').unwrap_or((entry, ""));

@@ -11,10 +11,10 @@ const ALLOWED: u32 = 10;
 const WINDOW: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Attempts(Mutex<HashMap<IpAddr, (Instant, u32)>>);
+pub(super) struct Attempts(Mutex<HashMap<IpAddr, (Instant, u32)>>);
 
 impl Attempts {
-    pub fn permit(&self, peer: IpAddr, now: Instant) -> Result<(), Refusal> {
+    pub(super) fn permit(&self, peer: IpAddr, now: Instant) -> Result<(), Refusal> {
         match self.current(now).get(&peer) {
             Some((_, failures)) if *failures >= ALLOWED => {
                 Err(Refusal::new(Code::TooManyRequests, "Too many failed sign-ins. Try again in a minute."))
@@ -23,7 +23,7 @@ impl Attempts {
         }
     }
 
-    pub fn fail(&self, peer: IpAddr, now: Instant) {
+    pub(super) fn fail(&self, peer: IpAddr, now: Instant) {
         self.current(now).entry(peer).or_insert((now, 0)).1 += 1;
     }
 

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use axum::response::sse::Event;
-use drover_app::backend::Snapshot;
-use drover_app::rights::{Right, Rights};
+use drover_model::rights::{Right, Rights};
+use drover_service::Snapshot;
 use serde::Serialize;
 use serde_json::json;
 
@@ -23,13 +23,13 @@ pub struct Object {
     json: Box<str>,
 }
 
-/// What one reader has been told. The objects are shared, and in order of id.
-pub struct Told {
+/// What one reader has been sent. The objects are shared between readers, and sorted by id.
+pub(super) struct Told {
     objects: Arc<[Arc<Object>]>,
     rights: Rights,
 }
 
-/// It becomes text only when its reader is ready for it.
+/// One event. It is serialized only when its reader is ready to take it.
 pub enum Change {
     Set(Arc<Object>),
     Removed(Arc<Object>),
@@ -37,17 +37,17 @@ pub enum Change {
 }
 
 #[derive(Default)]
-pub struct Feed(Mutex<Option<Edition>>);
+pub(super) struct Feed(Mutex<Option<Edition>>);
 
 struct Edition {
     snapshot: Arc<Snapshot>,
-    /// For each kind, in the order of the snapshot's list.
+    /// The objects of each kind, in the same order as the snapshot's list.
     lists: [Vec<Arc<Object>>; 3],
     sorted: Arc<[Arc<Object>]>,
 }
 
 impl Feed {
-    pub fn tell(&self, snapshot: Arc<Snapshot>, rights: Rights) -> Told {
+    pub(super) fn tell(&self, snapshot: Arc<Snapshot>, rights: Rights) -> Told {
         let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let stale = latest.take_if(|edition| !Arc::ptr_eq(&edition.snapshot, &snapshot));
         Told { objects: latest.get_or_insert_with(|| Edition::new(snapshot, stale)).sorted.clone(), rights }
@@ -85,7 +85,7 @@ fn serialize<T: PartialEq + Serialize>(
     reuse(list(snapshot), items, objects, id)
 }
 
-/// An item that has kept its value keeps its object, even if others have come or gone before it.
+/// Serializes `items`. An unchanged item reuses its old object, even if its position in the list has changed.
 fn reuse<T: PartialEq + Serialize>(
     items: &[T],
     old_items: &[T],
@@ -111,12 +111,13 @@ fn reuse<T: PartialEq + Serialize>(
 }
 
 impl Told {
-    pub fn changes_since(&self, before: Option<&Self>) -> Vec<Change> {
+    pub(super) fn changes_since(&self, before: Option<&Self>) -> Vec<Change> {
         let Some(before) = before else {
             let seen = self.objects.iter().filter(|object| self.sees(object));
             return seen.cloned().map(Change::Set).chain([Change::Synced]).collect();
         };
-        // Both sides are in order, so one walk finds every difference. It does not look into what they share.
+        // Both lists are sorted, so one walk finds every difference. Objects that both share are not
+        // compared.
         let (mut old, mut new) = (before.objects.iter().peekable(), self.objects.iter().peekable());
         let (has_same_rights, mut changes) = (self.rights == before.rights, Vec::new());
         loop {

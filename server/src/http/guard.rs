@@ -14,9 +14,9 @@ use drover_engine::access::{Proof, Review, User};
 
 use super::{Site, header};
 
-/// What a request showed to get in. A stream keeps it, to ask again.
+/// The cookie or token that a request presented. A stream keeps it, so that it can be checked again.
 #[derive(Clone)]
-pub enum Credential {
+pub(super) enum Credential {
     Session(String),
     Token(String),
 }
@@ -28,7 +28,7 @@ impl Credential {
         session_key(site, headers).map(Self::Session).or(token.map(|token| Self::Token(token.into())))
     }
 
-    pub async fn user(&self, site: &Site, review: Review) -> Result<Option<User>, Refusal> {
+    pub(super) async fn user(&self, site: &Site, review: Review) -> Result<Option<User>, Refusal> {
         let proof = match self {
             Self::Session(key) => site.sessions.proof(key).await,
             Self::Token(token) => Ok(Some(Proof::Token(token.trim().into()))),
@@ -42,8 +42,14 @@ impl Credential {
         user.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot check the sign-in: {error}")))
     }
 
-    /// As [`Self::user`], for something that may be a guess: a wrong token counts against its sender.
-    pub async fn verify(&self, site: &Site, peer: IpAddr, review: Review) -> Result<Option<User>, Refusal> {
+    /// Like [`Self::user`], for a credential that may be a guess. A wrong token counts against the sender's
+    /// address.
+    pub(super) async fn verify(
+        &self,
+        site: &Site,
+        peer: IpAddr,
+        review: Review,
+    ) -> Result<Option<User>, Refusal> {
         if let Self::Session(_) = self {
             return self.user(site, review).await;
         }
@@ -56,19 +62,19 @@ impl Credential {
     }
 }
 
-pub fn session_key(site: &Site, headers: &HeaderMap) -> Option<String> {
+pub(super) fn session_key(site: &Site, headers: &HeaderMap) -> Option<String> {
     let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
     let mut pairs = cookies.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
     pairs.find(|(name, _)| *name == site.cookie).map(|(_, key)| key.to_owned())
 }
 
-pub async fn require_sign_in(
+pub(super) async fn require_sign_in(
     State(site): State<Site>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    // The body has arrived by now, so a slow one cannot put time between this review and its write.
+    // The body has been read by now, so a slow upload cannot delay the write until this review is stale.
     let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
     let review = if is_read { Review::Recent } else { Review::Now };
     if let Some(credential) = Credential::shown(&site, request.headers())

@@ -5,26 +5,27 @@ use std::time::Instant;
 
 use drover_engine::access::{Sessions, random_key};
 
-pub struct Link {
+pub(super) struct Link {
     base: String,
     unused: Mutex<Option<(String, Instant)>>,
 }
 
 impl Link {
-    pub fn new(base: String) -> Self {
+    pub(super) fn new(base: String) -> Self {
         Self { base, unused: Mutex::default() }
     }
 
-    /// Anyone may ask for this, so it never withdraws a link that still works.
-    pub fn print(&self) {
+    /// Prints the link. Anyone may request that, so a link that still works is printed again and not
+    /// replaced.
+    pub(super) fn print(&self) {
         let mut unused = self.unused();
         let (code, _) = unused.get_or_insert_with(|| (random_key(), Instant::now()));
-        // The reader of this output may have gone, which must not end the panel.
+        // Stdout may be closed, and that must not stop the panel.
         let line = format!("Sign in, once, at {}/sign-in?code={code}\n", self.base);
         _ = std::io::Write::write_all(&mut std::io::stdout(), line.as_bytes());
     }
 
-    pub fn redeem(&self, given: &str) -> bool {
+    pub(super) fn redeem(&self, given: &str) -> bool {
         self.unused().take_if(|(code, _)| equal_in_constant_time(code, given)).is_some()
     }
 

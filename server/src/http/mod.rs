@@ -30,10 +30,9 @@ use drover_engine::Engine;
 use drover_engine::access::{Sessions, Tokens};
 use tokio::sync::watch;
 
-pub use self::args::{Args, Bound};
+pub(crate) use self::args::{Args, Bound};
 use self::attempts::Attempts;
 use self::link::Link;
-use self::tls::TlsListener;
 
 /// How long a stop waits for the requests under way.
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
@@ -55,12 +54,12 @@ struct Shared {
 }
 
 /// Serves until `stop` resolves.
-pub async fn serve(
+pub(crate) async fn serve(
     engine: Engine,
     Bound { listener, address, hosts, link, tls }: Bound,
     stop: impl Future<Output = ()>,
 ) {
-    // Fails only if it has been done before.
+    // This fails only if the executor is already set.
     _ = any_spawner::Executor::init_tokio();
     let stopping = watch::Sender::new(false);
     let site = Arc::new(Shared {
@@ -83,12 +82,7 @@ pub async fn serve(
     let mut stopped = stopping.subscribe();
     let stopped = async move { _ = stopped.wait_for(|stop| *stop).await };
     let serving = match tls {
-        // `tap_io` is what lets axum tell handlers the peer's address on a listener that is not its own.
-        Some(tls) => tokio::spawn(
-            axum::serve(TlsListener::new(listener, tls).tap_io(|_| ()), service)
-                .with_graceful_shutdown(stopped)
-                .into_future(),
-        ),
+        Some(config) => tokio::spawn(tls::serve(listener, config, service, stopped)),
         None => tokio::spawn(
             axum::serve(listener.tap_io(|tcp| _ = tcp.set_nodelay(true)), service)
                 .with_graceful_shutdown(stopped)
@@ -112,7 +106,7 @@ fn router(site: Site) -> Router {
         .fallback(get(pages::page).fallback(wrong_method))
         .method_not_allowed_fallback(wrong_method)
         .layer(from_fn_with_state(site.clone(), guard::require_sign_in));
-    // Nothing here tells anything about the cluster.
+    // These routes need no sign-in, so they must reveal nothing about the cluster.
     let open = Router::new()
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/link", post(sign_in::print_link))

@@ -1,4 +1,4 @@
-//! What holds for every request, signed in or not: where it may come from, its size, and the reply's headers.
+//! Rules for every request, signed in or not: its origin, its size, and the headers of the reply.
 
 use std::net::IpAddr;
 
@@ -18,7 +18,7 @@ use super::{Site, header};
 
 const BODY_LIMIT: usize = 1 << 20;
 
-pub async fn screen(State(site): State<Site>, request: Request, next: Next) -> Response {
+pub(super) async fn screen(State(site): State<Site>, request: Request, next: Next) -> Response {
     let mut response = match admit(&site, request).await {
         Ok(request) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
@@ -65,7 +65,8 @@ fn check(method: &Method, headers: &HeaderMap, hosts: &[String]) -> Result<(), R
     Ok(())
 }
 
-/// Anyone can point a name of theirs at this machine, but an address is never someone else's site.
+/// Guards against DNS rebinding. Anyone can point their own name at this machine, so only IP addresses,
+/// localhost and the configured names are accepted.
 fn is_expected(host: &str, hosts: &[String]) -> bool {
     let Ok(authority) = host.parse::<Authority>() else { return false };
     let name = authority.host();

@@ -16,7 +16,7 @@ use leptos::server_fn::axum::server_fn_paths;
 use super::guard::Credential;
 use super::{Site, assets};
 
-pub async fn page(
+pub(super) async fn page(
     State(site): State<Site>,
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
@@ -37,7 +37,7 @@ pub async fn page(
     Ok((status, render(request).await).into_response())
 }
 
-pub async fn server_function(
+pub(super) async fn server_function(
     State(site): State<Site>,
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
@@ -51,7 +51,8 @@ pub async fn server_function(
         leptos_axum::handle_server_fns_with_context(move || provide_context(visit.clone()), request)
             .await
             .into_response();
-    // A function sets the status of its own refusals, so this one is Leptos's, for a form that it could not read.
+    // A server function sets the status of its own refusals, so a 500 means that Leptos could not read the
+    // form.
     if response.status() == StatusCode::INTERNAL_SERVER_ERROR {
         *response.status_mut() = StatusCode::BAD_REQUEST;
     }

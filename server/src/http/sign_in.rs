@@ -18,7 +18,7 @@ use super::guard::{Credential, session_key};
 use super::{Site, assets, header};
 
 /// The sign-in page, which is also where the one-time link leads.
-pub async fn show(
+pub(super) async fn show(
     State(site): State<Site>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     method: Method,
@@ -41,7 +41,7 @@ pub async fn show(
     signed_in.await.unwrap_or_else(|refusal| refuse(&site, next, &refusal))
 }
 
-pub async fn with_token(
+pub(super) async fn with_token(
     State(site): State<Site>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
@@ -58,20 +58,23 @@ pub async fn with_token(
     signed_in.await.unwrap_or_else(|refusal| refuse(&site, form.get("next"), &refusal))
 }
 
-pub async fn print_link(State(site): State<Site>, ConnectInfo(peer): ConnectInfo<SocketAddr>) -> Response {
+pub(super) async fn print_link(
+    State(site): State<Site>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+) -> Response {
     let Some(link) = &site.link else {
         return refuse(&site, "", &Refusal::new(Code::Forbidden, "This panel takes only Kubernetes tokens."));
     };
     if let Err(refusal) = site.attempts.permit(peer.ip(), Instant::now()) {
         return refuse(&site, "", &refusal);
     }
-    // Counted like a failure, so that nobody can flood the terminal.
+    // Each request counts as a failed sign-in, so that nobody can flood the terminal.
     site.attempts.fail(peer.ip(), Instant::now());
     link.print();
     page(&site, StatusCode::OK, "", Some((Tone::Good, "A link is waiting in the terminal.")))
 }
 
-pub async fn sign_out(State(site): State<Site>, headers: HeaderMap) -> Result<Response, Refusal> {
+pub(super) async fn sign_out(State(site): State<Site>, headers: HeaderMap) -> Result<Response, Refusal> {
     if let Some(key) = session_key(&site, &headers) {
         let closed = site.sessions.close(&key).await;
         closed.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot sign out: {error}")))?;

@@ -22,7 +22,7 @@ use super::feed::Told;
 use super::guard::Credential;
 
 /// The panel's own stream: the screen at the address `at`, whenever it changes.
-pub async fn screens(
+pub(super) async fn screens(
     State(site): State<Site>,
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
@@ -33,18 +33,19 @@ pub async fn screens(
     sse(stream::unfold(start, |(mut pace, viewer, here, sent)| async move {
         loop {
             let is_heartbeat = pace.next().await?;
-            let mut screen = viewer.screen(&viewer.backend.paced_snapshot(), &here).await.ok()?;
-            let digest = Some(digest(&mut screen));
-            if is_heartbeat || sent != digest {
+            let mut screen = viewer.screen(&viewer.backend.service.paced_snapshot(), &here).await.ok()?;
+            let hash = Some(hash_without_timestamp(&mut screen));
+            if is_heartbeat || sent != hash {
                 let event = Event::default().event("screen").json_data(&screen).ok()?;
-                return Some((event, (pace, viewer, here, digest)));
+                return Some((event, (pace, viewer, here, hash)));
             }
         }
     }))
 }
 
-/// Of all but its time. A stream keeps this, since hundreds of whole screens would take megabytes.
-fn digest(screen: &mut Screen) -> u64 {
+/// Hashes the screen, ignoring its timestamp. Each stream compares hashes to detect changes, which uses less
+/// memory than keeping the previous screen.
+fn hash_without_timestamp(screen: &mut Screen) -> u64 {
     let (now, mut hasher) = (std::mem::take(&mut screen.now), DefaultHasher::new());
     hasher.write(&serde_json::to_vec(screen).unwrap_or_default());
     screen.now = now;
@@ -52,7 +53,7 @@ fn digest(screen: &mut Screen) -> u64 {
 }
 
 /// The API's stream: every node, workload and migration that the reader may see, and then each change.
-pub async fn events(
+pub(super) async fn events(
     State(site): State<Site>,
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
@@ -60,8 +61,8 @@ pub async fn events(
     let start = (Pace::new(site, credential), viewer, None::<Told>);
     let batches = stream::unfold(start, |(mut pace, viewer, before)| async move {
         pace.next().await?;
-        let snapshot = viewer.backend.paced_snapshot();
-        let rights = viewer.rights(&snapshot).await.ok()?;
+        let snapshot = viewer.backend.service.paced_snapshot();
+        let rights = viewer.caller.rights(&snapshot).await.ok()?;
         let told = pace.site.feed.tell(snapshot, rights);
         Some((stream::iter(told.changes_since(before.as_ref())).map(Event::from), (pace, viewer, Some(told))))
     });
@@ -86,14 +87,15 @@ struct Pace {
 
 impl Pace {
     fn new(site: Site, credential: Credential) -> Self {
-        // The first message must show what its reader has just done.
-        site.backend.snapshot();
-        let mut changes = site.backend.changes();
+        // Refresh the snapshot, so that the first message shows what the reader has just done.
+        site.backend.service.snapshot();
+        let mut changes = site.backend.service.changes();
         changes.mark_changed();
         Self { site, credential, changes, heartbeat: Instant::now() + HEARTBEAT }
     }
 
-    /// Whether it is time for a heartbeat.
+    /// Waits for a change or a heartbeat, and returns whether it was a heartbeat. Returns `None` when the
+    /// stream must end.
     async fn next(&mut self) -> Option<bool> {
         let mut stopping = self.site.stopping.clone();
         loop {
@@ -102,7 +104,7 @@ impl Pace {
                 _ = stopping.wait_for(|stop| *stop) => return None,
                 () = sleep_until(self.heartbeat) => Some(true),
                 changed = self.changes.changed() => Some(changed.map(|()| false).ok()?),
-                // A stream with nothing to say must end with its sign-in too.
+                // An idle stream must also notice that its sign-in has ended.
                 () = sleep(Tokens::RECENT) => None,
             };
             if due == Some(true) {

@@ -3,21 +3,21 @@
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use axum::serve::Listener;
+use axum::Router;
+use axum::extract::connect_info::IntoMakeServiceWithConnectInfo;
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use axum_server::{Handle, Server};
 use drover_engine::pem;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::crypto::CryptoProvider;
-use tokio_rustls::rustls::{Error, ServerConfig};
-use tokio_rustls::server::TlsStream;
+use rustls::crypto::CryptoProvider;
+use rustls::{Error, ServerConfig};
+use tokio::net::TcpListener;
 
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
-
-pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
+/// Loads the certificate and key. Drover's own PEM reader is used, because its errors say what is wrong
+/// with a file.
+pub(super) fn config(certificate: &Path, key: &Path) -> Result<RustlsConfig> {
     let chain = read(certificate, "certificate", pem::certificates)?;
     let private = read(key, "key", pem::private_key)?;
     // The engine has installed the process's provider.
@@ -31,7 +31,7 @@ pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor> {
             other => other.into(),
         })
         .with_context(|| format!("use {} with {}", certificate.display(), key.display()))?;
-    Ok(Arc::new(config).into())
+    Ok(RustlsConfig::from_config(Arc::new(config)))
 }
 
 fn read<T>(path: &Path, what: &str, parse: fn(&[u8]) -> Result<T, String>) -> Result<T> {
@@ -40,41 +40,20 @@ fn read<T>(path: &Path, what: &str, parse: fn(&[u8]) -> Result<T, String>) -> Re
     parse(&file).map_err(|fault| anyhow!("it {fault}")).with_context(reading)
 }
 
-/// Shakes hands with many peers at once, so that a slow one holds up nobody.
-pub struct TlsListener {
-    tcp: TcpListener,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<Option<(TlsStream<TcpStream>, SocketAddr)>>,
-}
-
-impl TlsListener {
-    pub fn new(tcp: TcpListener, acceptor: TlsAcceptor) -> Self {
-        Self { tcp, acceptor, handshakes: JoinSet::new() }
-    }
-}
-
-impl Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = Listener::accept(&mut self.tcp) => {
-                    _ = stream.set_nodelay(true);
-                    let handshake = tokio::time::timeout(HANDSHAKE_LIMIT, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Some((handshake.await.ok()?.ok()?, peer)) });
-                }
-                Some(finished) = self.handshakes.join_next() => {
-                    if let Ok(Some(connection)) = finished {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> std::io::Result<SocketAddr> {
-        self.tcp.local_addr()
-    }
+/// Serves until `stop` resolves, and then lets the requests under way finish.
+pub(super) async fn serve(
+    listener: TcpListener,
+    config: RustlsConfig,
+    service: IntoMakeServiceWithConnectInfo<Router, SocketAddr>,
+    stop: impl Future<Output = ()>,
+) -> std::io::Result<()> {
+    let handle = Handle::<SocketAddr>::new();
+    let acceptor = RustlsAcceptor::new(config).acceptor(NoDelayAcceptor::new());
+    // The origin check reads the `Host` header, which HTTP/2 does not send.
+    let server = Server::from_listener(listener).acceptor(acceptor).handle(handle.clone()).http1_only();
+    let shutdown = async {
+        stop.await;
+        handle.graceful_shutdown(None);
+    };
+    tokio::join!(server.serve(service), shutdown).0
 }

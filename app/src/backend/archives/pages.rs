@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use drover_engine::Found;
+use drover_engine::archives::Found;
 use drover_model::archive::{ScheduleSpec, schedule};
+use drover_model::rights::Right;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
-use drover_model::view::{self, WorkloadState, WorkloadView};
+use drover_model::view::{WorkloadState, WorkloadView};
 use drover_model::{Key, Problem, copies, group, names, units};
 
 use super::forms::store_in;
 use crate::backend::listing::{Listed, Rank, list};
 use crate::backend::scene::Scene;
 use crate::refusal::{Code, Refusal};
-use crate::rights::Right;
 use crate::screen::{ArchivesPage, Line, MigrationPage, Stranded};
 use crate::ui::Tone;
 
@@ -21,18 +21,11 @@ const FEW: usize = 10;
 const MANY: usize = 100;
 
 impl Scene<'_> {
-    fn sees_archives(&self, namespace: &str) -> bool {
-        self.rights.has(Right::SeeArchives, namespace)
-    }
-
-    pub(super) fn archives(&self) -> impl Iterator<Item = &ArchiveView> {
-        self.snapshot.archives().iter().filter(|each| self.sees_archives(&each.namespace))
-    }
-
     pub(in crate::backend) fn archives_page(&self) -> Result<ArchivesPage, Refusal> {
         if !self.rights.has_anywhere(Right::SeeArchives) {
             self.rights.require(Right::SeeArchives, "")?;
         }
+        let visible = self.reader.schedules();
         let schedules = self.read(|cluster| {
             let line = |each: &drover_model::archive::Schedule| {
                 let group = group::resolve(cluster, &each.meta.namespace, &each.spec.workload);
@@ -46,13 +39,7 @@ impl Scene<'_> {
                     cells: vec![describe(&each.spec)],
                 }
             };
-            cluster
-                .schedules
-                .all()
-                .filter(|each| self.sees_archives(&each.meta.namespace))
-                .take(MANY)
-                .map(line)
-                .collect()
+            visible.iter().take(MANY).map(line).collect()
         });
         let in_store = match self.in_store() {
             Ok(found) => found.map(|Found { mut archives, problems }| {
@@ -68,10 +55,10 @@ impl Scene<'_> {
             }),
             Err(refusal) => Some((Vec::new(), vec![refusal.message])),
         };
-        Ok(ArchivesPage { known: list(self.here, self.archives(), Clone::clone), schedules, in_store })
+        Ok(ArchivesPage { known: list(self.here, self.reader.archives(), Clone::clone), schedules, in_store })
     }
 
-    /// The store that the address names. It is read once for each visit, and again after an action.
+    /// Lists the store that the address names. The store is read once per visit, and again after an action.
     pub(super) fn in_store(&self) -> Result<Option<Found>, Refusal> {
         let Some(store) = store_in(self.here).transpose()? else { return Ok(None) };
         let namespace = self.here.get("namespace").to_owned();
@@ -81,21 +68,19 @@ impl Scene<'_> {
                 "Name the namespace of the archives, which is also that of the Secret.",
             ));
         }
-        self.rights.require(Right::Archive, &namespace)?;
-        let (engine, key) = (self.backend.engine.clone(), format!("{store:?} {namespace}"));
-        let latest = self.backend.activity(self.rights).first().map(|entry| entry.at);
+        let key = format!("{store:?} {namespace}");
+        let listing = self.reader.list_store(store, namespace)?;
+        let latest = self.backend.service.activity(self.rights).first().map(|entry| entry.at);
         let circumstances = format!(
             "{latest:?} {}",
             self.snapshot.archives().iter().filter(|it| it.receipt.is_some()).count()
         );
         let found: Option<Result<_, Problem>> =
-            self.backend.stores.get(key, circumstances, Duration::MAX, async move {
-                engine.archives_in(&store, &namespace, namespace.is_empty()).await
-            });
+            self.backend.stores.get(key, circumstances, Duration::MAX, listing);
         let mut found = found.transpose()?;
         for view in found.iter_mut().flat_map(|found| &mut found.archives) {
             if let Some(known) =
-                self.archives().find(|known| known.id == view.id && known.store.url == view.store.url)
+                self.reader.archives().find(|known| known.id == view.id && known.store.url == view.store.url)
             {
                 view.clone_from(known);
             }
@@ -104,27 +89,26 @@ impl Scene<'_> {
     }
 
     pub(in crate::backend) fn archive_page(&self, key: &Key) -> Result<MigrationPage, Refusal> {
-        self.rights.require(Right::SeeArchives, &key.namespace)?;
-        let record = self.backend.engine.archive_record(key)?;
         Ok(MigrationPage {
-            view: self.read(|cluster| view::migration(cluster, &record)),
+            view: self.reader.archive_record(key)?,
             superseded: false,
             notes: Some(Vec::new()),
         })
     }
 
-    /// Its newest few, and its schedule.
+    /// Returns the workload's newest few archives, and a description of its schedule.
     pub(in crate::backend) fn archives_of(
         &self,
         workload: &WorkloadView,
     ) -> (Vec<ArchiveView>, Option<String>) {
-        let all = Vec::from_iter(self.archives().filter(|each| each.namespace == workload.namespace));
+        let all = Vec::from_iter(self.reader.archives().filter(|each| each.namespace == workload.namespace));
         self.read(|cluster| {
             let Ok(group) = group::resolve(cluster, &workload.namespace, &workload.workload) else {
                 return Default::default();
             };
 
-            let schedule = schedule::of(cluster, &group).filter(|_| self.sees_archives(group.namespace));
+            let schedule =
+                schedule::of(cluster, &group).filter(|_| self.reader.sees_archives(group.namespace));
             (
                 all.into_iter().filter(|each| each.is_of(&group)).take(FEW).cloned().collect(),
                 schedule.map(|it| describe(&it.spec)),
@@ -136,12 +120,12 @@ impl Scene<'_> {
         let is_troubled = |it: &&ArchiveView| {
             it.state == ArchiveState::Damaged || it.state == ArchiveState::Failed && it.schedule.is_some()
         };
-        self.snapshot.archives().iter().filter(is_troubled).filter(|each| self.sees(&each.namespace))
+        self.snapshot.archives().iter().filter(is_troubled).filter(|each| self.reader.sees(&each.namespace))
     }
 
     pub(in crate::backend) fn stranded(&self) -> Vec<Stranded> {
         let mut by_node = BTreeMap::<_, Vec<_>>::new();
-        for workload in self.workloads().filter(|workload| workload.state == WorkloadState::Stranded) {
+        for workload in self.reader.workloads().filter(|workload| workload.state == WorkloadState::Stranded) {
             by_node.entry(&workload.node).or_default().push(workload);
         }
         let outlook = |workload: &WorkloadView| {
@@ -162,6 +146,7 @@ impl Scene<'_> {
             };
             workload.archive.is_some()
                 || self
+                    .reader
                     .kept()
                     .any(|copy| copy.node != workload.node && !copy.incomplete && is_its(&copy.claim))
         };

@@ -1,6 +1,7 @@
 //! The dialogs about archives and their schedules.
 
 use drover_model::archive::{Store, schedule};
+use drover_model::rights::Right;
 use drover_model::view::WorkloadView;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
 use drover_model::{Key, copies, group, units};
@@ -10,7 +11,6 @@ use crate::backend::scene::Scene;
 use crate::command::Verb;
 use crate::format::{counted, exact};
 use crate::refusal::{Code, Refusal};
-use crate::rights::Right;
 use crate::screen::{Input, Question};
 
 const LIVE: &str = "Otherwise it is taken live: files are read one after another, which may leave a database unable to start.";
@@ -22,8 +22,8 @@ impl Scene<'_> {
         subject: &str,
     ) -> Result<Option<Question>, Refusal> {
         Ok(Some(match dialog {
-            "archive" => self.take(&self.workload(subject)?)?,
-            "schedule" => self.schedule(&self.workload(subject)?)?,
+            "archive" => self.take(&self.reader.workload(subject)?)?,
+            "schedule" => self.schedule(&self.reader.workload(subject)?)?,
             "restore" => self.restore(&self.archive(subject)?)?,
             "delete-archive" => self.delete(&self.archive(subject)?)?,
             "recover" => self.recover(subject)?,
@@ -42,21 +42,23 @@ impl Scene<'_> {
         }))
     }
 
-    /// `NAMESPACE/ID`
+    /// Looks up an archive by `NAMESPACE/ID`, first in the open store and then in the cluster's records.
     fn archive(&self, subject: &str) -> Result<ArchiveView, Refusal> {
         let key = key(subject);
         let in_store = self.in_store()?.map(|found| found.archives).unwrap_or_default();
         let found = in_store
             .iter()
-            .chain(self.archives())
+            .chain(self.reader.archives())
             .find(|it| it.namespace == key.namespace && it.id == key.name);
         found.cloned().ok_or(Refusal::new(Code::NotFound, "That archive is no longer there."))
     }
 
-    /// Filled in with `store`, or else with the last one that the namespace used.
+    /// Returns the fields for a store, filled in with `store` or else with the last store that the namespace
+    /// used.
     fn store_inputs(&self, store: Option<Store>, namespace: &str) -> Vec<Input> {
         let last = || {
-            self.archives()
+            self.reader
+                .archives()
                 .find(|it| it.namespace == namespace && it.receipt.is_some())
                 .map(|it| it.store.clone())
         };
@@ -116,11 +118,16 @@ impl Scene<'_> {
         let is_sibling = |it: &&ArchiveView| {
             it.namespace == archive.namespace && it.workload == archive.workload && it.id != archive.id
         };
-        let others =
-            match self.archives().filter(is_sibling).filter(|it| it.state == ArchiveState::Stored).count() {
-                0 => "The cluster knows of no other good archive of this workload.".into(),
-                count => format!("The workload has {}.", counted(count, "other good archive")),
-            };
+        let others = match self
+            .reader
+            .archives()
+            .filter(is_sibling)
+            .filter(|it| it.state == ArchiveState::Stored)
+            .count()
+        {
+            0 => "The cluster knows of no other good archive of this workload.".into(),
+            count => format!("The workload has {}.", counted(count, "other good archive")),
+        };
         let objection =
             archive.receipt.as_ref().filter(|_| archive.state == ArchiveState::Stored).and_then(|receipt| {
                 match archive.record {
@@ -160,7 +167,7 @@ pub(super) fn question(title: String, verb: Verb, confirm: &str) -> Question {
     Question { title, about, warning: None, facts: vec![], inputs: vec![], verb, confirm, is_grave: false }
 }
 
-/// Without a label it is hidden.
+/// Makes a form field. A field with an empty label is hidden.
 pub(super) fn input(label: &str, name: &str, value: &str, hint: &str) -> Input {
     Input {
         label: label.into(),

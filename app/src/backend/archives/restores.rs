@@ -1,8 +1,10 @@
 //! The dialogs that take a workload back to a copy.
 
-use drover_engine::{Adoption, Recovery};
+use drover_engine::archives::{self, Recovery};
+use drover_engine::copies::{self, Adoption};
 use drover_model::copies::Choice;
 use drover_model::migration::Accept;
+use drover_model::rights::Right;
 use drover_model::view::archive::ArchiveView;
 use drover_model::view::{WorkloadState, WorkloadView};
 use drover_model::{MoveRequest, group, plan, recovery};
@@ -12,7 +14,6 @@ use crate::backend::scene::Scene;
 use crate::command::Verb;
 use crate::format::relative;
 use crate::refusal::{Code, Refusal};
-use crate::rights::Right;
 use crate::screen::{Input, Question};
 
 impl Scene<'_> {
@@ -36,7 +37,7 @@ impl Scene<'_> {
                 .map(|group| group.subject())
         });
         let subject = subject.unwrap_or(receipt.workload.clone());
-        let present = self.workload(&format!("{}/{subject}", archive.namespace)).ok();
+        let present = self.reader.workload(&format!("{}/{subject}", archive.namespace)).ok();
         let home = present.as_ref().map_or("", |workload| &workload.node);
         let hidden = |name: &str, value: &str| input("", name, value, "");
         let mut inputs = vec![
@@ -81,7 +82,8 @@ impl Scene<'_> {
         })
     }
 
-    /// A box for each obstacle that the restore may meet. Whether it does depends on the node that is chosen.
+    /// Returns a checkbox for each obstacle that the restore may meet, which depends on the node that the
+    /// user chooses.
     fn acceptances(&self, workload: &WorkloadView) -> Vec<Input> {
         let is_budgeted = self.read(|cluster| {
             let group = group::resolve(cluster, &workload.namespace, &workload.workload);
@@ -96,7 +98,7 @@ impl Scene<'_> {
         offered.map(|(it, _)| Input { is_required: false, ..Input::accepting(it) }).collect()
     }
 
-    /// What restoring a stranded workload does to its node.
+    /// Describes what restoring a stranded workload does to its node.
     fn fate_of_node(&self, workload: &WorkloadView) -> Option<(String, String)> {
         let fate = self.read(|cluster| {
             let group = group::resolve(cluster, &workload.namespace, &workload.workload).ok()?;
@@ -121,13 +123,13 @@ impl Scene<'_> {
                 "Restore this copy",
             )
         };
-        let Adoption::Restore(request, _) = self.backend.engine.adoption(copy, None)? else {
+        let Adoption::Restore(request, _) = copies::adoption(self.engine(), copy, None)? else {
             asked.about =
                 "The claim is gone or has no volume, so it gets this very one. Nothing is copied.".into();
             return Ok(asked);
         };
         let MoveRequest { namespace, workload, .. } = *request;
-        let present = self.workload(&format!("{namespace}/{workload}"))?;
+        let present = self.reader.workload(&format!("{namespace}/{workload}"))?;
         asked.about =
             "Drover fills a new volume from it and reads that back. Only then does it restart the workload."
                 .into();
@@ -151,11 +153,11 @@ impl Scene<'_> {
     pub(super) fn recover(&self, node: &str) -> Result<Question, Refusal> {
         self.rights.require(Right::ManageNodes, "")?;
         self.rights.require(Right::Move, "")?;
-        if self.workloads_on(node).all(|it| it.state != WorkloadState::Stranded) {
+        if self.reader.workloads_on(node).all(|it| it.state != WorkloadState::Stranded) {
             return Err(Refusal::new(Code::Refused, format!("No workload is stranded on {node} now.")));
         }
         let plan =
-            self.backend.engine.recovery_plan(&Recovery { node: node.into(), ..Recovery::default() })?;
+            archives::recovery_plan(self.engine(), &Recovery { node: node.into(), ..Recovery::default() })?;
         let has_choice = |it: &&Choice| it.copies.len() > usize::from(it.chosen.is_some());
         let pickers = plan.iter().filter(has_choice).enumerate().map(|(number, it)| {
             let copies = it.copies.iter().map(|each| {

@@ -1,31 +1,29 @@
 //! Turns what was typed into a resource's spec. The API server checks the result.
 
-use drover_engine::Declaration;
+use drover_engine::declared::Declaration;
 use drover_model::declared::Resource;
 use drover_model::{Key, units};
+use drover_service::declared;
 use serde_json::{Value, json};
 
-use crate::address::Address;
-use crate::backend::forms::{field, words};
-use crate::backend::{Action, Viewer};
+use crate::backend::Viewer;
+use crate::backend::forms::{field, leading_to, words};
 use crate::command::{Form, Outcome, Verb};
 use crate::refusal::{Code, Refusal};
 
 impl Viewer {
     pub(in crate::backend) async fn submit_declared(&self, form: &Form) -> Result<Outcome, Refusal> {
-        let (action, next) = if form.verb == Verb::Declare {
+        if form.verb == Verb::Declare {
             let declaration = declaration(form)?;
-            let next = format!("/{}/{}", declaration.resource.plural(), declaration.key);
-            (Action::Declare(declaration), next)
-        } else {
-            let (resource, key, uid) = super::parse_id(&form.subject)?;
-            (Action::Undeclare(resource, key, Some(uid)), format!("/{}", resource.plural()))
-        };
-        Ok(Outcome {
-            message: self.run(action).await?.message,
-            next: Address::parse(&next),
-            invitation: None,
-        })
+            let done = declared::declare(&self.caller, &declaration).await?;
+            return Ok(leading_to(
+                &format!("/{}/{}", declaration.resource.plural(), declaration.key),
+                done.message,
+            ));
+        }
+        let (resource, key, uid) = super::parse_id(&form.subject)?;
+        let done = declared::delete(&self.caller, resource, &key, Some(&uid)).await?;
+        Ok(leading_to(&format!("/{}", resource.plural()), done.message))
     }
 }
 
@@ -90,7 +88,7 @@ fn microservice(form: &Form) -> Result<Value, Refusal> {
     Ok(json!({ kind: { "replicas": replicas, "template": { "spec": pod } }, "placement": placement }))
 }
 
-/// `53/udp`, which would otherwise name a group, is the port.
+/// Rewrites `53/udp` as a port. Left as it is, it would be taken for the name of a group.
 fn exclusive_item(item: &str) -> String {
     match item.to_ascii_lowercase().split_once('/') {
         Some((port, protocol @ ("tcp" | "udp" | "sctp"))) if port.parse::<i64>().is_ok() => {
@@ -100,7 +98,8 @@ fn exclusive_item(item: &str) -> String {
     }
 }
 
-/// `100 GiB` or `2tb`, as Kubernetes spells it. A bare number would be bytes, which nobody means.
+/// Rewrites a size such as `100 GiB` or `2tb` as a Kubernetes quantity. A bare number is refused, since
+/// nobody means bytes.
 fn capacity(typed: &str) -> Result<String, Refusal> {
     let compact = typed.split_whitespace().collect::<String>().to_ascii_uppercase().replace('I', "i");
     let size = compact.trim_end_matches('B');

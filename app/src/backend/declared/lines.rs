@@ -11,7 +11,7 @@ use crate::backend::listing::{Listed, Rank};
 use crate::screen::Line;
 use crate::ui::Tone;
 
-pub fn microservice(service: &MicroserviceView) -> Line {
+pub(super) fn microservice(service: &MicroserviceView) -> Line {
     let MicroserviceView { namespace, placement, status, .. } = service;
     let tone = match status.condition {
         State::Available => Tone::Good,
@@ -40,7 +40,7 @@ pub fn microservice(service: &MicroserviceView) -> Line {
     }
 }
 
-pub fn nfs_volume(NfsVolumeView { namespace, name, spec, status, .. }: &NfsVolumeView) -> Line {
+pub(super) fn nfs_volume(NfsVolumeView { namespace, name, spec, status, .. }: &NfsVolumeView) -> Line {
     let tone = match status.phase {
         NfsPhase::Bound => Tone::Good,
         NfsPhase::Conflict | NfsPhase::Failed => Tone::Bad,
@@ -68,7 +68,7 @@ pub fn nfs_volume(NfsVolumeView { namespace, name, spec, status, .. }: &NfsVolum
     }
 }
 
-pub fn pod(pod: &PlacedPod) -> Line {
+pub(super) fn pod(pod: &PlacedPod) -> Line {
     let tone = match pod.state {
         PodState::Ready => Tone::Good,
         PodState::Starting | PodState::Stopping => Tone::Busy,
@@ -88,7 +88,7 @@ pub fn pod(pod: &PlacedPod) -> Line {
     }
 }
 
-pub fn shared(workload: &SharedWorkload) -> Line {
+pub(super) fn shared(workload: &SharedWorkload) -> Line {
     let SharedWorkload { namespace, kind, name, pods, ready_pods, .. } = workload;
     let (tone, state) = if ready_pods == pods { (Tone::Good, "Running") } else { (Tone::Warn, "Starting") };
     Line {

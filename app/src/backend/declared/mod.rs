@@ -3,8 +3,9 @@
 mod form;
 mod lines;
 
+use drover_model::declared::Resource;
 use drover_model::declared::microservice::ChildKind;
-use drover_model::declared::{Resource, shared};
+use drover_model::rights::Right;
 use drover_model::view::declared as view;
 use drover_model::{Cluster, Key};
 
@@ -12,7 +13,6 @@ use super::listing::list;
 use super::scene::Scene;
 use crate::format::counted;
 use crate::refusal::{Code, Refusal};
-use crate::rights::Right;
 use crate::screen::{Dialog, Page};
 
 impl Scene<'_> {
@@ -57,10 +57,9 @@ impl Scene<'_> {
     }
 
     pub(super) fn workloads_page(&self) -> Page {
-        let all = self.read(shared::workloads);
-        let lines: Vec<_> = all.iter().filter(|each| self.sees(&each.namespace)).map(lines::shared).collect();
-        let local = list(self.here, self.workloads(), Clone::clone);
-        // The pages are those of the first list that is shown.
+        let lines: Vec<_> = self.reader.shared_workloads().iter().map(lines::shared).collect();
+        let local = list(self.here, self.reader.workloads(), Clone::clone);
+        // The `page` parameter applies only to the first list that is shown.
         let here = if local.total > 0 { &self.here.with("page", "") } else { self.here };
         match lines.is_empty() {
             true => Page::Workloads(local),
@@ -100,7 +99,7 @@ pub(super) fn resource(plural: &str) -> Result<Resource, Refusal> {
         .ok_or_else(|| Refusal::new(Code::Invalid, format!("Drover cannot declare {plural:?}.")))
 }
 
-/// `PLURAL/NAMESPACE/NAME/UID`
+/// Reads `PLURAL/NAMESPACE/NAME/UID`.
 fn parse_id(id: &str) -> Result<(Resource, Key, String), Refusal> {
     let mut parts = id.splitn(4, '/');
     let [plural, namespace, name, uid] = [(); 4].map(|()| parts.next().unwrap_or_default());

@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use crate::format::rate;
 use crate::ui::{group, nothing, span};
 
-pub fn throughput(samples: &[Sample]) -> AnyView {
+pub(super) fn throughput(samples: &[Sample]) -> AnyView {
     let [first, .., last] = samples else { return nothing() };
     if last.seconds - first.seconds < 2.0 {
         return nothing();

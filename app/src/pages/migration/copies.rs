@@ -10,7 +10,7 @@ use crate::pages::parts::node_link;
 use crate::screen::MigrationPage;
 use crate::ui::*;
 
-pub fn copies(page: &MigrationPage) -> AnyView {
+pub(super) fn copies(page: &MigrationPage) -> AnyView {
     let arrow = group("onward text-muted", vec![icon(Icon::Arrow)]);
     let ends = group(
         "grid grid-cols-1 gap-2 md:grid-cols-[minmax(0,1fr)_auto_minmax(0,1fr)] md:gap-3",
@@ -83,7 +83,7 @@ fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) 
     }
 }
 
-pub fn whereabouts(page: &MigrationPage) -> String {
+pub(super) fn whereabouts(page: &MigrationPage) -> String {
     match (&page.view.data_node, page.superseded, page.view.migration.status.true_copy) {
         (None, true, _) => "The claim has been deleted since this move.".into(),
         (None, false, _) => "The move has not touched it.".into(),
@@ -96,7 +96,7 @@ pub fn whereabouts(page: &MigrationPage) -> String {
 }
 
 /// Whether the workload runs, as last observed.
-pub fn workload(view: &MigrationView) -> (Tone, String) {
+pub(super) fn workload(view: &MigrationView) -> (Tone, String) {
     let node = view.data_node.as_deref().unwrap_or_default();
     let trouble = view.pods.iter().find_map(|pod| pod.trouble.as_deref()).unwrap_or_default();
     match view.workload_state {

@@ -7,6 +7,7 @@ mod timeline;
 
 use drover_model::archive::{self, Receipt};
 use drover_model::migration::{Accept, Cleanup, Control, Edit, Failure};
+use drover_model::rights::Right;
 use drover_model::view::{MigrationView, Note};
 use drover_model::{Migration, Phase, names, units};
 use leptos::prelude::*;
@@ -15,11 +16,10 @@ use super::kept;
 use super::parts::*;
 use crate::command::Verb;
 use crate::format::{exact, moment, rate, relative};
-use crate::rights::Right;
 use crate::screen::{MigrationPage, Screen};
 use crate::ui::{self, *};
 
-pub fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
+pub(super) fn page(screen: &Screen, page: &MigrationPage) -> AnyView {
     let view = &page.view;
     let Migration { meta, spec, status, .. } = &view.migration;
     let by = meta.annotation(names::REQUESTED_BY).map(|user| format!(" by {user}")).unwrap_or_default();

@@ -8,7 +8,7 @@ use super::chart;
 use crate::format::rate;
 use crate::ui::*;
 
-pub fn progress(Migration { status, .. }: &Migration) -> AnyView {
+pub(super) fn progress(Migration { status, .. }: &Migration) -> AnyView {
     let progress = &status.progress;
     let running = !status.phase.is_final();
     if !running && progress.bytes_total == 0 && progress.files_total == 0 {

@@ -10,7 +10,7 @@ use crate::ui::*;
 const WHILE_RUNNING: [Phase; 3] = [Phase::Preparing, Phase::Copying, Phase::Synced];
 const WHILE_DOWN: [Phase; 4] = [Phase::Stopping, Phase::Finishing, Phase::Switching, Phase::Starting];
 
-pub fn timeline(migration @ Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
+pub(super) fn timeline(migration @ Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
     let steps = |phases: &[Phase]| {
         let shown = phases.iter().filter(|phase| {
             **phase != Phase::Synced || spec.hold || spent(status, Phase::Synced, now).is_some()

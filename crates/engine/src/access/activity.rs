@@ -17,60 +17,55 @@ use serde_json::{Value, json};
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{lock, random_key};
-use crate::{Engine, Result, error, index::watching};
+use crate::{Engine, Result, error, index::watching, install};
 
 const NAME: &str = "drover-activity";
 const ENTRIES_KEPT: usize = 500;
-/// Keeps the whole well below a ConfigMap's 1 MiB.
+/// The longest text in an entry. It keeps the log well below a ConfigMap's limit of 1 MiB.
 const TEXT_BYTES: usize = 500;
 const PATIENCE: Duration = Duration::from_secs(3);
 
-impl Engine {
-    /// Notes something that has been done. It stays done if the note is lost, so that is only logged.
-    pub async fn record(&self, who: &str, namespace: &str, what: impl AsRef<str>) {
-        let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
-        let entry = Entry {
-            at: Timestamp::now(),
-            who: cut(who),
-            what: cut(what.as_ref()),
-            namespace: namespace.into(),
-        };
-        tracing::debug!(who, namespace, "{}", entry.what);
-        if let Err(problem) = self.append(&entry).await {
-            tracing::warn!("{problem}");
-        }
-    }
-
-    async fn append(&self, entry: &Entry) -> Result<()> {
-        let key = format!("{:015}-{}", entry.at.as_millisecond(), &random_key()[..6]);
-        let added = json!({ key: json!(entry).to_string() });
-        let log = match self.patch_log(&added).await {
-            Err(problem) if problem.reason == Reason::NotFound => {
-                self.install_namespace().await?;
-                self.create_if_absent::<ConfigMap>(
-                    &json!({ "metadata": { "namespace": names::NAMESPACE, "name": NAME } }),
-                )
-                .await?;
-                self.patch_log(&added).await?
-            }
-            log => log?,
-        };
-        let oldest: BTreeMap<_, _> =
-            log.data.into_iter().flatten().rev().skip(ENTRIES_KEPT).map(|(key, _)| (key, ())).collect();
-        if !oldest.is_empty() {
-            self.patch_log(&json!(oldest)).await?;
-        }
-        Ok(())
-    }
-
-    /// Merges by key, so that writers never conflict.
-    async fn patch_log(&self, data: &Value) -> Result<ConfigMap> {
-        let patch = Patch::Merge(json!({ "data": data }));
-        error::within(PATIENCE, "record an action", maps(self).patch(NAME, &Default::default(), &patch)).await
+/// Adds an entry to the activity log. The action has already happened, so a failure here is only logged.
+pub(crate) async fn record_activity(engine: &Engine, who: &str, namespace: &str, what: impl AsRef<str>) {
+    let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
+    let entry =
+        Entry { at: Timestamp::now(), who: cut(who), what: cut(what.as_ref()), namespace: namespace.into() };
+    tracing::debug!(who, namespace, "{}", entry.what);
+    if let Err(problem) = append_entry(engine, &entry).await {
+        tracing::warn!("{problem}");
     }
 }
 
-/// The record, kept current by a watch.
+async fn append_entry(engine: &Engine, entry: &Entry) -> Result<()> {
+    let key = format!("{:015}-{}", entry.at.as_millisecond(), &random_key()[..6]);
+    let added = json!({ key: json!(entry).to_string() });
+    let log = match patch_log(engine, &added).await {
+        Err(problem) if problem.reason == Reason::NotFound => {
+            install::install_namespace(engine).await?;
+            engine
+                .create_if_absent::<ConfigMap>(
+                    &json!({ "metadata": { "namespace": names::NAMESPACE, "name": NAME } }),
+                )
+                .await?;
+            patch_log(engine, &added).await?
+        }
+        log => log?,
+    };
+    let oldest: BTreeMap<_, _> =
+        log.data.into_iter().flatten().rev().skip(ENTRIES_KEPT).map(|(key, _)| (key, ())).collect();
+    if !oldest.is_empty() {
+        patch_log(engine, &json!(oldest)).await?;
+    }
+    Ok(())
+}
+
+/// Patches single keys of the ConfigMap, so that writers never conflict.
+async fn patch_log(engine: &Engine, data: &Value) -> Result<ConfigMap> {
+    let patch = Patch::Merge(json!({ "data": data }));
+    error::within(PATIENCE, "record an action", maps(engine).patch(NAME, &Default::default(), &patch)).await
+}
+
+/// The activity log, kept current by a watch.
 pub struct Activity {
     entries: Arc<Mutex<Arc<[Entry]>>>,
     _watch: JoinSet<()>,
@@ -97,7 +92,7 @@ impl Activity {
         Self { entries, _watch: watch }
     }
 
-    /// Newest first.
+    /// The entries are sorted newest first.
     pub fn entries(&self) -> Arc<[Entry]> {
         lock(&self.entries).clone()
     }

@@ -23,7 +23,7 @@ pub struct Permission {
     pub resource: &'static str,
 }
 
-/// By permission and namespace.
+/// The API server's answers and their times, keyed by permission and namespace.
 type Answers = HashMap<(Permission, String), (bool, Instant)>;
 
 pub struct Authorizer {
@@ -36,7 +36,7 @@ impl Authorizer {
         Self { engine, answers: Mutex::default() }
     }
 
-    /// An empty namespace means the whole cluster.
+    /// Asks the API server now. An empty namespace means the whole cluster.
     pub async fn allows(&self, user: &User, permission: Permission, namespace: &str) -> Result<bool> {
         let User::Member { name, uid, groups, extra } = user else { return Ok(true) };
         let mut attributes = json!(permission);
@@ -54,7 +54,8 @@ impl Authorizer {
         Ok(allowed)
     }
 
-    /// For what is shown. An action must ask [`Self::allows`].
+    /// May return a cached answer, so use it only to decide what to show. An action must ask
+    /// [`Self::allows`].
     pub async fn allowed_recently(
         &self,
         user: &User,

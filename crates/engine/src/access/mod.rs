@@ -13,18 +13,19 @@ use std::{
 };
 
 pub use activity::Activity;
+pub(crate) use activity::record_activity;
 pub use authorizer::{Authorizer, Permission};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
 pub use sessions::{Proof, Sessions};
 pub use tokens::{Review, Tokens};
 
-/// While the API server is away, an open page goes on with the last answers for this long.
+/// While the API server is unreachable, an open page may use cached answers for this long.
 const KEPT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum User {
-    /// Whoever runs the engine, and so has its rights already.
+    /// The admin who runs the engine, and so already has its rights.
     Owner,
     Member {
         name: String,
@@ -43,7 +44,7 @@ impl User {
     }
 }
 
-/// 192 random bits, in hexadecimal.
+/// Returns 192 random bits, in hexadecimal.
 pub fn random_key() -> String {
     let bytes = ring::rand::generate::<[u8; 24]>(&SystemRandom::new());
     hexadecimal(&bytes.expect("the system has a source of randomness").expose())

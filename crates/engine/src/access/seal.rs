@@ -5,8 +5,8 @@ use ring::{
     hkdf::{HKDF_SHA256, Salt},
 };
 
-/// A key must seal only one token, since the nonce is fixed.
-pub fn seal(key: &str, token: &str) -> Vec<u8> {
+/// Encrypts `token`. The nonce is fixed, so each key must encrypt only one token.
+pub(super) fn seal(key: &str, token: &str) -> Vec<u8> {
     let mut sealed = token.as_bytes().to_vec();
     cipher(key)
         .seal_in_place_append_tag(nonce(), Aad::empty(), &mut sealed)
@@ -14,7 +14,7 @@ pub fn seal(key: &str, token: &str) -> Vec<u8> {
     sealed
 }
 
-pub fn unseal(key: &str, mut sealed: Vec<u8>) -> Option<String> {
+pub(super) fn unseal(key: &str, mut sealed: Vec<u8>) -> Option<String> {
     let token = cipher(key).open_in_place(nonce(), Aad::empty(), &mut sealed).ok()?;
     String::from_utf8(token.to_vec()).ok()
 }

@@ -1,6 +1,6 @@
 //! Sign-ins. Each is a Secret, so it outlives a restart and holds on every replica.
 //! The Secret is named after a hash of the key, so reading it does not sign anyone in.
-//! A member's holds their token, sealed under that key, so that the cluster can be asked about it again.
+//! A member's Secret also holds their token, encrypted under that key, so that it can be reviewed again.
 
 use std::{
     collections::HashMap,
@@ -35,11 +35,11 @@ struct Session {
 pub enum Proof {
     /// The owner's one-time link.
     Link,
-    /// It counts only for as long as the cluster accepts it.
+    /// A member's token. The sign-in lasts only as long as the cluster accepts the token.
     Token(String),
 }
 
-/// By the Secret's name.
+/// The open sessions, keyed by their Secret's name.
 type Known = Mutex<HashMap<String, Session>>;
 
 pub struct Sessions {
@@ -57,7 +57,7 @@ impl Sessions {
         Self { engine, known, _watch: watch }
     }
 
-    /// Returns the key that stands for the sign-in.
+    /// Opens a session, and returns the key for its cookie.
     pub async fn open(&self, user: User, proof: Proof) -> Result<String> {
         let key = random_key();
         let sealed_token = match proof {
@@ -102,7 +102,7 @@ impl Sessions {
     pub async fn close(&self, key: &str) -> Result<()> {
         let deleted = self.delete(&name_of(key)).await;
         lock(&self.known).remove(&name_of(key));
-        // A refusal is of no account if there is no Secret to keep the sign-in alive.
+        // A failed deletion does not matter if there was no Secret to keep the sign-in alive.
         if deleted.is_err() && self.proof(key).await == Ok(None) { Ok(()) } else { deleted }
     }
 
@@ -118,7 +118,8 @@ impl Session {
         serde_json::from_slice(&secret.data.as_ref()?.get(FIELD)?.0).ok()
     }
 
-    /// A member's sign-in without a token could never be reviewed, and so proves nothing.
+    /// Returns `None` for a member's session that has no token, because such a session could never be
+    /// reviewed.
     fn proof(self, key: &str) -> Option<Proof> {
         match self.user {
             User::Owner => Some(Proof::Link),

@@ -17,15 +17,15 @@ use crate::{Engine, Result};
 /// How old a review may be.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Review {
-    /// For whatever changes something.
+    /// Ask the API server now. Every write uses this.
     Now,
-    /// For what is shown.
+    /// Accept a cached review. Only reads use this.
     Recent,
 }
 
 pub struct Tokens {
     engine: Engine,
-    /// By the token's hash.
+    /// The accepted tokens' users and review times, keyed by the token's hash.
     accepted: Mutex<HashMap<String, (User, Instant)>>,
 }
 
@@ -36,7 +36,7 @@ impl Tokens {
         Self { engine, accepted: Mutex::default() }
     }
 
-    /// Whom the API server takes a token for, if anyone.
+    /// Returns the user whom the token belongs to, or `None` if the API server rejects it.
     pub async fn user(&self, token: &str, review: Review) -> Result<Option<User>> {
         let hash = hexadecimal(digest(&SHA256, token.as_bytes()).as_ref());
         let known = lock(&self.accepted).get(&hash).filter(|_| review == Review::Recent).cloned();
@@ -57,8 +57,8 @@ impl Tokens {
         Ok(user)
     }
 
-    /// The API server remembers a good token for 10 s, together with the audiences that were asked about. So
-    /// the first review only finds its own audiences, and the second adds one that it has never seen.
+    /// Reviews a token past the API server's cache, which keeps a good token for 10 s per set of audiences.
+    /// The first review learns the token's audiences, and the second adds a random one to miss that cache.
     async fn review_afresh(&self, token: &str) -> Result<Option<User>> {
         if token.is_empty() {
             return Ok(None);
@@ -76,7 +76,7 @@ impl Tokens {
         }))
     }
 
-    /// Absent if the token is good for none of the audiences.
+    /// Returns `None` if the token is valid for none of the audiences.
     async fn review(&self, token: &str, audiences: &[String]) -> Result<Option<TokenReviewStatus>> {
         let spec = json!({ "token": token, "audiences": audiences });
         let review: TokenReview = self.engine.create(&json!({ "spec": spec })).await?;

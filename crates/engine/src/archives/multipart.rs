@@ -1,4 +1,4 @@
-//! An upload to S3 whose every request rides out the store's absence.
+//! A multipart upload to S3 that retries each request while the store is unavailable.
 
 use std::{
     collections::BTreeMap,
@@ -31,7 +31,7 @@ struct Target {
 }
 
 impl PatientUpload {
-    pub async fn begin(s3: &Arc<AmazonS3>, path: &Path) -> Result<Self> {
+    pub(super) async fn begin(s3: &Arc<AmazonS3>, path: &Path) -> Result<Self> {
         let id = ride_out(|| s3.create_multipart(path)).await?;
         let target = Target { s3: s3.clone(), path: path.clone(), id, parts: Mutex::default() };
         Ok(Self { target: Arc::new(target), parts_begun: 0 })
@@ -64,7 +64,7 @@ impl MultipartUpload for PatientUpload {
         }
     }
 
-    /// One try, whose failure must not hide why the upload was given up.
+    /// Tries once and ignores a failure, which would otherwise hide why the upload was given up.
     async fn abort(&mut self) -> Result<()> {
         let Target { s3, path, id, .. } = &*self.target;
         let _ = s3.abort_multipart(path, id).await;

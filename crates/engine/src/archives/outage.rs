@@ -1,4 +1,4 @@
-//! Telling a store that is away for a while from one that refuses, and waiting for it.
+//! Tells a temporarily unavailable store from one that refuses, and waits for the former.
 
 use std::{error::Error, time::Duration};
 
@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::error;
 
-/// How long a store may be away, each time, before what uses it fails.
+/// How long one outage of a store may last before the operation that uses it fails.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(STORE_PATIENCE_SECONDS as u64);
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -25,7 +25,7 @@ pub(crate) fn is_outage(problem: &Problem) -> bool {
 /// Whether a request to S3 got no answer, or one that asks for another try.
 pub(super) fn may_pass(failure: &(dyn Error + 'static)) -> bool {
     let cause = error::root_cause(failure);
-    // The library keeps the type that has the status to itself.
+    // `object_store` does not export the error type that holds the HTTP status, so its text is parsed.
     if let Some((_, status)) = cause.split_once("status code: ") {
         return ["408", "429", "500", "502", "503", "504"].iter().any(|code| status.starts_with(code));
     }
@@ -33,16 +33,16 @@ pub(super) fn may_pass(failure: &(dyn Error + 'static)) -> bool {
     chain.any(|it| it.is::<HttpError>()) && !cause.contains("certificate")
 }
 
-/// One absence of the store. The S3 library's own retries will not do: it counts their time from the start of
-/// a download, and would also wait on a disk that is full.
+/// One outage of the store. The S3 library's own retries will not do: it counts their time from the start of
+/// a download, and would also wait on a full disk.
 #[derive(Default)]
 pub(super) struct Outage {
     since: Option<Instant>,
 }
 
 impl Outage {
-    /// Pauses before the next try. False once it has lasted too long.
-    pub async fn bear(&mut self, cause: String) -> bool {
+    /// Pauses before the next try. Returns `false` once the outage has lasted too long.
+    pub(super) async fn bear(&mut self, cause: String) -> bool {
         let since = self.since.get_or_insert_with(|| {
             tracing::warn!("{cause} Trying again for up to {} minutes.", PATIENCE.as_secs() / 60);
             Instant::now()
@@ -56,7 +56,7 @@ impl Outage {
 }
 
 pub(super) trait Failure {
-    /// What to log, if it may pass.
+    /// Returns a line for the log if the failure is temporary, and `None` if it is final.
     fn passing(&self) -> Option<String>;
 }
 
@@ -67,13 +67,13 @@ impl Failure for Problem {
 }
 
 impl Failure for object_store::Error {
-    /// A server's answer may quote the keys.
+    /// The line is fixed, because the server's answer may quote the access keys.
     fn passing(&self) -> Option<String> {
         may_pass(self).then(|| "The store does not take an upload.".into())
     }
 }
 
-/// Repeats `attempt` for as long as the store is away.
+/// Repeats `attempt` while the store is unavailable, for up to [`PATIENCE`].
 pub(super) async fn ride_out<T, E: Failure, F: Future<Output = Result<T, E>>>(
     mut attempt: impl FnMut() -> F,
 ) -> Result<T, E> {

@@ -9,7 +9,8 @@ use drover_model::{
 
 use crate::Result;
 
-/// `%XX` is an escape, unless there is a folder of that very name: Drover 0.1 made those.
+/// Resolves a store's URL. `%XX` is decoded, unless a folder with that literal name exists, as Drover 0.1
+/// made them.
 pub(super) fn locate(store: &Store) -> Result<Location> {
     let written = store.location()?;
     Ok(match (written.unescaped(), &written) {
@@ -22,7 +23,7 @@ pub(super) fn is_same(a: &Store, b: &Store) -> bool {
     a.url == b.url || locate(a).is_ok_and(|place| Ok(place) == locate(b))
 }
 
-/// For a new archive or schedule. Those that exist go on using the folder that they have.
+/// Refuses a URL that could mean two existing folders. Only new archives and schedules are checked.
 pub(super) fn check_unambiguous(store: &Store) -> Result<()> {
     let written = store.location()?;
     match (written.unescaped(), &written) {

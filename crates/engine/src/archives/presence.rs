@@ -9,12 +9,12 @@ use drover_model::{
 };
 use futures::TryStreamExt;
 
-use super::{outage::is_outage, shelf::Shelf};
+use super::{outage::is_outage, store_client::StoreClient};
 use crate::{Result, access::random_key};
 
-impl Shelf {
-    /// For a new archive's receipt: that of any here, or else a new one.
-    pub async fn store_id(&self) -> Result<String> {
+impl StoreClient {
+    /// Returns the store's id for a new receipt: the id in any existing receipt, or else a new random one.
+    pub(super) async fn store_id(&self) -> Result<String> {
         let found = async {
             let mut receipts = self.read_receipts(self.ids().await?);
             while let Some((_, receipt)) = receipts.try_next().await? {
@@ -31,13 +31,14 @@ impl Shelf {
         }
     }
 
-    /// As the cluster's record has it.
-    pub fn recorded(&self, id: &str) -> Option<&Receipt> {
+    /// Returns the archive's receipt from the cluster's record, not from the store.
+    pub(super) fn recorded(&self, id: &str) -> Option<&Receipt> {
         self.records.iter().filter_map(archive::receipt_of).find(|receipt| receipt.id == id)
     }
 
-    /// Whether anything of it is left. Fails if nothing is, and this may not be the store that it was put in.
-    pub async fn has_trace_of(&self, receipt: &Receipt) -> Result<bool> {
+    /// Whether the store has anything left of the archive. Fails if it has nothing and may not be the store
+    /// that the archive was put in.
+    pub(super) async fn has_trace_of(&self, receipt: &Receipt) -> Result<bool> {
         if self.ids().await?.contains(&receipt.id) {
             return Ok(true);
         }
@@ -47,8 +48,9 @@ impl Shelf {
         }
     }
 
-    /// For a listing that lacks archives which may be in the real store.
-    pub fn doubt(&self, listed: &[(String, Result<Receipt>)]) -> Option<Problem> {
+    /// Returns a warning if the listing lacks recorded archives, and this may not be the store that they were
+    /// put in.
+    pub(super) fn doubt(&self, listed: &[(String, Result<Receipt>)]) -> Option<Problem> {
         let recorded =
             self.records.iter().filter_map(archive::good).filter(|it| it.namespace == self.namespace);
         let mut unseen = recorded.filter(|it| listed.iter().all(|(id, _)| *id != it.id));

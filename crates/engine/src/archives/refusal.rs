@@ -1,18 +1,18 @@
-//! Why a store has refused, in words.
+//! Turns a store's errors into messages and remedies.
 
 use std::error::Error;
 
 use drover_model::{Problem, Reason, problem::sentence};
 
-use super::{outage, s3::Settings, shelf::Shelf};
+use super::{outage, s3::Settings, store_client::StoreClient};
 use crate::error;
 
 const ABOUT_A_FOLDER: &str =
     "Check that folder. The engine writes and restores from its own disk; list, verify and delete use yours.";
 
-impl Shelf {
+impl StoreClient {
     /// `what` completes "Could not ...", up to the store's name.
-    pub fn problem(&self, what: &str, failure: &(dyn Error + 'static)) -> Problem {
+    pub(super) fn problem(&self, what: &str, failure: &(dyn Error + 'static)) -> Problem {
         let cause = error::root_cause(failure);
         let (cause, remedy) = match &self.s3 {
             None => (cause, ABOUT_A_FOLDER.into()),
@@ -29,7 +29,7 @@ impl Shelf {
         if self.s3.is_some() && outage::may_pass(failure) { outage::unavailable(problem) } else { problem }
     }
 
-    pub fn silence(&self, what: &str) -> Problem {
+    pub(super) fn silence(&self, what: &str) -> Problem {
         let problem = self.failed(what, "it does not answer", ABOUT_A_FOLDER);
         if self.s3.is_some() { outage::unavailable(problem) } else { problem }
     }
@@ -43,7 +43,8 @@ impl Shelf {
     }
 }
 
-/// The cause and the remedy. A server's answer may quote the request, so only its code and message are kept.
+/// Returns the cause and the remedy. A server's answer may quote the request, so only its code and message
+/// are kept.
 fn explain(cause: &str, settings: &Settings) -> (String, String) {
     let part = |tag: &str| {
         let text = cause.split_once(&format!("<{tag}>")).and_then(|(_, rest)| rest.split('<').next());

@@ -11,113 +11,114 @@ use drover_model::{
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use serde_json::json;
 
-use crate::{Engine, Result, executors::writes::affinity_to, index::Indexed};
+use super::find;
+use crate::{Engine, Result, copies, executors::writes::affinity_to, index::Indexed, migrations};
 
 /// How long an engine takes to fail what was running on a node that has just been marked offline.
 const FAILING: Duration = Duration::from_secs(10);
-/// A placeholder's folder is in here, and is never made, so the kubelet starts no pod on it.
+/// The parent of every placeholder's folder. It is never created, so the kubelet cannot start a pod on a
+/// placeholder.
 const NOWHERE: &str = "/nonexistent/waiting-for-a-restore";
 
-impl Engine {
-    /// Starts the restore that `request` has. Claims that are missing, as in a new cluster, are made first.
-    pub async fn restore(&self, request: &MoveRequest, by: &str) -> Result<Migration> {
-        let (spec, mut request) = (request.spec()?, request.clone());
-        self.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
-        self.await_failure(&request).await;
-        let Some(restore) = &spec.restore else { return self.migrate(&request, by).await };
-        let receipt = self.preview_restore(&request.namespace, &request.workload, restore).await?;
-        let is_bare = self.read(|cluster| {
-            let problem = group::resolve(cluster, &request.namespace, &request.workload).err();
-            problem.is_some_and(|it| matches!(it.reason, Reason::NotFound | Reason::Unbound))
-                && !cluster.migrations.within(&request.namespace).any(Migration::is_disrupting)
-        });
-        if let Some(receipt) = receipt.filter(|it| is_bare && it.workload.kind != Kind::MinecraftServer) {
-            request.workload = self.make_claims(&receipt, &request.workload, &spec.target_node).await?;
-        }
-        self.migrate(&request, by).await
+/// Starts the restore that `request` has. Claims that are missing, as in a new cluster, are made first.
+pub async fn restore(engine: &Engine, request: &MoveRequest, by: &str) -> Result<Migration> {
+    let (spec, mut request) = (request.spec()?, request.clone());
+    engine.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
+    await_failure(engine, &request).await;
+    let Some(restore) = &spec.restore else { return migrations::migrate(engine, &request, by).await };
+    let receipt = find::preview_restore(engine, &request.namespace, &request.workload, restore).await?;
+    let is_bare = engine.read(|cluster| {
+        let problem = group::resolve(cluster, &request.namespace, &request.workload).err();
+        problem.is_some_and(|it| matches!(it.reason, Reason::NotFound | Reason::Unbound))
+            && !cluster.migrations.within(&request.namespace).any(Migration::is_disrupting)
+    });
+    if let Some(receipt) = receipt.filter(|it| is_bare && !it.workload.kind.is_managed()) {
+        request.workload = make_claims(engine, &receipt, &request.workload, &spec.target_node).await?;
     }
+    migrations::migrate(engine, &request, by).await
+}
 
-    /// Before a recovery, lets whatever was running on the dead node fail and give way.
-    pub(super) async fn await_failure(&self, request: &MoveRequest) {
-        let is_free = self.wait_for(|cluster| {
-            let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
-            let holder = group
-                .and_then(|group| lock::holder(cluster, &group))
-                .filter(|_| request.operation() == OperationKind::Recovery);
-            holder.is_none_or(|it| !it.is_active() || it.operation() == OperationKind::Recovery).then_some(())
-        });
-        let _ = tokio::time::timeout(FAILING, is_free).await;
+/// Before a recovery, waits for an operation that was running on the dead node to fail and give up its
+/// lock.
+pub(super) async fn await_failure(engine: &Engine, request: &MoveRequest) {
+    let is_free = engine.wait_for(|cluster| {
+        let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
+        let holder = group
+            .and_then(|group| lock::holder(cluster, &group))
+            .filter(|_| request.operation() == OperationKind::Recovery);
+        holder.is_none_or(|it| !it.is_active() || it.operation() == OperationKind::Recovery).then_some(())
+    });
+    let _ = tokio::time::timeout(FAILING, is_free).await;
+}
+
+/// Creates the archive's claims, each bound to a placeholder volume that the switch will replace. Returns
+/// the workload to name in the restore.
+async fn make_claims(engine: &Engine, receipt: &Receipt, workload: &Subject, node: &str) -> Result<Subject> {
+    let namespace = &receipt.namespace;
+    let is_absent = engine.read(|cluster| {
+        group::resolve(cluster, namespace, workload).is_err_and(|it| it.reason == Reason::NotFound)
+    });
+    if is_absent && receipt.volumes.len() > 1 {
+        let message = format!(
+            "There is no {workload} in {namespace}, and only it can tie the archive's claims together."
+        );
+        return Err(Problem::new(
+            Reason::NotFound,
+            message,
+            "Apply it with 0 replicas, restore, and then scale it up.",
+        ));
     }
-
-    /// Each is bound to a placeholder, for the switch to replace. Returns the name by which they can be restored.
-    async fn make_claims(&self, receipt: &Receipt, workload: &Subject, node: &str) -> Result<Subject> {
-        let namespace = &receipt.namespace;
-        let is_absent = self.read(|cluster| {
-            group::resolve(cluster, namespace, workload).is_err_and(|it| it.reason == Reason::NotFound)
-        });
-        if is_absent && receipt.volumes.len() > 1 {
-            let message = format!(
-                "There is no {workload} in {namespace}, and only it can tie the archive's claims together."
-            );
-            return Err(Problem::new(
-                Reason::NotFound,
-                message,
-                "Apply it with 0 replicas, restore, and then scale it up.",
-            ));
-        }
-        for volume in &receipt.volumes {
-            self.make_claim(Key::new(namespace, &volume.claim), volume, node).await?;
-        }
-        Ok(if is_absent {
-            Subject::new(Kind::PersistentVolumeClaim, &receipt.volumes[0].claim)
-        } else {
-            workload.clone()
-        })
+    for volume in &receipt.volumes {
+        make_claim(engine, Key::new(namespace, &volume.claim), volume, node).await?;
     }
+    Ok(if is_absent {
+        Subject::new(Kind::PersistentVolumeClaim, &receipt.volumes[0].claim)
+    } else {
+        workload.clone()
+    })
+}
 
-    async fn make_claim(&self, key: Key, archived: &ArchivedVolume, node: &str) -> Result<()> {
-        let (present, class, host) = self.read(|cluster| {
-            let own = cluster.classes.named(&archived.storage_class).filter(|class| class.can_provision());
-            let class = own.or_else(|| cluster.classes.all().find(|class| class.is_default));
-            let host = cluster.nodes.named(node).map_or(node, |node| node.hostname());
-            (
-                cluster.claims.0.get(&key).map(|claim| claim.phase),
-                class.cloned().unwrap_or_default(),
-                host.to_owned(),
-            )
-        });
-        if present.is_some_and(|phase| phase != ClaimPhase::Pending) {
-            return Ok(());
+async fn make_claim(engine: &Engine, key: Key, archived: &ArchivedVolume, node: &str) -> Result<()> {
+    let (present, class, host) = engine.read(|cluster| {
+        let own = cluster.classes.named(&archived.storage_class).filter(|class| class.can_provision());
+        let class = own.or_else(|| cluster.classes.all().find(|class| class.is_default));
+        let host = cluster.nodes.named(node).map_or(node, |node| node.hostname());
+        (
+            cluster.claims.0.get(&key).map(|claim| claim.phase),
+            class.cloned().unwrap_or_default(),
+            host.to_owned(),
+        )
+    });
+    if present.is_some_and(|phase| phase != ClaimPhase::Pending) {
+        return Ok(());
+    }
+    let size = json!({ "storage": units::exact_quantity(archived.requested_bytes) });
+    let placeholder = json!({
+        "metadata": { "generateName": "waiting-for-a-restore-", "annotations": { names::PLACEHOLDER: "true" } },
+        "spec": {
+            "local": { "path": format!("{NOWHERE}/{key}") },
+            "nodeAffinity": affinity_to(&host),
+            "capacity": size,
+            "accessModes": archived.access_modes,
+            "storageClassName": class.meta.name,
+            "persistentVolumeReclaimPolicy": if class.reclaim_policy == "Delete" { "Delete" } else { "Retain" },
+            "claimRef": { "namespace": key.namespace, "name": key.name },
+        },
+    });
+    let placeholder = engine.create::<PersistentVolume>(&placeholder).await?.fact();
+    let bind = async {
+        if present.is_none() {
+            let spec = json!({ "storageClassName": class.meta.name, "accessModes": archived.access_modes, "resources": { "requests": size } });
+            let claim = json!({ "metadata": { "namespace": key.namespace, "name": key.name }, "spec": spec });
+            engine.create_if_absent::<PersistentVolumeClaim>(&claim).await?;
         }
-        let size = json!({ "storage": units::exact_quantity(archived.requested_bytes) });
-        let placeholder = json!({
-            "metadata": { "generateName": "waiting-for-a-restore-", "annotations": { names::PLACEHOLDER: "true" } },
-            "spec": {
-                "local": { "path": format!("{NOWHERE}/{key}") },
-                "nodeAffinity": affinity_to(&host),
-                "capacity": size,
-                "accessModes": archived.access_modes,
-                "storageClassName": class.meta.name,
-                "persistentVolumeReclaimPolicy": if class.reclaim_policy == "Delete" { "Delete" } else { "Retain" },
-                "claimRef": { "namespace": key.namespace, "name": key.name },
-            },
-        });
-        let placeholder = self.create::<PersistentVolume>(&placeholder).await?.fact();
-        let bind = async {
-            if present.is_none() {
-                let spec = json!({ "storageClassName": class.meta.name, "accessModes": archived.access_modes, "resources": { "requests": size } });
-                let claim =
-                    json!({ "metadata": { "namespace": key.namespace, "name": key.name }, "spec": spec });
-                self.create_if_absent::<PersistentVolumeClaim>(&claim).await?;
-            }
-            self.give_volume(&key, &placeholder.meta.name).await
-        };
-        match bind.await {
-            Ok(_) => Ok(()),
-            Err(problem) => self
-                .delete::<PersistentVolume>(&placeholder.meta.version(), Default::default())
-                .await
-                .and(Err(problem)),
-        }
+        copies::give_volume(engine, &key, &placeholder.meta.name).await
+    };
+    match bind.await {
+        Ok(_) => Ok(()),
+        Err(problem) => engine
+            .delete::<PersistentVolume>(&placeholder.meta.version(), Default::default())
+            .await
+            .and(Err(problem)),
     }
 }

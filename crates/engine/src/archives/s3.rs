@@ -15,10 +15,12 @@ use crate::{Engine, Result, pem};
 const CA_BUNDLE: &str = "AWS_CA_BUNDLE";
 const KEYS: [&str; 2] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"];
 const ENDPOINTS: [&str; 3] = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"];
-/// Whoever can write a Secret must not be able to have the engine read its own files, or use its own role.
+/// The other settings that a Secret may hold. The list is short, so that a Secret's author cannot make the
+/// engine read its own files or use its own role.
 const ALSO_IN_A_SECRET: [&str; 4] =
     ["AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_VIRTUAL_HOSTED_STYLE_REQUEST"];
-/// Each says where else credentials come from. Without one, a client would wait on a cloud's metadata address.
+/// Variables that name another source of credentials. With none of these and no keys, the client would wait
+/// on a cloud's metadata address.
 const OTHER_SOURCES: [&str; 4] = [
     "AWS_WEB_IDENTITY_TOKEN_FILE",
     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
@@ -28,39 +30,37 @@ const OTHER_SOURCES: [&str; 4] = [
 
 pub(super) struct Settings {
     values: BTreeMap<String, String>,
-    /// Where they came from, for messages.
+    /// Where the settings came from, for use in messages.
     pub origin: String,
     /// A Secret's CA certificates. They are text, never a path.
     ca_bundle: Option<Vec<u8>>,
 }
 
-impl Engine {
-    pub(super) async fn s3_settings(&self, namespace: &str, secret: Option<&str>) -> Result<Settings> {
-        let Some(name) = secret else {
-            let variables = std::env::vars_os()
-                .filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
-            return Ok(Settings::new(
-                "Drover's environment".into(),
-                variables.filter(|(key, _)| key.starts_with("AWS_")),
-            ));
-        };
-        let secret =
-            self.get::<Secret>(&Key::new(namespace, name)).await.map_err(|problem| match problem.reason {
-                Reason::NotFound => Problem::new(
-                    Reason::Store,
-                    format!("There is no Secret {name} in the namespace {namespace}."),
-                    "Create it there, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
-                ),
-                _ => problem,
-            })?;
-        let is_known =
-            |key: &String| KEYS.iter().chain(&ENDPOINTS).chain(&ALSO_IN_A_SECRET).any(|known| known == key);
-        let mut data = secret.data.unwrap_or_default();
-        let ca_bundle = data.remove(CA_BUNDLE).map(|value| value.0).filter(|it| !it.trim_ascii().is_empty());
-        let values = data.into_iter().filter(|(key, _)| is_known(key));
-        let values = values.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
-        Ok(Settings { ca_bundle, ..Settings::new(format!("the Secret {name}"), values) })
-    }
+pub(super) async fn s3_settings(engine: &Engine, namespace: &str, secret: Option<&str>) -> Result<Settings> {
+    let Some(name) = secret else {
+        let variables = std::env::vars_os()
+            .filter_map(|(key, value)| key.into_string().ok().zip(value.into_string().ok()));
+        return Ok(Settings::new(
+            "Drover's environment".into(),
+            variables.filter(|(key, _)| key.starts_with("AWS_")),
+        ));
+    };
+    let secret =
+        engine.get::<Secret>(&Key::new(namespace, name)).await.map_err(|problem| match problem.reason {
+            Reason::NotFound => Problem::new(
+                Reason::Store,
+                format!("There is no Secret {name} in the namespace {namespace}."),
+                "Create it there, with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.",
+            ),
+            _ => problem,
+        })?;
+    let is_known =
+        |key: &String| KEYS.iter().chain(&ENDPOINTS).chain(&ALSO_IN_A_SECRET).any(|known| known == key);
+    let mut data = secret.data.unwrap_or_default();
+    let ca_bundle = data.remove(CA_BUNDLE).map(|value| value.0).filter(|it| !it.trim_ascii().is_empty());
+    let values = data.into_iter().filter(|(key, _)| is_known(key));
+    let values = values.map(|(key, value)| (key, String::from_utf8_lossy(&value.0).into_owned()));
+    Ok(Settings { ca_bundle, ..Settings::new(format!("the Secret {name}"), values) })
 }
 
 impl Settings {
@@ -70,14 +70,15 @@ impl Settings {
         Self { origin, values: trimmed.filter(|(_, value)| !value.is_empty()).collect(), ca_bundle: None }
     }
 
-    pub fn region(&self) -> &str {
+    pub(super) fn region(&self) -> &str {
         ["AWS_REGION", "AWS_DEFAULT_REGION"]
             .iter()
             .find_map(|key| self.values.get(*key))
             .map_or("us-east-1", |it| it)
     }
 
-    /// The engine's own bundle counts for every store, since a CA is no credential.
+    /// Collects the extra CA certificates. The engine's own bundle applies to every store, since a CA is not
+    /// a credential.
     fn private_roots(&self) -> Result<Vec<CertificateDer<'static>>> {
         let refuse = |place: &str, fault: String, remedy| {
             Problem::new(Reason::Store, format!("{CA_BUNDLE} in {place} {fault}."), remedy)
@@ -88,7 +89,7 @@ impl Settings {
             roots = pem::certificates(bundle).map_err(|fault| refuse(&self.origin, fault, remedy))?;
         }
         if let Some(value) = std::env::var(CA_BUNDLE).ok().filter(|it| !it.trim().is_empty()) {
-            // A Secret that a pod takes for its environment has the text here.
+            // If the pod's environment comes from a Secret, the variable holds the PEM text and not a path.
             let read = match value.contains("-----BEGIN") {
                 true => pem::certificates(value.as_bytes()),
                 false => std::fs::read(&value)
@@ -102,12 +103,12 @@ impl Settings {
         Ok(roots)
     }
 
-    /// What no message may repeat.
-    pub fn secrets(&self) -> Vec<String> {
+    /// Returns the credentials, so that they can be hidden in messages.
+    pub(super) fn secrets(&self) -> Vec<String> {
         KEYS.iter().chain(&["AWS_SESSION_TOKEN"]).filter_map(|key| self.values.get(*key).cloned()).collect()
     }
 
-    pub fn client(&self, bucket: &str) -> Result<AmazonS3> {
+    pub(super) fn client(&self, bucket: &str) -> Result<AmazonS3> {
         let refuse = |cause: String, remedy| {
             Problem::new(Reason::Store, format!("{cause} in {}.", self.origin), remedy)
         };
@@ -128,7 +129,7 @@ impl Settings {
             let remedy = "Write it as https://HOST or http://HOST:PORT, with no user or password.";
             return Err(refuse("The endpoint is not a plain URL".into(), remedy));
         }
-        // It fails only if there is one already.
+        // This fails only if a provider is already installed.
         #[allow(
             deprecated,
             reason = "ring has no post-quantum key exchange, but the Kubernetes client uses it too"
@@ -136,7 +137,7 @@ impl Settings {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let is_plain = endpoint.is_some_and(|url| url.starts_with("http://"));
         let private = if is_plain { Vec::new() } else { self.private_roots()? };
-        // The public ones are for an image that has no certificates of its own.
+        // The public roots are built in, for an image that has no certificates of its own.
         let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().chain(&private);
         let options = roots
             .filter_map(|der| Certificate::from_der(der).ok())
@@ -144,7 +145,8 @@ impl Settings {
             .with_allow_http(is_plain)
             .with_timeout_disabled()
             .with_read_timeout(Duration::from_secs(300));
-        // Bad settings fail within seconds. What has to outlast an outage tries again by itself.
+        // Few retries, so that bad settings fail within seconds. Transfers have their own retry loop for
+        // outages.
         let retry = RetryConfig { max_retries: 5, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::new().with_client_options(options).with_retry(retry);
         for (key, value) in self.values.iter().filter(|(key, _)| !ENDPOINTS.contains(&key.as_str())) {

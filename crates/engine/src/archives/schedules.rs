@@ -13,84 +13,91 @@ use drover_model::{
 };
 use serde_json::json;
 
-use super::{ScheduleResource, archive_definition, schedule_definition};
-use crate::{Engine, Result, error, index::Indexed};
+use super::{ScheduleResource, archive_definition, catalog, requests, schedule_definition};
+use crate::{Engine, Result, access, copies, error, index::Indexed, install};
 
-/// Before a store that has failed is asked again.
+/// How long to wait before pruning again after a store has failed.
 const STORE_PAUSE: Duration = Duration::from_secs(60);
 
-impl Engine {
-    /// Sets the workload's one schedule. The first archive is due at once.
-    pub async fn schedule(&self, namespace: &str, mut spec: ScheduleSpec, by: &str) -> Result<Schedule> {
-        spec.check()?;
-        let asked = spec.workload.clone();
-        let present = self.read(|cluster| {
-            let group = group::resolve(cluster, namespace, &asked)?;
-            spec.workload = schedule::lasting_subject(&group);
-            Ok::<_, Problem>(schedule::of(cluster, &group).map(|schedule| schedule.meta.version()))
-        })?;
-        self.try_store(namespace, &spec.store).await?;
-        for definition in [archive_definition(), schedule_definition()] {
-            self.install_definition(&definition).await?;
+/// Sets the workload's one schedule. The first archive is due at once.
+pub async fn schedule(
+    engine: &Engine,
+    namespace: &str,
+    mut spec: ScheduleSpec,
+    by: &str,
+) -> Result<Schedule> {
+    spec.check()?;
+    let asked = spec.workload.clone();
+    let present = engine.read(|cluster| {
+        let group = group::resolve(cluster, namespace, &asked)?;
+        spec.workload = schedule::lasting_subject(&group);
+        Ok::<_, Problem>(schedule::of(cluster, &group).map(|schedule| schedule.meta.version()))
+    })?;
+    requests::try_store(engine, namespace, &spec.store).await?;
+    for definition in [archive_definition(), schedule_definition()] {
+        install::install_definition(engine, &definition).await?;
+    }
+    let mut object = json!({ "metadata": { "annotations": { names::REQUESTED_BY: by } }, "spec": spec });
+    let written = match present {
+        Some(version) => {
+            object["spec"]["store"] = spec.store.as_patch();
+            engine.patch::<ScheduleResource>(&version, object).await?
         }
-        let mut object = json!({ "metadata": { "annotations": { names::REQUESTED_BY: by } }, "spec": spec });
-        let written = match present {
-            Some(version) => {
-                object["spec"]["store"] = spec.store.as_patch();
-                self.patch::<ScheduleResource>(&version, object).await?
-            }
-            None => {
-                let name =
-                    format!("{}-{}", spec.workload.kind.word(), names::shorten(&spec.workload.name, 200));
-                (object["apiVersion"], object["kind"]) =
-                    (json!(names::API_VERSION), json!("ArchiveSchedule"));
-                (object["metadata"]["namespace"], object["metadata"]["name"]) =
-                    (json!(namespace), json!(name));
-                self.create::<ScheduleResource>(&object).await?
-            }
-        };
-        let every = units::period(spec.every_seconds);
-        self.record(
-            by,
-            namespace,
-            format!("Scheduled an archive of {asked} every {every}, keeping {}.", spec.keep),
-        )
-        .await;
-        Ok(written.fact())
-    }
-
-    /// The archives that it took stay. `workload` may be gone, if it is named as the schedule names it.
-    pub async fn unschedule(&self, namespace: &str, workload: &Subject, by: &str) -> Result<Schedule> {
-        let found = self.read(|cluster| {
-            let by_group = group::resolve(cluster, namespace, workload)
-                .ok()
-                .and_then(|group| schedule::of(cluster, &group));
-            by_group
-                .or_else(|| cluster.schedules.within(namespace).find(|it| it.spec.workload == *workload))
-                .cloned()
-        });
-        let schedule = found.ok_or_else(|| {
-            let message = format!("{workload} has no schedule in the namespace {namespace}.");
-            Problem::new(Reason::NotFound, message, "List them with `drover archive schedules -A`.")
-        })?;
-        self.delete::<ScheduleResource>(&schedule.meta.version(), Default::default()).await?;
-        self.record(by, namespace, format!("Ended the schedule of {workload}.")).await;
-        Ok(schedule)
-    }
+        None => {
+            let name = format!("{}-{}", spec.workload.kind.word(), names::shorten(&spec.workload.name, 200));
+            (object["apiVersion"], object["kind"]) = (json!(names::API_VERSION), json!("ArchiveSchedule"));
+            (object["metadata"]["namespace"], object["metadata"]["name"]) = (json!(namespace), json!(name));
+            engine.create::<ScheduleResource>(&object).await?
+        }
+    };
+    let every = units::period(spec.every_seconds);
+    access::record_activity(
+        engine,
+        by,
+        namespace,
+        format!("Scheduled an archive of {asked} every {every}, keeping {}.", spec.keep),
+    )
+    .await;
+    Ok(written.fact())
 }
 
-/// Tries every one, and returns the first failure.
+/// Ends a workload's schedule and keeps its archives. The workload may be gone, if it is named as the
+/// schedule names it.
+pub async fn unschedule(engine: &Engine, namespace: &str, workload: &Subject, by: &str) -> Result<Schedule> {
+    let found = engine.read(|cluster| {
+        let by_group =
+            group::resolve(cluster, namespace, workload).ok().and_then(|group| schedule::of(cluster, &group));
+        by_group
+            .or_else(|| cluster.schedules.within(namespace).find(|it| it.spec.workload == *workload))
+            .cloned()
+    });
+    let schedule = found.ok_or_else(|| {
+        let message = format!("{workload} has no schedule in the namespace {namespace}.");
+        Problem::new(Reason::NotFound, message, "List them with `drover archive schedules -A`.")
+    })?;
+    engine.delete::<ScheduleResource>(&schedule.meta.version(), Default::default()).await?;
+    access::record_activity(engine, by, namespace, format!("Ended the schedule of {workload}.")).await;
+    Ok(schedule)
+}
+
+/// Starts every archive that is due and deletes spent records. It tries them all, and returns the first
+/// failure.
 pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
     let mut outcome = Ok(());
     for due in engine.read(|cluster| schedule::due(cluster, Timestamp::now())) {
         let annotations = json!({ names::SCHEDULE: due.schedule.name, names::SCHEDULE_UID: due.schedule.uid, names::REQUESTED_BY: "its schedule" });
-        let created =
-            engine.create_archive(&Key::new(&due.schedule.namespace, due.name), &due.spec, annotations).await;
+        let created = requests::create_archive(
+            engine,
+            &Key::new(&due.schedule.namespace, due.name),
+            &due.spec,
+            annotations,
+        )
+        .await;
         outcome = outcome.and(error::unless(Reason::Conflict, created));
     }
     for record in engine.read(|cluster| Vec::from_iter(schedule::spent_records(cluster).into_iter().cloned()))
     {
-        outcome = outcome.and(engine.forget(&record).await);
+        outcome = outcome.and(catalog::delete_record(engine, &record).await);
     }
     outcome
 }
@@ -110,7 +117,7 @@ pub(crate) async fn prune(engine: &Engine) -> Result<()> {
 
 async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Result<()> {
     if let Some((kept, store)) = archive::receipt_of(&keeper).zip(keeper.spec.store()) {
-        engine.check_presence(store, &kept.namespace, &kept.id).await?;
+        catalog::check_presence(engine, store, &kept.namespace, &kept.id).await?;
     }
     let mut outcome = Ok(());
     for record in surplus {
@@ -129,16 +136,16 @@ async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Res
 }
 
 async fn remove_surplus(engine: &Engine, receipt: &Receipt, store: &Store, is_good: bool) -> Result<()> {
-    if is_good && let Some(problem) = engine.archive_objection(receipt, Deleter::Schedule).await? {
+    if is_good && let Some(problem) = copies::archive_objection(engine, receipt, Deleter::Schedule).await? {
         return Err(problem);
     }
-    engine.remove_archive(&receipt.namespace, &receipt.id, store).await?;
-    engine
-        .record(
-            "its schedule",
-            &receipt.namespace,
-            format!("Pruned the archive {} from {}.", receipt.id, store.url),
-        )
-        .await;
+    catalog::remove_archive(engine, &receipt.namespace, &receipt.id, store).await?;
+    access::record_activity(
+        engine,
+        "its schedule",
+        &receipt.namespace,
+        format!("Pruned the archive {} from {}.", receipt.id, store.url),
+    )
+    .await;
     Ok(())
 }

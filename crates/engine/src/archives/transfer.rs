@@ -1,4 +1,4 @@
-//! An archive's bytes into and out of a store, in bounded memory.
+//! Streams an archive into and out of a store, in bounded memory.
 
 use std::{fs::File, io::Read};
 
@@ -14,38 +14,38 @@ use ring::digest::{Context, SHA256};
 use super::{
     multipart::PatientUpload,
     outage::{Failure, Outage, ride_out},
-    shelf::Shelf,
+    store_client::StoreClient,
 };
 use crate::Result;
 
 const MIB: u64 = 1 << 20;
 /// S3 takes 10,000 parts, and a volume may grow while it is read.
 const PARTS: u64 = 9000;
-/// Parts on their way to the store, beside the one being filled.
+/// How many bytes may be on their way to the store, apart from the part that is being filled.
 const IN_FLIGHT_BYTES: u64 = 24 * MIB;
 
-/// Dropped unfinished, it removes what it has sent.
+/// An upload of one file. If it is dropped unfinished, it removes the parts that it has sent.
 pub(super) struct Upload<'a> {
-    shelf: &'a Shelf,
+    client: &'a StoreClient,
     parts: Option<WriteMultipart>,
     in_flight: usize,
 }
 
 impl Upload<'_> {
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<()> {
+    pub(super) async fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let Some(parts) = &mut self.parts else { return Ok(()) };
         parts
             .wait_for_capacity(self.in_flight)
             .await
-            .map_err(|error| self.shelf.problem("write to", &error))?;
+            .map_err(|error| self.client.problem("write to", &error))?;
         parts.write(bytes);
         Ok(())
     }
 
-    /// Returns once the store has it on disk.
-    pub async fn finish(mut self) -> Result<()> {
+    /// Completes the upload, and returns once the store has the file on disk.
+    pub(super) async fn finish(mut self) -> Result<()> {
         let Some(parts) = self.parts.take() else { return Ok(()) };
-        parts.finish().await.map(drop).map_err(|error| self.shelf.problem("write to", &error))
+        parts.finish().await.map(drop).map_err(|error| self.client.problem("write to", &error))
     }
 }
 
@@ -57,9 +57,9 @@ impl Drop for Upload<'_> {
     }
 }
 
-/// Goes on from where it was, whenever the store has been away.
+/// A download of one file. After an outage of the store, it resumes at the same offset.
 pub(super) struct Download<'a> {
-    shelf: &'a Shelf,
+    client: &'a StoreClient,
     receipt: &'a Receipt,
     volume: &'a ArchivedVolume,
     offset: u64,
@@ -67,7 +67,7 @@ pub(super) struct Download<'a> {
 }
 
 impl<'a> Download<'a> {
-    pub async fn next(&mut self) -> Result<Option<Bytes>> {
+    pub(super) async fn next(&mut self) -> Result<Option<Bytes>> {
         let mut outage = Outage::default();
         loop {
             let outcome = self.try_once().await;
@@ -82,7 +82,7 @@ impl<'a> Download<'a> {
         let mut pieces = match self.pieces.take() {
             Some(pieces) => pieces,
             None if self.offset >= self.volume.bytes.max(1) => return Ok(None),
-            None => Self::open(self.shelf, self.receipt, &self.volume.file, self.offset).await?,
+            None => Self::open(self.client, self.receipt, &self.volume.file, self.offset).await?,
         };
         let piece = pieces.try_next().await?;
         self.offset += piece.as_ref().map_or(0, |piece| piece.len() as u64);
@@ -91,30 +91,31 @@ impl<'a> Download<'a> {
     }
 
     async fn open(
-        shelf: &'a Shelf,
+        client: &'a StoreClient,
         receipt: &Receipt,
         file: &str,
         offset: u64,
     ) -> Result<BoxStream<'a, Result<Bytes>>> {
         let options =
             GetOptions { range: (offset > 0).then_some(GetRange::Offset(offset)), ..GetOptions::default() };
-        let found =
-            shelf.ask("read from", shelf.objects.get_opts(&shelf.file(&receipt.id, file), options)).await?;
+        let found = client
+            .ask("read from", client.objects.get_opts(&client.file(&receipt.id, file), options))
+            .await?;
         match found.map(|found| found.payload) {
-            None => Err(shelf.lack(receipt, file).await),
+            None => Err(client.lack(receipt, file).await),
             Some(GetResultPayload::Stream(bytes)) => {
-                Ok(bytes.map_err(|error| shelf.problem("read from", &error)).boxed())
+                Ok(bytes.map_err(|error| client.problem("read from", &error)).boxed())
             }
             Some(GetResultPayload::File(file, _)) => {
-                Ok(chunks(file).map_err(|error| shelf.problem("read from", &error)).boxed())
+                Ok(chunks(file).map_err(|error| client.problem("read from", &error)).boxed())
             }
         }
     }
 }
 
-impl Shelf {
-    /// `data_bytes` is about how much will be compressed into it, if that is known.
-    pub async fn upload(&self, path: &Path, data_bytes: Option<u64>) -> Result<Upload<'_>> {
+impl StoreClient {
+    /// Starts an upload. `data_bytes` is the approximate size before compression, and sets the part size.
+    pub(super) async fn upload(&self, path: &Path, data_bytes: Option<u64>) -> Result<Upload<'_>> {
         let part = match data_bytes {
             _ if self.folder.is_some() => 4 * MIB,
             Some(bytes) => (bytes / PARTS).max(8 * MIB),
@@ -127,15 +128,16 @@ impl Shelf {
             None => self.insist("write to", self.objects.put_multipart(path)).await?,
         };
         let parts = Some(WriteMultipart::new_with_chunk_size(upload, part as usize));
-        Ok(Upload { shelf: self, parts, in_flight: (IN_FLIGHT_BYTES / part).max(1) as usize })
+        Ok(Upload { client: self, parts, in_flight: (IN_FLIGHT_BYTES / part).max(1) as usize })
     }
 
-    pub fn download<'a>(&'a self, receipt: &'a Receipt, volume: &'a ArchivedVolume) -> Download<'a> {
-        Download { shelf: self, receipt, volume, offset: 0, pieces: None }
+    pub(super) fn download<'a>(&'a self, receipt: &'a Receipt, volume: &'a ArchivedVolume) -> Download<'a> {
+        Download { client: self, receipt, volume, offset: 0, pieces: None }
     }
 
-    /// Reads all of it, and fails unless it is as its receipt says. `read` is told of each piece's length.
-    pub async fn verify(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
+    /// Reads the whole archive, and fails unless it matches its receipt. `read` is called with each piece's
+    /// length.
+    pub(super) async fn verify(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
         ride_out(|| self.check_sizes(receipt)).await?;
         for volume in &receipt.volumes {
             let (mut pieces, mut digest) = (self.download(receipt, volume), Context::new(&SHA256));
@@ -154,7 +156,7 @@ impl Shelf {
     }
 }
 
-/// From the disk itself, and a few chunks ahead of the reader.
+/// Reads a file from the disk and not the page cache, staying a few chunks ahead of the consumer.
 fn chunks(file: File) -> impl futures::Stream<Item = std::io::Result<Bytes>> {
     let (send, mut receive) = tokio::sync::mpsc::channel(4);
     tokio::task::spawn_blocking(move || {

@@ -11,14 +11,16 @@ use kube::config::{Cluster, Kubeconfig};
 
 use crate::Result;
 
-/// In the order of k3s's own kubectl: the server's file, a rootless server's, and only then kubectl's.
+/// The kubeconfig paths in the order that k3s's kubectl tries them: the server's, a rootless server's, and
+/// then `~/.kube/config`.
 pub(super) fn usual_places() -> Vec<PathBuf> {
     let home = std::env::home_dir();
     let in_home = home.iter().flat_map(|home| [".kube/k3s.yaml", ".kube/config"].map(|name| home.join(name)));
     ["/etc/rancher/k3s/k3s.yaml".into()].into_iter().chain(in_home).collect()
 }
 
-/// The first that this user may read and that has `context`. Absent if there is no file at all.
+/// Chooses the first file that this user may read and that has `context`. Returns `None` if none of them
+/// exists.
 pub(super) fn choose<'a>(places: &'a [PathBuf], context: Option<&str>) -> Result<Option<&'a PathBuf>> {
     let is_barred =
         |path: &&PathBuf| File::open(path).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied);
@@ -36,7 +38,7 @@ pub(super) fn choose<'a>(places: &'a [PathBuf], context: Option<&str>) -> Result
             Err(Problem::new(Reason::Invalid, format!("You may not read {}.", path.display()), remedy))
         });
     };
-    // A kubectl that is not k3s's would use the last.
+    // A standard kubectl would use the last file, so warn if that names another server.
     if let Some(last) =
         readable.last().filter(|last| server(last).is_some_and(|it| Some(it) != server(chosen)))
     {
@@ -48,7 +50,7 @@ pub(super) fn choose<'a>(places: &'a [PathBuf], context: Option<&str>) -> Result
     Ok(Some(chosen))
 }
 
-/// Of `context`, or else of the current one.
+/// Returns the cluster of `context`, or else that of the current context.
 pub(super) fn cluster_of<'a>(config: &'a mut Kubeconfig, context: Option<&str>) -> Option<&'a mut Cluster> {
     let name = context.or(config.current_context.as_deref())?;
     let context = config.contexts.iter().find(|it| it.name == name)?.context.as_ref()?;

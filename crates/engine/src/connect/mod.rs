@@ -22,7 +22,8 @@ const ABOUT_A_PROXY: &str = "Check that the cluster is up, and that the proxy an
 
 #[derive(Clone, Debug, Default)]
 pub struct Connection {
-    /// Otherwise `KUBECONFIG`, k3s's own files, `~/.kube/config` and the pod's service account, in that order.
+    /// The file to use. By default Drover tries `KUBECONFIG`, k3s's own files, `~/.kube/config` and the pod's
+    /// service account, in that order.
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
 }
@@ -32,7 +33,8 @@ pub(crate) struct Connected {
     pub cluster_name: String,
     pub cluster_id: Option<String>,
     pub default_namespace: String,
-    /// Absent in a pod, whose address for the server works only inside the cluster.
+    /// The API server's URL. It is `None` in a pod, whose address for the server works only inside the
+    /// cluster.
     pub server_url: Option<String>,
 }
 
@@ -71,7 +73,8 @@ impl Connection {
         })
     }
 
-    /// With its context's name. A pod reaches its own cluster through no proxy.
+    /// Loads the configuration, with its context's name and its proxy. A pod reaches its own cluster through
+    /// no proxy.
     async fn config(&self) -> Result<(Config, Option<String>, Option<Intercept>)> {
         let (named, context) = (self.named_paths(), self.context.as_deref());
         let paths = named.clone().unwrap_or_else(kubeconfig::usual_places);
@@ -114,7 +117,7 @@ impl Connection {
     }
 }
 
-/// Absent under the rights that an older chart gave.
+/// Returns the UID of `kube-system`, or `None` if an older chart did not grant the right to read it.
 async fn cluster_id(client: &Client) -> Result<Option<String>> {
     let namespaces = Api::<Namespace>::all(client.clone());
     match error::call("read the namespace kube-system", namespaces.get("kube-system")).await {
@@ -123,12 +126,10 @@ async fn cluster_id(client: &Client) -> Result<Option<String>> {
     }
 }
 
-impl Engine {
-    /// Who the cluster takes this process for, to be recorded with what it asks for.
-    pub async fn user(&self) -> String {
-        let review = self.create::<SelfSubjectReview>(&serde_json::json!({})).await.ok();
-        review.and_then(|review| review.status?.user_info?.username).unwrap_or_else(|| "unknown".into())
-    }
+/// Asks the API server for this process's user name, which is recorded with its requests.
+pub async fn current_user(engine: &Engine) -> String {
+    let review = engine.create::<SelfSubjectReview>(&serde_json::json!({})).await.ok();
+    review.and_then(|review| review.status?.user_info?.username).unwrap_or_else(|| "unknown".into())
 }
 
 fn unusable(cause: &dyn std::error::Error) -> Problem {

@@ -13,7 +13,8 @@ use kube::config::Cluster;
 
 use crate::Result;
 
-/// The cluster's `proxy-url`. What kube would stumble over is replaced, so that [`choose`] can judge it.
+/// Returns the cluster's `proxy-url`. A malformed URL is replaced with a dummy so that kube accepts the file,
+/// and [`choose`] reports it later.
 pub(super) fn take_from(cluster: &mut Cluster) -> Option<String> {
     let own = cluster.proxy_url.clone();
     let variables = ["HTTPS_PROXY", "https_proxy"].into_iter().filter_map(|name| std::env::var(name).ok());
@@ -29,7 +30,7 @@ pub(super) fn take_from(cluster: &mut Cluster) -> Option<String> {
     own
 }
 
-/// `proxy_url` is the kubeconfig's, which holds whatever the environment says.
+/// Chooses the proxy for `server`. `proxy_url` comes from the kubeconfig, and overrides the environment.
 pub(super) fn choose(
     server: &Uri,
     proxy_url: Option<String>,

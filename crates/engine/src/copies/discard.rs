@@ -1,4 +1,4 @@
-//! An admin's wish to delete a kept copy or an archive.
+//! An admin's request to delete a kept copy or an archive.
 
 use drover_model::{
     Key, Problem, Reason, Timestamp, archive::Receipt, copies::Deleter, kept::KeptCopy, names, units, view,
@@ -6,7 +6,8 @@ use drover_model::{
 use k8s_openapi::api::core::v1::PersistentVolume;
 use serde_json::json;
 
-use crate::{Engine, Result, executors};
+use super::{adopt, kept_copy, sight};
+use crate::{Engine, Result, access, executors};
 
 /// What to do with a copy that turns out to be the last within reach.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,8 @@ impl LastCopy {
         if is_confirmed { Self::Delete } else { Self::Refuse }
     }
 
-    /// Returns whether an objection was passed. `command` is what asked for the deletion.
+    /// Fails with the objection unless the admin has confirmed, and returns whether one was overridden.
+    /// `command` is quoted in the remedy.
     fn passes(self, objection: Option<Problem>, command: &str) -> Result<bool> {
         match objection {
             Some(problem) if self == Self::Refuse => {
@@ -35,96 +37,101 @@ impl LastCopy {
     }
 }
 
-impl Engine {
-    /// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
-    pub async fn discard(&self, volume: &str, last: LastCopy, by: &str) -> Result<KeptCopy> {
-        let copy = self.kept_copy(volume)?;
-        let is_last = self.check_discard(&copy, last).await?;
-        self.mark_discarded(volume, is_last, by).await
-    }
+/// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
+pub async fn discard(engine: &Engine, volume: &str, last: LastCopy, by: &str) -> Result<KeptCopy> {
+    let copy = kept_copy(engine, volume)?;
+    let is_last = check_discard(engine, &copy, last).await?;
+    mark_discarded(engine, volume, is_last, by).await
+}
 
-    /// Discards every copy that one move has left, or none.
-    pub async fn discard_source(&self, migration: &Key, last: LastCopy, by: &str) -> Result<Vec<KeptCopy>> {
-        let view =
-            self.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
-        if view.kept.is_empty() {
-            let phase = view.migration.status.phase;
-            let message = format!("The migration {} is {phase:?} and has no kept copy.", migration.name);
-            let remedy =
-                format!("List the kept copies with `drover copies list -n {}`.", migration.namespace);
-            return Err(Problem::new(Reason::WrongPhase, message, remedy));
+/// Discards every copy that one move has left, or none.
+pub async fn discard_source(
+    engine: &Engine,
+    migration: &Key,
+    last: LastCopy,
+    by: &str,
+) -> Result<Vec<KeptCopy>> {
+    let view =
+        engine.read(|cluster| cluster.migration(migration).map(|found| view::migration(cluster, found)))?;
+    if view.kept.is_empty() {
+        let phase = view.migration.status.phase;
+        let message = format!("The migration {} is {phase:?} and has no kept copy.", migration.name);
+        let remedy = format!("List the kept copies with `drover copies list -n {}`.", migration.namespace);
+        return Err(Problem::new(Reason::WrongPhase, message, remedy));
+    }
+    let mut are_last = Vec::new();
+    for copy in &view.kept {
+        are_last.push(check_discard(engine, copy, last).await?);
+    }
+    let marks = view
+        .kept
+        .iter()
+        .zip(are_last)
+        .map(|(copy, is_last)| mark_discarded(engine, &copy.volume, is_last, by));
+    futures::future::try_join_all(marks).await
+}
+
+/// Fails if the copy must stay. Returns whether it is the last reachable copy, whose deletion the admin
+/// has confirmed.
+async fn check_discard(engine: &Engine, copy: &KeptCopy, last: LastCopy) -> Result<bool> {
+    copy.in_use.clone().map_or(Ok(()), Err)?;
+    let objection = sight::deletion_objection(engine, &copy.claim, &copy.volume, Deleter::Anyone).await?;
+    last.passes(objection, &format!("drover copies discard {}", copy.volume))
+}
+
+/// Marks the copy as due for deletion. Unless `is_last`, the engine looks for a better copy again just
+/// before it deletes.
+async fn mark_discarded(engine: &Engine, volume: &str, is_last: bool, by: &str) -> Result<KeptCopy> {
+    let copy = kept_copy(engine, volume)?;
+    let meta = adopt::volume_named(engine, volume)?.meta;
+    let mut patch = match meta.label(names::KEPT_LABEL) {
+        None => executors::writes::parked(&copy.parking(meta.version(), Timestamp::now())),
+        Some(_) => json!({}),
+    };
+    // The deadline is in the past, so that it is due even on an engine whose clock is behind.
+    let due = units::after(Timestamp::now(), -600.0);
+    let annotations = &mut patch["metadata"]["annotations"];
+    (annotations[names::DISCARD_AT], annotations[names::REQUESTED_BY]) = (json!(due), json!(by));
+    annotations[names::CLEARED] =
+        json!(is_last.then(|| format!("{by} confirmed that it is the last reachable copy")));
+    annotations[names::DELETION_BLOCKER].take();
+    engine.patch::<PersistentVolume>(&meta.version(), patch).await?;
+    let which = if is_last { "last reachable copy" } else { "copy" };
+    access::record_activity(
+        engine,
+        by,
+        &copy.claim.namespace,
+        format!("Discarded the {which} of {} on {}.", copy.claim, copy.node),
+    )
+    .await;
+    Ok(KeptCopy { discard_at: Some(due), ..copy })
+}
+
+/// Returns the reason why a good, recorded archive must not be deleted, if there is one.
+pub(crate) async fn archive_objection(
+    engine: &Engine,
+    receipt: &Receipt,
+    deleter: Deleter,
+) -> Result<Option<Problem>> {
+    for volume in &receipt.volumes {
+        let claim = Key::new(&receipt.namespace, &volume.claim);
+        if let Some(problem) = sight::deletion_objection(engine, &claim, &receipt.id, deleter).await? {
+            return Ok(Some(problem));
         }
-        let mut are_last = Vec::new();
-        for copy in &view.kept {
-            are_last.push(self.check_discard(copy, last).await?);
-        }
-        let marks = view
-            .kept
-            .iter()
-            .zip(are_last)
-            .map(|(copy, is_last)| self.mark_discarded(&copy.volume, is_last, by));
-        futures::future::try_join_all(marks).await
     }
+    Ok(None)
+}
 
-    /// Returns whether it is the last, and is to go all the same.
-    async fn check_discard(&self, copy: &KeptCopy, last: LastCopy) -> Result<bool> {
-        copy.in_use.clone().map_or(Ok(()), Err)?;
-        let objection = self.objection(&copy.claim, &copy.volume, Deleter::Anyone).await?;
-        last.passes(objection, &format!("drover copies discard {}", copy.volume))
-    }
-
-    /// Unless it is the last, the engine looks for the better copy again just before it deletes.
-    async fn mark_discarded(&self, volume: &str, is_last: bool, by: &str) -> Result<KeptCopy> {
-        let copy = self.kept_copy(volume)?;
-        let meta = self.volume_named(volume)?.meta;
-        let mut patch = match meta.label(names::KEPT_LABEL) {
-            None => executors::writes::parked(&copy.parking(meta.version(), Timestamp::now())),
-            Some(_) => json!({}),
-        };
-        // A moment ago, so that it is due even on an engine whose clock is behind.
-        let due = units::after(Timestamp::now(), -600.0);
-        let annotations = &mut patch["metadata"]["annotations"];
-        (annotations[names::DISCARD_AT], annotations[names::REQUESTED_BY]) = (json!(due), json!(by));
-        annotations[names::CLEARED] =
-            json!(is_last.then(|| format!("{by} confirmed that it is the last reachable copy")));
-        annotations[names::DELETION_BLOCKER].take();
-        self.patch::<PersistentVolume>(&meta.version(), patch).await?;
-        let which = if is_last { "last reachable copy" } else { "copy" };
-        self.record(
-            by,
-            &copy.claim.namespace,
-            format!("Discarded the {which} of {} on {}.", copy.claim, copy.node),
-        )
-        .await;
-        Ok(KeptCopy { discard_at: Some(due), ..copy })
-    }
-
-    /// Why a good archive that the cluster has a record of must not be deleted.
-    pub(crate) async fn archive_objection(
-        &self,
-        receipt: &Receipt,
-        deleter: Deleter,
-    ) -> Result<Option<Problem>> {
-        for volume in &receipt.volumes {
-            let claim = Key::new(&receipt.namespace, &volume.claim);
-            if let Some(problem) = self.objection(&claim, &receipt.id, deleter).await? {
-                return Ok(Some(problem));
-            }
-        }
-        Ok(None)
-    }
-
-    pub(crate) async fn check_archive_deletion(
-        &self,
-        receipt: &Receipt,
-        is_recorded: bool,
-        last: LastCopy,
-    ) -> Result<()> {
-        let objection = match is_recorded {
-            true => self.archive_objection(receipt, Deleter::Anyone).await?,
-            false => self.read(|cluster| drover_model::copies::unrecorded_objection(cluster, receipt)),
-        };
-        last.passes(objection, &format!("drover archive delete -n {} {}", receipt.namespace, receipt.id))
-            .map(drop)
-    }
+pub(crate) async fn check_archive_deletion(
+    engine: &Engine,
+    receipt: &Receipt,
+    is_recorded: bool,
+    last: LastCopy,
+) -> Result<()> {
+    let objection = match is_recorded {
+        true => archive_objection(engine, receipt, Deleter::Anyone).await?,
+        false => engine.read(|cluster| drover_model::copies::unrecorded_objection(cluster, receipt)),
+    };
+    last.passes(objection, &format!("drover archive delete -n {} {}", receipt.namespace, receipt.id))
+        .map(drop)
 }

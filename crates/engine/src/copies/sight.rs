@@ -1,4 +1,4 @@
-//! Seeing that a copy is really there, which every deletion waits for.
+//! Checks that a copy really exists. Every deletion waits for such a check of a better copy.
 
 use drover_model::{
     Key, Migration, Problem, Reason, Timestamp, archive,
@@ -7,65 +7,66 @@ use drover_model::{
     effects::{self, Outcome},
 };
 
-use crate::{Engine, Result, migrations::is_passing};
+use crate::{Engine, Result, archives, install, kubelet, migrations::is_passing, pods};
 
-impl Engine {
-    /// Why the claim's copy `id` must not be deleted, by looks that are all made now.
-    pub(crate) async fn objection(&self, claim: &Key, id: &str, deleter: Deleter) -> Result<Option<Problem>> {
-        self.0.index.write(|cluster| cluster.inspections.clear());
-        loop {
-            match self.read(|cluster| copies::may_delete(cluster, claim, id, deleter, Timestamp::now())) {
-                Verdict::Safe(_) => return Ok(None),
-                Verdict::Last(problem) => return Ok(Some(problem)),
-                Verdict::Inspect(location) => drop(self.inspect(&location).await?),
-            }
+/// Returns the reason why the claim's copy `id` must not be deleted, if there is one. Every other copy that
+/// matters is checked now.
+pub(crate) async fn deletion_objection(
+    engine: &Engine,
+    claim: &Key,
+    id: &str,
+    deleter: Deleter,
+) -> Result<Option<Problem>> {
+    engine.0.index.write(|cluster| cluster.inspections.clear());
+    loop {
+        match engine.read(|cluster| copies::may_delete(cluster, claim, id, deleter, Timestamp::now())) {
+            Verdict::Safe(_) => return Ok(None),
+            Verdict::Last(problem) => return Ok(Some(problem)),
+            Verdict::Inspect(location) => drop(inspect(engine, &location).await?),
         }
     }
+}
 
-    /// Notes in the index what is there. Fails only if the API server is in the way, which says nothing of the copy.
-    pub(crate) async fn inspect(&self, location: &CopyLocation) -> Result<Outcome> {
-        let seen = match location {
-            CopyLocation::Folder { node, path, .. } => self.look_at_folder(node, path).await?,
-            CopyLocation::Archive { record, .. } => match self.look_at_archive(record).await {
-                Ok(()) => Inspection::default(),
-                Err(problem) => {
-                    unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.')))
-                }
-            },
-        };
-        let outcome = Outcome::Inspected(location.id().into(), Inspection { at: Timestamp::now(), ..seen });
-        self.0.index.write(|cluster| effects::remember(cluster, &outcome));
-        Ok(outcome)
-    }
-
-    pub(super) async fn look_at_folder(&self, node: &str, path: &str) -> Result<Inspection> {
-        if self.is_silent(node).await? {
-            return Ok(unseen(format!("is out of reach, since {node} does not answer")));
-        }
-        self.install_namespace().await?;
-        Ok(match self.probe_folder(node, path).await {
-            Ok(Some(found)) => Inspection {
-                files_and_bytes: Some((found.files, found.allocated_bytes.max(found.apparent_bytes))),
-                folder_id: found.folder_id,
-                ..Inspection::default()
-            },
-            // It has too many files to count, and so is there.
-            Ok(None) => Inspection::default(),
-            Err(problem) if problem.reason == Reason::NotFound => {
-                unseen(format!("has lost its folder {path}"))
-            }
-            Err(problem) if is_passing(&problem) => return Err(problem),
+/// Checks one copy, and notes the result in the index. Fails only on an API server error, which says nothing
+/// about the copy.
+pub(crate) async fn inspect(engine: &Engine, location: &CopyLocation) -> Result<Outcome> {
+    let seen = match location {
+        CopyLocation::Folder { node, path, .. } => look_at_folder(engine, node, path).await?,
+        CopyLocation::Archive { record, .. } => match look_at_archive(engine, record).await {
+            Ok(()) => Inspection::default(),
             Err(problem) => unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.'))),
-        })
-    }
+        },
+    };
+    let outcome = Outcome::Inspected(location.id().into(), Inspection { at: Timestamp::now(), ..seen });
+    engine.0.index.write(|cluster| effects::remember(cluster, &outcome));
+    Ok(outcome)
+}
 
-    async fn look_at_archive(&self, record: &Migration) -> Result<()> {
-        let receipt = archive::good(record).or(record.status.restored_from.as_ref());
-        let (receipt, store) = receipt.zip(record.spec.store()).ok_or_else(|| {
-            Problem::new(Reason::NotFound, "Its record has no receipt.", "Take another archive.")
-        })?;
-        self.check_presence(store, &receipt.namespace, &receipt.id).await
+pub(super) async fn look_at_folder(engine: &Engine, node: &str, path: &str) -> Result<Inspection> {
+    if kubelet::is_silent(engine, node).await? {
+        return Ok(unseen(format!("is out of reach, since {node} does not answer")));
     }
+    install::install_namespace(engine).await?;
+    Ok(match pods::probe_folder(engine, node, path).await {
+        Ok(Some(found)) => Inspection {
+            files_and_bytes: Some((found.files, found.allocated_bytes.max(found.apparent_bytes))),
+            folder_id: found.folder_id,
+            ..Inspection::default()
+        },
+        // The walk timed out, so the folder exists and has many files.
+        Ok(None) => Inspection::default(),
+        Err(problem) if problem.reason == Reason::NotFound => unseen(format!("has lost its folder {path}")),
+        Err(problem) if is_passing(&problem) => return Err(problem),
+        Err(problem) => unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.'))),
+    })
+}
+
+async fn look_at_archive(engine: &Engine, record: &Migration) -> Result<()> {
+    let receipt = archive::good(record).or(record.status.restored_from.as_ref());
+    let (receipt, store) = receipt.zip(record.spec.store()).ok_or_else(|| {
+        Problem::new(Reason::NotFound, "Its record has no receipt.", "Take another archive.")
+    })?;
+    archives::check_presence(engine, store, &receipt.namespace, &receipt.id).await
 }
 
 fn unseen(fault: String) -> Inspection {

@@ -11,50 +11,48 @@ use crate::{
     index::Indexed,
 };
 
-/// No object has it. An apply with it conflicts with any that exists, and otherwise creates one.
+/// A resourceVersion that no object has. An apply with it conflicts with any existing object, and otherwise
+/// creates one.
 const NO_VERSION: &str = "1";
 
 pub(super) enum Target<'a> {
-    /// It fails with [`Reason::Conflict`] if anything has the name, so nothing is ever adopted.
+    /// Creates the object. Fails with [`Reason::Conflict`] if the name is taken, so nothing is ever adopted.
     New,
-    /// As `New`, and stores nothing.
+    /// Like `New`, but stores nothing.
     DryRun,
     Existing(&'a Version),
 }
 
-impl Engine {
-    pub(super) async fn apply<K: Indexed>(&self, mut manifest: Value, target: Target<'_>) -> Result<K> {
-        let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default().to_owned();
-        let key = Key::new(field("namespace"), field("name"));
-        let mut params = PatchParams::apply(FIELD_MANAGER).force();
-        params.dry_run = matches!(target, Target::DryRun);
-        match target {
-            Target::Existing(version) => pin(&mut manifest, version),
-            Target::New | Target::DryRun => manifest["metadata"]["resourceVersion"] = json!(NO_VERSION),
-        }
-        let request = api::requests::<K>(&key.namespace).patch(&key.name, &params, &Patch::Apply(manifest));
-        let applied = self.send(&format!("apply the {} {key}", K::kind(&())), request).await?;
-        if !params.dry_run {
-            self.0.index.refresh(&applied);
-        }
-        Ok(applied)
+pub(super) async fn apply<K: Indexed>(engine: &Engine, mut manifest: Value, target: Target<'_>) -> Result<K> {
+    let field = |name: &str| manifest["metadata"][name].as_str().unwrap_or_default().to_owned();
+    let key = Key::new(field("namespace"), field("name"));
+    let mut params = PatchParams::apply(FIELD_MANAGER).force();
+    params.dry_run = matches!(target, Target::DryRun);
+    match target {
+        Target::Existing(version) => pin(&mut manifest, version),
+        Target::New | Target::DryRun => manifest["metadata"]["resourceVersion"] = json!(NO_VERSION),
     }
+    let request = api::requests::<K>(&key.namespace).patch(&key.name, &params, &Patch::Apply(manifest));
+    let applied = engine.send(&format!("apply the {} {key}", K::kind(&())), request).await?;
+    if !params.dry_run {
+        engine.0.index.refresh(&applied);
+    }
+    Ok(applied)
+}
 
-    pub(super) async fn apply_status<K: Indexed>(
-        &self,
-        version: &Version,
-        status: &impl Serialize,
-    ) -> Result<()> {
-        let (key, kind) = (&version.key, K::kind(&()));
-        let mut manifest = json!({ "apiVersion": K::api_version(&()), "kind": kind, "status": status });
-        pin(&mut manifest, version);
-        let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(manifest));
-        let request =
-            api::requests::<K>(&key.namespace).patch_subresource("status", &key.name, &params, &patch);
-        let applied: K = self.send(&format!("report on the {kind} {key}"), request).await?;
-        self.0.index.refresh(&applied);
-        Ok(())
-    }
+pub(super) async fn apply_status<K: Indexed>(
+    engine: &Engine,
+    version: &Version,
+    status: &impl Serialize,
+) -> Result<()> {
+    let (key, kind) = (&version.key, K::kind(&()));
+    let mut manifest = json!({ "apiVersion": K::api_version(&()), "kind": kind, "status": status });
+    pin(&mut manifest, version);
+    let (params, patch) = (PatchParams::apply(FIELD_MANAGER).force(), Patch::Apply(manifest));
+    let request = api::requests::<K>(&key.namespace).patch_subresource("status", &key.name, &params, &patch);
+    let applied: K = engine.send(&format!("report on the {kind} {key}"), request).await?;
+    engine.0.index.refresh(&applied);
+    Ok(())
 }
 
 fn pin(manifest: &mut Value, version: &Version) {
@@ -62,7 +60,8 @@ fn pin(manifest: &mut Value, version: &Version) {
     manifest["metadata"]["resourceVersion"] = json!(version.resource_version);
 }
 
-/// Tells a manifest that the API server will never take from a refusal that may pass.
+/// Turns the API server's refusal of an invalid manifest into `Reason::Invalid`, so that it is not retried.
+/// Other problems are unchanged.
 pub(super) fn judged(problem: Problem) -> Problem {
     const SIGNS: [&str; 4] = [
         " is invalid: ",
@@ -76,7 +75,8 @@ pub(super) fn judged(problem: Problem) -> Problem {
     }
 }
 
-/// The API server may quote the whole object before it names an unknown field, and remarks on rules that it skipped.
+/// Shortens a refusal. The API server may quote the whole object before it names an unknown field, and
+/// remarks on rules that it skipped.
 fn briefly(message: &str) -> String {
     if let Some(((what, _), (_, cause))) =
         message.split_once(": ").zip(message.rsplit_once("strict decoding error: "))

@@ -15,9 +15,13 @@ use k8s_openapi::api::{
 use kube::{Api, ResourceExt, api::DeleteParams};
 use serde_json::{Value, json};
 
-use super::{MicroserviceResource, apply::Target, reconciler::Reconciled};
+use super::{
+    MicroserviceResource,
+    apply::{self, Target},
+    reconciler::Reconciled,
+};
 use crate::{
-    Engine, Result, error,
+    Engine, Result, error, events,
     index::{Indexed, facts::clone_set::CloneSetResource},
 };
 
@@ -88,12 +92,13 @@ fn manifest(wanted: &Wanted) -> Value {
     serde_json::from_str(&wanted.manifest).unwrap_or_default()
 }
 
-/// Returns the child's generation.
+/// Applies the child, and returns its generation.
 async fn apply<K: Indexed>(engine: &Engine, wanted: &Wanted, target: Target<'_>) -> Result<i64> {
-    Ok(engine.apply::<K>(manifest(wanted), target).await?.meta().generation.unwrap_or(0))
+    Ok(apply::apply::<K>(engine, manifest(wanted), target).await?.meta().generation.unwrap_or(0))
 }
 
-/// Validation and admission come before the check that the name is free.
+/// Dry-runs the creation of a replacement. A name conflict counts as success, because validation and
+/// admission come before that check.
 async fn rehearse_replacement<K: Indexed>(engine: &Engine, wanted: &Wanted) -> Result<()> {
     match engine.post::<K>(&manifest(wanted), true).await {
         Err(problem) if problem.reason == Reason::Conflict && problem.message.contains("already exists") => {
@@ -121,7 +126,7 @@ async fn remove(engine: &Engine, owner: &Meta, child: &Child, status: &mut Micro
             let message =
                 format!("Deleted the {:?} {}, and none of its claims.", child.kind, child.version.key.name);
             let headline = Headline { reason: "ChildDeleted", message: &message, is_warning: false };
-            engine.publish("Microservice", owner, "Reconcile", headline).await;
+            events::publish(engine, "Microservice", owner, "Reconcile", headline).await;
         }
     }
     Ok(())
@@ -136,7 +141,8 @@ async fn delete<K: Indexed>(engine: &Engine, child: &Version, pods_first: bool) 
         .await
 }
 
-/// It asks past the index, which may not have a claim that is new.
+/// Removes the child from its claims' owners. It lists them from the API server, since the index may lack a
+/// new claim.
 async fn disown_claims(engine: &Engine, child: &Version) -> Result<()> {
     let claims = Api::<PersistentVolumeClaim>::namespaced(engine.client(), &child.key.namespace);
     for claim in error::call("list claims", claims.list(&Default::default())).await? {

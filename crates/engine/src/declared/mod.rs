@@ -8,7 +8,7 @@ mod requests;
 mod resources;
 
 use futures::{FutureExt, future::BoxFuture};
-pub use requests::Declaration;
+pub use requests::{Declaration, declare, redeclare, undeclare};
 pub(crate) use resources::{
     MicroserviceResource, NfsVolumeResource, microservice_definition, nfs_volume_definition,
 };
@@ -16,7 +16,7 @@ pub(crate) use resources::{
 use self::reconciler::Reconciler;
 use crate::leader::Leader;
 
-/// It never returns. With nothing declared, it asks nothing of the API server.
+/// Reconciles both resources, and never returns. While nothing is declared, it makes no requests.
 pub(crate) fn reconcile(leader: &Leader) -> BoxFuture<'_, ((), ())> {
     let (volumes, services) =
         (Reconciler::<NfsVolumeResource>::new(leader), Reconciler::<MicroserviceResource>::new(leader));

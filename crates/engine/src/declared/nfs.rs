@@ -12,7 +12,11 @@ use drover_model::{
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use serde_json::json;
 
-use super::{NfsVolumeResource, apply::Target, reconciler::Reconciled};
+use super::{
+    NfsVolumeResource,
+    apply::{self, Target},
+    reconciler::Reconciled,
+};
 use crate::{Engine, Result, api::only_if_unchanged};
 
 impl Reconciled for NfsVolumeResource {
@@ -39,8 +43,12 @@ impl Reconciled for NfsVolumeResource {
             Action::Apply(manifest, over) => {
                 let target = over.as_ref().map_or(Target::New, Target::Existing);
                 match manifest["kind"] == "PersistentVolume" {
-                    true => engine.apply::<PersistentVolume>(manifest.clone(), target).await.map(drop),
-                    false => engine.apply::<PersistentVolumeClaim>(manifest.clone(), target).await.map(drop),
+                    true => {
+                        apply::apply::<PersistentVolume>(engine, manifest.clone(), target).await.map(drop)
+                    }
+                    false => apply::apply::<PersistentVolumeClaim>(engine, manifest.clone(), target)
+                        .await
+                        .map(drop),
                 }
             }
             Action::Retain(volume) => {

@@ -13,12 +13,12 @@ use drover_model::{
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 
-use super::apply::judged;
-use crate::{Engine, Result, error, index::Indexed, leader::Leader};
+use super::apply::{self, judged};
+use crate::{Engine, Result, error, events, index::Indexed, leader::Leader};
 
 const BATCH: usize = 64;
 const AT_ONCE: usize = 16;
-/// Also long enough for the index to show what a write has done.
+/// The first pause before a write is repeated. It is also long enough for the index to show the write.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
@@ -30,7 +30,7 @@ pub(super) trait Reconciled: Indexed {
     fn status_of(fact: &Self::Fact) -> &Self::Status;
     fn decide(survey: &Survey, fact: &Self::Fact) -> Verdict<Self::Status, Self::Action>;
 
-    /// It may add to the status what only the write could tell.
+    /// Makes the write. It may add to `status` what only the write's result can tell.
     fn perform(
         engine: &Engine,
         owner: &Meta,
@@ -41,7 +41,7 @@ pub(super) trait Reconciled: Indexed {
 
 pub(super) struct Reconciler<'a, K: Reconciled> {
     leader: &'a Leader,
-    /// By the resource's UID. Losing them only makes a write come sooner.
+    /// The latest attempts, keyed by the resource's UID. Losing them only makes a write come sooner.
     attempts: Mutex<HashMap<String, Attempt<K::Action>>>,
 }
 
@@ -57,21 +57,21 @@ struct Job<K: Reconciled> {
     meta: Meta,
     stored: K::Status,
     status: K::Status,
-    /// With the pause that follows it.
+    /// The write to make, and the pause before it may be repeated.
     action: Option<(K::Action, Duration)>,
 }
 
 impl<'a, K: Reconciled> Reconciler<'a, K> {
-    pub fn new(leader: &'a Leader) -> Self {
+    pub(super) fn new(leader: &'a Leader) -> Self {
         Self { leader, attempts: Mutex::default() }
     }
 
-    pub async fn run(self) {
+    pub(super) async fn run(self) {
         self.leader.repeat(|_| self.pass()).await;
     }
 
-    /// A step for every resource that needs one. Of many, the first are seen through first, so that Kubernetes
-    /// can start on them. It returns the first status that could not be written.
+    /// Takes one step for every resource that needs one. With many resources, the first batch is finished
+    /// first, so that Kubernetes can start on it. Returns the first failure to write a status.
     async fn pass(&self) -> Result<()> {
         loop {
             let mut jobs = self.leader.engine.read(|cluster| self.jobs(cluster));
@@ -135,14 +135,15 @@ impl<'a, K: Reconciled> Reconciler<'a, K> {
             return Ok(());
         }
         status.refresh_conditions(Timestamp::now());
-        let written = engine.apply_status::<K>(&meta.version(), &status).await;
+        let written = apply::apply_status::<K>(engine, &meta.version(), &status).await;
         if written.is_ok() && status.headline().reason != stored.headline().reason {
-            engine.publish(&K::kind(&()), &meta, "Reconcile", status.headline()).await;
+            events::publish(engine, &K::kind(&()), &meta, "Reconcile", status.headline()).await;
         }
         error::unless(Reason::NotFound, error::unless(Reason::Conflict, written))
     }
 
-    /// A job may have waited its turn for seconds, in which its resource or the Lease can have changed.
+    /// Whether the job is still valid. It may have waited for seconds, during which its resource or the Lease
+    /// can have changed.
     fn is_current(&self, meta: &Meta) -> bool {
         let latest =
             |cluster: &Cluster| K::all(cluster).0.get(&meta.key()).map(|fact| K::meta_of(fact).version());
@@ -155,7 +156,7 @@ impl<'a, K: Reconciled> Reconciler<'a, K> {
 }
 
 impl<Action> Attempt<Action> {
-    /// An invalid manifest stays so.
+    /// Whether the write should be repeated now. An invalid manifest is never retried.
     fn is_due(&self) -> bool {
         self.at.elapsed() >= self.pause
             && self.refusal.as_ref().is_none_or(|problem| problem.reason != Reason::Invalid)

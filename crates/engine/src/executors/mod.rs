@@ -10,7 +10,7 @@ use drover_model::{
 };
 
 use self::movers::Movers;
-use crate::{Engine, Result, migrations::Passes};
+use crate::{Engine, Result, archives, migrations::Passes};
 
 pub(crate) async fn execute(
     engine: &Engine,
@@ -23,10 +23,10 @@ pub(crate) async fn execute(
         Effect::Query(query) => queries::execute(engine, record, query).await,
         Effect::Mover(command) => Movers { engine, migration: record }.execute(command, passes).await,
         Effect::Store(StoreCommand::WriteReceipt) => {
-            engine.write_receipt(record).await.map(|()| Outcome::Done)
+            archives::write_receipt(engine, record).await.map(|()| Outcome::Done)
         }
         Effect::Store(StoreCommand::RemovePartialArchive) => {
-            engine.clear_archive(record).await;
+            archives::clear_archive(engine, record).await;
             Ok(Outcome::Done)
         }
     }

@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 
 use crate::{
     Engine, Result, error,
-    migrations::Passes,
-    pods::{DATA, Folder, HelperPod, MOVER},
+    migrations::{self, Passes},
+    pods::{self, DATA, Folder, HelperPod, MOVER},
 };
 
 const PORT: u16 = 7741;
@@ -34,7 +34,7 @@ pub(super) struct Movers<'a> {
 }
 
 impl Movers<'_> {
-    pub async fn execute(&self, command: &MoverCommand, passes: &mut Passes) -> Result<Outcome> {
+    pub(super) async fn execute(&self, command: &MoverCommand, passes: &mut Passes) -> Result<Outcome> {
         match command {
             MoverCommand::Create { volume, task, node, path } => {
                 self.create(*volume, *task, node, path).await?
@@ -49,9 +49,7 @@ impl Movers<'_> {
                 self.pull_images(pod, images, secrets).await?
             }
             MoverCommand::RenameFolder { path, names, .. } => {
-                return self
-                    .engine
-                    .name_folder(&self.migration.spec.target_node, path, names)
+                return migrations::name_folder(self.engine, &self.migration.spec.target_node, path, names)
                     .await
                     .map(Outcome::Renamed);
             }
@@ -98,7 +96,7 @@ impl Movers<'_> {
         let pod = Some(self.find(task, volume)?)
             .filter(|pod| pod.meta.uid == uid)
             .ok_or_else(|| gone("A mover"))?;
-        self.engine.install_mover(&pod).await?;
+        pods::install_mover(self.engine, &pod).await?;
         // With a store at the other end, each pass is a command of its own.
         if !has_peer {
             return Ok(());
@@ -108,10 +106,15 @@ impl Movers<'_> {
             let arguments = format!("receive --exclusive --listen [::]:{PORT}");
             (format!("{MOVER} keygen"), String::new(), arguments)
         } else {
-            let key = self
-                .engine
-                .exec(&receiver.meta.name, &format!("cat {KEY_FILE}"), &[], &[], COMMAND_LIMIT)
-                .await?;
+            let key = pods::exec(
+                self.engine,
+                &receiver.meta.name,
+                &format!("cat {KEY_FILE}"),
+                &[],
+                &[],
+                COMMAND_LIMIT,
+            )
+            .await?;
             let address: IpAddr =
                 receiver.ip.and_then(|ip| ip.parse().ok()).ok_or_else(|| gone("The receiver's address"))?;
             let arguments =
@@ -126,14 +129,13 @@ impl Movers<'_> {
             rm key.$$ arguments.$$"#
         );
         let arguments = format!("{arguments} --dir {DATA} --key-file {KEY_FILE}");
-        self.engine
-            .exec(&pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT)
+        pods::exec(self.engine, &pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT)
             .await
             .map(drop)
     }
 
     /// The end of each mover's log, as far as its node answers promptly.
-    pub async fn log(&self) -> Vec<String> {
+    pub(super) async fn log(&self) -> Vec<String> {
         let pods = Api::<core::Pod>::namespaced(self.engine.client(), names::NAMESPACE);
         let params =
             LogParams { tail_lines: Some(LOG_LINES), limit_bytes: Some(8192), ..LogParams::default() };

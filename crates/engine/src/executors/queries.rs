@@ -13,7 +13,13 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::Api;
 
 use super::movers::Movers;
-use crate::{Engine, Result, error, index::Indexed, migrations::claims};
+use crate::{
+    Engine, Result, archives, copies, error,
+    index::Indexed,
+    kubelet,
+    migrations::{self, claims},
+    pods,
+};
 
 const WALK_LIMIT: Duration = Duration::from_secs(300);
 /// The kubelet's Event has no reason of its own for this.
@@ -22,24 +28,26 @@ const MISSING_HOST_PATH: &str = "hostPath type check failed";
 pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) -> Result<Outcome> {
     let (namespace, source) = (&record.meta.namespace, &record.status.source_node);
     Ok(match query {
-        Query::Check { after_pass } => Outcome::Checked(engine.check(record, *after_pass).await?),
+        Query::Check { after_pass } => {
+            Outcome::Checked(migrations::check(engine, record, *after_pass).await?)
+        }
         Query::MeasureFolders { volume, tasks } => Outcome::Measured(
             try_join_all(tasks.iter().map(|task| usage(engine, record, *volume, *task))).await?,
         ),
         Query::LatestWarning { uid, .. } => {
             let warning =
                 |message: String| Warning { is_missing_folder: message.contains(MISSING_HOST_PATH), message };
-            Outcome::Warning(engine.latest_warning(uid).await?.map(warning))
+            Outcome::Warning(migrations::latest_warning(engine, uid).await?.map(warning))
         }
         Query::ListWriters => {
             // In this order, a pod that runs and has no object was deleted, and is not merely new.
-            let kubelet = engine.running_pods(source).await?;
+            let kubelet = kubelet::running_pods(engine, source).await?;
             let pods = Api::<Pod>::namespaced(engine.client(), namespace);
             let listed = error::call("list the workload's pods", pods.list(&Default::default())).await?;
             listed.iter().for_each(|pod| engine.0.index.refresh(pod));
             Outcome::Listed(listed.iter().map(Indexed::fact).collect(), kubelet)
         }
-        Query::AskKubelet => Outcome::Running(engine.running_pods(source).await?),
+        Query::AskKubelet => Outcome::Running(kubelet::running_pods(engine, source).await?),
         Query::ReadClaims => {
             let mut manifests = Vec::new();
             for volume in &record.status.volumes {
@@ -51,18 +59,18 @@ pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) 
         }
         Query::ReadMoverLog => Outcome::Log(Movers { engine, migration: record }.log().await),
         Query::CheckStore => {
-            Outcome::Store(engine.consult_store(record).await?.map(|found| found.map(Box::new)))
+            Outcome::Store(archives::consult_store(engine, record).await?.map(|found| found.map(Box::new)))
         }
-        Query::Inspect(location) => engine.inspect(location).await?,
+        Query::Inspect(location) => copies::inspect(engine, location).await?,
     })
 }
 
 async fn usage(engine: &Engine, record: &Migration, volume: usize, task: Task) -> Result<Option<Usage>> {
-    let Some(found) = engine.measure(&task.pod_name(record, volume), WALK_LIMIT).await? else {
+    let Some(found) = pods::measure(engine, &task.pod_name(record, volume), WALK_LIMIT).await? else {
         return Ok(None);
     };
     let reserve = match task {
-        Task::Receive => engine.reserve_of(&record.spec.target_node, found.capacity_bytes).await,
+        Task::Receive => kubelet::reserve_of(engine, &record.spec.target_node, found.capacity_bytes).await,
         _ => None,
     };
     Ok(Some(Usage {

@@ -23,9 +23,9 @@ use crate::{
     Engine, Result,
     api::{self, only_if_unchanged},
     archives::ArchiveResource,
-    error,
-    migrations::{MigrationResource, claims},
-    platforms,
+    copies, error,
+    migrations::{self, MigrationResource, claims},
+    nodes, platforms,
     pods::{Folder, HelperPod},
 };
 
@@ -114,9 +114,9 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             engine.delete::<PersistentVolume>(volume, only_if_unchanged(volume)).await
         }
         Write::CreateTwinVolume { like, name, path, holder, reclaim_policy } => {
-            engine.create_twin(holder, like, name, path, reclaim_policy).await
+            migrations::create_twin(engine, holder, like, name, path, reclaim_policy).await
         }
-        Write::GuardStaleFolders => engine.guard_stale_folders().await,
+        Write::GuardStaleFolders => copies::guard_stale_folders(engine).await,
 
         Write::CreateStagingClaim { name, owner, node, class, bytes, volume_type } => {
             // Naming the node makes the provisioner act without a pod or the scheduler.
@@ -196,7 +196,7 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             platforms::patch(engine, workload, patch, *if_idle).await
         }
 
-        Write::TakeOutOfService { node, by } => engine.take_out_of_service(node, by).await,
+        Write::TakeOutOfService { node, by } => nodes::take_out_of_service(engine, node, by).await,
         Write::EndDrain(node) => engine.patch::<Node>(node, crate::drain::ending()).await.map(drop),
     }
 }

@@ -40,7 +40,7 @@ pub(crate) async fn preflight(engine: &Engine, plan: &Plan, operation: Operation
     Ok(findings)
 }
 
-/// Absent if it cannot be told.
+/// Returns `None` if the setting cannot be read.
 async fn distribution_setting(engine: &Engine) -> Result<Option<Option<String>>> {
     let api = match engine.get::<Deployment>(&Key::new("felis", "felis-api")).await {
         Err(problem) if matches!(problem.reason, Reason::NotFound | Reason::Forbidden) => {

@@ -58,7 +58,7 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub async fn start(client: &Client) -> Result<(Arc<Self>, JoinSet<()>)> {
+    pub(crate) async fn start(client: &Client) -> Result<(Arc<Self>, JoinSet<()>)> {
         let index = Arc::new(Self {
             cluster: RwLock::default(),
             health: Mutex::default(),
@@ -95,19 +95,19 @@ impl Index {
         index.trouble().map_or(Ok((index, watches)), Err)
     }
 
-    pub fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
         look(&self.cluster.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub fn write(&self, change: impl FnOnce(&mut Cluster)) {
+    pub(crate) fn write(&self, change: impl FnOnce(&mut Cluster)) {
         self.write_noting(|cluster| {
             change(cluster);
             Change::Anything
         });
     }
 
-    /// `change` tells how far it reaches.
-    pub fn write_noting<'a>(&self, change: impl FnOnce(&mut Cluster) -> Change<'a>) {
+    /// Changes the index. `change` returns which part of the cluster it touched.
+    pub(crate) fn write_noting<'a>(&self, change: impl FnOnce(&mut Cluster) -> Change<'a>) {
         let mut cluster = self.cluster.write().unwrap_or_else(PoisonError::into_inner);
         let reach = change(&mut cluster);
         cluster.note(reach);
@@ -130,16 +130,17 @@ impl Index {
         });
     }
 
-    pub fn changes(&self) -> watch::Receiver<()> {
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
 
-    pub fn trouble(&self) -> Option<Problem> {
+    pub(crate) fn trouble(&self) -> Option<Problem> {
         self.health().values().find_map(|health| health.clone().err())
     }
 
-    /// Takes in the reply to a write. It adds nothing, since the watch may have seen the object deleted since.
-    pub fn refresh<K: Indexed>(&self, object: &K) {
+    /// Updates the index from the reply to a write. It never adds an object, since the watch may have seen
+    /// that deleted since.
+    pub(crate) fn refresh<K: Indexed>(&self, object: &K) {
         let (key, fact) = (key_of(object), object.fact());
         self.write_object::<K>(&key, |table| {
             if let Some(held) =

@@ -15,11 +15,13 @@ use kube::{
 use super::{FIRST_PAUSE, Index, Indexed, LONGEST_PAUSE, REFUSED_PAUSE};
 use crate::error;
 
-/// The watch for a definition would stay silent after a restore of the datastore.
+/// How often to look again anyway. The watch for a definition would stay silent after a restore of the
+/// datastore.
 const LOOK_AGAIN: Duration = Duration::from_secs(300);
 
 impl Index {
-    /// While it cannot be listed, its table is empty and `Cluster::unreadable` says why. The index stays healthy.
+    /// Follows an optional kind. While it cannot be listed, its table is empty and `Cluster::unreadable` says
+    /// why, but the index stays healthy.
     pub(super) async fn follow_optional<K: Indexed>(self: Arc<Self>, client: Client) {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -62,7 +64,7 @@ impl Index {
 }
 
 /// Watches for the kind's definition, and returns whether there was any waiting to do.
-/// There is none without the right to watch, or if the definition lacks the version.
+/// It does not wait if Drover may not watch definitions, or if the definition lacks the version.
 async fn await_definition<K: Indexed>(client: &Client) -> bool {
     let (began, name) = (Instant::now(), format!("{}.{}", K::plural(&()), K::group(&())));
     let definitions = Api::<CustomResourceDefinition>::all(client.clone());

@@ -23,7 +23,7 @@ use super::{FIRST_PAUSE, LONGEST_PAUSE, REFUSED_PAUSE};
 /// A whole object takes many times the memory of its facts, and a page of each kind is held at once.
 const PAGE_SIZE: u32 = 200;
 const WATCH_SECONDS: u32 = 290;
-/// No datastore is restored within this.
+/// A restore of the datastore always takes longer than this.
 const LEEWAY: Duration = Duration::from_secs(3);
 
 /// Shows `visit` the objects that `selection` picks, and then each change, until some change may have been missed.
@@ -49,7 +49,7 @@ pub(super) async fn list_and_watch<K: Resource + Clone + DeserializeOwned + Debu
         WatchParams { label_selector, field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
     let whole_time = Duration::from_secs(WATCH_SECONDS.into());
     loop {
-        // Only this clock goes on while the machine sleeps.
+        // The wall clock is used, because the monotonic one stops while the machine sleeps.
         let began = SystemTime::now();
         let watched = watch(api, &params, &mut version, &mut visit);
         let Ok(ended) = tokio::time::timeout(whole_time + LEEWAY, watched).await else { return Ok(()) };
@@ -60,7 +60,7 @@ pub(super) async fn list_and_watch<K: Resource + Clone + DeserializeOwned + Debu
     }
 }
 
-/// Lists again whenever that is called for, and never returns.
+/// Follows the objects for good, listing them again whenever a change may have been missed.
 pub(crate) async fn follow<K: Resource + Clone + DeserializeOwned + Debug>(
     api: Api<K>,
     selection: ListParams,

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use crate::index::Indexed;
 
-/// The same claim on another volume, without what the binder and the scheduler wrote about the old one.
+/// Returns a copy of the claim that names another volume, without what the PV controller and the scheduler
+/// wrote about the old one.
 pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     let is_about_binding = |key: &str| {
         let prefixes =
@@ -40,8 +41,9 @@ pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
     manifest
 }
 
-/// The successor in a move's record, which is trusted with the claim's content but not with where it goes.
-/// An owner that has gone since is left out, since the garbage collector would delete the claim for it.
+/// Reads the successor from a move's record. The record is trusted for the claim's content, but not for its
+/// name or namespace.
+/// Owners that no longer exist are left out, because the garbage collector would delete the claim for them.
 pub(crate) fn recorded(cluster: &Cluster, key: &Key, manifest: &str) -> Result<Value, Problem> {
     let is_this_claim = |claim: &Value| {
         claim["metadata"]["namespace"] == *key.namespace && claim["metadata"]["name"] == *key.name

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::passes::Passes;
+use super::{events, passes::Passes, records};
 use crate::{executors, leader::Leader};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -132,7 +132,7 @@ impl Driver {
         let is_new_phase = (status.phase, status.attempt) != (from.phase, from.attempt);
         let is_new_course = is_new_phase || status.ending != from.ending;
         tracing::debug!(migration = %self.key, phase = ?status.phase, "before step: Record");
-        let recorded = match engine.replace_status(migration, status).await {
+        let recorded = match records::replace_status(engine, migration, status).await {
             Ok(recorded) => recorded,
             Err(problem) if matches!(problem.reason, Reason::Conflict | Reason::NotFound) => {
                 return LONGEST_URGENT_PAUSE;
@@ -146,7 +146,7 @@ impl Driver {
         tracing::debug!(migration = %self.key, phase = ?recorded.status.phase, "after step: Record");
         if is_new_phase {
             tracing::info!(migration = %self.key, phase = ?recorded.status.phase, "{}", recorded.status.message);
-            self.announcements.spawn(engine.clone().announce_phase(recorded));
+            self.announcements.spawn(events::announce_phase(engine.clone(), recorded));
         }
         if is_new_course {
             self.last = None;
@@ -167,7 +167,7 @@ impl Driver {
         let name = effect.name();
         tracing::debug!(migration = %self.key, phase = ?migration.status.phase, "before step: {name}");
         let Leader { engine, closing, .. } = &mut self.leader;
-        // Measuring and launching can take minutes, and need not finish.
+        // Measuring and launching can take minutes, so a cancel or a shutdown interrupts them.
         let is_called_off = async {
             let is_cancelled = |m: &Migration| m.is_cancel_requested() != migration.is_cancel_requested();
             tokio::select! {
@@ -185,7 +185,7 @@ impl Driver {
         Duration::ZERO
     }
 
-    /// Whether the next step stopped being `effect` within `pause`.
+    /// Waits for up to `pause`, and returns whether the next effect is no longer `effect`.
     async fn await_other_step(&mut self, effect: &Effect, pause: Duration) -> bool {
         let (mut changes, deadline) = (self.leader.engine.changes(), Instant::now() + pause);
         loop {

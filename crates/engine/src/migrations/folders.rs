@@ -7,45 +7,46 @@ use futures::future::try_join_all;
 
 use crate::{
     Engine, Result,
-    pods::{DATA, Folder, HelperPod},
+    pods::{self, DATA, Folder, HelperPod},
 };
 
-/// Too short for someone to swap a folder and restart its workload, so a quick move is spared the probe.
+/// A move that is younger than this skips the probe, since nobody can swap a folder and restart its workload
+/// so quickly.
 const TRUSTED_SECONDS: f64 = 20.0;
 const COMMAND_LIMIT: Duration = Duration::from_secs(20);
 
-impl Engine {
-    /// Why the copy is of the wrong folder, as after a backup was restored or a disk was mounted there.
-    pub(super) async fn swapped_folder(&self, migration: &Migration) -> Result<Option<Problem>> {
-        let status = &migration.status;
-        let is_young = |began| units::seconds_between(began, Timestamp::now()) < TRUSTED_SECONDS;
-        if status.phase != Phase::Synced && status.phase_began().is_some_and(is_young) {
-            return Ok(None);
-        }
-        let swapped =
-            try_join_all((0..status.volumes.len()).map(|volume| self.is_swapped(migration, volume))).await?;
-        Ok(status.volumes.iter().zip(swapped).find(|(_, is_swapped)| *is_swapped).map(|(volume, _)| {
-            let message = format!(
-                "The folder {} on {} was replaced during the move.",
-                volume.source_path, status.source_node
-            );
-            Problem::new(
-                Reason::Interference,
-                message,
-                "Make sure that the workload uses the new one, then retry.",
-            )
-        }))
+/// Returns a problem if the source's path now names another folder, as after a backup was restored or a disk
+/// was mounted there.
+pub(super) async fn swapped_folder(engine: &Engine, migration: &Migration) -> Result<Option<Problem>> {
+    let status = &migration.status;
+    let is_young = |began| units::seconds_between(began, Timestamp::now()) < TRUSTED_SECONDS;
+    if status.phase != Phase::Synced && status.phase_began().is_some_and(is_young) {
+        return Ok(None);
     }
+    let swapped =
+        try_join_all((0..status.volumes.len()).map(|volume| is_swapped(engine, migration, volume))).await?;
+    Ok(status.volumes.iter().zip(swapped).find(|(_, is_swapped)| *is_swapped).map(|(volume, _)| {
+        let message = format!(
+            "The folder {} on {} was replaced during the move.",
+            volume.source_path, status.source_node
+        );
+        Problem::new(
+            Reason::Interference,
+            message,
+            "Make sure that the workload uses the new one, then retry.",
+        )
+    }))
+}
 
-    async fn is_swapped(&self, migration: &Migration, volume: usize) -> Result<bool> {
-        let script = &format!("stat -c %d:%i {DATA}");
-        let path = &migration.status.volumes[volume].source_path;
-        let probe =
-            HelperPod::new(self, "probe", &migration.status.source_node).mounting(Folder::ReadOnly(path));
-        let identify = |pod: String| async move { self.exec(&pod, script, &[], &[], COMMAND_LIMIT).await };
-        match self.with_pod(probe, |pod: Pod| identify(pod.meta.name)).await {
-            Err(problem) if problem.reason == Reason::NotFound => Ok(true),
-            present => Ok(present? != identify(Task::Send.pod_name(migration, volume)).await?),
-        }
+async fn is_swapped(engine: &Engine, migration: &Migration, volume: usize) -> Result<bool> {
+    let script = &format!("stat -c %d:%i {DATA}");
+    let path = &migration.status.volumes[volume].source_path;
+    let probe =
+        HelperPod::new(engine, "probe", &migration.status.source_node).mounting(Folder::ReadOnly(path));
+    let identify =
+        |pod: String| async move { pods::exec(engine, &pod, script, &[], &[], COMMAND_LIMIT).await };
+    match pods::with_pod(engine, probe, |pod: Pod| identify(pod.meta.name)).await {
+        Err(problem) if problem.reason == Reason::NotFound => Ok(true),
+        present => Ok(present? != identify(Task::Send.pod_name(migration, volume)).await?),
     }
 }

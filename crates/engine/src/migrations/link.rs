@@ -1,4 +1,5 @@
-//! The engine's line to one sending mover. It mends itself, and a pass goes on without it.
+//! The engine's exec connection to one sending mover. It reconnects by itself, and a pass goes on while it is
+//! down.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,11 +12,11 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::executors::movers::CONTROL_SOCKET;
 use crate::{
     Engine, Result,
     pods::{MOVER, Session},
 };
+use crate::{executors::movers::CONTROL_SOCKET, pods};
 
 /// A running pass reports several times a second.
 const SILENCE: Duration = Duration::from_secs(6);
@@ -47,8 +48,8 @@ struct Line {
 }
 
 impl Link {
-    /// `wake` is told of every new report.
-    pub fn open(engine: &Engine, pod: &str, first: Request, wake: Arc<Notify>) -> Self {
+    /// Opens a link. `wake` is notified of every new report.
+    pub(super) fn open(engine: &Engine, pod: &str, first: Request, wake: Arc<Notify>) -> Self {
         let (request, requests) = watch::channel(first);
         let (reports, report) = watch::channel((None, Report::Running(Progress::default())));
         let line = Line {
@@ -64,12 +65,12 @@ impl Link {
         Self { request, report, _task: task }
     }
 
-    pub fn ask(&self, request: Request) {
+    pub(super) fn ask(&self, request: Request) {
         self.request.send_replace(request);
     }
 
-    /// About the latest request, and never an earlier one.
-    pub fn report(&self) -> Report {
+    /// Returns the report about the latest request, and never one about an earlier request.
+    pub(super) fn report(&self) -> Report {
         match &*self.report.borrow() {
             (id, report) if *id == self.request.borrow().id => report.clone(),
             _ => Report::Running(Progress::default()),
@@ -105,7 +106,7 @@ impl Line {
     /// Repeating a request is safe: the mover knows each by its id.
     async fn converse(&mut self) -> Result<std::convert::Infallible> {
         let script = format!("exec {MOVER} attach --socket {CONTROL_SOCKET}");
-        let mut session = self.engine.open_session(&self.pod, &script, &[]).await?;
+        let mut session = pods::open_session(&self.engine, &self.pod, &script, &[]).await?;
         let Session { input, output, .. } = &mut session;
         let mut lines = BufReader::new(output).lines();
         let broke = |cause: &str| Problem::new(Reason::MoverFailed, cause, "");

@@ -16,7 +16,14 @@ mod resource;
 mod survey;
 
 pub(crate) use driver::supervise;
+pub(crate) use events::latest_warning;
+pub use events::notes;
 pub(crate) use passes::Passes;
 pub(crate) use preflight::as_forecast;
+pub(crate) use provisioner::{create_twin, name_folder};
+pub(crate) use records::{annotate_record, create_record};
+pub use requests::{control, migrate, move_back, retry};
+pub(crate) use requests::{create_migration, steer};
 pub(crate) use resource::{MigrationResource, definition};
-pub(crate) use survey::{Measurements, is_passing};
+pub use survey::plan;
+pub(crate) use survey::{Measurements, archive_refusal, check, is_passing};

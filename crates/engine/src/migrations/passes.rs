@@ -20,13 +20,13 @@ pub(crate) struct Passes {
     links: BTreeMap<String, Link>,
     /// The pass that was started last, and its senders by volume.
     current: Option<(u32, PassKind, BTreeMap<usize, String>)>,
-    /// A pass to or from a store uses this, and no links.
+    /// The transfer of a pass to or from a store. Such a pass has no links.
     stream: Option<Stream>,
     pub wake: Arc<Notify>,
 }
 
 impl Passes {
-    pub fn start(&mut self, engine: &Engine, migration: &Migration, number: u32, kind: PassKind) {
+    pub(crate) fn start(&mut self, engine: &Engine, migration: &Migration, number: u32, kind: PassKind) {
         self.stream =
             kind.is_of_archive().then(|| Stream::start(engine, migration, number, kind, self.wake.clone()));
         if self.stream.is_some() {
@@ -59,7 +59,7 @@ impl Passes {
         self.current = Some((number, kind, senders));
     }
 
-    pub fn report(&mut self, migration: &Migration, observed: &mut Observed) {
+    pub(crate) fn report(&mut self, migration: &Migration, observed: &mut Observed) {
         if migration.status.ending.is_some() {
             self.stream = None;
         }

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::claims;
 use crate::{Engine, Result, error, executors::writes, index::Indexed};
 
-/// Refusals of a pod that would be the same for its controller as for Drover.
+/// Phrases in API server refusals that would apply to the pod's controller just as they do to Drover.
 const REFUSED_TO_ANYONE: [&str; 5] = [
     "violates PodSecurity",
     "failed calling webhook",
@@ -22,90 +22,86 @@ const REFUSED_TO_ANYONE: [&str; 5] = [
     "must specify",
 ];
 
-impl Engine {
-    pub(super) async fn preflight(&self, plan: &Plan) -> Result<Findings> {
-        let key = |name: &String| Key::new(&plan.namespace, name);
-        let (claims, pods, quota) = tokio::join!(
-            join_all(plan.volumes.iter().map(|volume| self.try_replacing_claim(key(&volume.claim)))),
-            join_all(plan.pods.iter().map(|pod| self.try_replacing_pod(key(pod)))),
-            self.check_quotas(&plan.namespace),
-        );
-        let mut findings = Findings::default();
-        for outcome in
-            claims.into_iter().map(|outcome| outcome.map(|()| None)).chain(pods).chain([quota.map(|()| None)])
+pub(super) async fn preflight(engine: &Engine, plan: &Plan) -> Result<Findings> {
+    let key = |name: &String| Key::new(&plan.namespace, name);
+    let (claims, pods, quota) = tokio::join!(
+        join_all(plan.volumes.iter().map(|volume| try_replacing_claim(engine, key(&volume.claim)))),
+        join_all(plan.pods.iter().map(|pod| try_replacing_pod(engine, key(pod)))),
+        check_quotas(engine, &plan.namespace),
+    );
+    let mut findings = Findings::default();
+    for outcome in
+        claims.into_iter().map(|outcome| outcome.map(|()| None)).chain(pods).chain([quota.map(|()| None)])
+    {
+        match outcome {
+            Ok(warning) => findings.warnings.extend(warning),
+            // The object has just been changed or deleted, and the index is about to show that.
+            Err(problem) if matches!(problem.reason, Reason::NotFound | Reason::Conflict) => {}
+            Err(problem) if problem.message.contains("webhook") => {
+                findings.blockers.push(as_forecast(problem))
+            }
+            Err(problem) if super::survey::is_passing(&problem) => return Err(problem),
+            Err(problem) => findings.blockers.push(as_forecast(problem)),
+        }
+    }
+    Ok(findings)
+}
+
+async fn try_replacing_claim(engine: &Engine, key: Key) -> Result<()> {
+    let claim = engine.get::<PersistentVolumeClaim>(&key).await?;
+    let facts = claim.fact();
+    engine.delete::<PersistentVolumeClaim>(&facts.meta.version(), DeleteParams::default().dry_run()).await?;
+    let successor = claims::successor(&claim, facts.volume.as_deref().unwrap_or_default());
+    passed_admission(engine.post::<PersistentVolumeClaim>(&claims::for_creation(successor), true).await)
+}
+
+/// Returns a warning if the API server refuses Drover a pod that it may allow the pod's controller.
+async fn try_replacing_pod(engine: &Engine, key: Key) -> Result<Option<Problem>> {
+    let mut pod = engine.get::<Pod>(&key).await?;
+    writes::evict(engine, &pod.fact().meta.version(), true).await?;
+    if let Some(spec) = &mut pod.spec {
+        (spec.node_name, spec.ephemeral_containers, spec.priority) = (None, None, None);
+    }
+    let metadata = json!({ "namespace": key.namespace, "name": key.name, "labels": pod.labels(), "annotations": pod.annotations() });
+    match passed_admission(engine.post::<Pod>(&json!({ "metadata": metadata, "spec": pod.spec }), true).await)
+    {
+        Err(problem) if REFUSED_TO_ANYONE.iter().any(|text| problem.message.contains(text)) => Err(problem),
+        // An injector may add a second sidecar to this copy, which it would not to a new pod.
+        Err(problem)
+            if problem.reason == Reason::AdmissionRefused && !problem.message.contains("Duplicate") =>
         {
-            match outcome {
-                Ok(warning) => findings.warnings.extend(warning),
-                // It has just gone, which the index is about to show.
-                Err(problem) if matches!(problem.reason, Reason::NotFound | Reason::Conflict) => {}
-                Err(problem) if problem.message.contains("webhook") => {
-                    findings.blockers.push(as_forecast(problem))
-                }
-                Err(problem) if super::survey::is_passing(&problem) => return Err(problem),
-                Err(problem) => findings.blockers.push(as_forecast(problem)),
-            }
+            Ok(Some(Problem {
+                message: format!("The workload's next pod may be refused. {}", problem.message),
+                ..problem
+            }))
         }
-        Ok(findings)
-    }
-
-    async fn try_replacing_claim(&self, key: Key) -> Result<()> {
-        let claim = self.get::<PersistentVolumeClaim>(&key).await?;
-        let facts = claim.fact();
-        self.delete::<PersistentVolumeClaim>(&facts.meta.version(), DeleteParams::default().dry_run())
-            .await?;
-        let successor = claims::successor(&claim, facts.volume.as_deref().unwrap_or_default());
-        passed_admission(self.post::<PersistentVolumeClaim>(&claims::for_creation(successor), true).await)
-    }
-
-    /// Returns a warning if the API server refuses Drover a pod that it may allow the pod's controller.
-    async fn try_replacing_pod(&self, key: Key) -> Result<Option<Problem>> {
-        let mut pod = self.get::<Pod>(&key).await?;
-        writes::evict(self, &pod.fact().meta.version(), true).await?;
-        if let Some(spec) = &mut pod.spec {
-            (spec.node_name, spec.ephemeral_containers, spec.priority) = (None, None, None);
-        }
-        let metadata = json!({ "namespace": key.namespace, "name": key.name, "labels": pod.labels(), "annotations": pod.annotations() });
-        match passed_admission(
-            self.post::<Pod>(&json!({ "metadata": metadata, "spec": pod.spec }), true).await,
-        ) {
-            Err(problem) if REFUSED_TO_ANYONE.iter().any(|text| problem.message.contains(text)) => {
-                Err(problem)
-            }
-            // An injector may add a second sidecar to this copy, which it would not to a new pod.
-            Err(problem)
-                if problem.reason == Reason::AdmissionRefused && !problem.message.contains("Duplicate") =>
-            {
-                Ok(Some(Problem {
-                    message: format!("The workload's next pod may be refused. {}", problem.message),
-                    ..problem
-                }))
-            }
-            _ => Ok(None),
-        }
-    }
-
-    /// A quota that is exactly used up is fine, as the old claim and pod go first. One that is overdrawn is not.
-    async fn check_quotas(&self, namespace: &str) -> Result<()> {
-        let quotas = Api::<ResourceQuota>::namespaced(self.client(), namespace);
-        for quota in error::call("list resource quotas", quotas.list(&Default::default())).await? {
-            let used = quota.status.as_ref().and_then(|status| status.used.as_ref());
-            let limits = quota.spec.iter().flat_map(|spec| spec.hard.iter().flatten());
-            for (resource, hard) in limits.filter(|(resource, _)| counts_pods_or_claims(resource)) {
-                let Some(used) = used.and_then(|used| used.get(resource)) else { continue };
-                if units::quantity(&used.0) > units::quantity(&hard.0) {
-                    let (name, used, hard) = (quota.name_any(), &used.0, &hard.0);
-                    let message = format!(
-                        "The quota {name} allows {hard} of {resource} and {used} is in use, so the pod or claim could not be made again."
-                    );
-                    return Err(Problem::new(Reason::Quota, message, "Raise the quota, or free some of it."));
-                }
-            }
-        }
-        Ok(())
+        _ => Ok(None),
     }
 }
 
-/// Admission comes before the check that the name is free, and a full quota is judged separately.
+/// Fails if a quota is exceeded. One that is exactly used up is fine, because the old claim and pod are
+/// deleted first.
+async fn check_quotas(engine: &Engine, namespace: &str) -> Result<()> {
+    let quotas = Api::<ResourceQuota>::namespaced(engine.client(), namespace);
+    for quota in error::call("list resource quotas", quotas.list(&Default::default())).await? {
+        let used = quota.status.as_ref().and_then(|status| status.used.as_ref());
+        let limits = quota.spec.iter().flat_map(|spec| spec.hard.iter().flatten());
+        for (resource, hard) in limits.filter(|(resource, _)| counts_pods_or_claims(resource)) {
+            let Some(used) = used.and_then(|used| used.get(resource)) else { continue };
+            if units::quantity(&used.0) > units::quantity(&hard.0) {
+                let (name, used, hard) = (quota.name_any(), &used.0, &hard.0);
+                let message = format!(
+                    "The quota {name} allows {hard} of {resource} and {used} is in use, so the pod or claim could not be made again."
+                );
+                return Err(Problem::new(Reason::Quota, message, "Raise the quota, or free some of it."));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a dry-run creation passed admission. A name conflict is detected after admission, and quotas are
+/// checked separately.
 fn passed_admission<T>(outcome: Result<T>) -> Result<()> {
     error::unless(Reason::Quota, error::unless(Reason::Conflict, outcome))
 }

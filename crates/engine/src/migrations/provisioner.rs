@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Engine, Result,
-    pods::{DATA, Folder, HelperPod},
+    pods::{self, DATA, Folder, HelperPod},
 };
 
 /// Where k3s and the provisioner's own manifest put its settings.
@@ -32,59 +32,59 @@ for new; do
 done
 echo "$found""#;
 
-impl Engine {
-    /// Absent if the provisioner's settings cannot be read, or name no folders by node.
-    pub(super) async fn configured_folders(&self, class: &str, node: &str) -> Option<Vec<String>> {
-        for namespace in CONFIG_NAMESPACES {
-            if let Ok(map) = self.get::<ConfigMap>(&Key::new(namespace, "local-path-config")).await {
-                return folders_in(&serde_json::from_str(map.data?.get("config.json")?).ok()?, class, node);
-            }
+/// Returns the provisioner's folders for a node, or `None` if its settings cannot be read or name no folders
+/// by node.
+pub(super) async fn configured_folders(engine: &Engine, class: &str, node: &str) -> Option<Vec<String>> {
+    for namespace in CONFIG_NAMESPACES {
+        if let Ok(map) = engine.get::<ConfigMap>(&Key::new(namespace, "local-path-config")).await {
+            return folders_in(&serde_json::from_str(map.data?.get("config.json")?).ok()?, class, node);
         }
-        None
     }
+    None
+}
 
-    /// Returns where the folder is afterwards.
-    pub(crate) async fn name_folder(&self, node: &str, path: &str, names: &[String]) -> Result<String> {
-        let holds_all = |base: &&Path| names.iter().all(|name| Path::new(name).starts_with(base));
-        let Some(base) = Path::new(path).ancestors().skip(1).find(holds_all).and_then(Path::to_str) else {
-            return Ok(path.into());
-        };
-        let within = |path: &str| format!("./{}", path[base.len()..].trim_start_matches('/'));
-        let choices: Vec<_> = [path].into_iter().chain(names.iter().map(String::as_str)).collect();
-        let relative: Vec<_> = choices.iter().map(|choice| within(choice)).collect();
-        let arguments: Vec<_> = [DATA].into_iter().chain(relative.iter().map(String::as_str)).collect();
-        let pod = HelperPod::new(self, "name", node).mounting(Folder::Existing(base));
-        let rename =
-            |pod: Pod| async move { self.exec(&pod.meta.name, RENAME, &arguments, &[], LIMIT).await };
-        let printed = self.with_pod(pod, rename).await?;
-        let chosen = choices.into_iter().find(|choice| within(choice) == printed.trim_end());
-        chosen.map(Into::into).ok_or_else(|| {
-            let message = format!("The new folder on {node} could not be named: {printed:?}.");
-            Problem::new(Reason::Provisioning, message, "Check that node's disk, then retry.")
-        })
-    }
+/// Renames a new folder after its workload, and returns its path.
+pub(crate) async fn name_folder(engine: &Engine, node: &str, path: &str, names: &[String]) -> Result<String> {
+    let holds_all = |base: &&Path| names.iter().all(|name| Path::new(name).starts_with(base));
+    let Some(base) = Path::new(path).ancestors().skip(1).find(holds_all).and_then(Path::to_str) else {
+        return Ok(path.into());
+    };
+    let within = |path: &str| format!("./{}", path[base.len()..].trim_start_matches('/'));
+    let choices: Vec<_> = [path].into_iter().chain(names.iter().map(String::as_str)).collect();
+    let relative: Vec<_> = choices.iter().map(|choice| within(choice)).collect();
+    let arguments: Vec<_> = [DATA].into_iter().chain(relative.iter().map(String::as_str)).collect();
+    let pod = HelperPod::new(engine, "name", node).mounting(Folder::Existing(base));
+    let rename =
+        |pod: Pod| async move { pods::exec(engine, &pod.meta.name, RENAME, &arguments, &[], LIMIT).await };
+    let printed = pods::with_pod(engine, pod, rename).await?;
+    let chosen = choices.into_iter().find(|choice| within(choice) == printed.trim_end());
+    chosen.map(Into::into).ok_or_else(|| {
+        let message = format!("The new folder on {node} could not be named: {printed:?}.");
+        Problem::new(Reason::Provisioning, message, "Check that node's disk, then retry.")
+    })
+}
 
-    /// It names the staging claim with a UID that no claim has, so nothing can be bound to it.
-    pub(crate) async fn create_twin(
-        &self,
-        holder: &str,
-        like: &str,
-        name: &str,
-        path: &str,
-        reclaim_policy: &str,
-    ) -> Result<()> {
-        let original = self.get::<PersistentVolume>(&Key::new("", like)).await?;
-        let (mut spec, mut annotations) = (json!(original.spec), json!(original.annotations()));
-        let source = if spec["hostPath"].is_null() { "local" } else { "hostPath" };
-        spec[source]["path"] = json!(path);
-        spec["persistentVolumeReclaimPolicy"] = json!("Retain");
-        (spec["claimRef"]["uid"], spec["claimRef"]["resourceVersion"]) = (json!(holder), Value::Null);
-        annotations[names::LOCK] = json!(holder);
-        annotations[names::RECLAIM_POLICY] = json!(reclaim_policy);
-        annotations[names::HANDLED] = json!("true");
-        let metadata = json!({ "name": name, "labels": original.labels(), "annotations": annotations });
-        self.create_if_absent::<PersistentVolume>(&json!({ "metadata": metadata, "spec": spec })).await
-    }
+/// Creates a second PersistentVolume for the folder. Its `claimRef` has a UID that no claim has, so nothing
+/// can bind to it.
+pub(crate) async fn create_twin(
+    engine: &Engine,
+    holder: &str,
+    like: &str,
+    name: &str,
+    path: &str,
+    reclaim_policy: &str,
+) -> Result<()> {
+    let original = engine.get::<PersistentVolume>(&Key::new("", like)).await?;
+    let (mut spec, mut annotations) = (json!(original.spec), json!(original.annotations()));
+    let source = if spec["hostPath"].is_null() { "local" } else { "hostPath" };
+    spec[source]["path"] = json!(path);
+    spec["persistentVolumeReclaimPolicy"] = json!("Retain");
+    (spec["claimRef"]["uid"], spec["claimRef"]["resourceVersion"]) = (json!(holder), Value::Null);
+    annotations[names::LOCK] = json!(holder);
+    annotations[names::RECLAIM_POLICY] = json!(reclaim_policy);
+    annotations[names::HANDLED] = json!("true");
+    let metadata = json!({ "name": name, "labels": original.labels(), "annotations": annotations });
+    engine.create_if_absent::<PersistentVolume>(&json!({ "metadata": metadata, "spec": spec })).await
 }
 
 fn folders_in(config: &Value, class: &str, node: &str) -> Option<Vec<String>> {

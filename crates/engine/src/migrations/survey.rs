@@ -14,11 +14,12 @@ use drover_model::{
 };
 use futures::future::join_all;
 
-use crate::{Engine, Result};
+use super::{disks, folders, hosts, preflight};
+use crate::{Engine, Result, install, kubelet, pods};
 
 /// Only this many of the best targets have their disks measured.
 const TARGETS_MEASURED: usize = 5;
-/// A confirming click need not wait for what the dialog has just measured.
+/// How long a measurement is reused, so that confirming a move does not repeat what its dialog just measured.
 const REUSE_SECONDS: f64 = 60.0;
 
 /// Recent results of probes, by node and folder.
@@ -30,7 +31,7 @@ pub(crate) struct Measurements {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
-    /// Starts no pod.
+    /// Uses no probe pods.
     Ask,
     /// Also looks at the workload's host paths.
     Hosts,
@@ -50,93 +51,90 @@ struct Survey<'a> {
     find: &'a (dyn for<'c> Fn(&'c Cluster) -> Result<Group<'c>> + Sync),
 }
 
-impl Engine {
-    /// What a move would do. It changes nothing but for short-lived pods in Drover's namespace.
-    pub async fn plan(&self, request: &MoveRequest) -> Result<Plan> {
-        self.plan_at(request, Depth::Measure).await
-    }
+/// Plans a move. It changes nothing, apart from short-lived probe pods in Drover's namespace.
+pub async fn plan(engine: &Engine, request: &MoveRequest) -> Result<Plan> {
+    plan_at(engine, request, Depth::Measure).await
+}
 
-    /// The first reason not to start the move. What the index alone shows is told at once.
-    pub(super) async fn refusal(&self, request: &MoveRequest) -> Result<Option<Problem>> {
-        let known = self.read(|cluster| {
-            let group = group::resolve(cluster, &request.namespace, &request.workload)?;
-            let question = self.question_of(request);
-            operations::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
-        })?;
-        // Changing a pin stops the workload, so that is asked for only when nothing else is in the way.
-        let is_other = |problem: &&Problem| problem.reason != Reason::Pinned;
-        if let Some(problem) = known.obstacles().find(is_other) {
-            return Ok(Some(problem.clone()));
-        }
-        let mut plan = self.plan_at(request, Depth::MeasureIfStale).await?;
-        if plan
-            .obstacles()
-            .any(|it| matches!(it.reason, Reason::NoSpace | Reason::LowDisk | Reason::LeftBehind))
-        {
-            plan = self.plan(request).await?;
-        }
-        Ok(plan.obstacles().find(is_other).or(plan.obstacles().next()).cloned())
+/// Returns the first reason not to start the move. A reason that the index alone shows is returned without
+/// measuring.
+pub(super) async fn move_refusal(engine: &Engine, request: &MoveRequest) -> Result<Option<Problem>> {
+    let known = engine.read(|cluster| {
+        let group = group::resolve(cluster, &request.namespace, &request.workload)?;
+        let question = question_of(engine, request);
+        operations::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
+    })?;
+    // Changing a pin stops the workload, so the admin is asked for that only when nothing else blocks the
+    // move.
+    let is_other = |problem: &&Problem| problem.reason != Reason::Pinned;
+    if let Some(problem) = known.obstacles().find(is_other) {
+        return Ok(Some(problem.clone()));
     }
+    let mut plan = plan_at(engine, request, Depth::MeasureIfStale).await?;
+    if plan.obstacles().any(|it| matches!(it.reason, Reason::NoSpace | Reason::LowDisk | Reason::LeftBehind))
+    {
+        plan = self::plan(engine, request).await?;
+    }
+    Ok(plan.obstacles().find(is_other).or(plan.obstacles().next()).cloned())
+}
 
-    /// The plan of a running move, made again.
-    pub(crate) async fn check(&self, migration: &Migration, after_pass: u32) -> Result<Check> {
-        let question = Question { mover_architecture: self.mover_architecture(), ..Question::of(migration) };
-        let survey = Survey { engine: self, question, find: &|cluster| group::of_record(cluster, migration) };
-        // First, since it is slow and the rest must be fresh.
-        let swapped = if after_pass > 0 && migration.operation() == OperationKind::Move {
-            self.swapped_folder(migration).await?
-        } else {
-            None
-        };
-        // A workload that is down already does not wait for a second look at its host paths.
-        let depth = if migration.status.down_since.is_some() { Depth::Ask } else { Depth::Hosts };
-        let check = match survey.run(depth).await {
-            Err(problem) if is_passing(&problem) => return Err(problem),
-            plan => Check::of(migration, plan, after_pass, Timestamp::now()),
-        };
-        Ok(Check { blocker: check.blocker.or(swapped), ..check })
-    }
+/// Plans a running move again.
+pub(crate) async fn check(engine: &Engine, migration: &Migration, after_pass: u32) -> Result<Check> {
+    let question = Question { mover_architecture: mover_architecture(engine), ..Question::of(migration) };
+    let survey = Survey { engine, question, find: &|cluster| group::of_record(cluster, migration) };
+    // This comes first, because it is slow and the checks after it must be fresh.
+    let swapped = if after_pass > 0 && migration.operation() == OperationKind::Move {
+        folders::swapped_folder(engine, migration).await?
+    } else {
+        None
+    };
+    // A workload that is down already does not wait for a second look at its host paths.
+    let depth = if migration.status.down_since.is_some() { Depth::Ask } else { Depth::Hosts };
+    let check = match survey.run(depth).await {
+        Err(problem) if is_passing(&problem) => return Err(problem),
+        plan => Check::of(migration, plan, after_pass, Timestamp::now()),
+    };
+    Ok(Check { blocker: check.blocker.or(swapped), ..check })
+}
 
-    async fn plan_at(&self, request: &MoveRequest, depth: Depth) -> Result<Plan> {
-        let question = self.question_of(request);
-        Survey {
-            engine: self,
-            question,
-            find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload),
-        }
-        .run(depth)
-        .await
+async fn plan_at(engine: &Engine, request: &MoveRequest, depth: Depth) -> Result<Plan> {
+    let question = question_of(engine, request);
+    Survey {
+        engine,
+        question,
+        find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload),
     }
+    .run(depth)
+    .await
+}
 
-    /// The first reason not to take an archive.
-    pub(crate) async fn archive_refusal(
-        &self,
-        namespace: &str,
-        workload: &Subject,
-        stop: bool,
-    ) -> Result<Option<Problem>> {
-        let question = self.question(OperationKind::of_archive(stop));
-        let survey =
-            Survey { engine: self, question, find: &|cluster| group::resolve(cluster, namespace, workload) };
-        Ok(survey.run(Depth::Ask).await?.obstacles().next().cloned())
-    }
+/// Returns the first reason not to take an archive.
+pub(crate) async fn archive_refusal(
+    engine: &Engine,
+    namespace: &str,
+    workload: &Subject,
+    stop: bool,
+) -> Result<Option<Problem>> {
+    let question = question(engine, OperationKind::of_archive(stop));
+    let survey = Survey { engine, question, find: &|cluster| group::resolve(cluster, namespace, workload) };
+    Ok(survey.run(Depth::Ask).await?.obstacles().next().cloned())
+}
 
-    fn question_of<'a>(&self, request: &'a MoveRequest) -> Question<'a> {
-        Question {
-            target: request.target_node.as_deref(),
-            bytes_per_second: request.bytes_per_second,
-            accept: &request.accept,
-            ..self.question(request.operation())
-        }
+fn question_of<'a>(engine: &Engine, request: &'a MoveRequest) -> Question<'a> {
+    Question {
+        target: request.target_node.as_deref(),
+        bytes_per_second: request.bytes_per_second,
+        accept: &request.accept,
+        ..question(engine, request.operation())
     }
+}
 
-    fn question<'a>(&self, operation: OperationKind) -> Question<'a> {
-        Question { operation, mover_architecture: self.mover_architecture(), ..Question::default() }
-    }
+fn question<'a>(engine: &Engine, operation: OperationKind) -> Question<'a> {
+    Question { operation, mover_architecture: mover_architecture(engine), ..Question::default() }
+}
 
-    fn mover_architecture(&self) -> Option<&'static str> {
-        self.0.settings.mover_image.is_none().then(Self::own_architecture)
-    }
+fn mover_architecture(engine: &Engine) -> Option<&'static str> {
+    engine.0.settings.mover_image.is_none().then(pods::own_architecture)
 }
 
 /// Whether the problem is a passing fault of the API server, which says nothing about the move.
@@ -164,7 +162,7 @@ impl Survey<'_> {
             return Ok(outline);
         }
         if depth.measures() {
-            self.engine.install_namespace().await?;
+            install::install_namespace(self.engine).await?;
         }
         let candidates = outline
             .targets
@@ -176,7 +174,13 @@ impl Survey<'_> {
         let (on_source, on_targets, on_hosts, in_namespace) = tokio::join!(
             self.look_at_source(&outline, depth),
             join_all(candidates.iter().map(|node| self.look_at_target(&outline, node, depth))),
-            self.engine.look_at_hosts(&outline, with_hosts, self.question.operation, depth != Depth::Measure),
+            hosts::look_at_hosts(
+                self.engine,
+                &outline,
+                with_hosts,
+                self.question.operation,
+                depth != Depth::Measure
+            ),
             self.look_at_namespace(&outline),
         );
         let mut findings = in_namespace?;
@@ -202,7 +206,9 @@ impl Survey<'_> {
     }
 
     async fn silence_of(&self, side: Side, node: &str) -> Result<Option<Problem>> {
-        Ok(self.engine.is_silent(node).await?.then(|| plan::unreachable(side, node, "does not answer")))
+        Ok(kubelet::is_silent(self.engine, node)
+            .await?
+            .then(|| plan::unreachable(side, node, "does not answer")))
     }
 
     async fn look_at_namespace(&self, outline: &Plan) -> Result<Findings> {
@@ -211,7 +217,7 @@ impl Survey<'_> {
                 crate::platforms::preflight(self.engine, outline, operation).await
             }
             OperationKind::LiveArchive => Ok(Findings::default()),
-            _ => self.engine.preflight(outline).await,
+            _ => preflight::preflight(self.engine, outline).await,
         }
     }
 
@@ -235,7 +241,9 @@ impl Survey<'_> {
             let known = self.engine.read(|cluster| cluster.sizes.get(&volume.volume).copied());
             let (known, path) =
                 (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.path.clone());
-            async move { if known.is_some() { Ok(known) } else { self.engine.probe_size(node, &path).await } }
+            async move {
+                if known.is_some() { Ok(known) } else { pods::probe_size(self.engine, node, &path).await }
+            }
         };
         for (volume, size) in outline.volumes.iter().zip(join_all(outline.volumes.iter().map(measure)).await)
         {
@@ -273,8 +281,8 @@ impl Survey<'_> {
         let outcome = match self.silence_of(Side::Target, node).await? {
             Some(problem) => Err(problem),
             None if !depth.measures() => return Ok(findings),
-            None => match self.engine.storage_folder(outline, node).await {
-                Ok(Some(folder)) => self.engine.disk(node, folder, depth).await,
+            None => match disks::storage_folder(self.engine, outline, node).await {
+                Ok(Some(folder)) => disks::measure_disk(self.engine, node, folder, depth).await,
                 Ok(None) => return Ok(findings),
                 Err(problem) => Err(problem),
             },

@@ -10,7 +10,8 @@ use crate::Result;
 
 const LONGEST_CHAIN: usize = 10;
 
-/// Covers the DER of the root that the first of several certificates chains to, and otherwise the very bytes.
+/// Hashes a CA bundle as k3s does. If its first certificate chains to a root in the bundle, the hash covers
+/// that root's DER; otherwise it covers the bundle's bytes.
 pub(super) fn hash(bundle: &[u8], now: Timestamp) -> Result<String> {
     let unreadable = || {
         let message = "The ConfigMap kube-system/kube-root-ca.crt holds no readable certificate.";
@@ -26,7 +27,8 @@ pub(super) fn hash(bundle: &[u8], now: Timestamp) -> Result<String> {
     Ok(digest(&SHA256, covered).as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-/// An index into `others`. As in Go's verifier, a root is preferred to a way through an intermediate.
+/// Returns the index in `others` of the root that `child` chains to. As in Go's verifier, a direct root is
+/// preferred to a path through an intermediate.
 fn root_of(
     child: &X509Certificate,
     others: &[X509Certificate],
@@ -48,7 +50,7 @@ fn root_of(
     })
 }
 
-/// k3s goes by the key identifiers alone.
+/// Whether a certificate is a root. Like k3s, this looks only at the key identifiers.
 fn is_root(certificate: &X509Certificate) -> bool {
     let (mut own, mut signers) = (None, None);
     for extension in certificate.extensions() {

@@ -12,11 +12,17 @@ mod upkeep;
 use std::time::Duration;
 
 pub(crate) use checks::Runs;
+pub use checks::{check_node, end_checks, start_checks};
+pub use decide::{approve, cordon, reject, revoke};
 use drover_model::{
     Cluster, Problem, Reason, Timestamp,
     admission::{self, AdmissionView, RECORD, RECORD_LABEL},
     cluster::Node,
 };
+pub use gate::{gate_off, gate_on};
+pub use invite::{invite, revoke_invitation};
+pub use recovery::{confirm_off, seems_dead};
+pub(crate) use recovery::{mark_for_recovery, take_out_of_service};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,33 +30,32 @@ pub(crate) use upkeep::upkeep;
 
 use crate::{Engine, Result};
 
-/// A heartbeat or a controller can change an object between reading and writing it.
+/// How often to try a conditional write. A heartbeat or a controller can change an object between the read
+/// and the write.
 const TRIES: usize = 6;
 const INDEX_LAG: Duration = Duration::from_secs(5);
 
-impl Engine {
-    /// The gate, the open invitations and the rejected names.
-    pub fn admission(&self) -> AdmissionView {
-        self.read(|cluster| admission::view(cluster, Timestamp::now()))
-    }
+/// The gate, the open invitations and the rejected names.
+pub fn admission(engine: &Engine) -> AdmissionView {
+    engine.read(|cluster| admission::view(cluster, Timestamp::now()))
+}
 
-    /// With a `uid`, only that Node object.
-    fn shown_node(&self, name: &str, uid: Option<&str>) -> Result<Node> {
-        let node = self.read(|cluster| cluster.node(name).cloned())?;
-        if uid.is_some_and(|uid| uid != node.meta.uid) { Err(replaced(name)) } else { Ok(node) }
-    }
+/// Looks up a node. If `uid` is given, fails when another Node object has the name.
+fn find_node(engine: &Engine, name: &str, uid: Option<&str>) -> Result<Node> {
+    let node = engine.read(|cluster| cluster.node(name).cloned())?;
+    if uid.is_some_and(|uid| uid != node.meta.uid) { Err(replaced(name)) } else { Ok(node) }
+}
 
-    /// Lets the index catch up with a creation or a deletion, so that the caller's next look agrees.
-    async fn catch_up(&self, has_caught_up: impl Fn(&Cluster) -> bool) {
-        let _ =
-            tokio::time::timeout(INDEX_LAG, self.wait_for(|cluster| has_caught_up(cluster).then_some(())))
-                .await;
-    }
+/// Waits for the index to show a creation or a deletion, so that the caller's next read agrees with it.
+async fn catch_up(engine: &Engine, has_caught_up: impl Fn(&Cluster) -> bool) {
+    let _ = tokio::time::timeout(INDEX_LAG, engine.wait_for(|cluster| has_caught_up(cluster).then_some(())))
+        .await;
+}
 
-    /// Fails if the index lacks a kind, which would otherwise pass for there being none.
-    pub fn ensure_readable(&self, kind: &str) -> Result<()> {
-        self.read(|cluster| cluster.admission.unreadable.get(kind).cloned()).map_or(Ok(()), Err)
-    }
+/// Fails if Drover may not watch this kind. Its absence from the index would otherwise look like an empty
+/// list.
+pub fn ensure_readable(engine: &Engine, kind: &str) -> Result<()> {
+    engine.read(|cluster| cluster.admission.unreadable.get(kind).cloned()).map_or(Ok(()), Err)
 }
 
 fn replaced(name: &str) -> Problem {
@@ -70,13 +75,14 @@ async fn retrying<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> 
     attempt().await
 }
 
-/// The metadata of an object that the index follows for its record.
+/// Builds the metadata of an object that carries `record` in an annotation, labelled so that the index
+/// watches it.
 fn recorded(namespace: &str, name: &str, what: &str, record: &impl Serialize) -> Value {
     let annotations = json!({ RECORD: json!(record).to_string() });
     json!({ "namespace": namespace, "name": name, "labels": { RECORD_LABEL: what }, "annotations": annotations })
 }
 
-/// Lower-case letters and digits, each as likely as any other.
+/// Returns uniformly random lower-case letters and digits.
 fn random_word(length: usize) -> Result<String> {
     let mut word = String::new();
     while word.len() < length {

@@ -6,6 +6,7 @@ use drover_model::{
 };
 use kube::api::DeleteParams;
 
+use super::{checks, decide, find_node, gate, recovery};
 use crate::{
     Engine, Result, api, error,
     index::facts::admission::{NoteMeta, TokenMeta},
@@ -22,12 +23,12 @@ pub(crate) async fn upkeep(engine: &Engine) -> Result<()> {
 
 async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
     match chore {
-        Chore::Quarantine(node) => engine.quarantine(&engine.shown_node(&node, None)?).await,
-        Chore::ListNodes => engine.list_nodes().await,
+        Chore::Quarantine(node) => decide::quarantine(engine, &find_node(engine, &node, None)?).await,
+        Chore::ListNodes => gate::sync_gate_node_list(engine).await,
         Chore::RemoveToken(token) => engine.delete::<TokenMeta>(&token, DeleteParams::default()).await,
         Chore::RemoveNote(note) => engine.delete::<NoteMeta>(&note, api::only_if_unchanged(&note)).await,
-        Chore::Sweep { run } => engine.remove_probes(&run).await.map(drop),
-        Chore::Readmit(node) => engine.readmit(&engine.shown_node(&node, None)?).await,
-        Chore::Check(node) => engine.start_checks(&node, None).await,
+        Chore::Sweep { run } => checks::remove_probes(engine, &run).await.map(drop),
+        Chore::Readmit(node) => recovery::readmit(engine, &find_node(engine, &node, None)?).await,
+        Chore::Check(node) => checks::start_checks(engine, &node, None).await,
     }
 }

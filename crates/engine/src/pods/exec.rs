@@ -48,70 +48,72 @@ impl Session {
     }
 }
 
-impl Engine {
-    /// Starts a command whose errors are mixed into its output.
-    pub(crate) async fn open_session(&self, pod: &str, script: &str, arguments: &[&str]) -> Result<Session> {
-        Session::open(self.client(), pod, script, arguments).await
-    }
+/// Starts a command whose errors are mixed into its output.
+pub(crate) async fn open_session(
+    engine: &Engine,
+    pod: &str,
+    script: &str,
+    arguments: &[&str],
+) -> Result<Session> {
+    Session::open(engine.client(), pod, script, arguments).await
+}
 
-    /// The same, for gigabytes. The API server passes version 4 of the protocol through, whereas it translates
-    /// version 5 at three times the cost. Version 4 cannot signal the end of the input.
-    pub(crate) async fn open_bulk_session(
-        &self,
-        pod: &str,
-        script: &str,
-        arguments: &[&str],
-    ) -> Result<Session> {
-        let client = self.client();
-        let offering_only_v4 = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
-            request
-                .headers_mut()
-                .insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static("v4.channel.k8s.io"));
-            let client = client.clone();
-            async move { client.send(request).await }
-        });
-        Session::open(Client::new(offering_only_v4, names::NAMESPACE), pod, script, arguments).await
-    }
+/// Starts a command that transfers gigabytes. It uses version 4 of the exec protocol, which the API server
+/// passes through, whereas it translates version 5 at three times the cost. Version 4 cannot signal the end
+/// of the input.
+pub(crate) async fn open_bulk_session(
+    engine: &Engine,
+    pod: &str,
+    script: &str,
+    arguments: &[&str],
+) -> Result<Session> {
+    let client = engine.client();
+    let offering_only_v4 = tower::service_fn(move |mut request: http::Request<kube::client::Body>| {
+        request.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static("v4.channel.k8s.io"));
+        let client = client.clone();
+        async move { client.send(request).await }
+    });
+    Session::open(Client::new(offering_only_v4, names::NAMESPACE), pod, script, arguments).await
+}
 
-    /// Runs a shell script to its end and returns what it printed. Text from outside goes in `arguments`.
-    ///
-    /// The script must read exactly `input`, since older API servers cannot signal its end.
-    pub(crate) async fn exec(
-        &self,
-        pod: &str,
-        script: &str,
-        arguments: &[&str],
-        input: &[u8],
-        limit: Duration,
-    ) -> Result<String> {
-        let Session { input: mut stdin, output, mut process } =
-            self.open_session(pod, script, arguments).await?;
-        let run = async {
-            let (mut printed, mut output) = (Vec::new(), output.take(MAX_OUTPUT));
-            // A script that ends early leaves its input unread, so only its output is waited for.
-            let feed = async {
-                let _ = stdin.write_all(input).await;
-                std::future::pending().await
-            };
-            let _ = tokio::select! { read = output.read_to_end(&mut printed) => read, never = feed => never };
-            let status = match process.take_status() {
-                Some(status) => status.await,
-                None => None,
-            };
-            let printed = String::from_utf8_lossy(&printed).into_owned();
-            match status {
-                Some(status) if status.status.as_deref() == Some("Success") => Ok(printed),
-                Some(status) => {
-                    let cause = printed.lines().last().map(Into::into).or(status.message).unwrap_or_default();
-                    Err(broken(pod, &cause))
-                }
-                None => Err(broken(pod, "the connection broke")),
-            }
+/// Runs a shell script to its end and returns what it printed. Text from outside goes in `arguments`.
+///
+/// The script must read exactly `input`, since older API servers cannot signal its end.
+pub(crate) async fn exec(
+    engine: &Engine,
+    pod: &str,
+    script: &str,
+    arguments: &[&str],
+    input: &[u8],
+    limit: Duration,
+) -> Result<String> {
+    let Session { input: mut stdin, output, mut process } =
+        open_session(engine, pod, script, arguments).await?;
+    let run = async {
+        let (mut printed, mut output) = (Vec::new(), output.take(MAX_OUTPUT));
+        // A script that ends early leaves its input unread, so only its output is waited for.
+        let feed = async {
+            let _ = stdin.write_all(input).await;
+            std::future::pending().await
         };
-        tokio::time::timeout(limit, run)
-            .await
-            .unwrap_or_else(|_| Err(broken(pod, &format!("it took over {} s", limit.as_secs()))))
-    }
+        let _ = tokio::select! { read = output.read_to_end(&mut printed) => read, never = feed => never };
+        let status = match process.take_status() {
+            Some(status) => status.await,
+            None => None,
+        };
+        let printed = String::from_utf8_lossy(&printed).into_owned();
+        match status {
+            Some(status) if status.status.as_deref() == Some("Success") => Ok(printed),
+            Some(status) => {
+                let cause = printed.lines().last().map(Into::into).or(status.message).unwrap_or_default();
+                Err(broken(pod, &cause))
+            }
+            None => Err(broken(pod, "the connection broke")),
+        }
+    };
+    tokio::time::timeout(limit, run)
+        .await
+        .unwrap_or_else(|_| Err(broken(pod, &format!("it took over {} s", limit.as_secs()))))
 }
 
 fn broken(pod: &str, cause: &str) -> Problem {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use drover_model::cluster::{Content, Pod};
 
-use super::{Folder, HelperPod, not_started};
+use super::{Folder, HelperPod, exec, not_started, probe};
 use crate::{Engine, Result};
 
 const LIMIT: Duration = Duration::from_secs(20);
@@ -34,19 +34,21 @@ for rest; do
   else echo empty; fi
 done"#;
 
-impl Engine {
-    /// Mounting each path would make or wait for those that are absent, so the pod has the node's root, read-only.
-    pub(crate) async fn probe_host(&self, node: &str, paths: &[String]) -> Result<BTreeMap<String, Content>> {
-        let pod = HelperPod::new(self, "probe", node).mounting(Folder::ReadOnly("/"));
-        let arguments = Vec::from_iter([super::DATA].into_iter().chain(paths.iter().map(String::as_str)));
-        let inspect =
-            |pod: Pod| async move { self.exec(&pod.meta.name, INSPECT, &arguments, &[], LIMIT).await };
-        let printed = self.with_pod(pod, inspect).await?;
-        let contents = contents(&printed).filter(|found| found.len() == paths.len());
-        let contents = contents
-            .ok_or_else(|| not_started(node, &format!("the look at its host paths printed {printed:?}")))?;
-        Ok(paths.iter().cloned().zip(contents).collect())
-    }
+/// Mounting each path would make or wait for those that are absent, so the pod has the node's root, read-only.
+pub(crate) async fn probe_host(
+    engine: &Engine,
+    node: &str,
+    paths: &[String],
+) -> Result<BTreeMap<String, Content>> {
+    let pod = HelperPod::new(engine, "probe", node).mounting(Folder::ReadOnly("/"));
+    let arguments = Vec::from_iter([super::DATA].into_iter().chain(paths.iter().map(String::as_str)));
+    let inspect =
+        |pod: Pod| async move { exec::exec(engine, &pod.meta.name, INSPECT, &arguments, &[], LIMIT).await };
+    let printed = probe::with_pod(engine, pod, inspect).await?;
+    let contents = contents(&printed).filter(|found| found.len() == paths.len());
+    let contents = contents
+        .ok_or_else(|| not_started(node, &format!("the look at its host paths printed {printed:?}")))?;
+    Ok(paths.iter().cloned().zip(contents).collect())
 }
 
 fn contents(printed: &str) -> Option<Vec<Content>> {

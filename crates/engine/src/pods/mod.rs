@@ -6,8 +6,10 @@ mod probe;
 mod program;
 
 use drover_model::{Cluster, names};
-pub(crate) use exec::{Session, not_started};
-pub(crate) use program::MOVER;
+pub(crate) use exec::{Session, exec, not_started, open_bulk_session, open_session};
+pub(crate) use host::probe_host;
+pub(crate) use probe::{probe_disk, probe_folder, probe_size, start_pod, with_pod};
+pub(crate) use program::{MOVER, install_mover, measure, own_architecture};
 use serde_json::{Value, json};
 
 use crate::{DEFAULT_MOVER_IMAGE, Engine};
@@ -33,8 +35,8 @@ pub(crate) enum Folder<'a> {
 pub(crate) struct HelperPod(Value);
 
 impl HelperPod {
-    /// It does nothing until it is given a script, or the mover and its arguments.
-    pub fn new(engine: &Engine, task: &str, node: &str) -> Self {
+    /// Makes a pod that idles until it is given a script, or the mover and its arguments.
+    pub(crate) fn new(engine: &Engine, task: &str, node: &str) -> Self {
         let container = json!({
             "name": "main",
             "image": engine.0.settings.mover_image.as_deref().unwrap_or(DEFAULT_MOVER_IMAGE),
@@ -73,23 +75,23 @@ impl HelperPod {
         }))
     }
 
-    pub fn named(mut self, name: &str) -> Self {
+    pub(crate) fn named(mut self, name: &str) -> Self {
         self.0["metadata"]["generateName"] = Value::Null;
         self.0["metadata"]["name"] = json!(name);
         self
     }
 
-    pub fn labelled(mut self, key: &str, value: &str) -> Self {
+    pub(crate) fn labelled(mut self, key: &str, value: &str) -> Self {
         self.0["metadata"]["labels"][key] = json!(value);
         self
     }
 
-    pub fn running(mut self, script: &str) -> Self {
+    pub(crate) fn running(mut self, script: &str) -> Self {
         self.0["spec"]["containers"][0]["command"][2] = json!(script);
         self
     }
 
-    pub fn mounting(mut self, folder: Folder) -> Self {
+    pub(crate) fn mounting(mut self, folder: Folder) -> Self {
         let host = |path, kind| json!({ "name": "data", "hostPath": { "path": path, "type": kind } });
         let (volume, read_only) = match folder {
             Folder::ReadOnly(path) => (host(path, "Directory"), true),
@@ -106,13 +108,14 @@ impl HelperPod {
         self
     }
 
-    pub fn manifest(self) -> Value {
+    pub(crate) fn manifest(self) -> Value {
         self.0
     }
 }
 
-/// Only a critical pod starts under disk pressure and is never evicted. But a kubelet that runs all the pods it may
-/// evicts another for it, so it is not one on a node that is nearly full.
+/// Chooses a helper pod's priority class. Only a critical pod starts under disk pressure and is never
+/// evicted. But a kubelet at its pod limit evicts another pod to admit it, so on a nearly full node the
+/// helper is not critical.
 fn priority_class(cluster: &Cluster, node: &str) -> Option<&'static str> {
     let limit = cluster.nodes.named(node)?.allocatable.get("pods")?;
     let running = cluster.pods.all().filter(|pod| pod.is_on(node) && !pod.finished).count();

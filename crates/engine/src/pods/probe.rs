@@ -13,114 +13,111 @@ use kube::api::DeleteParams;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{DATA, Folder, HelperPod, not_started};
-use crate::{Engine, Result, index::Indexed};
+use super::{DATA, Folder, HelperPod, exec, not_started, program};
+use crate::{Engine, Result, index::Indexed, kubelet, migrations};
 
 const START_LIMIT: Duration = Duration::from_secs(30);
 const WALK_LIMIT: Duration = Duration::from_secs(20);
 const EXPLAIN_EVERY: Duration = Duration::from_secs(2);
-/// Ends a probe whose engine has gone.
+/// A probe pod's deadline, which ends it even if its engine has gone.
 const LIFETIME_SECONDS: u32 = 300;
 
-impl Engine {
-    /// Absent if the walk takes too long to wait for.
-    pub(crate) async fn probe_folder(&self, node: &str, path: &str) -> Result<Option<Measured>> {
-        let pod = HelperPod::new(self, "probe", node).mounting(Folder::ReadOnly(path));
-        let measure = |pod: Pod| async move {
-            self.install_mover(&pod).await?;
-            self.measure(&pod.meta.name, WALK_LIMIT).await
-        };
-        self.with_pod(pod, measure).await
-    }
+/// Measures a folder on a node. Returns `None` if the walk takes too long.
+pub(crate) async fn probe_folder(engine: &Engine, node: &str, path: &str) -> Result<Option<Measured>> {
+    let pod = HelperPod::new(engine, "probe", node).mounting(Folder::ReadOnly(path));
+    let measure = |pod: Pod| async move {
+        program::install_mover(engine, &pod).await?;
+        program::measure(engine, &pod.meta.name, WALK_LIMIT).await
+    };
+    with_pod(engine, pod, measure).await
+}
 
-    pub(crate) async fn probe_size(&self, node: &str, path: &str) -> Result<Option<Size>> {
-        Ok(self.probe_folder(node, path).await?.map(|measured| Size {
-            bytes: measured.allocated_bytes,
-            files: measured.files,
-            walk_seconds: measured.walk_seconds,
-            busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
-            measured_at: Timestamp::now(),
-        }))
-    }
+pub(crate) async fn probe_size(engine: &Engine, node: &str, path: &str) -> Result<Option<Size>> {
+    Ok(probe_folder(engine, node, path).await?.map(|measured| Size {
+        bytes: measured.allocated_bytes,
+        files: measured.files,
+        walk_seconds: measured.walk_seconds,
+        busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
+        measured_at: Timestamp::now(),
+    }))
+}
 
-    pub(crate) async fn probe_disk(&self, node: &str, storage_folder: &str) -> Result<Disk> {
-        let pod = HelperPod::new(self, "probe", node).mounting(Folder::StorageRoot(storage_folder));
-        let script = format!("stat -f -c '%S %b %a %c %d' {DATA}");
-        let stat = |pod: Pod| async move { self.exec(&pod.meta.name, &script, &[], &[], WALK_LIMIT).await };
-        let printed = self.with_pod(pod, stat).await?;
-        let figures: Vec<u64> = printed.split_whitespace().filter_map(|figure| figure.parse().ok()).collect();
-        let [block, blocks, free_blocks, inodes, free_inodes] = figures[..] else {
-            return Err(not_started(node, &format!("stat printed {printed:?}")));
-        };
-        Ok(Disk {
-            capacity_bytes: block * blocks,
-            free_bytes: block * free_blocks,
-            free_inodes: (inodes > 0).then_some(free_inodes),
-            measured_at: Timestamp::now(),
-            reserve: self.reserve_of(node, block * blocks).await,
-        })
-    }
+pub(crate) async fn probe_disk(engine: &Engine, node: &str, storage_folder: &str) -> Result<Disk> {
+    let pod = HelperPod::new(engine, "probe", node).mounting(Folder::StorageRoot(storage_folder));
+    let script = format!("stat -f -c '%S %b %a %c %d' {DATA}");
+    let stat =
+        |pod: Pod| async move { exec::exec(engine, &pod.meta.name, &script, &[], &[], WALK_LIMIT).await };
+    let printed = with_pod(engine, pod, stat).await?;
+    let figures: Vec<u64> = printed.split_whitespace().filter_map(|figure| figure.parse().ok()).collect();
+    let [block, blocks, free_blocks, inodes, free_inodes] = figures[..] else {
+        return Err(not_started(node, &format!("stat printed {printed:?}")));
+    };
+    Ok(Disk {
+        capacity_bytes: block * blocks,
+        free_bytes: block * free_blocks,
+        free_inodes: (inodes > 0).then_some(free_inodes),
+        measured_at: Timestamp::now(),
+        reserve: kubelet::reserve_of(engine, node, block * blocks).await,
+    })
+}
 
-    /// Starts the pod, does `work` once it runs, and removes it. The pod must write to nothing that matters.
-    pub(crate) async fn with_pod<T, F: Future<Output = Result<T>>>(
-        &self,
-        pod: HelperPod,
-        work: impl FnOnce(Pod) -> F,
-    ) -> Result<T> {
-        let created = self.create_pod(pod).await?;
-        let outcome = async { work(self.await_running(&created).await?).await }.await;
-        let _ =
-            self.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
-        outcome
-    }
+/// Starts the pod, does `work` once it runs, and removes it. The pod must write to nothing that matters.
+pub(crate) async fn with_pod<T, F: Future<Output = Result<T>>>(
+    engine: &Engine,
+    pod: HelperPod,
+    work: impl FnOnce(Pod) -> F,
+) -> Result<T> {
+    let created = create_pod(engine, pod).await?;
+    let outcome = async { work(await_running(engine, &created).await?).await }.await;
+    let _ =
+        engine.delete::<core::Pod>(&created.meta.version(), DeleteParams::default().grace_period(0)).await;
+    outcome
+}
 
-    /// Returns once the pod runs. The caller removes it, also if this fails.
-    pub(crate) async fn start_pod(&self, pod: HelperPod) -> Result<Pod> {
-        self.await_running(&self.create_pod(pod).await?).await
-    }
+/// Starts a pod, and returns once it runs. The caller must remove it, even if this fails.
+pub(crate) async fn start_pod(engine: &Engine, pod: HelperPod) -> Result<Pod> {
+    await_running(engine, &create_pod(engine, pod).await?).await
+}
 
-    async fn create_pod(&self, pod: HelperPod) -> Result<Pod> {
-        let mut manifest = pod.manifest();
-        manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);
-        let began = Instant::now();
-        loop {
-            match self.create::<core::Pod>(&manifest).await {
-                // A new namespace gets its service account a moment later.
-                Err(problem)
-                    if problem.message.contains("serviceaccount") && began.elapsed() < START_LIMIT =>
-                {
-                    sleep(Duration::from_millis(100)).await;
-                }
-                created => return Ok(created?.fact()),
+async fn create_pod(engine: &Engine, pod: HelperPod) -> Result<Pod> {
+    let mut manifest = pod.manifest();
+    manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);
+    let began = Instant::now();
+    loop {
+        match engine.create::<core::Pod>(&manifest).await {
+            // A new namespace gets its service account a moment later.
+            Err(problem) if problem.message.contains("serviceaccount") && began.elapsed() < START_LIMIT => {
+                sleep(Duration::from_millis(100)).await;
             }
+            created => return Ok(created?.fact()),
         }
     }
+}
 
-    async fn await_running(&self, created: &Pod) -> Result<Pod> {
-        let (name, node) = (&created.meta.name, created.node.as_deref().unwrap_or_default());
-        let began = Instant::now();
-        loop {
-            let started = self.wait_for(|cluster| {
-                let pod = cluster.pods.get(names::NAMESPACE, name)?;
-                let ended = pod.finished.then(|| pod.message.as_deref().unwrap_or("it ended at once"));
-                let failure = pod.image_error().or(ended).map(|cause| Err(not_started(node, cause)));
-                failure.or_else(|| (pod.is_running() && pod.ip.is_some()).then(|| Ok(pod.clone())))
-            });
-            if let Ok(outcome) = timeout(EXPLAIN_EVERY, started).await {
-                return outcome;
+async fn await_running(engine: &Engine, created: &Pod) -> Result<Pod> {
+    let (name, node) = (&created.meta.name, created.node.as_deref().unwrap_or_default());
+    let began = Instant::now();
+    loop {
+        let started = engine.wait_for(|cluster| {
+            let pod = cluster.pods.get(names::NAMESPACE, name)?;
+            let ended = pod.finished.then(|| pod.message.as_deref().unwrap_or("it ended at once"));
+            let failure = pod.image_error().or(ended).map(|cause| Err(not_started(node, cause)));
+            failure.or_else(|| (pod.is_running() && pod.ip.is_some()).then(|| Ok(pod.clone())))
+        });
+        if let Ok(outcome) = timeout(EXPLAIN_EVERY, started).await {
+            return outcome;
+        }
+        match migrations::latest_warning(engine, &created.meta.uid).await? {
+            Some(warning) if warning.contains("hostPath type check failed") => {
+                return Err(drover_model::Problem {
+                    reason: Reason::NotFound,
+                    ..not_started(node, &warning)
+                });
             }
-            match self.latest_warning(&created.meta.uid).await? {
-                Some(warning) if warning.contains("hostPath type check failed") => {
-                    return Err(drover_model::Problem {
-                        reason: Reason::NotFound,
-                        ..not_started(node, &warning)
-                    });
-                }
-                warning if began.elapsed() > START_LIMIT => {
-                    return Err(not_started(node, warning.as_deref().unwrap_or("it is still pending")));
-                }
-                _ => {}
+            warning if began.elapsed() > START_LIMIT => {
+                return Err(not_started(node, warning.as_deref().unwrap_or("it is still pending")));
             }
+            _ => {}
         }
     }
 }

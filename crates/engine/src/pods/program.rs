@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_model::{Problem, Reason, cluster::Pod};
 use drover_mover::events::{Event, Measured};
 
-use super::DATA;
+use super::{DATA, exec};
 use crate::{Engine, Result};
 
 pub(super) const HOME: &str = "/drover";
@@ -31,41 +31,40 @@ fi"#;
 
 const INSTALL_LIMIT: Duration = Duration::from_secs(120);
 
-impl Engine {
-    /// Kubernetes's name for the architecture that the embedded mover runs on.
-    pub(crate) fn own_architecture() -> &'static str {
-        match std::env::consts::ARCH {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            other => other,
-        }
+/// Kubernetes's name for the architecture that the embedded mover runs on.
+pub(crate) fn own_architecture() -> &'static str {
+    match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
     }
+}
 
-    /// Acts only on this very pod, and changes nothing if the program is there.
-    pub(crate) async fn install_mover(&self, pod: &Pod) -> Result<()> {
-        let node = pod.node.as_deref().unwrap_or_default();
-        let fits = self.read(|cluster| {
-            cluster.nodes.named(node).is_none_or(|n| n.architecture == Self::own_architecture())
-        });
-        let program = if fits { self.0.settings.mover_binary } else { &[] };
-        let arguments = [pod.meta.uid.as_str(), &program.len().to_string()];
-        self.exec(&pod.meta.name, INSTALL, &arguments, program, INSTALL_LIMIT).await.map(drop)
-    }
+/// Copies the mover into the pod. It checks the pod's UID, and changes nothing if the mover is already
+/// there.
+pub(crate) async fn install_mover(engine: &Engine, pod: &Pod) -> Result<()> {
+    let node = pod.node.as_deref().unwrap_or_default();
+    let fits =
+        engine.read(|cluster| cluster.nodes.named(node).is_none_or(|n| n.architecture == own_architecture()));
+    let program = if fits { engine.0.settings.mover_binary } else { &[] };
+    let arguments = [pod.meta.uid.as_str(), &program.len().to_string()];
+    exec::exec(engine, &pod.meta.name, INSTALL, &arguments, program, INSTALL_LIMIT).await.map(drop)
+}
 
-    /// Walks the folder of a pod that has the mover. Absent if that takes longer than `limit`.
-    pub(crate) async fn measure(&self, pod: &str, limit: Duration) -> Result<Option<Measured>> {
-        let script = format!("exec {MOVER} measure --dir {DATA}");
-        let Ok(printed) = tokio::time::timeout(limit, self.exec(pod, &script, &[], &[], limit * 2)).await
-        else {
-            return Ok(None);
-        };
-        let measured = printed?.lines().find_map(|line| match serde_json::from_str(line) {
-            Ok(Event::Measured(measured)) => Some(measured),
-            _ => None,
-        });
-        let message = format!("The mover in the pod {pod} reported no size.");
-        measured.map(Some).ok_or_else(|| {
-            Problem::new(Reason::MoverFailed, message, "Check that --mover-image has this version.")
-        })
-    }
+/// Measures the folder of a pod that has the mover. Returns `None` if that takes longer than `limit`.
+pub(crate) async fn measure(engine: &Engine, pod: &str, limit: Duration) -> Result<Option<Measured>> {
+    let script = format!("exec {MOVER} measure --dir {DATA}");
+    let Ok(printed) =
+        tokio::time::timeout(limit, exec::exec(engine, pod, &script, &[], &[], limit * 2)).await
+    else {
+        return Ok(None);
+    };
+    let measured = printed?.lines().find_map(|line| match serde_json::from_str(line) {
+        Ok(Event::Measured(measured)) => Some(measured),
+        _ => None,
+    });
+    let message = format!("The mover in the pod {pod} reported no size.");
+    measured.map(Some).ok_or_else(|| {
+        Problem::new(Reason::MoverFailed, message, "Check that --mover-image has this version.")
+    })
 }

@@ -10,4 +10,5 @@ pub mod kept;
 pub mod lock;
 pub mod plan;
 pub mod recovery;
+pub mod rights;
 pub mod stale;

@@ -4,10 +4,12 @@ pub mod activity;
 pub mod archive;
 pub mod declared;
 mod migration;
+mod move_row;
 mod node;
 mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
+pub use move_row::{MoveRow, move_row, open_moves};
 pub use node::{Approval, NodeView, Role, node, nodes};
 pub use workload::{
     ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,

@@ -7,6 +7,7 @@ use drover_model::{
     group, units,
     view::archive::{self, ArchiveView},
 };
+use drover_service::{Done, archives};
 use indicatif::ProgressBar;
 
 use super::StoreArgs;
@@ -16,7 +17,7 @@ use crate::cli::{
 };
 
 #[derive(clap::Args)]
-pub struct List {
+pub(crate) struct List {
     /// Only this workload's
     #[arg(value_name = "KIND/NAME")]
     workload: Option<String>,
@@ -27,7 +28,7 @@ pub struct List {
 }
 
 #[derive(clap::Args)]
-pub struct Verify {
+pub(crate) struct Verify {
     /// An archive, or a workload for all of its own [default: all in the namespace]
     #[arg(value_name = "ID|KIND/NAME")]
     which: Option<String>,
@@ -36,7 +37,7 @@ pub struct Verify {
 }
 
 #[derive(clap::Args)]
-pub struct Delete {
+pub(crate) struct Delete {
     id: String,
     #[command(flatten)]
     store: StoreArgs,
@@ -58,7 +59,7 @@ fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> b
     })
 }
 
-pub async fn list(session: &Session, List { workload, store, scope }: List) -> Result<()> {
+pub(super) async fn list(session: &Session, List { workload, store, scope }: List) -> Result<()> {
     let workload: Option<Subject> = workload.map(|text| text.parse()).transpose()?;
     let in_store = match store.given()? {
         Some(_) if scope.watch.watch => {
@@ -68,9 +69,9 @@ pub async fn list(session: &Session, List { workload, store, scope }: List) -> R
                 "Leave out --store or --watch.",
             ));
         }
-        Some(store) => {
-            Some(session.engine.archives_in(&store, &session.namespace, scope.all_namespaces).await?)
-        }
+        Some(store) => Some(
+            archives::list_store(&session.caller, &store, &session.namespace, scope.all_namespaces).await?,
+        ),
         None => None,
     };
     in_store
@@ -120,8 +121,8 @@ fn table(views: &[ArchiveView]) -> Table {
     table
 }
 
-/// Tries every one, and fails if any is damaged.
-pub async fn verify(session: &Session, Verify { which, store }: Verify) -> Result<()> {
+/// Verifies every chosen archive, and fails if any is damaged.
+pub(super) async fn verify(session: &Session, Verify { which, store }: Verify) -> Result<()> {
     let store = store.given()?;
     let (chosen, mut problems) = match which.as_deref() {
         Some(id) if !id.contains('/') => (vec![(id.to_owned(), store)], Vec::new()),
@@ -130,12 +131,8 @@ pub async fn verify(session: &Session, Verify { which, store }: Verify) -> Resul
     let mut whole = Vec::new();
     for (id, store) in &chosen {
         match verify_one(session, &session.key(id), store.as_ref()).await {
-            Ok(view) if session.format.is_some() => whole.push(view),
-            Ok(view) => output::line(format_args!(
-                "{} is whole: {} match its receipt.",
-                view.id,
-                units::bytes(view.bytes_total)
-            )),
+            Ok(done) if session.format.is_some() => whole.push(done.value),
+            Ok(done) => output::line(done.message),
             Err(problem) => problems.push(problem),
         }
     }
@@ -149,9 +146,7 @@ type Chosen = (Vec<(String, Option<Store>)>, Vec<Problem>);
 
 async fn all_of(session: &Session, workload: Option<Subject>, store: Option<Store>) -> Result<Chosen> {
     let (mut views, problems) = match &store {
-        Some(store) => session
-            .engine
-            .archives_in(store, &session.namespace, false)
+        Some(store) => archives::list_store(&session.caller, store, &session.namespace, false)
             .await
             .map(|it| (it.archives, it.problems))?,
         None => (session.engine.read(archive::list), Vec::new()),
@@ -169,7 +164,7 @@ async fn all_of(session: &Session, workload: Option<Subject>, store: Option<Stor
     Ok((views.into_iter().map(|view| (view.id, store.clone().or(Some(view.store)))).collect(), problems))
 }
 
-async fn verify_one(session: &Session, key: &Key, store: Option<&Store>) -> Result<ArchiveView> {
+async fn verify_one(session: &Session, key: &Key, store: Option<&Store>) -> Result<Done<ArchiveView>> {
     let (engine, bar) = (&session.engine, ProgressBar::new_spinner());
     let show = async {
         loop {
@@ -178,23 +173,22 @@ async fn verify_one(session: &Session, key: &Key, store: Option<&Store>) -> Resu
             tokio::time::sleep(std::time::Duration::from_millis(250)).await;
         }
     };
-    let outcome =
-        tokio::select! { outcome = engine.verify_archive(key, store) => outcome, never = show => never };
+    let outcome = tokio::select! { outcome = archives::verify(&session.caller, key, store) => outcome, never = show => never };
     bar.finish_and_clear();
-    outcome
+    Ok(outcome?)
 }
 
-pub async fn delete(session: &Session, Delete { id, store, forget, last }: Delete) -> Result<()> {
-    let (engine, key, by) = (&session.engine, session.key(&id), session.engine.user().await);
+pub(super) async fn delete(session: &Session, Delete { id, store, forget, last }: Delete) -> Result<()> {
+    let (caller, key) = (&session.caller, session.key(&id));
     if forget {
-        let (id, _) = engine.locate_archive(&key, None)?;
-        let done = engine.forget_archive(&key, &by).await?;
+        let (id, _) = drover_engine::archives::locate_archive(&session.engine, &key, None)?;
+        let done = archives::forget(caller, &key).await?;
         let forgotten = serde_json::json!({ "namespace": session.namespace, "id": id, "forgotten": true });
-        session.show(&forgotten, |_| output::line(&done));
+        session.show(&forgotten, |_| output::line(&done.message));
         return Ok(());
     }
-    let id = engine.delete_archive(&key, store.given()?.as_ref(), last.answer(), &by).await?;
-    let deleted = serde_json::json!({ "namespace": session.namespace, "id": id });
-    session.show(&deleted, |_| output::line(format_args!("{id} is deleted.")));
+    let done = archives::delete(caller, &key, store.given()?.as_ref(), last.answer()).await?;
+    let deleted = serde_json::json!({ "namespace": session.namespace, "id": done.value });
+    session.show(&deleted, |_| output::line(&done.message));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! `drover archive`
 
 mod catalog;
-pub mod restore;
+pub(super) mod restore;
 mod schedule;
 
 use drover_engine::Result;
@@ -11,6 +11,7 @@ use drover_model::{
     migration::Control,
     view,
 };
+use drover_service::archives;
 
 use super::{
     follow,
@@ -25,7 +26,7 @@ use super::{
   drover archive schedule sts/db --store s3://backups/k3s --secret s3-keys --every 6h --keep 8
   drover archive list -A --store s3://backups/k3s
   drover archive restore sts/db --store file:///srv/archives --to worker-2 --wait")]
-pub enum Command {
+pub(super) enum Command {
     /// Take an archive of a workload's volumes
     Create(Create),
     /// List the archives that the cluster knows of, or those in a store, newest first
@@ -51,7 +52,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct StoreArgs {
+pub(super) struct StoreArgs {
     /// file:///FOLDER on the engine's disk, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "URL")]
     store: Option<String>,
@@ -62,9 +63,8 @@ pub struct StoreArgs {
 
 #[derive(clap::Args)]
 #[command(mut_arg("store", |store| store.required(true)))]
-pub struct Create {
-    /// A statefulset, deployment, pod, pvc or minecraftserver
-    #[arg(value_name = "KIND/NAME")]
+pub(super) struct Create {
+    #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
     workload: String,
     #[command(flatten)]
     store: StoreArgs,
@@ -77,7 +77,7 @@ pub struct Create {
 }
 
 impl StoreArgs {
-    /// Not left to clap, whose errors would repeat a password in the URL.
+    /// Parses the store. Clap does not do this, because its error would repeat a password in the URL.
     fn given(&self) -> Result<Option<Store>> {
         self.store.as_deref().map(|url| Store::new(url, self.secret.as_deref())).transpose()
     }
@@ -87,17 +87,13 @@ impl StoreArgs {
     }
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
+pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
     let engine = &session.engine;
     match command {
         Command::Create(Create { workload, store, stop, wait }) => {
             let spec = ArchiveSpec::new(workload.parse()?, store.required()?, stop);
-            follow::report(
-                session,
-                engine.archive(&session.namespace, spec, &engine.user().await).await?,
-                wait,
-            )
-            .await
+            let taken = archives::take(&session.caller, &session.namespace, spec).await?;
+            follow::report(session, taken.value, wait).await
         }
         Command::List(args) => catalog::list(session, args).await,
         Command::Verify(args) => catalog::verify(session, args).await,
@@ -105,7 +101,10 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Delete(args) => catalog::delete(session, args).await,
         Command::Show { name } => {
             let key = session.key(&name);
-            let found = restore_named(session, &key).map_or_else(|| engine.archive_record(&key), Ok)?;
+            let found = match restore_named(session, &key) {
+                Some(restore) => restore,
+                None => archives::show(&session.caller, &key).await?,
+            };
             session.show(&found.manifest(), |_| {
                 record::print(&engine.read(|cluster| view::migration(cluster, &found)))
             });
@@ -118,7 +117,7 @@ pub async fn run(session: &Session, command: Command) -> Result<()> {
     }
 }
 
-/// A restore is a migration.
+/// Finds a restore by name. Restores are `Migration` resources, not `Archive` ones.
 fn restore_named(session: &Session, key: &Key) -> Option<Migration> {
     session
         .engine
@@ -126,10 +125,10 @@ fn restore_named(session: &Session, key: &Key) -> Option<Migration> {
 }
 
 async fn control(session: &Session, which: Which, control: Control) -> Result<()> {
-    let (engine, key) = (&session.engine, session.key(&which.name));
+    let key = session.key(&which.name);
     if restore_named(session, &key).is_some() {
         return migrations::control(session, which, control).await;
     }
-    let record = engine.control_archive(&key, control, &engine.user().await).await?;
+    let record = archives::control(&session.caller, &key, control).await?.value;
     migrations::follow_control(session, record, &which, control).await
 }

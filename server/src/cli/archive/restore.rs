@@ -5,13 +5,15 @@ use std::{
     time::Duration,
 };
 
-use drover_engine::{Recovered, Recovery, Result};
+use drover_engine::archives::{self, Recovered, Recovery};
+use drover_engine::{Result, nodes};
 use drover_model::{
     MoveRequest, Problem, Reason, Subject, Timestamp,
     archive::{Restore, Store},
     copies::Choice,
     group, recovery, view,
 };
+use drover_service::{moves, restores};
 
 use super::StoreArgs;
 use crate::cli::{
@@ -22,13 +24,12 @@ use crate::cli::{
     session::Session,
 };
 
-/// For an answer that is piped in. A script that gives none must not hang.
+/// How long to wait for a confirmation on a pipe. A script that sends none must not hang.
 const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
-pub struct Args {
-    /// A statefulset, deployment, pod, pvc or minecraftserver
-    #[arg(value_name = "KIND/NAME")]
+pub(crate) struct Args {
+    #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
     workload: String,
     #[command(flatten)]
     store: StoreArgs,
@@ -46,7 +47,7 @@ pub struct Args {
 #[command(
     after_help = "Examples:\n  drover nodes recover worker-1 --dry-run\n  drover nodes recover worker-1 --wait"
 )]
-pub struct Recover {
+pub(crate) struct Recover {
     name: String,
     /// The node for all of them [default: the best fit for each]
     #[arg(long, value_name = "NODE")]
@@ -59,7 +60,7 @@ pub struct Recover {
 }
 
 #[derive(clap::Args)]
-pub struct Manner {
+pub(crate) struct Manner {
     /// Show what would be done, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -73,7 +74,7 @@ pub struct Manner {
     accept: Accepting,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
+pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
     let engine = &session.engine;
     let workload: Subject = args.workload.parse()?;
     engine.read(|cluster| cluster.node(&args.to).map(drop))?;
@@ -85,14 +86,16 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     let store: Store =
         match (args.store.given()?, &args.archive, present.as_ref().and_then(|it| it.archive.as_ref())) {
             (Some(store), ..) => store,
-            (None, Some(id), _) => engine.locate_archive(&session.key(id), None)?.1,
+            (None, Some(id), _) => archives::locate_archive(engine, &session.key(id), None)?.1,
             (None, None, Some(newest)) => newest.store.clone(),
             (None, None, None) => args.store.required()?,
         };
-    let archive =
-        args.archive.map(|name| engine.locate_archive(&session.key(&name), Some(&store))).transpose()?;
+    let archive = args
+        .archive
+        .map(|name| archives::locate_archive(engine, &session.key(&name), Some(&store)))
+        .transpose()?;
     let mut restore = Restore { store, archive: archive.map(|(id, _)| id), recover: false };
-    if let Some(receipt) = engine.preview_restore(&session.namespace, &workload, &restore).await? {
+    if let Some(receipt) = archives::preview_restore(engine, &session.namespace, &workload, &restore).await? {
         let (live, age) = (if receipt.live { " live" } else { "" }, age(receipt.taken_at));
         output::note(format_args!(
             "The archive {} was taken{live} {age} ago. Later writes are not in it.",
@@ -113,46 +116,44 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 }
 
 /// Starts a restore, as a recovery if the workload's node is dead.
-pub async fn start(session: &Session, mut request: MoveRequest, manner: Manner) -> Result<()> {
-    let (engine, by) = (&session.engine, session.engine.user().await);
+pub(crate) async fn start(session: &Session, mut request: MoveRequest, manner: Manner) -> Result<()> {
     request.accept = manner.accept.accept;
-    let dead = engine.dead_home(&request.namespace, &request.workload).await?;
-    if let Some(node) = &dead {
-        output::note(engine.read(|cluster| {
+    let restore = restores::prepare(&session.caller, request).await?;
+    let (request, dead_node) = (restore.request(), restore.dead_node());
+    if let Some(node) = dead_node {
+        output::note(session.engine.read(|cluster| {
             group::resolve(cluster, &request.namespace, &request.workload)
                 .map(|group| recovery::consequence(cluster, &group, node))
         })?);
-        request.recover();
     }
     if manner.dry_run {
-        let planned = engine.plan(&request).await?;
+        let planned = moves::plan(&session.caller, request).await?;
         session.show(&planned, plan::print);
         return planned.obstacles().next().cloned().map_or(Ok(()), Err);
     }
-    if let Some(node) = &dead {
+    if let Some(node) = dead_node {
         confirm(session, node, manner.yes).await?;
-        engine.confirm_off(node, &by).await?;
     }
-    follow::report(session, engine.restore(&request, &by).await?, manner.wait).await
+    follow::report(session, restore.start(dead_node).await?.value, manner.wait).await
 }
 
-pub async fn recover(session: &Session, Recover { name, to, copies, manner }: Recover) -> Result<()> {
+pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manner }: Recover) -> Result<()> {
     let engine = &session.engine;
     let asked = Recovery { node: name.clone(), target: to, copies, accept: manner.accept.accept };
-    let choices = engine.recovery_plan(&asked)?;
+    let choices = restores::plan_recovery(&session.caller, &asked).await?;
     if manner.dry_run {
         session.show(&output::list(&choices), |_| describe(&name, &choices).iter().for_each(output::line));
         output::note("Nothing was changed.");
         return Ok(());
     }
-    if !engine.seems_dead(&name).await? {
+    if !nodes::seems_dead(engine, &name).await? {
         return Err(recovery::online(&name));
     }
     describe(&name, &choices).iter().for_each(output::note);
     if choices.iter().any(|choice| choice.chosen.is_some()) {
         confirm(session, &name, manner.yes).await?;
     }
-    let mut outcomes = engine.recover(&asked, &engine.user().await).await?;
+    let mut outcomes = restores::recover(&session.caller, &asked, Some(&name)).await?.value;
     if manner.wait {
         session.with_engine(see_through(session, &mut outcomes)).await?;
     } else {
@@ -231,7 +232,7 @@ async fn confirm(session: &Session, node: &str, yes: bool) -> Result<()> {
 
 async fn answer() -> String {
     let (send, line) = tokio::sync::oneshot::channel();
-    // On a thread that the program's end does not wait for.
+    // Stdin is read on a plain thread, because the runtime would wait for a blocking task at exit.
     std::thread::spawn(move || send.send(stdin().lines().next().and_then(std::io::Result::ok)));
     let patience = if stdin().is_terminal() { Duration::MAX } else { PIPE_PATIENCE };
     tokio::time::timeout(patience, line).await.ok().and_then(|line| line.ok().flatten()).unwrap_or_default()

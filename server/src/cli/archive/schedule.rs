@@ -1,11 +1,12 @@
 //! `drover archive schedule` and `schedules`
 
-use drover_engine::Result;
+use drover_engine::{Result, lease};
 use drover_model::{
     Cluster,
     archive::{Schedule, ScheduleSpec},
     group, units,
 };
+use drover_service::archives;
 
 use super::StoreArgs;
 use crate::cli::{
@@ -15,7 +16,7 @@ use crate::cli::{
 
 #[derive(clap::Args)]
 #[command(mut_arg("store", |store| store.required_unless_present("off")))]
-pub struct Args {
+pub(crate) struct Args {
     #[arg(value_name = "KIND/NAME")]
     workload: String,
     #[command(flatten)]
@@ -34,10 +35,13 @@ pub struct Args {
     off: bool,
 }
 
-pub async fn set(session: &Session, Args { workload, store, every, keep, stop, off }: Args) -> Result<()> {
-    let (engine, by, workload) = (&session.engine, session.engine.user().await, workload.parse()?);
+pub(super) async fn set(
+    session: &Session,
+    Args { workload, store, every, keep, stop, off }: Args,
+) -> Result<()> {
+    let (caller, workload) = (&session.caller, workload.parse()?);
     if off {
-        let ended = engine.unschedule(&session.namespace, &workload, &by).await?;
+        let ended = archives::unschedule(caller, &session.namespace, &workload).await?.value;
         session.show(&ended, |_| {
             output::line(format_args!("{workload} has no schedule now. Its archives stay."))
         });
@@ -50,7 +54,7 @@ pub async fn set(session: &Session, Args { workload, store, every, keep, stop, o
         every_seconds: every as u64,
         keep,
     };
-    let schedule = engine.schedule(&session.namespace, spec, &by).await?;
+    let schedule = archives::schedule(caller, &session.namespace, spec).await?.value;
     let every = units::period(schedule.spec.every_seconds);
     session.show(&schedule, |_| {
         output::line(format_args!(
@@ -58,13 +62,13 @@ pub async fn set(session: &Session, Args { workload, store, every, keep, stop, o
             if stop { "stopped" } else { "live" }
         ))
     });
-    if !engine.has_leader().await? {
+    if !lease::has_leader(&session.engine).await? {
         output::note("No engine is running, so no archive is taken yet. Run `drover serve`.");
     }
     Ok(())
 }
 
-pub async fn list(session: &Session, scope: &Scope) -> Result<()> {
+pub(super) async fn list(session: &Session, scope: &Scope) -> Result<()> {
     let find = |cluster: &Cluster| {
         cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
     };

@@ -2,57 +2,53 @@
 
 use drover_engine::Result;
 use drover_model::admission;
+use drover_service::nodes::{self, NodeId};
 
 use super::{checks, show};
 use crate::cli::{output, session::Session};
+use crate::platform;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   drover nodes approve worker-3
   drover nodes approve worker-3 --override 'the first arm64 node'")]
-pub struct Approval {
+pub(crate) struct Approval {
     name: String,
     /// Approve it even if a check fails, and record why
     #[arg(long = "override", visible_alias = "reason", value_name = "REASON")]
     reason: Option<String>,
 }
 
-pub async fn approve(session: &Session, Approval { name, reason }: Approval) -> Result<()> {
-    let (engine, by) = (&session.engine, session.engine.user().await);
-    let approval = async {
-        match &reason {
-            Some(reason) => engine.approve_despite(&name, None, reason, &by).await,
-            None => engine.approve(&name, None, &by).await,
-        }
-    };
-    let node = checks::following(engine, &name, approval).await?;
-    session.show(&node, |_| output::line(format_args!("{name} is approved.")));
-    node.platform.and_then(|standing| standing.advice(&node.name)).into_iter().for_each(output::note);
+pub(super) async fn approve(session: &Session, Approval { name, reason }: Approval) -> Result<()> {
+    let approval = nodes::approve(&session.caller, NodeId::named(&name), reason.as_deref());
+    let done = checks::following(&session.engine, &name, approval).await?;
+    session.show(&done.value, |_| output::line(&done.message));
+    platform::node_advice(&done.value).into_iter().for_each(output::note);
     Ok(())
 }
 
-pub async fn reject(session: &Session, name: &str) -> Result<()> {
-    let rejection = session.engine.reject(name, None, &session.engine.user().await).await?;
+pub(super) async fn reject(session: &Session, name: &str) -> Result<()> {
+    let rejection = nodes::reject(&session.caller, NodeId::named(name)).await?.value;
     session.show(&rejection, |_| {
         output::line(format_args!("{name} is removed, and stays out until it is invited again."))
     });
     Ok(())
 }
 
-pub async fn revoke(session: &Session, name: &str) -> Result<()> {
-    let engine = &session.engine;
-    let node = engine.revoke(name, None, &engine.user().await).await?;
+pub(super) async fn revoke(session: &Session, name: &str) -> Result<()> {
+    let (engine, caller) = (&session.engine, &session.caller);
+    let node = nodes::revoke(caller, NodeId::named(name)).await?.value;
     let residents = engine.read(|cluster| admission::residents(cluster, name));
     session.show(&node, |_| {
         output::line(format_args!("{name} is quarantined, and takes no new pods."));
         show::print_residents(&residents);
     });
-    if !engine.admission().gate.on {
+    if !nodes::admission(caller).await?.gate.on {
         output::note(
             "The gate is off, so a pod that tolerates the taint or names the node still gets there.",
         );
     }
-    if !engine.drain_plan(name)?.remaining.is_empty() {
+    if !nodes::plan_drain(caller, name).await?.remaining.is_empty() {
         output::note(format_args!("Move its data away with `drover nodes drain {name}`."));
     }
     if residents
@@ -66,9 +62,8 @@ pub async fn revoke(session: &Session, name: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn cordon(session: &Session, name: &str, cordoned: bool) -> Result<()> {
-    let node = session.engine.cordon(name, cordoned, &session.engine.user().await).await?;
-    let state = if cordoned { "cordoned" } else { "no longer cordoned" };
-    session.show(&node, |_| output::line(format_args!("{name} is {state}.")));
+pub(super) async fn cordon(session: &Session, name: &str, cordoned: bool) -> Result<()> {
+    let done = nodes::cordon(&session.caller, name, cordoned).await?;
+    session.show(&done.value, |_| output::line(&done.message));
     Ok(())
 }

@@ -8,12 +8,13 @@ use drover_model::{
     admission::{AdmissionView, GateView},
     view::{self, Approval},
 };
+use drover_service::nodes;
 
 use super::show;
 use crate::cli::{output, session::Session};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -35,22 +36,22 @@ enum Command {
     Status,
 }
 
-pub async fn run(session: &Session, args: Args) -> Result<()> {
-    let engine = &session.engine;
+pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
+    let (engine, caller) = (&session.engine, &session.caller);
     match args.command.unwrap_or(Command::Status) {
         Command::On { exempt, yes } => {
-            let adopts = engine.admission().gate.adopts;
+            let adopts = nodes::admission(caller).await?.gate.adopts;
             if !adopts.is_empty() {
                 show_adoption(session, &adopts);
                 if !yes && stdin().is_terminal() {
                     confirm()?;
                 }
             }
-            engine.gate_on(&adopts, &exempt, &engine.user().await).await?;
+            nodes::gate_on(caller, &adopts, &exempt).await?;
         }
         Command::Off => {
-            let rejections = engine.admission().rejections;
-            engine.gate_off(&engine.user().await).await?;
+            let rejections = nodes::admission(caller).await?.rejections;
+            nodes::gate_off(caller).await?;
             rejections.iter().for_each(|it| output::note(format_args!("{} is no longer kept out.", it.node)));
             let nodes = engine.read(view::nodes);
             for node in
@@ -59,9 +60,9 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
                 output::note(format_args!("{} keeps the quarantine taint until it is approved.", node.name));
             }
         }
-        Command::Status => engine.ensure_readable("ValidatingAdmissionPolicy")?,
+        Command::Status => drover_engine::nodes::ensure_readable(engine, "ValidatingAdmissionPolicy")?,
     }
-    session.show(&engine.admission(), print);
+    session.show(&nodes::admission(caller).await?, print);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use drover_model::{
     admission::{self, Invitation, InviteRequest},
     units,
 };
+use drover_service::nodes;
 
 use crate::cli::{
     output::{self, Table},
@@ -16,7 +17,7 @@ use crate::cli::{
 #[command(after_help = "Examples:
   drover nodes invite worker-3
   drover nodes invite worker-3 --ttl 1h --label disk=ssd --server https://k3s.example:6443")]
-pub struct Args {
+pub(crate) struct Args {
     name: String,
     /// How long the token lasts, at most a day [default: 10m]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds)]
@@ -30,7 +31,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args)]
-pub struct ListArgs {
+pub(crate) struct ListArgs {
     /// Revoke the invitation with this id, or those for this node
     #[arg(long, value_name = "ID|NAME", conflicts_with = "watch")]
     revoke: Option<String>,
@@ -38,10 +39,10 @@ pub struct ListArgs {
     watch: Watch,
 }
 
-pub async fn create(session: &Session, args: Args) -> Result<()> {
+pub(super) async fn create(session: &Session, args: Args) -> Result<()> {
     let request =
         InviteRequest { node: args.name, ttl_seconds: args.ttl, labels: args.labels, server: args.server };
-    let invite = session.engine.invite(&request, &session.engine.user().await).await?;
+    let invite = nodes::invite(&session.caller, &request).await?.value;
     invite.warnings.iter().for_each(|warning| output::note(format_args!("Warning: {warning}")));
     session.show(&invite, |invite| {
         let Invitation { created_at, expires_at, node, .. } = &invite.invitation;
@@ -53,10 +54,9 @@ pub async fn create(session: &Session, args: Args) -> Result<()> {
     Ok(())
 }
 
-pub async fn list(session: &Session, args: ListArgs) -> Result<()> {
-    let engine = &session.engine;
+pub(super) async fn list(session: &Session, args: ListArgs) -> Result<()> {
     if let Some(meant) = &args.revoke {
-        let revoked = engine.revoke_invitation(meant, &engine.user().await).await?;
+        let revoked = nodes::revoke_invitation(&session.caller, meant).await?.value;
         session.show(&output::list(&revoked), |_| {
             revoked.iter().for_each(|it| {
                 output::line(format_args!("The invitation {} of {} is revoked.", it.id, it.node))
@@ -64,7 +64,7 @@ pub async fn list(session: &Session, args: ListArgs) -> Result<()> {
         });
         return Ok(());
     }
-    engine.ensure_readable("Secret")?;
+    drover_engine::nodes::ensure_readable(&session.engine, "Secret")?;
     let open = |cluster: &Cluster| admission::view(cluster, Timestamp::now()).invitations;
     session
         .list(&args.watch, "No invitation is open. Make one with `drover nodes invite NAME`.", open, table)

@@ -20,7 +20,7 @@ use super::{
   drover nodes list --watch
   drover nodes invite worker-3
   drover nodes approve worker-3")]
-pub enum Command {
+pub(super) enum Command {
     /// List the nodes, those that wait for approval first
     #[command(alias = "ls")]
     List(Watch),
@@ -51,10 +51,10 @@ pub enum Command {
     Gate(gate::Args),
 }
 
-pub async fn run(session: &Session, command: Command) -> Result<()> {
+pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
     match command {
         Command::List(watch) => session.list(&watch, "There are no nodes.", view::nodes, show::table).await,
-        Command::Show { name } => show::node(session, &name),
+        Command::Show { name } => show::node(session, &name).await,
         Command::Invite(args) => invite::create(session, args).await,
         Command::Invitations(args) => invite::list(session, args).await,
         Command::Check { name } => checks::run(session, &name).await,

@@ -4,19 +4,22 @@ use drover_engine::Result;
 use drover_model::{
     Timestamp,
     admission::{self, Resident},
-    view::{self, Approval, NodeView, Role},
+    view::{Approval, NodeView, Role},
 };
+use drover_service::nodes;
 
 use super::checks;
 use crate::cli::{
     output::{self, Table, or_dash},
     session::Session,
 };
+use crate::platform;
 
-pub fn table(nodes: &[NodeView]) -> Table {
-    let felis = if nodes.iter().any(|node| node.platform.is_some()) { "FELIS" } else { "" };
+pub(super) fn table(nodes: &[NodeView]) -> Table {
+    let has_platform = nodes.iter().any(|node| platform::node_summary(node).is_some());
+    let extra = if has_platform { platform::NODE_COLUMN } else { "" };
     let mut table =
-        Table::new(&["NAME", "ROLE", "STATUS", "APPROVAL", "CHECKS", "ADDRESSES", "ARCH", "VERSION", felis]);
+        Table::new(&["NAME", "ROLE", "STATUS", "APPROVAL", "CHECKS", "ADDRESSES", "ARCH", "VERSION", extra]);
     for node in nodes {
         let role = if node.role == Role::ControlPlane { "control-plane" } else { "worker" };
         let marks = [
@@ -42,14 +45,14 @@ pub fn table(nodes: &[NodeView]) -> Table {
             &addresses,
             &node.architecture,
             &node.version,
-            &node.platform.as_ref().map(|standing| standing.summary()).unwrap_or_default(),
+            &platform::node_summary(node).unwrap_or_default(),
         ]);
     }
     table
 }
 
-pub fn node(session: &Session, name: &str) -> Result<()> {
-    let node = session.engine.read(|cluster| cluster.node(name).map(|node| view::node(cluster, node)))?;
+pub(super) async fn node(session: &Session, name: &str) -> Result<()> {
+    let node = nodes::show(&session.caller, name).await?;
     session.show(&node, |node| {
         output::print(table(std::slice::from_ref(node)));
         if node.approval == Approval::Waiting {
@@ -59,7 +62,7 @@ pub fn node(session: &Session, name: &str) -> Result<()> {
                 None => "No invitation was open for this name.".into(),
             });
         }
-        if let Some(advice) = node.platform.as_ref().and_then(|standing| standing.advice(&node.name)) {
+        if let Some(advice) = platform::node_advice(node) {
             output::print(format_args!("\n{advice}\n"));
         }
         if let Some(report) = &node.checks {
@@ -75,7 +78,7 @@ pub fn node(session: &Session, name: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn print_residents(residents: &[Resident]) {
+pub(super) fn print_residents(residents: &[Resident]) {
     let mut table = Table::new(&["NAMESPACE", "POD", "OWNER", "LOCAL DATA"]);
     for it in residents {
         let data = if it.has_local_data { "yes" } else { "no" };

@@ -1,24 +1,26 @@
 //! Routes about archives, their schedules, restores and recovery.
 
-use drover_app::backend::{ArchiveAction, ArchiveDone};
 use drover_app::refusal::Refusal;
-use drover_app::rights::Right;
-use drover_engine::{Found, LastCopy, Recovery};
+use drover_engine::archives::{Found, Recovery};
+use drover_engine::copies::LastCopy;
 use drover_model::MoveRequest;
 use drover_model::archive::{Archive, ArchiveSpec, Restore, Schedule, ScheduleSpec, Store};
 use drover_model::copies::Choice;
 use drover_model::migration::{Accept, Control};
+use drover_model::rights::Right;
 use drover_model::view::archive::ArchiveView;
+use drover_service::{archives, restores};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::moves::{Scope, subject};
+use super::replies::ArchiveDone;
 use super::table::Method::{Delete, Get, Post};
 use super::table::{Call, Nothing, Table};
 
 type Reply = Result<ArchiveDone, Refusal>;
 
-pub fn routes(table: Table) -> Table {
+pub(super) fn routes(table: Table) -> Table {
     let (workload, archive) = ("/workloads/{namespace}/{kind}/{name}", "/archives/{namespace}/{name}");
     table
         .add(Get, "/archives", "List the archives that the cluster knows of, newest first", list)
@@ -132,108 +134,79 @@ struct NewRecovery {
     accept: Vec<Accept>,
 }
 
-/// Checked, and spelt as it is everywhere else.
-pub fn plain(store: Store) -> Result<Store, Refusal> {
+/// Validates a store from a request, and normalizes its URL.
+pub(super) fn normalized(store: Store) -> Result<Store, Refusal> {
     Ok(Store::new(&store.url, store.secret.as_deref())?)
 }
 
-async fn visible(
-    call: &Call,
-    Scope { namespace: only }: Scope,
-) -> Result<impl Fn(&String) -> bool + use<>, Refusal> {
-    let rights = call.viewer.rights_among(&[Right::SeeArchives], &call.viewer.backend.snapshot()).await?;
-    Ok(move |namespace: &String| {
-        rights.has(Right::SeeArchives, namespace) && only.as_ref().is_none_or(|it| it == namespace)
-    })
-}
-
 async fn list(call: Call, scope: Scope) -> Result<Vec<ArchiveView>, Refusal> {
-    let is_visible = visible(&call, scope).await?;
-    Ok(call
-        .viewer
-        .backend
-        .snapshot()
-        .archives()
-        .iter()
-        .filter(|it| is_visible(&it.namespace))
-        .cloned()
-        .collect())
+    call.read(&[Right::SeeArchives], |reader| {
+        reader.archives().filter(|it| scope.covers(&it.namespace)).cloned().collect()
+    })
+    .await
 }
 
 async fn schedules(call: Call, scope: Scope) -> Result<Vec<Schedule>, Refusal> {
-    let is_visible = visible(&call, scope).await?;
-    Ok(call.engine().read(|cluster| {
-        cluster.schedules.all().filter(|it| is_visible(&it.meta.namespace)).cloned().collect()
-    }))
+    let mut schedules = call.read(&[Right::SeeArchives], |reader| reader.schedules()).await?;
+    schedules.retain(|it| scope.covers(&it.meta.namespace));
+    Ok(schedules)
 }
 
 async fn show(call: Call, _: Nothing) -> Result<Archive, Refusal> {
-    call.viewer.require(Right::SeeArchives, &call.name(0)).await?;
-    Ok(call.engine().archive_record(&call.key())?.into())
+    Ok(archives::show(&call.caller, &call.key()).await?.into())
 }
 
 async fn look(call: Call, InStore { store }: InStore) -> Result<Found, Refusal> {
-    call.viewer.require(Right::Archive, &call.name(0)).await?;
-    Ok(call.engine().archives_in(&plain(store)?, &call.name(0), false).await?)
+    Ok(archives::list_store(&call.caller, &normalized(store)?, &call.name(0), false).await?)
 }
 
 async fn take(call: Call, NewArchive { store, stop }: NewArchive) -> Reply {
-    call.viewer
-        .run_archival(ArchiveAction::Take(
-            call.name(0),
-            ArchiveSpec::new(subject(&call)?, plain(store)?, stop),
-        ))
-        .await
+    let spec = ArchiveSpec::new(subject(&call)?, normalized(store)?, stop);
+    Ok(ArchiveDone::archive(archives::take(&call.caller, &call.name(0), spec).await?))
 }
 
 async fn control(call: Call, control: Control) -> Reply {
-    call.viewer.run_archival(ArchiveAction::Control(call.key(), control)).await
+    Ok(ArchiveDone::archive(archives::control(&call.caller, &call.key(), control).await?))
 }
 
 async fn verify(call: Call, Whereabouts { store }: Whereabouts) -> Reply {
-    call.viewer.run_archival(ArchiveAction::Verify(call.key(), store.map(plain).transpose()?)).await
+    let store = store.map(normalized).transpose()?;
+    Ok(ArchiveDone::message(archives::verify(&call.caller, &call.key(), store.as_ref()).await?))
 }
 
 async fn delete(call: Call, Deletion { store, forget, last_copy }: Deletion) -> Reply {
     if forget {
-        return call.viewer.run_archival(ArchiveAction::Forget(call.key())).await;
+        return Ok(ArchiveDone::message(archives::forget(&call.caller, &call.key()).await?));
     }
-    call.viewer
-        .run_archival(ArchiveAction::Delete(
-            call.key(),
-            store.map(plain).transpose()?,
-            LastCopy::confirmed(last_copy),
-        ))
-        .await
+    let (store, last) = (store.map(normalized).transpose()?, LastCopy::confirmed(last_copy));
+    Ok(ArchiveDone::message(archives::delete(&call.caller, &call.key(), store.as_ref(), last).await?))
 }
 
 async fn restore(
     call: Call,
     NewRestore { store, archive, target_node, confirm, accept }: NewRestore,
 ) -> Reply {
-    let restore = Some(Restore { store: plain(store)?, archive, recover: false });
+    let restore = Some(Restore { store: normalized(store)?, archive, recover: false });
     let request =
         MoveRequest { restore, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
-    call.viewer.run_archival(ArchiveAction::Restore(Box::new(request), confirm)).await
+    Ok(ArchiveDone::restore(restores::start(&call.caller, request, confirm.as_deref()).await?))
 }
 
 async fn recover(call: Call, NewRecovery { confirm, target_node, copies, accept }: NewRecovery) -> Reply {
     let asked = Recovery { node: call.name(0), target: target_node, copies, accept };
-    call.viewer.run_archival(ArchiveAction::Recover(asked, confirm)).await
+    Ok(ArchiveDone::recovery(restores::recover(&call.caller, &asked, Some(&confirm)).await?))
 }
 
 async fn recovery_plan(call: Call, _: Nothing) -> Result<Vec<Choice>, Refusal> {
-    for right in [Right::SeeNodes, Right::See, Right::SeeArchives] {
-        call.viewer.require(right, "").await?;
-    }
-    Ok(call.engine().recovery_plan(&Recovery { node: call.name(0), ..Recovery::default() })?)
+    Ok(restores::plan_recovery(&call.caller, &Recovery { node: call.name(0), ..Recovery::default() }).await?)
 }
 
 async fn schedule(call: Call, NewSchedule { store, stop, every_seconds, keep }: NewSchedule) -> Reply {
-    let spec = ScheduleSpec { workload: subject(&call)?, store: plain(store)?, stop, every_seconds, keep };
-    call.viewer.run_archival(ArchiveAction::Schedule(call.name(0), spec)).await
+    let spec =
+        ScheduleSpec { workload: subject(&call)?, store: normalized(store)?, stop, every_seconds, keep };
+    Ok(ArchiveDone::message(archives::schedule(&call.caller, &call.name(0), spec).await?))
 }
 
 async fn unschedule(call: Call, _: Nothing) -> Reply {
-    call.viewer.run_archival(ArchiveAction::Unschedule(call.name(0), subject(&call)?)).await
+    Ok(ArchiveDone::message(archives::unschedule(&call.caller, &call.name(0), &subject(&call)?).await?))
 }

@@ -2,26 +2,27 @@
 
 use std::marker::PhantomData;
 
-use drover_app::backend::{Action, Done};
 use drover_app::refusal::Refusal;
-use drover_app::rights::Right;
-use drover_engine::Declaration;
+use drover_engine::declared::Declaration;
 use drover_model::cluster::Labels;
 use drover_model::declared::Resource;
 use drover_model::declared::microservice::MicroserviceSpec;
 use drover_model::declared::nfs::NfsVolumeSpec;
-use drover_model::declared::shared::{self, SharedWorkload};
+use drover_model::declared::shared::SharedWorkload;
+use drover_model::rights::Right;
 use drover_model::view::declared as view;
 use drover_model::{Cluster, Key, Problem};
+use drover_service::declared;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::moves::Scope;
+use super::replies::Done;
 use super::table::Method::{Delete, Get, Post, Put};
 use super::table::{Call, Nothing, Table};
 
-pub fn routes(table: Table) -> Table {
+pub(super) fn routes(table: Table) -> Table {
     use Resource::{Microservice, NfsVolume};
     let (volume, service) = ("/nfsvolumes/{namespace}/{name}", "/microservices/{namespace}/{name}");
     table
@@ -58,8 +59,8 @@ pub fn routes(table: Table) -> Table {
         .add(Get, "/shared-workloads", "List the workloads whose volumes are all shared", list_shared)
 }
 
-// What is missing from these is refused only once the caller is known to have the right.
-// A spec stays as it came, so that the API server can name an unknown field in it.
+// A missing field in these bodies is refused only after the caller's right has been checked.
+// The spec is passed on unparsed, so that the API server can name an unknown field in it.
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, bound = "")]
@@ -103,10 +104,10 @@ async fn list<View>(
     resource: Resource,
     views: Views<View>,
 ) -> Result<Vec<View>, Refusal> {
-    let rights = call.viewer.rights_over(resource, &call.viewer.backend.snapshot()).await?;
+    let rights = call.caller.rights_over(resource, &call.service.snapshot()).await?;
     let is_wanted =
         |namespace: &str| rights.has(Right::over(resource).see, namespace) && scope.covers(namespace);
-    Ok(call.engine().read(|cluster| views(cluster, &is_wanted))?)
+    Ok(call.service.engine.read(|cluster| views(cluster, &is_wanted))?)
 }
 
 async fn show<View>(
@@ -114,34 +115,25 @@ async fn show<View>(
     resource: Resource,
     find: fn(&Cluster, &Key) -> Result<View, Problem>,
 ) -> Result<View, Refusal> {
-    call.viewer.require(Right::over(resource).see, &call.name(0)).await?;
-    Ok(call.engine().read(|cluster| find(cluster, &call.key()))?)
+    Ok(declared::show(&call.caller, resource, &call.key(), find).await?)
 }
 
 async fn declare<Spec>(call: Call, new: New<Spec>, resource: Resource) -> Result<Done, Refusal> {
     let New { namespace, name, labels, annotations, spec, .. } = new;
-    call.viewer
-        .run(Action::Declare(Declaration {
-            resource,
-            key: Key::new(namespace, name),
-            labels,
-            annotations,
-            spec,
-        }))
-        .await
+    let declaration = Declaration { resource, key: Key::new(namespace, name), labels, annotations, spec };
+    Ok(Done::message(declared::declare(&call.caller, &declaration).await?))
 }
 
 async fn change<Spec>(call: Call, new: Change<Spec>, resource: Resource) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Redeclare(resource, call.key(), new.spec)).await
+    Ok(Done::message(declared::replace_spec(&call.caller, resource, &call.key(), new.spec).await?))
 }
 
 async fn delete(call: Call, resource: Resource) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Undeclare(resource, call.key(), None)).await
+    Ok(Done::message(declared::delete(&call.caller, resource, &call.key(), None).await?))
 }
 
 async fn list_shared(call: Call, scope: Scope) -> Result<Vec<SharedWorkload>, Refusal> {
-    let rights = call.viewer.rights(&call.viewer.backend.snapshot()).await?;
-    let mut workloads = call.engine().read(shared::workloads);
-    workloads.retain(|each| rights.has(Right::See, &each.namespace) && scope.covers(&each.namespace));
+    let mut workloads = call.read(&[Right::See], |reader| reader.shared_workloads()).await?;
+    workloads.retain(|each| scope.covers(&each.namespace));
     Ok(workloads)
 }

@@ -4,6 +4,7 @@ mod archives;
 mod declared;
 mod moves;
 mod nodes;
+mod replies;
 mod table;
 
 use axum::Router;
@@ -13,12 +14,12 @@ use drover_model::activity::Entry;
 use self::table::{Call, Method, Nothing, Table};
 use super::Site;
 
-pub fn router() -> Router<Site> {
+pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = declared::routes(table);
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }
 
-async fn activity(Call { viewer, .. }: Call, _: Nothing) -> Result<Vec<Entry>, Refusal> {
-    Ok(viewer.backend.activity(&viewer.rights(&viewer.backend.snapshot()).await?))
+async fn activity(Call { caller, service, .. }: Call, _: Nothing) -> Result<Vec<Entry>, Refusal> {
+    Ok(service.activity(&caller.rights(&service.snapshot()).await?))
 }

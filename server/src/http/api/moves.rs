@@ -1,28 +1,27 @@
 //! Routes about workloads, their moves, and the copies that moves leave.
 
-use drover_app::backend::{Action, ArchiveAction, ArchiveDone, Done, Snapshot};
 use drover_app::refusal::Refusal;
-use drover_app::rights::Right;
-use drover_engine::LastCopy;
+use drover_engine::copies::LastCopy;
 use drover_model::archive::Store;
-use drover_model::felis;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::{Accept, Control};
 use drover_model::plan::Plan;
-use drover_model::view::{self, MigrationView, Note, WorkloadView};
+use drover_model::rights::Right;
+use drover_model::view::{MigrationView, Note, WorkloadView};
 use drover_model::{MoveRequest, Subject};
+use drover_service::{copies, moves, restores};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::replies::{ArchiveDone, Done};
 use super::table::Method::{Delete, Get, Post};
 use super::table::{Call, Nothing, Table};
+use crate::platform;
 
-pub fn routes(table: Table) -> Table {
+pub(super) fn routes(table: Table) -> Table {
     let (workload, migration) = ("/workloads/{namespace}/{kind}/{name}", "/migrations/{namespace}/{name}");
     table
-        .add(Get, "/workloads", "List the stateful workloads", |call, scope| {
-            list(call, scope, Snapshot::workloads, |each| &each.namespace)
-        })
+        .add(Get, "/workloads", "List the stateful workloads", list_workloads)
         .add(Get, workload, "Show a workload", show_workload)
         .add(
             Post,
@@ -30,9 +29,7 @@ pub fn routes(table: Table) -> Table {
             "Measure a workload and plan its move, changing nothing of it",
             plan,
         )
-        .add(Get, "/migrations", "List the moves, newest first", |call, scope| {
-            list(call, scope, Snapshot::migrations, |each| &each.migration.meta.namespace)
-        })
+        .add(Get, "/migrations", "List the moves, newest first", list_migrations)
         .add(Post, "/migrations", "Start a move, or return the one that is under way to the same node", start)
         .add(Get, migration, "Show a move", show_migration)
         .add(Get, &format!("{migration}/events"), "List the Kubernetes Events that bear on a move", notes)
@@ -46,23 +43,21 @@ pub fn routes(table: Table) -> Table {
         .add(Post, &format!("{migration}/cutover"), "Let a held move stop and switch", |call, Nothing {}| {
             control(call, Control::Cutover)
         })
-        .add(Get, "/felis-operations", "List the migrations that Felis itself runs", felis_operations)
-        .add(Get, "/kept-copies", "List the copies that moves have left", |call, scope| {
-            list(call, scope, Snapshot::kept, |each: &KeptCopy| &each.claim.namespace)
-        })
+        .add(Get, platform::OPERATIONS_PATH, platform::OPERATIONS_SUMMARY, platform_operations)
+        .add(Get, "/kept-copies", "List the copies that moves have left", list_kept)
         .add(Delete, "/kept-copies/{volume}", "Delete a kept copy for good", discard)
         .add(Post, "/kept-copies/{volume}/restore", "Make a kept copy the true one", restore_copy)
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Scope {
+pub(super) struct Scope {
     /// By default, every namespace that the caller may see.
     pub namespace: Option<String>,
 }
 
 impl Scope {
-    pub fn covers(&self, namespace: &str) -> bool {
+    pub(super) fn covers(&self, namespace: &str) -> bool {
         self.namespace.as_ref().is_none_or(|only| only == namespace)
     }
 }
@@ -128,90 +123,88 @@ struct NewMove {
     accept: Vec<Accept>,
 }
 
-async fn list<T: Clone>(
-    call: Call,
-    scope: Scope,
-    all: fn(&Snapshot) -> &[T],
-    namespace: fn(&T) -> &String,
-) -> Result<Vec<T>, Refusal> {
-    let snapshot = call.viewer.backend.snapshot();
-    let rights = call.viewer.rights(&snapshot).await?;
-    let is_wanted = |namespace: &String| rights.has(Right::See, namespace) && scope.covers(namespace);
-    Ok(all(&snapshot).iter().filter(|each| is_wanted(namespace(each))).cloned().collect())
+async fn list_workloads(call: Call, scope: Scope) -> Result<Vec<WorkloadView>, Refusal> {
+    call.read(&[Right::See], |reader| {
+        reader.workloads().filter(|it| scope.covers(&it.namespace)).cloned().collect()
+    })
+    .await
 }
 
-pub fn subject(call: &Call) -> Result<Subject, Refusal> {
+async fn list_migrations(call: Call, scope: Scope) -> Result<Vec<MigrationView>, Refusal> {
+    call.read(&[Right::See], |reader| {
+        reader.migrations().filter(|it| scope.covers(&it.migration.meta.namespace)).cloned().collect()
+    })
+    .await
+}
+
+async fn list_kept(call: Call, scope: Scope) -> Result<Vec<KeptCopy>, Refusal> {
+    call.read(&[Right::See], |reader| {
+        reader.kept().filter(|it| scope.covers(&it.claim.namespace)).cloned().collect()
+    })
+    .await
+}
+
+pub(super) fn subject(call: &Call) -> Result<Subject, Refusal> {
     Ok(Subject::new(call.name(1).parse()?, call.name(2)))
 }
 
-async fn felis_operations(call: Call, _: Nothing) -> Result<Vec<felis::Operation>, Refusal> {
-    let rights = call.viewer.rights(&call.viewer.backend.snapshot()).await?;
-    Ok(call
-        .engine()
-        .read(felis::operations)
-        .into_iter()
-        .filter(|it| rights.has(Right::See, &it.namespace))
-        .collect())
+async fn platform_operations(call: Call, _: Nothing) -> Result<Vec<platform::Operation>, Refusal> {
+    call.read(&[Right::See], |reader| reader.platform_operations()).await
 }
 
 async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> {
-    call.viewer.require(Right::See, &call.name(0)).await?;
-    call.engine().read(|cluster| Ok(view::named_workload(cluster, &call.name(0), &subject(&call)?)?))
+    Ok(moves::workload(&call.caller, &call.name(0), &subject(&call)?).await?)
 }
 
 async fn plan(
     call: Call,
     PlanRequest { target_node, bytes_per_second, accept }: PlanRequest,
 ) -> Result<Plan, Refusal> {
-    call.viewer.require(Right::Move, &call.name(0)).await?;
     let request = MoveRequest {
         bytes_per_second,
         accept,
         ..MoveRequest::new(call.name(0), subject(&call)?, target_node)
     };
-    // The options must be those that a move would take, whatever its target.
-    MoveRequest { target_node: Some(String::new()), ..request.clone() }.spec()?;
-    Ok(call.engine().plan(&request).await?)
+    Ok(moves::plan_strictly(&call.caller, &request).await?)
 }
 
 async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
     let request = MoveRequest {
         hold: asked.hold,
         accept: asked.accept,
-        archive_to: asked.archive_to.map(super::archives::plain).transpose()?,
+        archive_to: asked.archive_to.map(super::archives::normalized).transpose()?,
         bytes_per_second: asked.bytes_per_second,
         outage_budget_seconds: asked.outage_budget_seconds,
         keep_source_seconds: asked.keep_source_seconds,
         ..MoveRequest::new(asked.namespace, asked.workload.parse()?, Some(asked.target_node))
     };
-    call.viewer.run(Action::Move(request)).await
+    Ok(Done::migration(moves::start(&call.caller, &request).await?))
 }
 
 async fn show_migration(call: Call, _: Nothing) -> Result<MigrationView, Refusal> {
-    call.viewer.require(Right::See, &call.name(0)).await?;
-    call.engine().read(|cluster| Ok(view::migration(cluster, cluster.migration(&call.key())?)))
+    Ok(moves::show(&call.caller, &call.key()).await?)
 }
 
 async fn notes(call: Call, _: Nothing) -> Result<Vec<Note>, Refusal> {
-    call.viewer.require(Right::See, &call.name(0)).await?;
-    Ok(call.engine().notes(&call.key()).await?)
+    Ok(moves::events(&call.caller, &call.key()).await?)
 }
 
 async fn control(call: Call, control: Control) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Control(call.key(), control)).await
+    Ok(Done::migration(moves::control(&call.caller, &call.key(), control).await?))
 }
 
 async fn retry(call: Call, Retry { accept }: Retry) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Retry(call.key(), accept)).await
+    Ok(Done::migration(moves::retry(&call.caller, &call.key(), &accept).await?))
 }
 
 async fn discard(call: Call, Discard { last_copy }: Discard) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Discard(call.name(0), LastCopy::confirmed(last_copy))).await
+    Ok(Done::message(copies::discard(&call.caller, &call.name(0), LastCopy::confirmed(last_copy)).await?))
 }
 
 async fn restore_copy(call: Call, asked: CopyRestore) -> Result<ArchiveDone, Refusal> {
-    let CopyRestore { target_node: target, confirm: confirmation, accept } = asked;
-    call.viewer
-        .run_archival(ArchiveAction::RestoreCopy { volume: call.name(0), target, confirmation, accept })
-        .await
+    let (volume, target, confirmation) =
+        (call.name(0), asked.target_node.as_deref(), asked.confirm.as_deref());
+    Ok(ArchiveDone::restore(
+        restores::restore_copy(&call.caller, &volume, target, asked.accept, confirmation).await?,
+    ))
 }

@@ -1,47 +1,39 @@
 //! Routes about nodes, and who may be one.
 
-use drover_app::backend::{Action, Done, NodeId};
 use drover_app::refusal::Refusal;
-use drover_app::rights::Right;
-use drover_model::admission::{self, AdmissionView, InviteRequest, Resident};
+use drover_model::admission::{AdmissionView, InviteRequest, Resident};
 use drover_model::operations::drain::Drain;
-use drover_model::view::{self, NodeView};
+use drover_model::view::NodeView;
+use drover_service::nodes::{self, NodeId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::replies::Done;
 use super::table::Method::{Delete, Get, Post};
 use super::table::{Call, Nothing, Table};
 
-pub fn routes(table: Table) -> Table {
+type Reply = Result<Done, Refusal>;
+
+pub(super) fn routes(table: Table) -> Table {
     let node = |rest: &str| format!("/nodes/{{name}}/{rest}");
     table
         .add(Get, "/nodes", "List the nodes, waiting ones first", list)
         .add(Get, "/nodes/{name}", "Show a node, with its checks", show)
         .add(Get, &node("pods"), "List the pods on a node", pods)
-        .add(Post, &node("checks"), "Start a node's checks", |call, shown| decide(call, shown, Action::Check))
+        .add(Post, &node("checks"), "Start a node's checks", start_checks)
         .add(Post, &node("approve"), "Run or await a node's checks, and approve it", approve)
-        .add(Post, &node("reject"), "Remove a quarantined node, and keep its name out", |call, shown| {
-            decide(call, shown, Action::Reject)
-        })
-        .add(Post, &node("revoke"), "Quarantine a node again", |call, shown| {
-            decide(call, shown, Action::Revoke)
-        })
-        .add(Post, &node("cordon"), "Keep new pods off a node", |call, Nothing {}| act(call, Action::Cordon))
+        .add(Post, &node("reject"), "Remove a quarantined node, and keep its name out", reject)
+        .add(Post, &node("revoke"), "Quarantine a node again", revoke)
+        .add(Post, &node("cordon"), "Keep new pods off a node", |call, Nothing {}| cordon(call, true))
         .add(Post, &node("uncordon"), "Lift a cordon, and end a drain", |call, Nothing {}| {
-            act(call, Action::Uncordon)
+            cordon(call, false)
         })
         .add(Get, &node("drain"), "Show what a drain would do, or has left to do", drain_plan)
-        .add(Post, &node("drain"), "Cordon a node and move its workloads away", |call, Nothing {}| {
-            act(call, Action::Drain)
-        })
-        .add(Delete, &node("drain"), "End a drain, and leave the cordon", |call, Nothing {}| {
-            act(call, Action::StopDrain)
-        })
+        .add(Post, &node("drain"), "Cordon a node and move its workloads away", drain)
+        .add(Delete, &node("drain"), "End a drain, and leave the cordon", stop_drain)
         .add(Get, "/admission", "Show the gate, the open invitations and the rejected names", show_admission)
         .add(Post, "/invitations", "Invite a node. Only this reply has the token", invite)
-        .add(Delete, "/invitations/{id}", "Revoke an invitation", |call, Nothing {}| {
-            act(call, Action::Uninvite)
-        })
+        .add(Delete, "/invitations/{id}", "Revoke an invitation", revoke_invitation)
         .add(Post, "/gate", "Turn the gate on", gate_on)
         .add(Delete, "/gate", "Turn the gate off", gate_off)
 }
@@ -87,56 +79,70 @@ struct GateTerms {
     exempt_namespaces: Vec<String>,
 }
 
-async fn decide(call: Call, Shown { uid }: Shown, action: fn(NodeId) -> Action) -> Result<Done, Refusal> {
-    call.viewer.run(action(NodeId { name: call.name(0), uid })).await
-}
-
-async fn approve(call: Call, Approval { uid, override_reason }: Approval) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Approve(NodeId { name: call.name(0), uid }, override_reason)).await
-}
-
-async fn invite(
-    call: Call,
-    NewInvitation { node, ttl_seconds, labels, server }: NewInvitation,
-) -> Result<Done, Refusal> {
-    call.viewer.run(Action::Invite(InviteRequest { node, ttl_seconds, labels, server })).await
-}
-
-async fn gate_on(call: Call, terms: GateTerms) -> Result<Done, Refusal> {
-    call.viewer.run(Action::GateOn { adopts: terms.adopts, exempt: terms.exempt_namespaces }).await
-}
-
-async fn gate_off(call: Call, _: Nothing) -> Result<Done, Refusal> {
-    call.viewer.run(Action::GateOff).await
-}
-
-async fn show_admission(call: Call, _: Nothing) -> Result<AdmissionView, Refusal> {
-    call.viewer.require(Right::SeeNodes, "").await?;
-    Ok(call.engine().admission())
-}
-
-async fn pods(call: Call, _: Nothing) -> Result<Vec<Resident>, Refusal> {
-    call.viewer.require(Right::SeeNodes, "").await?;
-    call.viewer.require(Right::See, "").await?;
-    call.engine().read(|cluster| Ok(admission::residents(cluster, &cluster.node(&call.name(0))?.meta.name)))
-}
-
-async fn act(call: Call, action: fn(String) -> Action) -> Result<Done, Refusal> {
-    call.viewer.run(action(call.name(0))).await
-}
-
 async fn list(call: Call, _: Nothing) -> Result<Vec<NodeView>, Refusal> {
-    call.viewer.require(Right::SeeNodes, "").await?;
-    Ok(call.viewer.backend.snapshot().nodes().to_vec())
+    Ok(nodes::list(&call.caller, &call.service.snapshot()).await?)
 }
 
 async fn show(call: Call, _: Nothing) -> Result<NodeView, Refusal> {
-    call.viewer.require(Right::SeeNodes, "").await?;
-    call.engine().read(|cluster| Ok(view::node(cluster, cluster.node(&call.name(0))?)))
+    Ok(nodes::show(&call.caller, &call.name(0)).await?)
+}
+
+async fn pods(call: Call, _: Nothing) -> Result<Vec<Resident>, Refusal> {
+    Ok(nodes::pods(&call.caller, &call.name(0)).await?)
+}
+
+async fn show_admission(call: Call, _: Nothing) -> Result<AdmissionView, Refusal> {
+    Ok(nodes::admission(&call.caller).await?)
 }
 
 async fn drain_plan(call: Call, _: Nothing) -> Result<Drain, Refusal> {
-    call.viewer.require(Right::SeeNodes, "").await?;
-    call.viewer.require(Right::See, "").await?;
-    Ok(call.engine().drain_plan(&call.name(0))?)
+    Ok(nodes::plan_drain(&call.caller, &call.name(0)).await?)
+}
+
+async fn start_checks(call: Call, Shown { uid }: Shown) -> Reply {
+    let node = NodeId { name: &call.name(0), uid: uid.as_deref() };
+    Ok(Done::message(nodes::start_checks(&call.caller, node).await?))
+}
+
+async fn reject(call: Call, Shown { uid }: Shown) -> Reply {
+    let node = NodeId { name: &call.name(0), uid: uid.as_deref() };
+    Ok(Done::message(nodes::reject(&call.caller, node).await?))
+}
+
+async fn revoke(call: Call, Shown { uid }: Shown) -> Reply {
+    let node = NodeId { name: &call.name(0), uid: uid.as_deref() };
+    Ok(Done::message(nodes::revoke(&call.caller, node).await?))
+}
+
+async fn approve(call: Call, Approval { uid, override_reason }: Approval) -> Reply {
+    let node = NodeId { name: &call.name(0), uid: uid.as_deref() };
+    Ok(Done::message(nodes::approve(&call.caller, node, override_reason.as_deref()).await?))
+}
+
+async fn cordon(call: Call, cordoned: bool) -> Reply {
+    Ok(Done::message(nodes::cordon(&call.caller, &call.name(0), cordoned).await?))
+}
+
+async fn drain(call: Call, _: Nothing) -> Reply {
+    Ok(Done::message(nodes::drain(&call.caller, &call.name(0)).await?))
+}
+
+async fn stop_drain(call: Call, _: Nothing) -> Reply {
+    Ok(Done::message(nodes::stop_drain(&call.caller, &call.name(0)).await?))
+}
+
+async fn revoke_invitation(call: Call, _: Nothing) -> Reply {
+    Ok(Done::message(nodes::revoke_invitation(&call.caller, &call.name(0)).await?))
+}
+
+async fn gate_on(call: Call, terms: GateTerms) -> Reply {
+    Ok(Done::message(nodes::gate_on(&call.caller, &terms.adopts, &terms.exempt_namespaces).await?))
+}
+
+async fn gate_off(call: Call, _: Nothing) -> Reply {
+    Ok(Done::message(nodes::gate_off(&call.caller).await?))
+}
+
+async fn invite(call: Call, NewInvitation { node, ttl_seconds, labels, server }: NewInvitation) -> Reply {
+    Ok(Done::invite(nodes::invite(&call.caller, &InviteRequest { node, ttl_seconds, labels, server }).await?))
 }

@@ -1,6 +1,7 @@
 //! Adds a route and its description in one step, so that the OpenAPI document cannot drift from the code.
 
 use std::any::TypeId;
+use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::rejection::RawPathParamsRejection;
@@ -10,8 +11,9 @@ use axum::routing::{MethodFilter, get, on};
 use axum::{Extension, Json, Router};
 use drover_app::backend::{Viewer, detached};
 use drover_app::refusal::{Code, Refusal};
-use drover_engine::Engine;
+use drover_model::rights::Right;
 use drover_model::{Key, names};
+use drover_service::{Caller, Reader, Service};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -22,22 +24,30 @@ use crate::http::{Site, streams};
 
 const PREFIX: &str = "/api/v1";
 
-/// Who calls, and the names in the path, in order. Each is a valid Kubernetes name.
-pub struct Call {
-    pub viewer: Viewer,
+/// The caller, and the path's parameters in order. Each parameter is a valid Kubernetes name.
+pub(super) struct Call {
+    pub caller: Caller,
+    pub service: Arc<Service>,
     names: Vec<String>,
 }
 
 impl Call {
-    pub fn name(&self, index: usize) -> String {
+    pub(super) fn name(&self, index: usize) -> String {
         self.names[index].clone()
     }
 
-    pub fn engine(&self) -> &Engine {
-        &self.viewer.backend.engine
+    /// Gives `look` a reader that knows which of `rights` the caller has, and where.
+    pub(super) async fn read<T>(
+        &self,
+        rights: &[Right],
+        look: impl FnOnce(Reader) -> T,
+    ) -> Result<T, Refusal> {
+        let snapshot = self.service.snapshot();
+        let rights = self.caller.rights_among(rights, &snapshot).await?;
+        Ok(look(Reader::new(&snapshot, &rights)))
     }
 
-    pub fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         Key::new(self.name(0), self.name(1))
     }
 }
@@ -45,32 +55,32 @@ impl Call {
 /// The input of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Nothing {}
+pub(super) struct Nothing {}
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Method {
-    /// Its input is the query.
+pub(super) enum Method {
+    /// The route's input is the query string.
     Get,
-    /// Its input is a JSON body.
+    /// The route's input is a JSON body, as it is for `Put` and `Delete`.
     Post,
     Put,
     Delete,
 }
 
-pub struct Table {
+pub(super) struct Table {
     router: Router<Site>,
     paths: Value,
     schemas: SchemaGenerator,
 }
 
 impl Table {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let settings = SchemaSettings::draft2020_12()
             .with(|settings| settings.definitions_path = "/components/schemas".into());
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    pub fn add<In, Out, Answer>(
+    pub(super) fn add<In, Out, Answer>(
         mut self,
         method: Method,
         path: &str,
@@ -87,7 +97,7 @@ impl Table {
         let output = self.schemas.subschema_for::<Out>().to_value();
         self.describe(method, path, summary, input, json!({ "application/json": { "schema": output } }));
 
-        let handler = move |Extension(viewer), names, uri: Uri, body: Bytes| async move {
+        let handler = move |Extension(Viewer { backend, caller }), names, uri: Uri, body: Bytes| async move {
             let input = match method {
                 Method::Get => Query::try_from_uri(&uri)
                     .map(|Query(input)| input)
@@ -95,7 +105,8 @@ impl Table {
                 _ => parse(&body)
                     .map_err(|error| invalid(format!("The body is not what this route takes: {error}."))),
             };
-            detached(answer(Call { viewer, names: valid(names)? }, input?)).await.map(Json)
+            let call = Call { caller, service: backend.service.clone(), names: valid(names)? };
+            detached(answer(call, input?)).await.map(Json)
         };
         let filter = match method {
             Method::Get => MethodFilter::GET,
@@ -146,7 +157,7 @@ impl Table {
     }
 
     /// Adds the event stream and the document itself.
-    pub fn finish(mut self) -> Router<Site> {
+    pub(super) fn finish(mut self) -> Router<Site> {
         let summary = "Server-sent events: node, workload and migration for each object and each change, removed, and synced";
         self.describe(
             Method::Get,
@@ -173,7 +184,7 @@ impl Table {
     }
 }
 
-/// By way of a map, since serde would also fill a struct from an array.
+/// Parses a body as a map first, because serde would otherwise accept an array for a struct.
 fn parse<T: DeserializeOwned>(body: &[u8]) -> serde_json::Result<T> {
     let fields = if body.is_empty() { Map::new() } else { serde_json::from_slice(body)? };
     serde_json::from_value(Value::Object(fields))

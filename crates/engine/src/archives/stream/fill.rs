@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{Run, Sum, explain, lost};
-use crate::{Result, archives::shelf::Shelf, pods::Session};
+use crate::{Result, archives::store_client::StoreClient, pods::Session};
 
 /// An unpacking mover is silent while it flushes. A node that dies meanwhile fails the restore sooner.
 const FLUSH: Duration = Duration::from_secs(1800);
@@ -25,7 +25,7 @@ const UNPACKING_STATE: &str = "/drover/unpacked";
 
 impl Run {
     /// Unpacks each volume, or reads it back.
-    pub(super) async fn fill(&self, shelf: &Shelf, receipt: &Receipt, kind: PassKind) -> Result<Sum> {
+    pub(super) async fn fill(&self, client: &StoreClient, receipt: &Receipt, kind: PassKind) -> Result<Sum> {
         let mut sum = Sum::default();
         for (index, volume) in self.record.status.volumes.iter().enumerate() {
             let archived = receipt
@@ -44,7 +44,7 @@ impl Run {
             let fed = AtomicU64::new(0);
             let feed = async {
                 if kind == PassKind::Unpack {
-                    let mut pieces = shelf.download(receipt, archived);
+                    let mut pieces = client.download(receipt, archived);
                     // If the mover has ended, it has said why.
                     while let Some(piece) = pieces.next().await?
                         && input.write_all(&piece).await.is_ok()

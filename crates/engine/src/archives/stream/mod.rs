@@ -19,12 +19,13 @@ use tokio::{
     task::JoinSet,
 };
 
+use super::{catalog, records};
 use crate::{
     Engine, Result,
-    pods::{DATA, MOVER, Session},
+    pods::{self, DATA, MOVER, Session},
 };
 
-/// Dropping it ends the pass.
+/// A running pass between the movers and the store. Dropping it ends the pass.
 pub(crate) struct Stream {
     report: watch::Receiver<(PassReport, Option<Packing>)>,
     _task: JoinSet<()>,
@@ -37,7 +38,7 @@ struct Run {
     wake: Arc<Notify>,
 }
 
-/// Of the volumes that are done.
+/// The totals of the volumes that are done.
 #[derive(Clone, Copy, Default)]
 struct Sum {
     data_bytes: u64,
@@ -46,7 +47,7 @@ struct Sum {
 }
 
 impl Stream {
-    pub fn start(
+    pub(crate) fn start(
         engine: &Engine,
         record: &Migration,
         number: u32,
@@ -62,7 +63,7 @@ impl Stream {
         Self { report, _task: task }
     }
 
-    pub fn report(&self, observed: &mut Observed) {
+    pub(crate) fn report(&self, observed: &mut Observed) {
         let is_over = self.report.has_changed().is_err();
         let (mut pass, packing) = self.report.borrow().clone();
         if is_over && matches!(pass.state, PassState::Running(_)) {
@@ -88,16 +89,21 @@ impl Run {
     }
 
     async fn pass(&self, kind: PassKind) -> Result<Sum> {
-        let (shelf, receipt) = self.engine.subject_of(&self.record).await?;
+        let (client, receipt) = records::open_archive_of(&self.engine, &self.record).await?;
         match kind {
-            PassKind::Pack => self.pack(&shelf, receipt).await,
-            PassKind::CheckArchive => self.check_archive(&shelf, receipt).await,
+            PassKind::Pack => self.pack(&client, receipt).await,
+            PassKind::CheckArchive => self.check_archive(&client, receipt).await,
             _ => {
-                let outcome = self.fill(&shelf, receipt, kind).await;
+                let outcome = self.fill(&client, receipt, kind).await;
                 if let Some(store) = self.record.spec.store().filter(|_| kind == PassKind::Unpack) {
-                    self.engine
-                        .note_verdict(store, &receipt.namespace, &receipt.id, outcome.as_ref().err())
-                        .await;
+                    catalog::record_check_result(
+                        &self.engine,
+                        store,
+                        &receipt.namespace,
+                        &receipt.id,
+                        outcome.as_ref().err(),
+                    )
+                    .await;
                 }
                 outcome
             }
@@ -122,14 +128,18 @@ impl Run {
         self.wake.notify_one();
     }
 
-    /// Only ever in the very pod that was recorded.
+    /// Runs the mover, and only in the pod whose UID was recorded.
     async fn mover(&self, task: Task, volume: usize, arguments: &str) -> Result<Session> {
         let pod = task.pod_name(&self.record, volume);
         let recorded = self.record.status.volumes[volume].movers.iter().find(|mover| mover.pod == pod);
         let script = format!(r#"[ "$POD_UID" = "$1" ]; set -f; exec {MOVER} $2 --dir {DATA}"#);
-        self.engine
-            .open_bulk_session(&pod, &script, &[recorded.map_or("", |mover| &mover.uid), arguments])
-            .await
+        pods::open_bulk_session(
+            &self.engine,
+            &pod,
+            &script,
+            &[recorded.map_or("", |mover| &mover.uid), arguments],
+        )
+        .await
     }
 }
 

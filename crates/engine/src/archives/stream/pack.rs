@@ -20,27 +20,28 @@ use super::{Run, Sum, explain, lost};
 use crate::{
     Result,
     access::random_key,
-    archives::{outage::ride_out, shelf::Shelf},
+    archives::{outage::ride_out, store_client::StoreClient},
 };
 
 /// A mover reports several times a second while it reads.
 const SILENCE: Duration = Duration::from_secs(120);
 
 impl Run {
-    pub(super) async fn pack(&self, shelf: &Shelf, receipt: &Receipt) -> Result<Sum> {
-        ride_out(|| shelf.try_writing()).await?;
-        let (cluster, store_id) = (self.engine.cluster_name().into(), ride_out(|| shelf.store_id()).await?);
+    pub(super) async fn pack(&self, client: &StoreClient, receipt: &Receipt) -> Result<Sum> {
+        ride_out(|| client.try_writing()).await?;
+        let (cluster, store_id) = (self.engine.cluster_name().into(), ride_out(|| client.store_id()).await?);
         let (mut packing, mut sum) =
             (Packing { began_at: Timestamp::now(), cluster, store_id, ..Packing::default() }, Sum::default());
         for (index, volume) in self.record.status.volumes.iter().enumerate() {
-            // So that an engine which had stalled cannot overwrite what its successor has verified.
+            // Each attempt has its own file name, so that a stalled engine cannot overwrite what its
+            // successor has verified.
             let file = format!(
                 "{}.{}.tar.zst",
                 names::shorten(&volume.claim, 200),
                 random_key()[..8].to_lowercase()
             );
             let mut upload =
-                shelf.upload(&shelf.file(&receipt.id, &file), volume.files.map(|_| volume.bytes)).await?;
+                client.upload(&client.file(&receipt.id, &file), volume.files.map(|_| volume.bytes)).await?;
             let mut session = self.mover(Task::Send, index, "pack --framed").await?;
             let mut bytes = Vec::new();
             let packed = loop {
@@ -73,12 +74,12 @@ impl Run {
         Ok(sum)
     }
 
-    pub(super) async fn check_archive(&self, shelf: &Shelf, receipt: &Receipt) -> Result<Sum> {
+    pub(super) async fn check_archive(&self, client: &StoreClient, receipt: &Receipt) -> Result<Sum> {
         let mut whole = Sum::default();
         receipt.volumes.iter().for_each(|volume| whole.add(volume));
         let show = |piece| {
             let read = self.report.borrow().0.bytes_sent + piece;
-            // In the data's own measure, as the pass before was.
+            // Progress is counted in uncompressed bytes, as it was in the pass before.
             let share = |total: u64| (total as f64 * read as f64 / whole.stored_bytes.max(1) as f64) as u64;
             let (bytes_total, files_total) = (whole.data_bytes, whole.files.max(1));
             let (bytes_done, files_done) = (share(bytes_total), share(files_total));
@@ -88,7 +89,7 @@ impl Run {
             );
         };
         let remedy = "It got no receipt. Check the store's disk, then retry.".into();
-        shelf.verify(receipt, show).await.map_err(|problem| match problem.reason {
+        client.verify(receipt, show).await.map_err(|problem| match problem.reason {
             Reason::DamagedArchive => Problem { remedy, ..problem },
             _ => problem,
         })?;

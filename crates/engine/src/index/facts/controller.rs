@@ -38,7 +38,7 @@ impl Indexed for PriorityClass {
     }
 }
 
-/// `counts` are its pods in all, the updated ones and the ready ones.
+/// `counts` holds the numbers of all pods, updated pods and ready pods.
 pub(super) fn rollout(
     object: &ObjectMeta,
     observed_generation: Option<i64>,

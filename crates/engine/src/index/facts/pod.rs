@@ -120,7 +120,8 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
     shape
 }
 
-/// As the scheduler adds them up: sidecars run beside everything that follows them, other init containers alone.
+/// Adds up a pod's requests as the scheduler does: sidecars run beside everything after them, and other init
+/// containers run alone.
 fn requests(spec: &core::PodSpec) -> Resources {
     let requested = |given: &Option<core::ResourceRequirements>| {
         // In a template, a limit has not yet been copied to a missing request.

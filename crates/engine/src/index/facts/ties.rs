@@ -59,7 +59,7 @@ pub(super) fn ties(spec: &core::PodSpec) -> Vec<Tie> {
     ties
 }
 
-/// A source that is not known to be harmless is named, whichever it is.
+/// Any volume source that is not known to be harmless is reported.
 fn volume_tie(volume: &core::Volume) -> Option<Tie> {
     use core::Volume;
     match volume {

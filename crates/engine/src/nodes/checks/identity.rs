@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use super::run::Run;
 use crate::{Result, api};
 
-/// The gate guards the first three as well, so only the last shows whether NodeRestriction is on.
+/// Labels that a node must not set on itself. The gate guards the first three too, so only the last shows
+/// whether NodeRestriction is on.
 const PROTECTED: [&str; 4] = [
     names::APPROVED_LABEL,
     names::IDENTITY_LABEL,

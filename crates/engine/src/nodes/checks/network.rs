@@ -20,7 +20,7 @@ use super::{
     probes::{COMMAND_LIMIT, PROBE_LABEL, figures, node_of},
     run::Run,
 };
-use crate::Result;
+use crate::{Result, pods};
 
 const PORT: u16 = 7742;
 const PATHS_AT_ONCE: usize = 4;
@@ -58,7 +58,8 @@ impl Run {
         }
     }
 
-    /// Both ways, since each node has its own rules for Services. A lone node asks its own pod.
+    /// Tests a Service in both directions, since each node has its own rules for Services. A lone node asks
+    /// its own pod.
     pub(super) async fn check_services(&self, own: &Pod, peer: Option<&Pod>) {
         let ends = peer.map_or(vec![(own, own)], |peer| vec![(own, peer), (peer, own)]);
         let tries: Vec<_> = ends.iter().map(|&(client, server)| self.try_service(client, server)).collect();
@@ -75,7 +76,8 @@ impl Run {
         let address = socket(server.ip.as_deref(), &server.meta.name)?;
         let mut path = Path { client: node_of(client).into(), server: node_of(server).into(), large: None };
         if self.reaches(client, &address, server, POD_PATIENCE).await? {
-            let printed = self.engine.exec(&client.meta.name, FETCH, &[&address], &[], COMMAND_LIMIT).await?;
+            let printed =
+                pods::exec(&self.engine, &client.meta.name, FETCH, &[&address], &[], COMMAND_LIMIT).await?;
             let [began, bytes, ended] = figures(client, &printed)?;
             path.large = Some(Transfer { bytes: bytes as u64, seconds: ended - began });
         }
@@ -95,7 +97,8 @@ impl Run {
 
     async fn reaches(&self, client: &Pod, address: &str, server: &Pod, seconds: &str) -> Result<bool> {
         let arguments = [address, &server.meta.uid, seconds];
-        let printed = self.engine.exec(&client.meta.name, REACH, &arguments, &[], COMMAND_LIMIT).await?;
+        let printed =
+            pods::exec(&self.engine, &client.meta.name, REACH, &arguments, &[], COMMAND_LIMIT).await?;
         Ok(figures(client, &printed)? == [1.0])
     }
 }

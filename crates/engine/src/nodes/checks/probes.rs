@@ -23,12 +23,15 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::{network, run::Run};
-use crate::{Engine, Result, error, pods::HelperPod};
+use crate::{
+    Engine, Result, error,
+    pods::{self, HelperPod},
+};
 
-/// On a probe: its own name, for a Service to select.
+/// A label that holds a probe pod's own name, so that a Service can select it.
 pub(super) const PROBE_LABEL: &str = "drover.internal/probe";
 pub(super) const COMMAND_LIMIT: Duration = Duration::from_secs(20);
-/// An approved node may be dead and still count as Ready.
+/// How long to wait for a peer's probe. An approved node may be dead and still count as Ready.
 const PEER_LIMIT: Duration = Duration::from_secs(15);
 const RECLAIM_LIMIT: Duration = Duration::from_secs(10);
 /// busybox's `date` shows no fraction of a second, and a new file's time does.
@@ -49,10 +52,10 @@ impl Run {
             let admitted = cluster.nodes.all().filter(|node| admission::is_admitted(cluster, node));
             admitted.filter(|node| node.meta.uid != self.node.meta.uid).cloned().collect()
         });
-        // The first one's clock is the reference.
+        // Servers come first, because the first peer's clock is the reference.
         others.sort_by_key(|node| !node.is_control_plane());
         let start = |node: &Node, suffix: &str| {
-            self.engine.start_pod(self.probe(&node.meta.name, suffix).running(network::SERVE))
+            pods::start_pod(&self.engine, self.probe(&node.meta.name, suffix).running(network::SERVE))
         };
         let own = async {
             let began = Instant::now();
@@ -95,16 +98,17 @@ impl Run {
 
     async fn read_clock(&self, pod: &Pod) -> Result<ClockReading> {
         let asked_at = Timestamp::now();
-        let printed = self.engine.exec(&pod.meta.name, READ_CLOCK, &[], &[], COMMAND_LIMIT).await?;
+        let printed = pods::exec(&self.engine, &pod.meta.name, READ_CLOCK, &[], &[], COMMAND_LIMIT).await?;
         let answered_at = Timestamp::now();
         let shown = Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", printed.trim())
             .map_err(|_| garbled(pod, &printed))?;
         Ok(ClockReading { asked_at, shown, answered_at })
     }
 
-    /// Also waits for the provisioner to take its volume back. What fails here is swept up later.
+    /// Removes the run's probes, and waits for the provisioner to reclaim their volume. The leader's upkeep
+    /// removes what this fails to.
     pub(super) async fn clear_up(&self) {
-        match self.engine.remove_probes(&self.id).await {
+        match remove_probes(&self.engine, &self.id).await {
             Ok(claims) => {
                 let is_gone = |cluster: &Cluster| {
                     let mut held = cluster.claims.within(names::NAMESPACE).map(|claim| &claim.meta.uid);
@@ -120,52 +124,43 @@ impl Run {
     }
 }
 
-impl Engine {
-    /// Returns the UIDs of the run's claims.
-    pub(in crate::nodes) async fn remove_probes(&self, run: &str) -> Result<Vec<String>> {
-        // A class that retains its volumes would keep one for every run.
-        let retained: Vec<_> = self.read(|cluster| {
-            let claims = cluster
-                .claims
-                .within(names::NAMESPACE)
-                .filter(|claim| claim.meta.label(RUN_LABEL) == Some(run));
-            let claims: Vec<_> = claims.map(|claim| claim.meta.uid.clone()).collect();
-            let made = volumes_of(cluster, &claims).filter(|volume| volume.is_provisioned());
-            made.filter(|volume| volume.reclaim_policy != "Delete")
-                .map(|volume| volume.meta.version())
-                .collect()
-        });
-        for volume in &retained {
-            let patch = json!({ "spec": { "persistentVolumeReclaimPolicy": "Delete" } });
-            self.patch_any_version::<core::PersistentVolume>(volume, patch).await?;
-        }
-        // Only pods and claims show that a sweep is due, so the Services must not outlast them.
-        let services = self.remove_run_objects::<core::Service>(run).await;
-        let (pods, claims) = tokio::join!(
-            self.remove_run_objects::<core::Pod>(run),
-            self.remove_run_objects::<core::PersistentVolumeClaim>(run)
-        );
-        services.and(pods).and(claims)
+/// Deletes a run's Services, pods and claims. Returns the UIDs of the claims.
+pub(in crate::nodes) async fn remove_probes(engine: &Engine, run: &str) -> Result<Vec<String>> {
+    // A class that retains its volumes would keep one for every run.
+    let retained: Vec<_> = engine.read(|cluster| {
+        let claims =
+            cluster.claims.within(names::NAMESPACE).filter(|claim| claim.meta.label(RUN_LABEL) == Some(run));
+        let claims: Vec<_> = claims.map(|claim| claim.meta.uid.clone()).collect();
+        let made = volumes_of(cluster, &claims).filter(|volume| volume.is_provisioned());
+        made.filter(|volume| volume.reclaim_policy != "Delete").map(|volume| volume.meta.version()).collect()
+    });
+    for volume in &retained {
+        let patch = json!({ "spec": { "persistentVolumeReclaimPolicy": "Delete" } });
+        engine.patch_any_version::<core::PersistentVolume>(volume, patch).await?;
     }
+    // Only pods and claims show that a sweep is due, so the Services must not outlast them.
+    let services = remove_run_objects::<core::Service>(engine, run).await;
+    let (pods, claims) = tokio::join!(
+        remove_run_objects::<core::Pod>(engine, run),
+        remove_run_objects::<core::PersistentVolumeClaim>(engine, run)
+    );
+    services.and(pods).and(claims)
+}
 
-    async fn remove_run_objects<K>(&self, run: &str) -> Result<Vec<String>>
-    where
-        K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug,
-    {
-        let api = Api::<K>::namespaced(self.client(), names::NAMESPACE);
-        let what = format!("remove the checks' {}", K::plural(&()));
-        let selected = ListParams::default().labels(&format!("{RUN_LABEL}={run}"));
-        let mut uids = Vec::new();
-        for object in error::call(&what, api.list_metadata(&selected)).await? {
-            let at_once = DeleteParams::default().grace_period(0);
-            error::unless(
-                Reason::NotFound,
-                error::call(&what, api.delete(&object.name_any(), &at_once)).await,
-            )?;
-            uids.extend(object.uid());
-        }
-        Ok(uids)
+async fn remove_run_objects<K>(engine: &Engine, run: &str) -> Result<Vec<String>>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + DeserializeOwned + Debug,
+{
+    let api = Api::<K>::namespaced(engine.client(), names::NAMESPACE);
+    let what = format!("remove the checks' {}", K::plural(&()));
+    let selected = ListParams::default().labels(&format!("{RUN_LABEL}={run}"));
+    let mut uids = Vec::new();
+    for object in error::call(&what, api.list_metadata(&selected)).await? {
+        let at_once = DeleteParams::default().grace_period(0);
+        error::unless(Reason::NotFound, error::call(&what, api.delete(&object.name_any(), &at_once)).await)?;
+        uids.extend(object.uid());
     }
+    Ok(uids)
 }
 
 fn volumes_of<'a>(cluster: &'a Cluster, claims: &'a [String]) -> impl Iterator<Item = &'a Volume> {

@@ -20,7 +20,8 @@ use tokio::{
 
 use crate::{Engine, error, index::facts::admission::NoteMeta};
 
-/// Every step has a shorter limit of its own; this is for a cluster of very many slow nodes.
+/// The limit for a whole run. Every step has a shorter limit, so only a cluster of very many slow nodes
+/// reaches it.
 const LONGEST_RUN: Duration = Duration::from_secs(240);
 const FINAL_WRITES: usize = 5;
 
@@ -32,12 +33,13 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn new(engine: Engine, node: Node, report: Report) -> Self {
+    pub(super) fn new(engine: Engine, node: Node, report: Report) -> Self {
         Self { engine, node, id: report.run.clone(), report: watch::Sender::new(report) }
     }
 
-    /// `note` holds the report. The run stops early if that is taken away, or if `ending` fires.
-    pub async fn carry_out(self, note: Version, mut ending: watch::Receiver<()>) {
+    /// Runs the checks. `note` is the ConfigMap that holds the report; the run stops early if it is deleted,
+    /// or if `ending` fires.
+    pub(super) async fn carry_out(self, note: Version, mut ending: watch::Receiver<()>) {
         let is_ours =
             |cluster: &_| checks::note_of(cluster, &self.node).is_some_and(|now| now.uid == note.uid);
         let work = async {
@@ -62,12 +64,12 @@ impl Run {
         }
     }
 
-    pub fn set(&self, result: Check) {
+    pub(super) fn set(&self, result: Check) {
         self.report.send_modify(|report| report.set(result));
     }
 
-    /// For a check that could not be carried out, which is no pass.
-    pub fn fail(&self, kind: CheckKind, problem: &Problem) {
+    /// Fails a check that could not be carried out.
+    pub(super) fn fail(&self, kind: CheckKind, problem: &Problem) {
         self.set(kind.failed(&problem.message, &problem.remedy));
     }
 

@@ -21,7 +21,10 @@ use super::{
     probes::{COMMAND_LIMIT, figures},
     run::Run,
 };
-use crate::{Result, error, pods::Folder};
+use crate::{
+    Result, error, migrations,
+    pods::{self, Folder},
+};
 
 const PROVISIONING_LIMIT: Duration = Duration::from_secs(25);
 const MEBIBYTES: u64 = 16;
@@ -62,11 +65,16 @@ impl Run {
         let claim = format!("check-{}", self.id);
         self.provision(&claim, class).await?;
         let probe = self.probe(&self.node.meta.name, "volume").mounting(Folder::Claim(&claim)).running(IDLE);
-        let pod = self.engine.start_pod(probe).await?;
-        let printed = self
-            .engine
-            .exec(&pod.meta.name, WRITE_AND_READ, &[&MEBIBYTES.to_string()], &[], COMMAND_LIMIT)
-            .await?;
+        let pod = pods::start_pod(&self.engine, probe).await?;
+        let printed = pods::exec(
+            &self.engine,
+            &pod.meta.name,
+            WRITE_AND_READ,
+            &[&MEBIBYTES.to_string()],
+            &[],
+            COMMAND_LIMIT,
+        )
+        .await?;
         let [began, ended, equal, block, free_blocks] = figures(&pod, &printed)?;
         let written = Transfer { bytes: MEBIBYTES << 20, seconds: ended - began };
         Ok(verdicts::volume(written, equal == 1.0, (block * free_blocks) as u64))
@@ -110,7 +118,7 @@ impl Run {
         if timeout(PROVISIONING_LIMIT, bound).await.is_ok() {
             return Ok(());
         }
-        let warning = self.engine.latest_warning(&created.uid().unwrap_or_default()).await?;
+        let warning = migrations::latest_warning(&self.engine, &created.uid().unwrap_or_default()).await?;
         let cause =
             warning.unwrap_or_else(|| format!("{class} made none in {} s", PROVISIONING_LIMIT.as_secs()));
         let remedy = "Read the provisioner's log. A NoExecute taint on the node keeps its helper pod off.";

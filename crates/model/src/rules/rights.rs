@@ -1,13 +1,13 @@
-//! What the reader may do, so that a button they cannot use says why.
+//! The rights that actions need, and which of them a user has. The service enforces them, and the panel
+//! uses them to say why a button is disabled.
 
 use std::collections::BTreeSet;
 
-use drover_model::declared::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use crate::declared::Resource;
 
-/// Each stands for one Kubernetes permission.
+/// Each right stands for one Kubernetes permission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Right {
     See,
@@ -43,7 +43,7 @@ pub struct RightsOver {
 }
 
 impl Right {
-    /// Those that every page asks about.
+    /// The rights that every page asks about.
     pub const ALL: [Self; 8] = [
         Self::See,
         Self::Move,
@@ -77,7 +77,7 @@ impl Right {
         RightsOver { see, declare, change, delete }
     }
 
-    /// The verb and the resource.
+    /// Returns the Kubernetes verb and resource.
     pub fn permission(self) -> (&'static str, &'static str) {
         match self {
             Self::See => ("list", "migrations"),
@@ -105,13 +105,22 @@ impl Right {
         }
     }
 
-    /// An empty namespace means the whole cluster.
+    /// Says that the user lacks this right. An empty namespace means the whole cluster.
     pub fn lacking(self, namespace: &str) -> String {
         let (verb, resource) = self.permission();
         let place =
             if namespace.is_empty() { "this cluster".into() } else { format!("the namespace {namespace}") };
         format!("You need the right to {verb} {resource} in {place}.")
     }
+}
+
+/// A right that the user lacks.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{}", right.lacking(namespace))]
+pub struct Denied {
+    pub right: Right,
+    /// An empty name means the whole cluster.
+    pub namespace: String,
 }
 
 /// Each right that the reader has, with the namespaces in which it holds. An empty name stands for all.
@@ -129,7 +138,7 @@ impl Rights {
         self.0.iter().any(|(held, within)| *held == right && !within.is_empty())
     }
 
-    /// The first namespace in which it is held. Empty if that is everywhere, or nowhere.
+    /// The first namespace in which the user has the right. It is empty if they have it everywhere, or nowhere.
     pub fn first_place(&self, right: Right) -> &str {
         self.0
             .iter()
@@ -138,11 +147,26 @@ impl Rights {
             .map_or("", String::as_str)
     }
 
-    pub fn require(&self, right: Right, namespace: &str) -> Result<(), Refusal> {
-        self.obstacle(right, namespace).map_or(Ok(()), |why| Err(Refusal::forbidden(why)))
+    pub fn require(&self, right: Right, namespace: &str) -> Result<(), Denied> {
+        if self.has(right, namespace) { Ok(()) } else { Err(Denied { right, namespace: namespace.into() }) }
     }
 
     pub fn obstacle(&self, right: Right, namespace: &str) -> Option<String> {
         (!self.has(right, namespace)).then(|| right.lacking(namespace))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_right_holds_only_where_it_was_granted() {
+        let rights =
+            Rights(vec![(Right::Move, ["shop".into()].into()), (Right::See, [String::new()].into())]);
+        assert!(rights.has(Right::Move, "shop") && rights.has(Right::See, "bank"));
+        let why = |namespace| rights.obstacle(Right::Move, namespace).unwrap();
+        assert_eq!(why("bank"), "You need the right to create migrations in the namespace bank.");
+        assert_eq!(why(""), "You need the right to create migrations in this cluster.");
     }
 }

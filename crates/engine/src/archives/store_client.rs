@@ -1,4 +1,5 @@
-//! One namespace's part of a store: a folder for each archive, with its files and its receipt.
+//! A client for one namespace's part of a store, which has a folder for each archive with its files and its
+//! receipt.
 
 use std::{
     fs::{self, DirBuilder},
@@ -21,62 +22,63 @@ use futures::{
 };
 use object_store::{ObjectStore, ObjectStoreExt, aws::AmazonS3, local::LocalFileSystem, path::Path};
 
-use super::{place, s3::Settings};
+use super::{
+    place,
+    s3::{self, Settings},
+};
 use crate::{Engine, Result, access::random_key, error};
 
 const RECEIPT: &str = "receipt.json";
 const RECEIPT_BYTES: u64 = 1 << 20;
-/// For a request that carries no archive.
+/// The timeout for a request that transfers no archive data.
 const PATIENCE: Duration = Duration::from_secs(20);
 const READS_AT_ONCE: usize = 16;
 
-pub(super) struct Shelf {
+pub(super) struct StoreClient {
     pub objects: Arc<dyn ObjectStore>,
     pub store: Store,
     pub namespace: String,
-    /// Set if the store is one.
+    /// The store's path, if it is a local folder.
     pub folder: Option<PathBuf>,
-    /// Set otherwise.
+    /// The S3 client and its settings, if the store is a bucket.
     pub s3: Option<(Arc<AmazonS3>, Settings)>,
-    /// Those of the namespace that have stored an archive here.
+    /// The namespace's records that have stored an archive in this store.
     pub records: Vec<Migration>,
     root: Path,
 }
 
-impl Engine {
-    pub(super) async fn shelf(&self, namespace: &str, store: &Store) -> Result<Shelf> {
-        let (objects, root, folder, s3): (Arc<dyn ObjectStore>, _, _, _) = match place::locate(store)? {
-            Location::Folder(path) => {
-                (Arc::new(LocalFileSystem::new().with_fsync(true)), path.clone(), Some(path.into()), None)
-            }
-            Location::S3 { bucket, prefix } => {
-                let settings = self.s3_settings(namespace, store.secret.as_deref()).await?;
-                let client = Arc::new(settings.client(&bucket)?);
-                (client.clone(), prefix, None, Some((client, settings)))
-            }
-        };
-        let root = Path::parse(root).map_err(|error| {
-            error::failed(Reason::Invalid, "use the store", &error.to_string(), "Choose a plainer path.")
-        })?;
-        let records = self.records_stored_in(namespace, store);
-        Ok(Shelf { objects, store: store.clone(), namespace: namespace.into(), folder, s3, records, root })
-    }
+pub(super) async fn open_store(engine: &Engine, namespace: &str, store: &Store) -> Result<StoreClient> {
+    let (objects, root, folder, s3): (Arc<dyn ObjectStore>, _, _, _) = match place::locate(store)? {
+        Location::Folder(path) => {
+            (Arc::new(LocalFileSystem::new().with_fsync(true)), path.clone(), Some(path.into()), None)
+        }
+        Location::S3 { bucket, prefix } => {
+            let settings = s3::s3_settings(engine, namespace, store.secret.as_deref()).await?;
+            let client = Arc::new(settings.client(&bucket)?);
+            (client.clone(), prefix, None, Some((client, settings)))
+        }
+    };
+    let root = Path::parse(root).map_err(|error| {
+        error::failed(Reason::Invalid, "use the store", &error.to_string(), "Choose a plainer path.")
+    })?;
+    let records = records_stored_in(engine, namespace, store);
+    Ok(StoreClient { objects, store: store.clone(), namespace: namespace.into(), folder, s3, records, root })
+}
 
-    pub(super) fn records_stored_in(&self, namespace: &str, store: &Store) -> Vec<Migration> {
-        let has_stored = |record: &&Migration| archive::receipt_of(record).is_some();
-        let mut records =
-            self.read(|cluster| Vec::from_iter(cluster.records_in(namespace).filter(has_stored).cloned()));
-        records.retain(|record| is_in(record, store));
-        records
-    }
+pub(super) fn records_stored_in(engine: &Engine, namespace: &str, store: &Store) -> Vec<Migration> {
+    let has_stored = |record: &&Migration| archive::receipt_of(record).is_some();
+    let mut records =
+        engine.read(|cluster| Vec::from_iter(cluster.records_in(namespace).filter(has_stored).cloned()));
+    records.retain(|record| is_in(record, store));
+    records
 }
 
 pub(super) fn is_in(record: &Migration, store: &Store) -> bool {
     record.spec.archive_to.as_ref().is_some_and(|own| place::is_same(own, store))
 }
 
-impl Shelf {
-    pub fn file(&self, id: &str, name: &str) -> Path {
+impl StoreClient {
+    pub(super) fn file(&self, id: &str, name: &str) -> Path {
         self.archive(id).join(name)
     }
 
@@ -84,8 +86,8 @@ impl Shelf {
         self.root.clone().join(self.namespace.as_str()).join(id)
     }
 
-    /// Absent if there is no such object.
-    pub async fn ask<T>(
+    /// Awaits a request with a timeout. Returns `None` if there is no such object.
+    pub(super) async fn ask<T>(
         &self,
         what: &str,
         request: impl Future<Output = object_store::Result<T>>,
@@ -97,7 +99,7 @@ impl Shelf {
         }
     }
 
-    pub async fn insist<T>(
+    pub(super) async fn insist<T>(
         &self,
         what: &str,
         request: impl Future<Output = object_store::Result<T>>,
@@ -107,10 +109,11 @@ impl Shelf {
             .ok_or_else(|| self.problem(what, &io::Error::other("there is no such bucket or folder")))
     }
 
-    /// Makes the folder, but not its parent, whose absence may be a disk that is not mounted.
-    pub async fn try_writing(&self) -> Result<()> {
+    /// Tests that the store can be written to. It creates the store's folder but not the parent, whose
+    /// absence may mean an unmounted disk.
+    pub(super) async fn try_writing(&self) -> Result<()> {
         for folder in self.folder.iter().flat_map(|folder| [folder.clone(), folder.join(&self.namespace)]) {
-            // An archive has every secret that its volume has.
+            // The folder is private, because an archive contains every secret that its volume does.
             let made = DirBuilder::new().mode(0o700).create(&folder);
             let synced = made.and_then(|()| fs::File::open(folder.join(".."))?.sync_all());
             if let Some(error) = synced.err().filter(|error| error.kind() != io::ErrorKind::AlreadyExists) {
@@ -133,27 +136,27 @@ impl Shelf {
         Ok(folders.filter(|name| names::is_valid(name)).map(Into::into).collect())
     }
 
-    pub async fn namespaces(&self) -> Result<Vec<String>> {
+    pub(super) async fn namespaces(&self) -> Result<Vec<String>> {
         self.folders_in(&self.root).await
     }
 
-    /// Also of archives that have no receipt.
-    pub async fn ids(&self) -> Result<Vec<String>> {
+    /// Lists the ids of the namespace's archives, including those that have no receipt.
+    pub(super) async fn ids(&self) -> Result<Vec<String>> {
         self.folders_in(&self.root.clone().join(self.namespace.as_str())).await
     }
 
-    /// Each id that has a receipt, with that or with what is wrong with it.
-    pub async fn receipts(&self) -> Result<Vec<(String, Result<Receipt>)>> {
+    /// Lists each id that has a receipt, with the receipt or with the reason why it is unusable.
+    pub(super) async fn receipts(&self) -> Result<Vec<(String, Result<Receipt>)>> {
         self.read_receipts(self.ids().await?).try_collect().await
     }
 
-    pub fn read_receipts(&self, ids: Vec<String>) -> BoxStream<'_, Result<(String, Result<Receipt>)>> {
+    pub(super) fn read_receipts(&self, ids: Vec<String>) -> BoxStream<'_, Result<(String, Result<Receipt>)>> {
         let read =
             move |id: String| async move { self.receipt(&id).await.map(|found| found.map(|it| (id, it))) };
         stream::iter(ids).map(read).buffered(READS_AT_ONCE).filter_map(|it| ready(it.transpose())).boxed()
     }
 
-    pub async fn receipt(&self, id: &str) -> Result<Option<Result<Receipt>>> {
+    pub(super) async fn receipt(&self, id: &str) -> Result<Option<Result<Receipt>>> {
         let path = self.file(id, RECEIPT);
         let read = async {
             let found = self.objects.get(&path).await?;
@@ -163,8 +166,9 @@ impl Shelf {
         Ok(text.map(|text| Receipt::parse(&text, &self.namespace, id)))
     }
 
-    /// Fails with [`Reason::Store`] if the archive may only be out of reach.
-    pub async fn existing(&self, id: &str) -> Result<Receipt> {
+    /// Reads a receipt that should exist. Fails with [`Reason::Store`] if the archive may only be out of
+    /// reach.
+    pub(super) async fn existing(&self, id: &str) -> Result<Receipt> {
         self.namespaces().await?;
         if let Some(receipt) = self.receipt(id).await? {
             return receipt;
@@ -180,8 +184,8 @@ impl Shelf {
         Err(Problem::new(Reason::NotFound, message, remedy))
     }
 
-    /// A quick look for a file that is missing or cut short.
-    pub async fn check_sizes(&self, receipt: &Receipt) -> Result<()> {
+    /// Checks that no file of the archive is missing or has the wrong size, without reading any.
+    pub(super) async fn check_sizes(&self, receipt: &Receipt) -> Result<()> {
         for volume in &receipt.volumes {
             let (file, wanted) = (&volume.file, volume.bytes);
             match self
@@ -202,25 +206,25 @@ impl Shelf {
         Ok(())
     }
 
-    /// What it means that one of an archive's files was not found.
-    pub async fn lack(&self, receipt: &Receipt, file: &str) -> Problem {
+    /// Explains a missing file: either the archive is damaged, or its store is out of reach.
+    pub(super) async fn lack(&self, receipt: &Receipt, file: &str) -> Problem {
         let doubt = self.has_trace_of(receipt).await.err();
         doubt.unwrap_or_else(|| receipt.damaged(&format!("its file {file} is missing")))
     }
 
-    pub async fn write_receipt(&self, receipt: &Receipt) -> Result<()> {
+    pub(super) async fn write_receipt(&self, receipt: &Receipt) -> Result<()> {
         let text = format!("{:#}\n", serde_json::json!(receipt));
         self.insist("write the receipt to", self.objects.put(&self.file(&receipt.id, RECEIPT), text.into()))
             .await?;
-        // What an engine that was killed had begun only takes up room.
+        // Remove partial files that a killed engine left. They only take up room, so a failure is ignored.
         let _ = self
             .sweep(&receipt.id, |name| name != RECEIPT && receipt.volumes.iter().all(|it| it.file != name))
             .await;
         Ok(())
     }
 
-    /// The receipt goes first, so that half an archive is never listed.
-    pub async fn remove(&self, id: &str) -> Result<()> {
+    /// Deletes an archive. The receipt goes first, so that half an archive is never listed.
+    pub(super) async fn remove(&self, id: &str) -> Result<()> {
         if !archive::is_id(id) {
             return Ok(());
         }
@@ -231,7 +235,7 @@ impl Shelf {
         Ok(())
     }
 
-    /// Only files with the names that Drover gives.
+    /// Deletes an archive's unwanted files. It touches only names that Drover itself gives.
     async fn sweep(&self, id: &str, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
         let is_unwanted = |name: &str| name.contains(".tar.zst") && is_unwanted(name);
         let Some(folder) = &self.folder else {

@@ -1,4 +1,4 @@
-//! The lists that are drawn from the index, each worked out at most once between two changes.
+//! Lists that are computed from the index on first use, and then shared until the cluster changes.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -6,20 +6,20 @@ use std::sync::{Arc, Mutex, OnceLock};
 use drover_engine::Engine;
 use drover_model::kept::{self, KeptCopy};
 use drover_model::view::archive::{self, ArchiveView};
-use drover_model::view::{self, MigrationView, NodeView, WorkloadView};
-use drover_model::{Cluster, Migration, Phase, host_bound};
+use drover_model::view::{self, MigrationView, MoveRow, NodeView, WorkloadView};
+use drover_model::{Cluster, Timestamp, host_bound};
 
-use super::lock;
-use crate::screen::MoveRow;
+use crate::lock;
 
 pub struct Snapshot {
-    engine: Engine,
+    pub(crate) engine: Engine,
     lists: Lists,
-    /// The latest that any snapshot has drawn, for the next to start from.
+    /// The latest list that any snapshot has computed. The next snapshot recomputes only the rows that
+    /// changed since.
     latest_workloads: Arc<Mutex<Workloads>>,
 }
 
-/// With the journal's time at which it was drawn.
+/// The list of workloads, and the journal's time when it was computed.
 type Workloads = Arc<(Vec<WorkloadView>, u64)>;
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ struct Lists {
     namespaces: OnceLock<BTreeSet<String>>,
     nodes: OnceLock<Vec<NodeView>>,
     workloads: OnceLock<Workloads>,
-    /// For each node, the places of its workloads in that list.
+    /// For each node, the indexes of its workloads in `workloads`.
     placed: OnceLock<HashMap<String, Vec<usize>>>,
     migrations: OnceLock<Vec<MigrationView>>,
     open_moves: OnceLock<Vec<MoveRow>>,
@@ -36,11 +36,11 @@ struct Lists {
 }
 
 impl Snapshot {
-    pub(super) fn new(engine: Engine) -> Self {
+    pub(crate) fn new(engine: Engine) -> Self {
         Self { engine, lists: Lists::default(), latest_workloads: Arc::default() }
     }
 
-    pub(super) fn successor(&self) -> Self {
+    pub(crate) fn successor(&self) -> Self {
         Self { latest_workloads: self.latest_workloads.clone(), ..Self::new(self.engine.clone()) }
     }
 
@@ -59,7 +59,7 @@ impl Snapshot {
         &self.lists.workloads.get_or_init(draw).0
     }
 
-    pub(super) fn workloads_on(&self, node: &str) -> impl ExactSizeIterator<Item = &WorkloadView> + use<'_> {
+    pub(crate) fn workloads_on(&self, node: &str) -> impl ExactSizeIterator<Item = &WorkloadView> + use<'_> {
         let workloads = self.workloads();
         let placed = self.lists.placed.get_or_init(|| {
             let mut placed = HashMap::<_, Vec<_>>::new();
@@ -75,23 +75,23 @@ impl Snapshot {
         self.once(&self.lists.migrations, view::migrations).as_slice()
     }
 
-    /// Newest first.
+    /// The list is sorted newest first.
     pub fn kept(&self) -> &[KeptCopy] {
         self.once(&self.lists.kept, |cluster| {
-            let mut copies = kept::list_at(cluster, jiff::Timestamp::now());
+            let mut copies = kept::list_at(cluster, Timestamp::now());
             copies.sort_by_key(|copy| std::cmp::Reverse(copy.kept_at));
             copies
         })
         .as_slice()
     }
 
-    /// Newest first.
+    /// The list is sorted newest first.
     pub fn archives(&self) -> &[ArchiveView] {
         self.once(&self.lists.archives, archive::list).as_slice()
     }
 
-    /// Those that have anything to show.
-    pub(super) fn namespaces(&self) -> &BTreeSet<String> {
+    /// The namespaces that have a claim, a record, a kept copy or a pod with a host folder.
+    pub(crate) fn namespaces(&self) -> &BTreeSet<String> {
         self.once(&self.lists.namespaces, |cluster| {
             let records = cluster.migrations.namespaces().chain(cluster.archives.namespaces());
             let kept = cluster
@@ -111,45 +111,11 @@ impl Snapshot {
     }
 
     /// The moves that run or wait for an admin.
-    pub(super) fn open_moves(&self) -> &[MoveRow] {
-        self.once(&self.lists.open_moves, |cluster| {
-            let unsettled = cluster.migrations.all().filter(is_unsettled);
-            unsettled
-                .map(|each| move_row(cluster, each))
-                .filter(|row| row.needs_admin || !row.phase.is_final())
-                .collect::<Vec<_>>()
-        })
-        .as_slice()
+    pub(crate) fn open_moves(&self) -> &[MoveRow] {
+        self.once(&self.lists.open_moves, view::open_moves).as_slice()
     }
 
     fn once<'a, T>(&self, list: &'a OnceLock<T>, draw: impl FnOnce(&Cluster) -> T) -> &'a T {
         list.get_or_init(|| self.engine.read(draw))
-    }
-}
-
-/// Only such a move has a button in a list.
-fn is_unsettled(migration: &&Migration) -> bool {
-    !matches!(migration.status.phase, Phase::Succeeded | Phase::Cancelled)
-}
-
-pub(super) fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
-    let controls = is_unsettled(&migration).then(|| view::controls(cluster, migration));
-    let (needs_admin, actions) = controls.unwrap_or_default();
-    let Migration { meta, spec, status, .. } = migration;
-    let cause = status.failure.as_ref().filter(|_| status.phase == Phase::Failed);
-    MoveRow {
-        key: meta.key(),
-        workload: spec.workload.clone(),
-        source: status.source_node.clone(),
-        target: spec.target_node.clone(),
-        phase: status.phase,
-        message: cause.map_or(&status.message, |failure| &failure.problem.message).clone(),
-        started: meta.creation_timestamp,
-        bytes_done: status.progress.bytes_done,
-        bytes_total: status.progress.bytes_total,
-        downtime_seconds: status.downtime_seconds,
-        restores: migration.operation().is_restore(),
-        needs_admin,
-        actions,
     }
 }

@@ -1,0 +1,58 @@
+//! A move as one row of a list.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::migration::{Actions, controls};
+use crate::{Cluster, Key, Migration, Phase, Subject};
+
+/// What a list shows of a move.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct MoveRow {
+    pub key: Key,
+    pub workload: Subject,
+    pub source: String,
+    pub target: String,
+    pub phase: Phase,
+    pub message: String,
+    pub started: Timestamp,
+    pub bytes_done: u64,
+    pub bytes_total: u64,
+    pub downtime_seconds: Option<f64>,
+    pub restores: bool,
+    pub needs_admin: bool,
+    pub actions: Actions,
+}
+
+pub fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
+    let offered = may_have_buttons(migration).then(|| controls(cluster, migration));
+    let (needs_admin, actions) = offered.unwrap_or_default();
+    let Migration { meta, spec, status, .. } = migration;
+    let cause = status.failure.as_ref().filter(|_| status.phase == Phase::Failed);
+    MoveRow {
+        key: meta.key(),
+        workload: spec.workload.clone(),
+        source: status.source_node.clone(),
+        target: spec.target_node.clone(),
+        phase: status.phase,
+        message: cause.map_or(&status.message, |failure| &failure.problem.message).clone(),
+        started: meta.creation_timestamp,
+        bytes_done: status.progress.bytes_done,
+        bytes_total: status.progress.bytes_total,
+        downtime_seconds: status.downtime_seconds,
+        restores: migration.operation().is_restore(),
+        needs_admin,
+        actions,
+    }
+}
+
+/// The moves that run or wait for an admin.
+pub fn open_moves(cluster: &Cluster) -> Vec<MoveRow> {
+    let rows =
+        cluster.migrations.all().filter(|each| may_have_buttons(each)).map(|each| move_row(cluster, each));
+    rows.filter(|row| row.needs_admin || !row.phase.is_final()).collect()
+}
+
+fn may_have_buttons(migration: &Migration) -> bool {
+    !matches!(migration.status.phase, Phase::Succeeded | Phase::Cancelled)
+}

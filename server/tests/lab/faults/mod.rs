@@ -53,7 +53,7 @@ impl<'a> Trial<'a> {
             is_due
         });
         engine.await_lease();
-        let moving = space.migrate(&format!(
+        let mut moving = space.migrate(&format!(
             "sts/db --to {} --limit 24MiB {}",
             self.to,
             if phase == "Synced" { "--hold" } else { "" }
@@ -90,7 +90,8 @@ impl<'a> Trial<'a> {
             space.lab.await_node(self.from);
             space.lab.await_node(self.to);
             match status["trueCopy"] == "Source" {
-                true => drop(space.migrate(&format!("sts/db --to {}", self.to))),
+                // A move that failed before it took the lock is followed by a new one.
+                true => moving = space.migrate(&format!("sts/db --to {}", self.to)),
                 false => drop(moving.tell("retry").ok()),
             }
         }
@@ -188,15 +189,15 @@ fn soak() {
     let is_chosen =
         |name: String| only.as_ref().is_none_or(|only| only.split(',').any(|start| name.starts_with(start)));
     let mut faults = 0;
-    if is_chosen("KillEngine".into()) {
-        faults += trial.sweep(false) + trial.sweep(true) + trial.sweep(false);
-    }
     for fault in Fault::ALL {
         let phases = PHASES.into_iter().filter(|phase| fault.can_land_in(phase));
         for phase in phases.filter(|phase| is_chosen(format!("{fault:?}/{phase}"))) {
             trial.run(fault, phase);
             faults += 1;
         }
+    }
+    if is_chosen("KillEngine".into()) {
+        faults += trial.sweep(false) + trial.sweep(true) + trial.sweep(false);
     }
     println!("{faults} faults, {} acknowledged writes, none lost", trial.app.witness().len());
     assert!(faults >= if only.is_some() { 1 } else { 200 });

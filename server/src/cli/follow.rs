@@ -51,7 +51,7 @@ pub(super) async fn report_until(
             Some(seconds) => format!("for {}", units::duration(seconds as f64)),
             None => format!("until `drover migrations discard-source -n {} {}`", meta.namespace, meta.name),
         };
-        let old = if ended.operation().is_restore() { "old volume" } else { "copy" };
+        let old = if ended.operation().reads_earlier_copy() { "old volume" } else { "copy" };
         output::note(format_args!("The {old} on {} is kept {until}.", status.source_node));
     }
     outcome
@@ -63,7 +63,7 @@ fn wish(record: &Migration) -> String {
     match spec.archive_to.as_ref().filter(|_| record.is_archive()) {
         _ if spec.cancel => format!("{name} is to be cancelled."),
         Some(store) => format!("{name} archives {workload} to {}.", store.url),
-        None if record.operation().is_restore() => {
+        None if record.operation().reads_earlier_copy() => {
             format!("{name} restores {workload} to {}.", spec.target_node)
         }
         None => format!("{name} moves {workload} to {}.", spec.target_node),
@@ -129,7 +129,7 @@ pub(super) async fn follow(engine: &Engine, asked: &Migration, until_held: bool)
     latest.status.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
     let tidied = engine.wait_for(|cluster| {
         let Some(now) = find(cluster) else { return Some(None) };
-        let source = Some(&now.status.source_node).filter(|_| !now.operation().is_restore());
+        let source = Some(&now.status.source_node).filter(|_| !now.operation().reads_earlier_copy());
         let is_in_reach = |node: &String| node.is_empty() || cluster.is_online(node);
         let can_tidy = source.is_none_or(is_in_reach) && is_in_reach(&now.spec.target_node);
         (now.is_settled() || now.is_active() || !can_tidy).then_some(Some(now))

@@ -12,7 +12,7 @@ pub(super) fn print(view: &MigrationView) {
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);
     let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
-    match view.migration.operation().is_restore() {
+    match view.migration.operation().reads_earlier_copy() {
         _ if view.migration.is_archive() => {
             facts.row(&[&"Archives:", &format!("{} on {source}", spec.workload)])
         }

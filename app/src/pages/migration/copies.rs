@@ -52,7 +52,8 @@ fn end(page: &MigrationPage, side: Side) -> AnyView {
 
 /// A word and a sentence for the end that the workload does not use.
 fn other_copy(page: &MigrationPage, side: Side) -> (&'static str, &'static str) {
-    let (status, restores) = (&page.view.migration.status, page.view.migration.operation().is_restore());
+    let (status, restores) =
+        (&page.view.migration.status, page.view.migration.operation().reads_earlier_copy());
     let is_on_side = |copy: &&KeptCopy| {
         status.volumes.iter().any(|it| it.source_volume == copy.volume) == (side == Side::Source)
     };

@@ -1,7 +1,7 @@
 //! The phases in order, with the outage shaded and broken down.
 
 use drover_model::migration::{MigrationStatus, Outage};
-use drover_model::{Migration, OperationKind, Phase, units};
+use drover_model::{Migration, Phase, units};
 use jiff::Timestamp;
 use leptos::prelude::*;
 
@@ -17,7 +17,7 @@ pub(super) fn timeline(migration @ Migration { spec, status, .. }: &Migration, n
         });
         shown.map(|phase| step(status, *phase, now)).collect()
     };
-    let is_recovery = migration.operation() == OperationKind::Recovery;
+    let is_recovery = migration.operation().presumes_source_dead();
     let before = if is_recovery { "While its node is off" } else { "While it runs" };
     let before = stretch("stretch", before.into(), steps(&WHILE_RUNNING));
     let is_spared = status.phase.is_final() && status.outage.is_none();

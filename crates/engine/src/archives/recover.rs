@@ -96,7 +96,8 @@ async fn recover_one(
     let under_way = engine.read(|cluster| {
         let holder =
             lock::holder(cluster, &group::resolve(cluster, &choice.namespace, &choice.workload).ok()?)?;
-        (holder.is_active() && holder.operation().is_restore()).then(|| holder.spec.target_node.clone())
+        (holder.is_active() && holder.operation().reads_earlier_copy())
+            .then(|| holder.spec.target_node.clone())
     });
     let mut request = chosen.request(MoveRequest {
         accept: asked.accept.clone(),

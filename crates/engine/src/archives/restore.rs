@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_model::{
-    Key, Kind, Migration, MoveRequest, OperationKind, Problem, Reason, Subject,
+    Key, Kind, Migration, MoveRequest, Problem, Reason, Subject,
     archive::{ArchivedVolume, Receipt},
     cluster::ClaimPhase,
     group, lock, names, units,
@@ -45,8 +45,8 @@ pub(super) async fn await_failure(engine: &Engine, request: &MoveRequest) {
         let group = group::resolve(cluster, &request.namespace, &request.workload).ok();
         let holder = group
             .and_then(|group| lock::holder(cluster, &group))
-            .filter(|_| request.operation() == OperationKind::Recovery);
-        holder.is_none_or(|it| !it.is_active() || it.operation() == OperationKind::Recovery).then_some(())
+            .filter(|_| request.operation().presumes_source_dead());
+        holder.is_none_or(|it| !it.is_active() || it.operation().presumes_source_dead()).then_some(())
     });
     let _ = tokio::time::timeout(FAILING, is_free).await;
 }

@@ -21,7 +21,7 @@ pub(crate) async fn preflight(engine: &Engine, plan: &Plan, operation: Operation
     let server = Key::new(&plan.namespace, &plan.workload.name);
     let mut findings =
         Findings { blockers: Vec::from_iter(job_holder(engine, &server).await?), ..Findings::default() };
-    if operation.is_archive() {
+    if !operation.has_target() {
         return Ok(findings);
     }
     let (setting, switch) = tokio::join!(distribution_setting(engine), try_switch(engine, plan, &server));

@@ -32,8 +32,7 @@ pub(super) async fn look_at_hosts(
     operation: OperationKind,
     may_reuse: bool,
 ) -> Result<Findings> {
-    let unplaced =
-        plan.volumes.iter().filter(|volume| volume.lacks_affinity && operation == OperationKind::Move);
+    let unplaced = plan.volumes.iter().filter(|volume| volume.lacks_affinity && operation.carries_data());
     let paths: Vec<_> =
         plan.host_paths.iter().cloned().chain(unplaced.map(|volume| volume.path.clone())).collect();
     let is_everywhere = paths.len() > plan.host_paths.len();

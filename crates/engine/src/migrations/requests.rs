@@ -1,7 +1,7 @@
 //! Starting and steering a move. These only write the `Migration`, and the leading engine acts on it.
 
 use drover_model::{
-    Key, Migration, MoveRequest, OperationKind, Phase, Problem, Reason, activity,
+    Key, Migration, MoveRequest, Phase, Problem, Reason, activity,
     archive::{self, Stage, Store},
     group, lock,
     migration::{Accept, Control, Side},
@@ -35,9 +35,10 @@ pub async fn migrate(engine: &Engine, request: &MoveRequest, by: &str) -> Result
         if let Some(store) = &request.archive_to {
             archives::try_store(engine, &request.namespace, store).await?;
         }
-        if let Some(failed) = failed_restore(engine, request).filter(|_| request.operation().is_restore()) {
-            if failed.operation() == OperationKind::Recovery && request.operation() != OperationKind::Recovery
-            {
+        if let Some(failed) =
+            failed_restore(engine, request).filter(|_| request.operation().reads_earlier_copy())
+        {
+            if failed.operation().presumes_source_dead() && !request.operation().presumes_source_dead() {
                 return Err(recovery::needless(&failed));
             }
             if failed.spec.target_node == spec.target_node
@@ -183,7 +184,7 @@ fn failed_restore(engine: &Engine, request: &MoveRequest) -> Option<Migration> {
             .within(&request.namespace)
             .filter(|each| group.is_named_by(&each.spec.workload));
         let latest = own.max_by_key(|each| each.meta.creation_timestamp)?;
-        let is_open = latest.operation().is_restore() && latest.status.true_copy == Side::Source;
+        let is_open = latest.operation().reads_earlier_copy() && latest.status.true_copy == Side::Source;
         (is_open && latest.allows(Control::Retry).is_ok() && archive::overtaken(cluster, latest).is_none())
             .then(|| latest.clone())
     })

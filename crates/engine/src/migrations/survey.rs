@@ -83,7 +83,7 @@ pub(crate) async fn check(engine: &Engine, migration: &Migration, after_pass: u3
     let question = Question { mover_architecture: mover_architecture(engine), ..Question::of(migration) };
     let survey = Survey { engine, question, find: &|cluster| group::of_record(cluster, migration) };
     // This comes first, because it is slow and the checks after it must be fresh.
-    let swapped = if after_pass > 0 && migration.operation() == OperationKind::Move {
+    let swapped = if after_pass > 0 && migration.operation().carries_data() {
         folders::swapped_folder(engine, migration).await?
     } else {
         None
@@ -216,14 +216,14 @@ impl Survey<'_> {
             operation if outline.workload.kind.is_managed() => {
                 crate::platforms::preflight(self.engine, outline, operation).await
             }
-            OperationKind::LiveArchive => Ok(Findings::default()),
+            operation if !operation.stops_workload() => Ok(Findings::default()),
             _ => preflight::preflight(self.engine, outline).await,
         }
     }
 
     async fn look_at_source(&self, outline: &Plan, depth: Depth) -> Result<Findings> {
         let (node, operation) = (&outline.source_node, self.question.operation);
-        if operation == OperationKind::Recovery {
+        if operation.presumes_source_dead() {
             return Ok(Findings::default());
         }
         let mut findings = Findings {
@@ -234,7 +234,11 @@ impl Survey<'_> {
             .blockers
             .iter()
             .all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::CsiVolume | Reason::Architecture));
-        if !depth.measures() || operation.is_restore() || !findings.blockers.is_empty() || !is_measurable {
+        if !depth.measures()
+            || operation.reads_earlier_copy()
+            || !findings.blockers.is_empty()
+            || !is_measurable
+        {
             return Ok(findings);
         }
         let measure = |volume: &plan::PlannedVolume| {

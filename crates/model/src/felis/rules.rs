@@ -100,7 +100,7 @@ fn blockers(
 
 /// Whether anyone is online is the operator's to find out, at the stop.
 fn notice_warning(group: &Group, operation: OperationKind) -> Option<Problem> {
-    let is_stopped = !matches!(operation, OperationKind::LiveArchive | OperationKind::Recovery);
+    let is_stopped = operation.stops_workload() && !operation.presumes_source_dead();
     let server = group
         .managed
         .map(Server::of)

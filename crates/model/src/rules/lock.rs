@@ -47,7 +47,7 @@ pub fn refusal(holder: &Migration) -> Problem {
 
 /// A move that a node's death has ended must not keep that node's workloads from being recovered.
 pub fn yields(holder: &Migration, to: OperationKind) -> bool {
-    to == OperationKind::Recovery && has_failed_early(holder)
+    to.presumes_source_dead() && has_failed_early(holder)
 }
 
 /// Whether the record has ended without a switch.
@@ -55,11 +55,7 @@ pub(crate) fn has_failed_early(record: &Migration) -> bool {
     !record.is_active() && record.status.true_copy == Side::Source
 }
 
-/// The name for a group's next move. Two requests at once choose the same, so only one is created.
-pub fn next_name(cluster: &Cluster, group: &Group) -> String {
-    next_name_for(cluster, group, OperationKind::Move)
-}
-
+/// The name for a group's next record. Two requests at once choose the same, so only one is created.
 pub fn next_name_for(cluster: &Cluster, group: &Group, operation: OperationKind) -> String {
     let stem = group.managed.map_or(&group.claims[0].meta.name, |it| &it.meta.name);
     let prefix = format!("{}-{}-", names::shorten(stem, 200), operation.noun());

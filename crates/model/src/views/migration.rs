@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PodView, WorkloadState};
 use crate::{
-    Cluster, Migration, OperationKind, Phase,
+    Cluster, Migration, Phase,
     cluster::{Pod, Volume},
     kept::{self, KeptCopy},
     migration::{Control, Edit, Side},
@@ -108,7 +108,7 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
             && crate::archive::overtaken(cluster, migration).is_none(),
         cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
         cutover: awaits_cutover && allows(Control::Cutover),
-        move_back: has_switched && !migration.is_active() && migration.operation() == OperationKind::Move,
+        move_back: has_switched && !migration.is_active() && migration.operation().carries_data(),
         discard_source: false,
     };
     (has_failed && !migration.is_cancel_requested() || awaits_cutover || migration.awaits_edit(), actions)

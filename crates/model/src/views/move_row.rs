@@ -40,7 +40,7 @@ pub fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
         bytes_done: status.progress.bytes_done,
         bytes_total: status.progress.bytes_total,
         downtime_seconds: status.downtime_seconds,
-        restores: migration.operation().is_restore(),
+        restores: migration.operation().reads_earlier_copy(),
         needs_admin,
         actions,
     }

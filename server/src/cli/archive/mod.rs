@@ -119,9 +119,9 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
 
 /// Finds a restore by name. Restores are `Migration` resources, not `Archive` ones.
 fn restore_named(session: &Session, key: &Key) -> Option<Migration> {
-    session
-        .engine
-        .read(|cluster| cluster.migration(key).ok().filter(|found| found.operation().is_restore()).cloned())
+    session.engine.read(|cluster| {
+        cluster.migration(key).ok().filter(|found| found.operation().reads_earlier_copy()).cloned()
+    })
 }
 
 async fn control(session: &Session, which: Which, control: Control) -> Result<()> {

@@ -21,20 +21,74 @@ pub enum OperationKind {
     #[default]
     Move,
     LiveArchive,
-
     StoppedArchive,
     Restore,
     /// A restore of what a dead node holds.
     Recovery,
 }
 
+/// What an operation does. Rules ask about these traits, and never about the kind, so a new kind is one row here.
+struct Traits {
+    noun: &'static str,
+    has_target: bool,
+    stops_workload: bool,
+    reads_earlier_copy: bool,
+    presumes_source_dead: bool,
+}
+
 impl OperationKind {
-    pub fn is_archive(self) -> bool {
-        matches!(self, Self::LiveArchive | Self::StoppedArchive)
+    fn traits(self) -> Traits {
+        let of_move = Traits {
+            noun: "move",
+            has_target: true,
+            stops_workload: true,
+            reads_earlier_copy: false,
+            presumes_source_dead: false,
+        };
+        match self {
+            Self::Move => of_move,
+            Self::LiveArchive => {
+                Traits { noun: "archive", has_target: false, stops_workload: false, ..of_move }
+            }
+            Self::StoppedArchive => Traits { noun: "archive", has_target: false, ..of_move },
+            Self::Restore => Traits { noun: "restore", reads_earlier_copy: true, ..of_move },
+            Self::Recovery => {
+                Traits { noun: "recovery", reads_earlier_copy: true, presumes_source_dead: true, ..of_move }
+            }
+        }
     }
 
-    pub fn is_restore(self) -> bool {
-        matches!(self, Self::Restore | Self::Recovery)
+    pub fn noun(self) -> &'static str {
+        self.traits().noun
+    }
+
+    /// Whether the workload ends up on a new volume on a target node.
+    pub fn has_target(self) -> bool {
+        self.traits().has_target
+    }
+
+    pub fn stops_workload(self) -> bool {
+        self.traits().stops_workload
+    }
+
+    /// Whether the data comes from an archive or a kept copy, and not from the workload's own volume.
+    pub fn reads_earlier_copy(self) -> bool {
+        self.traits().reads_earlier_copy
+    }
+
+    /// Whether an admin's word that the source node is off takes the place of its kubelet's reports.
+    pub fn presumes_source_dead(self) -> bool {
+        self.traits().presumes_source_dead
+    }
+
+    /// Whether the workload's current data goes to the target.
+    pub fn carries_data(self) -> bool {
+        self.has_target() && !self.reads_earlier_copy()
+    }
+
+    /// Whether the target may be the node that the workload is on now.
+    pub fn may_stay_on_node(self) -> bool {
+        self.reads_earlier_copy() && !self.presumes_source_dead()
     }
 
     pub fn of_archive(stop: bool) -> Self {
@@ -46,15 +100,6 @@ impl OperationKind {
             None => Self::Move,
             Some(false) => Self::Restore,
             Some(true) => Self::Recovery,
-        }
-    }
-
-    pub fn noun(self) -> &'static str {
-        match self {
-            Self::Move => "move",
-            Self::LiveArchive | Self::StoppedArchive => "archive",
-            Self::Restore => "restore",
-            Self::Recovery => "recovery",
         }
     }
 }

@@ -32,7 +32,7 @@ pub fn overtaken(cluster: &Cluster, record: &Migration) -> Option<Problem> {
     let shares_a_claim = |other: &Migration| {
         other.status.volumes.iter().any(|it| record.status.volumes.iter().any(|own| own.claim == it.claim))
     };
-    (record.operation().is_restore() && record.status.true_copy == Side::Source).then_some(())?;
+    (record.operation().reads_earlier_copy() && record.status.true_copy == Side::Source).then_some(())?;
     let later = cluster.migrations.within(&record.meta.namespace).find(|other| {
         other.status.true_copy == Side::Target
             && other.status.phase_began() > record.status.phase_began()

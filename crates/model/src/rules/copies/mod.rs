@@ -97,7 +97,8 @@ pub(crate) fn of<'a>(cluster: &'a Cluster, claim: &Key, now: Timestamp) -> Vec<K
     all.extend(records().filter_map(|record| staged(cluster, record, part_in(cluster, record, claim)?)));
     all.extend(records().filter_map(|record| archived(cluster, record, claim)));
     let true_volume = all.first().filter(|first| first.copy.role == Role::True).and_then(Known::volume);
-    let restores = records().filter(|it| it.operation().is_restore() && it.status.true_copy == Side::Target);
+    let restores =
+        records().filter(|it| it.operation().reads_earlier_copy() && it.status.true_copy == Side::Target);
     let last_restore =
         restores.filter_map(|it| Some((switched_at(it), origin(it, part_in(cluster, it, claim)?)))).max();
     for known in all.iter_mut().filter(|known| known.copy.role != Role::True) {

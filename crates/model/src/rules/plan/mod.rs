@@ -81,16 +81,12 @@ pub(crate) fn plan(
 ) -> Result<Plan, Problem> {
     let Question { operation, .. } = *question;
     let nodes = match question.target {
-        _ if operation.is_archive() => Vec::new(),
+        _ if !operation.has_target() => Vec::new(),
         Some(name) => vec![cluster.node(name)?],
         None => cluster.nodes.all().collect(),
     };
-    let (source, volumes) = volumes_to_move(
-        cluster,
-        group,
-        question.target.filter(|_| operation == OperationKind::Move),
-        findings,
-    );
+    let (source, volumes) =
+        volumes_to_move(cluster, group, question.target.filter(|_| operation.carries_data()), findings);
     let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
     let estimate =
         sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
@@ -112,14 +108,14 @@ pub(crate) fn plan(
     blockers.extend(
         volumes
             .iter()
-            .filter(|_| operation == OperationKind::Move)
+            .filter(|_| operation.carries_data())
             .filter_map(|it| ties::rival(it, source, findings)),
     );
     let ties = ties::Ties::of(cluster, group);
     let mut warnings =
-        if operation.is_archive() { Vec::new() } else { workload::warnings(cluster, group, source) };
+        if !operation.has_target() { Vec::new() } else { workload::warnings(cluster, group, source) };
     warnings
-        .retain(|warning| operation != OperationKind::Recovery || warning.reason != Reason::WorkloadNotReady);
+        .retain(|warning| !operation.presumes_source_dead() || warning.reason != Reason::WorkloadNotReady);
     warnings.extend(ties.warnings(operation, source));
     warnings.extend(overtaken.and_then(scope::newer_copy));
     warnings.extend(platforms.iter().filter_map(|it| it.warning(group, question)));
@@ -138,7 +134,7 @@ pub(crate) fn plan(
         let name = &node.meta.name;
         let disk = findings.disks.get(name).copied();
         // A restore may put a new volume beside the old one.
-        let ruled_out = if operation == OperationKind::Restore { "" } else { source };
+        let ruled_out = if operation.may_stay_on_node() { "" } else { source };
         let mut blockers = Vec::from_iter(
             platforms.iter().filter(|_| name != ruled_out).filter_map(|it| it.target_problem(group, node)),
         );
@@ -165,16 +161,15 @@ pub(crate) fn plan(
             node: name.clone(),
             disk,
             headroom: occupants.headroom(group, node),
-            seeded: operation == OperationKind::Move && blockers.is_empty() && volumes.iter().any(has_seed),
+            seeded: operation.carries_data() && blockers.is_empty() && volumes.iter().any(has_seed),
             failed_checks: failure.is_some(),
             warnings,
             blockers,
         };
         (score(node, &target, occupants.load(node)), target)
     };
-    let is_asked = |node: &&Node| {
-        question.target.is_some() || node.meta.name != source || operation == OperationKind::Restore
-    };
+    let is_asked =
+        |node: &&Node| question.target.is_some() || node.meta.name != source || operation.may_stay_on_node();
     let mut targets: Vec<_> = nodes.into_iter().filter(is_asked).map(judge).collect();
     targets.sort_by(|(a_score, a), (b_score, b)| {
         let rank = |target: &Target| {
@@ -182,7 +177,7 @@ pub(crate) fn plan(
         };
         rank(a).cmp(&rank(b)).then(b_score.total_cmp(a_score))
     });
-    let tying = volumes.iter().filter(|volume| volume.lacks_affinity && operation != OperationKind::LiveArchive).map(|it| {
+    let tying = volumes.iter().filter(|volume| volume.lacks_affinity && operation.stops_workload()).map(|it| {
         format!("The volume {} has no node affinity. It is given one to {source}, where its pod runs, and keeps it.", it.volume)
     });
     let notes = tying.chain(ties.notes()).collect();

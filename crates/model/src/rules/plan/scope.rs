@@ -1,4 +1,4 @@
-//! How the plan of an archive or a restore differs from a move's.
+//! Which obstacles apply to an operation, by what it does.
 
 use super::{PlannedVolume, Question};
 use crate::{Migration, OperationKind, Problem, Reason, group::Group};
@@ -10,17 +10,12 @@ pub(super) fn is_stopped_by(operation: OperationKind, problem: &Problem) -> bool
     let is_about_the_stop = matches!(problem.reason, NotRecreated | DisruptionBudget | NotQuiet);
     let is_about_the_restart = matches!(problem.reason, Pinned | Quota | AdmissionRefused | SharedFolder);
     let is_about_leaving = matches!(problem.reason, ExemptServer | SystemServer | NotAdmitted);
-    match operation {
-        OperationKind::Move | OperationKind::Restore => true,
-        OperationKind::StoppedArchive => !is_about_the_switch && !is_about_leaving,
-        OperationKind::LiveArchive => {
-            !(is_about_the_switch || is_about_leaving || is_about_the_stop || is_about_the_restart)
-        }
-        // A move that the node's death ended may have left the claim fenced.
-        OperationKind::Recovery => {
-            !is_about_the_stop && !matches!(problem.reason, SourceUnreachable | Unbound | NotAdmitted)
-        }
-    }
+    // A move that the node's death ended may have left the claim fenced.
+    let is_about_the_source = matches!(problem.reason, SourceUnreachable | Unbound | NotAdmitted);
+    let is_waived = !operation.has_target() && (is_about_the_switch || is_about_leaving)
+        || !operation.stops_workload() && (is_about_the_stop || is_about_the_restart)
+        || operation.presumes_source_dead() && (is_about_the_stop || is_about_the_source);
+    !is_waived
 }
 
 pub(super) fn blockers(
@@ -30,12 +25,12 @@ pub(super) fn blockers(
     question: &Question,
 ) -> Vec<Problem> {
     let mut found = Vec::new();
-    if question.operation != OperationKind::Move && volumes.len() < group.claims.len() {
+    if !question.operation.carries_data() && volumes.len() < group.claims.len() {
         let message = "The workload's claims are on different nodes.";
         found.push(Problem::new(Reason::Affinity, message, "Move it to one of them first."));
     }
     // The next pod would start on the old claim before that could be replaced.
-    if question.operation == OperationKind::Restore
+    if question.operation.may_stay_on_node()
         && group.slots.iter().any(|slot| slot.controller.template.pinned_to.is_some())
     {
         let message = format!("The workload's template names {source} in nodeName, past the scheduler.");
@@ -47,7 +42,7 @@ pub(super) fn blockers(
 /// What a failed move had copied off the dead node.
 pub(super) fn newer_copy(overtaken: &Migration) -> Option<Problem> {
     let Migration { meta, spec, status, .. } = overtaken;
-    (overtaken.operation() == OperationKind::Move && status.progress.pass > 0).then(|| {
+    (overtaken.operation().carries_data() && status.progress.pass > 0).then(|| {
         let message = format!(
             "The failed migration {} left a staged copy on {} that may be newer, but may be torn.",
             meta.name, spec.target_node

@@ -67,7 +67,7 @@ pub(super) fn pin_problem(
     let edits = Some(pins::edits(cluster, group, node)).filter(|edits| !edits.is_empty())?;
     let message =
         format!("The workload is pinned to its node, and cannot run on {name} until that is changed.");
-    Some(match operation == OperationKind::Move && group.managed.is_none() {
+    Some(match operation.carries_data() && group.managed.is_none() {
         true => Ok(Problem::new(
             Reason::Pinned,
             message,

@@ -95,14 +95,12 @@ impl<'a> Ties<'a> {
     pub fn warnings(&self, operation: OperationKind, source: &str) -> Vec<Problem> {
         let uncopied = self.mounts.values().filter(|mount| mount.may_hold_data()).filter_map(
             |HostMount { path, .. }| {
-                let message = match operation {
-                    OperationKind::Move | OperationKind::Restore => return None,
-                    OperationKind::Recovery => {
-                        format!("What the workload keeps in the host folder {path} stays on {source}.")
-                    }
-                    OperationKind::LiveArchive | OperationKind::StoppedArchive => {
-                        format!("The host folder {path} is not in the archive.")
-                    }
+                let message = if operation.presumes_source_dead() {
+                    format!("What the workload keeps in the host folder {path} stays on {source}.")
+                } else if !operation.has_target() {
+                    format!("The host folder {path} is not in the archive.")
+                } else {
+                    return None;
                 };
                 Some(Problem::new(
                     Reason::LeftBehind,
@@ -111,7 +109,7 @@ impl<'a> Ties<'a> {
                 ))
             },
         );
-        let unchecked = self.ties.iter().filter(|_| !operation.is_archive()).filter_map(|tie| {
+        let unchecked = self.ties.iter().filter(|_| operation.has_target()).filter_map(|tie| {
             let need = match tie {
                 Tie::Attached { name, source } => format!("must be able to mount its {source} volume {name}"),
                 Tie::ResourceClaim(name) => format!("must have the devices of its resource claim {name}"),

@@ -193,7 +193,7 @@ impl Question<'_> {
         let volumes =
             group.claims.iter().filter_map(|claim| self.cluster.volume_of(claim)).map(|it| &it.meta);
         let moves = self.cluster.records_in(self.namespace).filter(|it| group.is_named_by(&it.spec.workload));
-        let moves = moves.filter(|it| !it.operation().is_restore()).map(|it| &it.meta);
+        let moves = moves.filter(|it| !it.operation().reads_earlier_copy()).map(|it| &it.meta);
         volumes.chain(moves).any(|meta| meta.creation_timestamp < receipt.taken_at)
     }
 }

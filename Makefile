@@ -28,6 +28,7 @@ SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 
 .NOTPARALLEL:
 .PHONY: bench-declared bench-scale dist definitions lint-packaging test-definitions test-api test-slow test-versions
+.PHONY: simulate simulate-bugs
 .PHONY: build demo setup test lint lint-format lint-layers lint-rust lint-shell lint-typescript \
 	test-build test-unit test-lab-itself test-lab test-browser bench soak test-mover bench-mover fuzz
 
@@ -116,6 +117,15 @@ test-browser: test-build
 # ROWS='first seal' picks rows by name.
 bench-mover: setup
 	cargo bench --locked $(AS_ROOT) -p drover-mover --bench mover -- $(ROWS)
+
+# RUNS=N sets how many. SEED=N replays one, with its trace.
+simulate: setup
+	@cargo run --quiet --locked --profile simulate -p drover-sim --features mimalloc -- \
+		$(if $(RUNS),--runs $(RUNS)) $(if $(SEED),--seed $(SEED))
+
+# ONLY='name name' picks some.
+simulate-bugs: setup
+	scripts/simulate-bugs $(TARGET)/planted-bugs $(ONLY)
 
 fuzz: setup
 	scripts/fuzz

@@ -22,6 +22,7 @@ mod postgres;
 mod refusals;
 #[cfg(feature = "panel")]
 mod scale;
+mod simulator;
 mod surroundings;
 mod ties;
 mod troubled_nodes;

@@ -12,8 +12,8 @@ use crate::{
     effects::Write,
     migration::{Side, VolumeMove},
     steps::{
-        context::{Context, Flow, act},
-        parking, switch,
+        context::{Context, Flow, act, wait},
+        fence, parking, switch,
     },
     units,
 };
@@ -33,6 +33,10 @@ pub(super) fn commit(cx: &Context, volume: &VolumeMove) -> Flow {
         switch::abandon(cx, Side::Target, "The server was deleted".into())?;
     }
     let (state, server) = takeover::check(cx)?;
+    // The fence is lifted only after the commit, so this view of the server is out of date.
+    if cx.source_volume(volume).is_some_and(|source| fence::is_lifted(cx, source)) {
+        wait()?;
+    }
     switch::check_source_is_still_fenced(cx, volume)?;
     switch::reserve_target(cx, volume)?;
     switch::await_reservations(cx)?;

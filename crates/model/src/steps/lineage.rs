@@ -33,6 +33,11 @@ fn note_volume(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
         annotate(source, [(names::FOLDER_ID, Some(id)), (names::LINEAGE, Some(lineage))])?;
     }
     let restored = volume.restored_volume.as_ref().and_then(|name| cx.cluster.volumes.named(name));
+    // The copy that a restore leaves needs a lineage too, or any later folder of the claim would pass for its successor.
+    let has_lineage = |volume: &Volume| volume.meta.annotation(names::LINEAGE).is_some();
+    if !cx.source.is_current() && !has_lineage(source) && !restored.is_some_and(has_lineage) {
+        annotate(source, [(names::LINEAGE, Some(source.meta.uid.clone()))])?;
+    }
     let inherited = |key| source.meta.annotation(key).map(String::from);
     let lineage = inherited(names::LINEAGE)
         .or(restored.and_then(|it| it.meta.annotation(names::LINEAGE).map(Into::into)));

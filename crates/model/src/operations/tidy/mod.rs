@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use crate::{
-    Cluster, Migration,
+    Cluster, Key, Migration,
     cluster::{ClaimPhase, ContainerState, Meta, Version, Volume, VolumePhase},
     copies::{self, CopyLocation, Deleter, Verdict},
     effects::Write,
-    kept::{self, KeptCopy},
+    kept::{self, KeptCopy, Parking},
     names, platforms, stale,
     steps::locks,
     units,
@@ -48,6 +48,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
             .map(|v| Chore::Write(Write::ParkAgain(v.meta.version()))),
     );
     chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
+    chores.extend(cluster.volumes.all().filter_map(|volume| missed_target(cluster, volume)));
     chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
     chores.extend(
         cluster
@@ -80,11 +81,8 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     chores
 }
 
-/// What a migration leaves when it is removed by force. A fence stays, since only a person can know it is safe to lift.
+/// What a record leaves when it has ended or is removed by force. A fence stays, since only a person can know it is safe to lift.
 fn orphans(cluster: &Cluster) -> Vec<Write> {
-    let known: BTreeSet<_> = cluster.records().map(|migration| migration.meta.uid.as_str()).collect();
-    let is_unknown = |uid: Option<&str>| uid.is_some_and(|uid| !known.contains(uid));
-    let is_orphan = |meta: &Meta| is_unknown(meta.label(names::MIGRATION_LABEL)) && !meta.is_deleting();
     let stopping = cluster.records().filter(|migration| migration.status.fenced || migration.is_disrupting());
     let writers: BTreeSet<_> =
         stopping.flat_map(|migration| migration.status.writers()).map(|w| &w.uid).collect();
@@ -93,6 +91,11 @@ fn orphans(cluster: &Cluster) -> Vec<Write> {
         .filter(|m| !m.is_settled() || m.status.is_resumable())
         .map(|m| m.meta.uid.as_str())
         .collect();
+
+    // An engine that had stalled can make a mover or a staging claim for a record that has long ended.
+    let is_orphan = |meta: &Meta| {
+        meta.label(names::MIGRATION_LABEL).is_some_and(|uid| !holders.contains(uid)) && !meta.is_deleting()
+    };
 
     let locks = cluster
         .volumes
@@ -136,6 +139,30 @@ fn passed_over(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Cho
     let copy = is_reserved.then(|| kept::describe(cluster, volume))??;
     cluster.claims.0.get(&copy.claim).filter(|claim| claim.phase == ClaimPhase::Bound)?;
     Some(Chore::Orphan(Write::Park(copy.parking(volume.meta.version(), now))))
+}
+
+/// A staged copy that an attempt's cleanup has missed, because that engine's view of volumes was behind.
+fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
+    let is_staged = volume.reclaim_policy != "Delete" && volume.meta.annotation(names::HANDLED).is_some();
+    let staging = volume.claim.as_ref().filter(|it| is_staged && it.namespace == names::NAMESPACE)?;
+    // A staging claim's name has its record's short UID in it, and ends with the volume's index.
+    let index: usize = staging.name.rsplit_once('-').filter(|_| !kept::is_parked(volume))?.1.parse().ok()?;
+    let record =
+        cluster.migrations.all().find(|it| staging.name.contains(&format!("-{}-", it.short_uid())))?;
+    let part = record.status.volumes.get(index)?;
+    let is_needed =
+        part.staging_claim == staging.name && (!record.is_settled() || record.status.is_resumable());
+    (!is_needed).then(|| {
+        Chore::Orphan(Write::Park(Parking {
+            volume: volume.meta.version(),
+            claim: Key::new(&record.meta.namespace, &part.claim),
+            migration: record.meta.name.clone(),
+            bytes: Some(part.bytes),
+            incomplete: true,
+            moment: copies::staged_moment(record, part).unwrap_or(volume.meta.creation_timestamp),
+            is_unwanted: true,
+        }))
+    })
 }
 
 fn wipe_pod(volume: &Volume) -> String {

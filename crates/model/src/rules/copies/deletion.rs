@@ -3,7 +3,12 @@
 use jiff::Timestamp;
 
 use super::{Body, CopyLocation, DataCopy, Known, Role, began_after, descends};
-use crate::{Cluster, Key, Problem, Reason, archive::Receipt, cluster::Inspection, names, units};
+use crate::{
+    Cluster, Key, Problem, Reason,
+    archive::Receipt,
+    cluster::{Inspection, Volume},
+    names, units,
+};
 
 /// How long a copy that was seen counts as within reach.
 const SEEN_SECONDS: f64 = 10.0;
@@ -109,6 +114,12 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
     let is_current = !other.copy.superseded || doomed.copy.superseded;
     match (other.copy.role, other.body, doomed.body) {
         (Role::Staged, ..) => false,
+        // No admin has chosen to give up a staged copy's writes, and the node that also has them may be dead.
+        (_, Body::Folder(volume), Body::Folder(old))
+            if doomed.copy.role == Role::Staged && was_restored_after(volume, old) =>
+        {
+            false
+        }
         (Role::True, Body::Folder(volume), Body::Folder(old)) => descends(volume, old),
         (Role::True, Body::Folder(volume), Body::Archive(_, old)) => !began_after(volume, old.taken_at),
         (_, Body::Folder(volume), Body::Folder(old)) => is_newer && is_current && descends(volume, old),
@@ -121,6 +132,12 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
             is_newer && other.copy.one_moment && has_data && !other.copy.superseded && !doomed.copy.superseded
         }
     }
+}
+
+/// Whether the data of `later` has been through a restore since `earlier` was made.
+fn was_restored_after(later: &Volume, earlier: &Volume) -> bool {
+    later.meta.annotation(names::RESTORED_BY) != earlier.meta.annotation(names::RESTORED_BY)
+        && later.meta.creation_timestamp >= earlier.meta.creation_timestamp
 }
 
 fn has_shrunk(bytes: u64, doomed: &Known) -> bool {

@@ -1,0 +1,203 @@
+//! Scenarios that are written by hand. They run on the same world, under the same checks, as the seeded runs.
+
+use drover_model::{
+    Phase, Reason, kept,
+    migration::{Control, Side},
+    operations::tidy::RECORDS_KEPT,
+};
+use drover_sim::{
+    Kind, SECOND, Shape, Simulation, Spec,
+    likeness::{self, Scenario},
+};
+
+fn one(shape: Shape) -> Simulation {
+    Simulation::new(1, &[Spec { shape, ..Spec::default() }])
+}
+
+fn start_move(simulation: &mut Simulation) -> String {
+    simulation.migrate(&simulation.request(0, "b")).unwrap()
+}
+
+/// Fails the test, with the trace, unless this holds and no rule is broken.
+#[track_caller]
+fn expect(holds: bool, simulation: &Simulation) {
+    let violation = simulation.violation();
+    assert!(holds && violation.is_none(), "{}\n{violation:?}", simulation.trace().join("\n"));
+}
+
+#[track_caller]
+fn reach(simulation: &mut Simulation, name: &str, phase: Phase) {
+    let is_there = |it: &Simulation| it.record(name).is_some_and(|record| record.status.phase == phase);
+    expect(simulation.run_until(300 * SECOND, is_there), simulation);
+}
+
+#[track_caller]
+fn ends_on(simulation: &mut Simulation, node: &str) {
+    simulation.settle();
+    expect(simulation.node_of(0) == Some(node), simulation);
+}
+
+#[test]
+fn every_shape_of_workload_moves() {
+    use Shape::*;
+    let (hand_made, felis) = (HandMade { has_affinity: true }, Felis { has_players: true });
+    for shape in [StatefulSet, TwoClaims, GrownTemplate, Deployment, hand_made, felis] {
+        let mut simulation = one(shape);
+        let name = start_move(&mut simulation);
+        reach(&mut simulation, &name, Phase::Succeeded);
+        ends_on(&mut simulation, "b");
+    }
+}
+
+#[test]
+fn a_move_succeeds_whichever_step_the_engine_dies_or_freezes_at() {
+    let steps = [
+        "Lock",
+        "CreateTwinVolume",
+        "Stopping",
+        "Fence",
+        "Evict",
+        "Switching",
+        "Reserve",
+        "Park",
+        "DeleteClaim",
+    ];
+    for (step, freezes) in steps.into_iter().flat_map(|step| [(step, false), (step, true)]) {
+        let mut simulation = one(Shape::Deployment);
+        let name = start_move(&mut simulation);
+        expect(simulation.run_to(step), &simulation);
+        if freezes {
+            simulation.freeze_engine(40 * SECOND)
+        } else {
+            simulation.kill_engine(SECOND, true)
+        }
+        reach(&mut simulation, &name, Phase::Succeeded);
+        ends_on(&mut simulation, "b");
+    }
+}
+
+#[test]
+fn the_fence_holds_without_an_engine() {
+    let mut simulation = one(Shape::StatefulSet);
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("Switching"), &simulation);
+    simulation.kill_engine(600 * SECOND, true);
+    simulation.apply_manifests(0);
+    expect(!simulation.run_until(500 * SECOND, |it| it.node_of(0).is_some()), &simulation);
+    reach(&mut simulation, &name, Phase::Succeeded);
+}
+
+#[test]
+fn a_source_that_is_cut_off_while_it_saves_stays_fenced() {
+    let mut simulation = Simulation::new(1, &[Spec { save_time: 8 * SECOND, ..Spec::default() }]);
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("Evict"), &simulation);
+    simulation.cut_off("a");
+    reach(&mut simulation, &name, Phase::Failed);
+    let status = &simulation.record(&name).unwrap().status;
+    assert_eq!((status.fenced, status.true_copy), (true, Side::Source));
+    simulation.control(&name, Control::Cancel).unwrap();
+    ends_on(&mut simulation, "a");
+}
+
+#[test]
+fn a_kept_copy_is_the_last_once_the_true_one_is_lost() {
+    for leaves_empty_folder in [false, true] {
+        let mut simulation = one(Shape::Deployment);
+        start_move(&mut simulation);
+        ends_on(&mut simulation, "b");
+        simulation.lose_true_copy(0, leaves_empty_folder);
+        let kept = kept::list(simulation.cluster()).remove(0);
+        assert_eq!(simulation.discard(&kept.volume, false).unwrap_err().reason, Reason::LastCopy);
+    }
+}
+
+#[test]
+fn a_wipe_is_withdrawn_when_its_copy_is_bound_by_hand() {
+    let mut simulation = one(Shape::HandMade { has_affinity: true });
+    start_move(&mut simulation);
+    ends_on(&mut simulation, "b");
+    simulation.scale(0, false);
+    simulation.run_for(5 * SECOND);
+    simulation.discard("app0", false).unwrap();
+    expect(simulation.run_until(60 * SECOND, |it| it.cluster().pods.all().next().is_some()), &simulation);
+    simulation.cut_off("a");
+    simulation.bind_by_hand(0, "app0");
+    simulation.run_for(10 * SECOND);
+    ends_on(&mut simulation, "a");
+}
+
+#[test]
+fn cancelling_a_move_that_a_recovery_has_overtaken_keeps_its_newer_copy() {
+    let mut simulation = one(Shape::StatefulSet);
+    let archive = simulation.archive(0, true).unwrap();
+    reach(&mut simulation, &archive, Phase::Succeeded);
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("Stopping"), &simulation);
+    simulation.power_off("a");
+    simulation.run_for(60 * SECOND);
+    let recovery = simulation.recover("a").unwrap().remove(0);
+    let _ = simulation.control(&recovery, Control::Cutover);
+    reach(&mut simulation, &recovery, Phase::Succeeded);
+    simulation.control(&name, Control::Cancel).unwrap();
+    simulation.run_for(30 * SECOND);
+    expect(kept::list(simulation.cluster()).iter().any(|copy| copy.incomplete), &simulation);
+}
+
+#[test]
+fn a_felis_commit_is_not_undone_by_an_engine_whose_view_of_the_server_lags() {
+    let mut simulation = one(Shape::Felis { has_players: false });
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("CreateClaim"), &simulation);
+    simulation.stall_watch(Kind::Servers, 5 * SECOND);
+    simulation.add_second_engine(5 * SECOND);
+    reach(&mut simulation, &name, Phase::Succeeded);
+    ends_on(&mut simulation, "b");
+}
+
+#[test]
+fn what_a_frozen_engine_makes_after_the_end_is_removed() {
+    for step in ["CreateStagingClaim", "Create", "PullImages"] {
+        let mut simulation = one(Shape::StatefulSet);
+        start_move(&mut simulation);
+        expect(simulation.run_to(step), &simulation);
+        simulation.freeze_engine(60 * SECOND);
+        ends_on(&mut simulation, "b");
+    }
+}
+
+#[test]
+fn a_staged_copy_that_a_cancel_did_not_see_is_not_left_behind() {
+    let mut simulation = one(Shape::StatefulSet);
+    simulation.stall_watch(Kind::Volumes, 20 * SECOND);
+    simulation.add_second_engine(60 * SECOND);
+    let name = start_move(&mut simulation);
+    reach(&mut simulation, &name, Phase::Copying);
+    simulation.control(&name, Control::Cancel).unwrap();
+    simulation.run_for(30 * SECOND);
+    ends_on(&mut simulation, "a");
+    let staged = simulation.record(&name).unwrap().status.volumes[0].target_volume.as_ref().unwrap();
+    expect(simulation.cluster().volumes.named(staged).is_none(), &simulation);
+}
+
+#[test]
+fn only_the_latest_records_are_kept() {
+    let mut simulation = one(Shape::StatefulSet);
+    simulation.add_history(RECORDS_KEPT + 2);
+    simulation.run_for(5 * SECOND);
+    assert_eq!(simulation.cluster().migrations.0.len(), RECORDS_KEPT);
+}
+
+#[test]
+fn the_writes_that_are_compared_with_the_lab_do_not_depend_on_timing() {
+    for scenario in Scenario::ALL {
+        let first = likeness::normalise(&scenario.writes(0));
+        for seed in 1..20 {
+            assert_eq!(
+                likeness::normalise(&scenario.writes(seed)),
+                first,
+                "{scenario:?} with the seed {seed}"
+            );
+        }
+    }
+}

@@ -37,6 +37,15 @@ fn ends_on(simulation: &mut Simulation, node: &str) {
     expect(simulation.node_of(0) == Some(node), simulation);
 }
 
+#[track_caller]
+fn lose_and_recover(simulation: &mut Simulation, node: &str) {
+    simulation.power_off(node);
+    simulation.run_for(60 * SECOND);
+    let recovery = simulation.recover(node).unwrap().remove(0);
+    simulation.control(&recovery, Control::Cutover).unwrap();
+    reach(simulation, &recovery, Phase::Succeeded);
+}
+
 #[test]
 fn every_shape_of_workload_moves() {
     use Shape::*;
@@ -134,11 +143,7 @@ fn cancelling_a_move_that_a_recovery_has_overtaken_keeps_its_newer_copy() {
     reach(&mut simulation, &archive, Phase::Succeeded);
     let name = start_move(&mut simulation);
     expect(simulation.run_to("Stopping"), &simulation);
-    simulation.power_off("a");
-    simulation.run_for(60 * SECOND);
-    let recovery = simulation.recover("a").unwrap().remove(0);
-    let _ = simulation.control(&recovery, Control::Cutover);
-    reach(&mut simulation, &recovery, Phase::Succeeded);
+    lose_and_recover(&mut simulation, "a");
     simulation.control(&name, Control::Cancel).unwrap();
     simulation.run_for(30 * SECOND);
     expect(kept::list(simulation.cluster()).iter().any(|copy| copy.incomplete), &simulation);
@@ -178,6 +183,22 @@ fn a_staged_copy_that_a_cancel_did_not_see_is_not_left_behind() {
     ends_on(&mut simulation, "a");
     let staged = simulation.record(&name).unwrap().status.volumes[0].target_volume.as_ref().unwrap();
     expect(simulation.cluster().volumes.named(staged).is_none(), &simulation);
+}
+
+#[test]
+fn the_copy_that_a_restore_left_is_the_last_once_the_restored_folder_is_replaced() {
+    let mut simulation = one(Shape::Deployment);
+    let archive = simulation.archive(0, true).unwrap();
+    reach(&mut simulation, &archive, Phase::Succeeded);
+    lose_and_recover(&mut simulation, "a");
+    simulation.settle();
+    let left = kept::list(simulation.cluster()).remove(0);
+    simulation.lose_true_copy(0, true);
+    simulation.run_for(10 * SECOND);
+    // A move takes the new folder for the claim's own, whatever becomes of that move.
+    simulation.migrate(&simulation.request(0, "a")).unwrap();
+    ends_on(&mut simulation, "a");
+    assert_eq!(simulation.discard(&left.volume, false).unwrap_err().reason, Reason::LastCopy);
 }
 
 #[test]

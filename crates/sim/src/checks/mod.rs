@@ -17,10 +17,10 @@ use crate::{
     },
 };
 
-/// The numbers are those in `docs/simulator.md`.
+/// `docs/simulator.md` says what breaks each.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
-    OneTrueCopy = 1,
+    OneTrueCopy,
     IntentFirst,
     FenceHolds,
     WritersStopped,
@@ -34,7 +34,7 @@ pub enum Rule {
     NothingLeftInSilence,
     CopyShowsItsMoment,
     /// Once the faults have ended, everything finishes or offers a way out that works.
-    Progress = 0,
+    Progress,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -58,7 +58,7 @@ impl Checker {
                 format!("The archive {} is torn, and does not say so.", taken.receipt.id),
             );
         }
-        if status.verified && record.operation().is_restore() {
+        if status.verified && matches!(record.operation(), OperationKind::Restore | OperationKind::Recovery) {
             self.verified_restores.insert(serial(&record.meta));
         }
         if from == Phase::Switching && status.true_copy == Side::Source {

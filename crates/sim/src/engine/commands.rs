@@ -1,7 +1,7 @@
 //! Carries out commands to an operation's movers and to its store, and reports how its passes stand.
 
 use drover_model::{
-    Migration, Reason,
+    Migration, OperationKind, Reason,
     archive::ArchivedVolume,
     effects::{MoverCommand, Observed, Outcome, Packing, PassReport, PassState, StoreCommand},
     migration::{self, PassKind, Progress, Task},
@@ -127,7 +127,8 @@ pub fn start_pass(client: &mut Client, record: &Migration, number: u32, kind: Pa
         kind,
         legs: legs.collect(),
         receipt: receipt.filter(|_| kind.is_of_archive()).cloned(),
-        restore: record.operation().is_restore().then(|| serial(&record.meta)),
+        restore: matches!(record.operation(), OperationKind::Restore | OperationKind::Recovery)
+            .then(|| serial(&record.meta)),
         began_at,
         ends_at,
         result: None,

@@ -175,9 +175,9 @@ fn what_a_frozen_engine_makes_after_the_end_is_removed() {
 fn a_staged_copy_that_a_cancel_did_not_see_is_not_left_behind() {
     let mut simulation = one(Shape::StatefulSet);
     simulation.stall_watch(Kind::Volumes, 20 * SECOND);
-    simulation.add_second_engine(60 * SECOND);
+    simulation.add_second_engine(10 * SECOND);
     let name = start_move(&mut simulation);
-    reach(&mut simulation, &name, Phase::Copying);
+    simulation.run_for(15 * SECOND);
     simulation.control(&name, Control::Cancel).unwrap();
     simulation.run_for(30 * SECOND);
     ends_on(&mut simulation, "a");
@@ -199,6 +199,40 @@ fn the_copy_that_a_restore_left_is_the_last_once_the_restored_folder_is_replaced
     simulation.migrate(&simulation.request(0, "a")).unwrap();
     ends_on(&mut simulation, "a");
     assert_eq!(simulation.discard(&left.volume, false).unwrap_err().reason, Reason::LastCopy);
+}
+
+#[test]
+fn a_volume_that_loses_its_claim_just_after_the_switch_is_the_newest_copy() {
+    for seed in 0..10 {
+        let mut simulation = Simulation::new(seed, &[Spec { shape: Shape::Deployment, ..Spec::default() }]);
+        start_move(&mut simulation);
+        expect(simulation.run_to("Starting"), &simulation);
+        simulation.uninstall(0);
+        simulation.run_for(30 * SECOND);
+        let copies = kept::list(simulation.cluster());
+        expect(copies.iter().any(|copy| copy.newest && copy.node == "b"), &simulation);
+    }
+}
+
+#[test]
+fn a_felis_server_is_not_taken_for_lost_by_an_engine_that_has_yet_to_see_its_lock() {
+    let mut simulation = one(Shape::Felis { has_players: false });
+    simulation.stall_watch(Kind::Servers, 8 * SECOND);
+    simulation.stall_watch(Kind::Migrations, SECOND);
+    simulation.add_second_engine(60 * SECOND);
+    let name = start_move(&mut simulation);
+    reach(&mut simulation, &name, Phase::Succeeded);
+}
+
+#[test]
+fn a_source_that_runs_again_before_the_switch_stays_the_true_copy() {
+    let mut simulation = one(Shape::Deployment);
+    start_move(&mut simulation);
+    expect(simulation.run_to("Switching"), &simulation);
+    simulation.lift_fence(0).unwrap();
+    simulation.freeze_engine(10 * SECOND);
+    simulation.run_for(10 * SECOND);
+    ends_on(&mut simulation, "a");
 }
 
 #[test]

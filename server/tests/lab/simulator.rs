@@ -81,10 +81,10 @@ fn compare(scenario: Scenario, run: impl FnOnce(&Space)) {
     assert!(real == simulated, "The lab:\n{}\n\nThe simulator:\n{}", real.join("\n"), simulated.join("\n"));
 }
 
-/// Kubernetes's components and kubectl name themselves, and the provisioner has a service account.
+/// The engine shares the lab's admin with kubectl, which names itself.
 fn is_engines_write(event: &Value) -> bool {
     let (agent, user) = (text(&event["userAgent"]), text(&event["user"]["username"]));
-    let is_drover = !user.starts_with("system:") && (agent.is_empty() || agent.starts_with("drover"));
+    let is_drover = user == "system:admin" && !agent.starts_with("kubectl");
     is_drover
         && event["stage"] == "ResponseComplete"
         && event["responseStatus"]["code"].as_u64().is_some_and(|code| (200..300).contains(&code))

@@ -8,8 +8,11 @@ use crate::{
     Problem, Reason, group,
     migration::PlatformState,
     names,
-    steps::context::{Context, Flow, wait},
+    steps::context::{Context, Flow, wait, wait_until},
 };
+
+/// How long a view of the server that lacks a recorded lock is waited out.
+const LAGGING_VIEW_SECONDS: f64 = 30.0;
 
 /// Notes what an attempt finds, if its workload is a server.
 pub(super) fn recognize(cx: &Context) -> Flow {
@@ -77,7 +80,14 @@ pub(super) fn change(cx: &Context, state: &PlatformState, server: Server) -> Opt
 /// Continues with the server, unless something else has taken it over. Every write to it carries the version that was checked.
 pub(super) fn check<'a>(cx: &Context<'a>) -> Flow<(&'a PlatformState, Server<'a>)> {
     let Some(state) = &cx.status.platform else { return wait() };
+    let patience = cx.deadline(cx.status.phase_began(), LAGGING_VIEW_SECONDS);
     let what = match find(cx, state).filter(|server| !server.meta.is_deleting()) {
+        // Felis never removes Drover's own annotation, so this view is most likely from before the lock.
+        Some(server)
+            if state.locked && server.meta.annotation(lock::HOLDER).is_none() && cx.now < patience =>
+        {
+            return wait_until(patience);
+        }
         Some(server) => match change(cx, state, server) {
             Some(what) => format!("Something else changed the {what} of {}", state.server),
             None => return Continue((state, server)),

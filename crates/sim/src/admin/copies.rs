@@ -1,11 +1,11 @@
 //! What an admin does with copies: restore one, recover a dead node from them, discard one, or take one into use.
 
 use drover_model::{
-    Key, MoveRequest, Reason, archive,
+    Key, Migration, MoveRequest, Reason, archive,
     cluster::ClaimPhase,
     copies::{self, Deleter, Usable},
     group, kept,
-    migration::{Accept, MigrationSpec},
+    migration::{Accept, MigrationSpec, Side},
     names, recovery, units,
 };
 
@@ -19,7 +19,7 @@ use crate::{
         api::{self, CLAIMS, VOLUMES},
         disks::{Data, Quality, Version},
         machines::{NODES, node_index},
-        provisioner::new_claim,
+        provisioner::{host_of, new_claim},
         workloads::{CLAIM_BYTES, NAMESPACE},
     },
 };
@@ -226,7 +226,29 @@ impl Simulation {
         self.give_volume(&self.world.claims_of(workload)[0], volume);
     }
 
+    /// Takes the way out that an abandoned switch names, if it has left the workload's claims on two nodes.
+    pub(super) fn reunite_claims(&mut self, workload: usize) -> bool {
+        let claims = self.world.claims_of(workload);
+        let volumes =
+            claims.iter().filter_map(|key| self.cluster().volume_of(self.world.api.get(CLAIMS, key)?));
+        let hosts = Vec::from_iter(volumes.map(host_of));
+        let is_its = |it: &&Migration| {
+            it.status.abandoned && self.world.workload_named(&it.spec.workload.name) == workload
+        };
+        let abandoned =
+            self.cluster().migrations.all().find(is_its).filter(|_| hosts.first() != hosts.last());
+        let Some(status) = abandoned.map(|record| record.status.clone()) else { return false };
+        for (claim, volume) in claims.iter().zip(status.volumes) {
+            let named = volume.target_volume.filter(|_| status.true_copy == Side::Target);
+            self.give_volume(claim, &named.unwrap_or(volume.source_volume));
+        }
+        true
+    }
+
     fn give_volume(&mut self, key: &Key, name: &str) {
+        if let Some(old) = self.world.api.get(CLAIMS, key).and_then(|claim| claim.volume.clone()) {
+            self.world.api.update(VOLUMES, &Key::new("", old), |old| old.reclaim_policy = "Retain".into());
+        }
         note!(self.world, "admin: gives {key} the volume {name}");
         self.world.api.update(VOLUMES, &Key::new("", name), |volume| {
             volume.meta.labels.remove(names::KEPT_LABEL);

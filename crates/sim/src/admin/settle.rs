@@ -160,6 +160,7 @@ impl Simulation {
             if self.checker.ledgers[workload].was_reinstalled {
                 self.world.apply_storage(workload);
             }
+            has_acted |= is_tidy && self.reunite_claims(workload);
             if let Some(home) =
                 self.world.home_of(workload).filter(|home| !self.world.may_run_on(workload, *home))
             {

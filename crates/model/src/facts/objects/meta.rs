@@ -24,7 +24,7 @@ impl Key {
 
     /// Sorts after every key in the namespace, and before those of the next.
     fn after_namespace(namespace: &str) -> Self {
-        Self::new(format!("{namespace}\0"), "")
+        Self::new([namespace, "\0"].concat(), "")
     }
 }
 

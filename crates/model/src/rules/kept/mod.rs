@@ -12,7 +12,7 @@ use users::{Mentions, user_of};
 use crate::{
     Cluster, Key, Problem, Reason,
     cluster::{ClaimPhase, ClaimRef, Version, Volume, VolumePhase},
-    names,
+    names, units,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -165,7 +165,7 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
         |key| meta.annotation(key).filter(|_| was_set_aside || volume.phase == VolumePhase::Available);
     let kept_at = shown(names::KEPT_AT)
         .and_then(|at| at.parse().ok())
-        .or(volume.phase_since.filter(|_| !was_set_aside));
+        .or(released_at(volume).filter(|_| !was_set_aside));
     Some(KeptCopy {
         volume: meta.name.clone(),
         newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
@@ -185,11 +185,17 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     })
 }
 
+/// Kubernetes notes this only to the second. The end of that second is taken, so that a volume which loses its claim just
+/// after a switch is still newer than the copy that the switch has left.
+fn released_at(volume: &Volume) -> Option<Timestamp> {
+    volume.phase_since.map(|second| units::after(second, 0.999))
+}
+
 fn is_newest(cluster: &Cluster, claim: &Key, moment: Option<Timestamp>) -> bool {
     let is_later = |other: &Volume| {
         let set_aside =
             other.meta.annotation(names::KEPT_AT).filter(|_| other.phase != VolumePhase::Released);
-        let own = set_aside.and_then(|at| at.parse().ok()).or(other.phase_since);
+        let own = set_aside.and_then(|at| at.parse().ok()).or(released_at(other));
         own > moment
             && other.meta.annotation(names::KEPT_INCOMPLETE).is_none()
             && claim_of(cluster, other).as_ref() == Some(claim)

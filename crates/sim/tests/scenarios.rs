@@ -11,7 +11,10 @@ use drover_sim::{
 };
 
 fn one(shape: Shape) -> Simulation {
-    Simulation::new(1, &[Spec { shape, ..Spec::default() }])
+    let mut simulation = Simulation::new(1, &[Spec { shape, ..Spec::default() }]);
+    // The first engine takes the Lease.
+    simulation.run_for(SECOND);
+    simulation
 }
 
 fn start_move(simulation: &mut Simulation) -> String {

@@ -1,7 +1,9 @@
 //! Scenarios that are written by hand. They run on the same world, under the same checks, as the seeded runs.
 
 use drover_model::{
-    Phase, Reason, kept,
+    MoveRequest, Phase, Reason,
+    archive::Restore,
+    kept,
     migration::{Control, Side},
     operations::tidy::RECORDS_KEPT,
 };
@@ -47,6 +49,18 @@ fn lose_and_recover(simulation: &mut Simulation, node: &str) {
     let recovery = simulation.recover(node).unwrap().remove(0);
     simulation.control(&recovery, Control::Cutover).unwrap();
     reach(simulation, &recovery, Phase::Succeeded);
+}
+
+/// Takes a stopped archive, and returns the request to restore the newest one on `c`.
+#[track_caller]
+fn take_archive(simulation: &mut Simulation) -> MoveRequest {
+    let name = simulation.archive(0, true).unwrap();
+    reach(simulation, &name, Phase::Succeeded);
+    let store = simulation.record(&name).unwrap().spec.archive_to.clone().unwrap();
+    MoveRequest {
+        restore: Some(Restore { store, archive: None, recover: false }),
+        ..simulation.request(0, "c")
+    }
 }
 
 #[test]
@@ -178,6 +192,7 @@ fn what_a_frozen_engine_makes_after_the_end_is_removed() {
 fn a_staged_copy_that_a_cancel_did_not_see_is_not_left_behind() {
     let mut simulation = one(Shape::StatefulSet);
     simulation.stall_watch(Kind::Volumes, 20 * SECOND);
+    simulation.stall_watch(Kind::Migrations, SECOND);
     simulation.add_second_engine(10 * SECOND);
     let name = start_move(&mut simulation);
     simulation.run_for(15 * SECOND);
@@ -236,6 +251,33 @@ fn a_source_that_runs_again_before_the_switch_stays_the_true_copy() {
     simulation.freeze_engine(10 * SECOND);
     simulation.run_for(10 * SECOND);
     ends_on(&mut simulation, "a");
+}
+
+#[test]
+fn a_restore_ends_the_retention_of_a_newer_copy() {
+    let mut simulation = one(Shape::Deployment);
+    let restore = take_archive(&mut simulation);
+    let request = MoveRequest { keep_source_seconds: Some(120), ..simulation.request(0, "b") };
+    let name = simulation.migrate(&request).unwrap();
+    reach(&mut simulation, &name, Phase::Succeeded);
+    simulation.run_for(5 * SECOND);
+    let name = simulation.migrate(&restore).unwrap();
+    reach(&mut simulation, &name, Phase::Succeeded);
+    simulation.power_off("b");
+    simulation.run_for(200 * SECOND);
+    expect(kept::list(simulation.cluster()).len() == 2, &simulation);
+}
+
+#[test]
+fn a_restore_does_not_choose_an_empty_archive_unasked() {
+    let mut simulation = one(Shape::Deployment);
+    take_archive(&mut simulation);
+    simulation.scale(0, false);
+    simulation.run_for(5 * SECOND);
+    simulation.lose_true_copy(0, true);
+    let restore = take_archive(&mut simulation);
+    let name = simulation.migrate(&restore).unwrap();
+    reach(&mut simulation, &name, Phase::Failed);
 }
 
 #[test]

@@ -72,6 +72,8 @@ impl Operation for Recovery<'_> {
                 // What a dead node last said of its pods means nothing, so only the fence is checked.
                 fence::check(cx)?;
                 stop::release_writers(cx)?;
+                // An edit of the spec can make a recovery of a restore that has yet to fill its volume.
+                fill::run(cx)?;
                 commit::record_switch(cx, "stop", || Continue(None))
             }
             Phase::Switching => switch::run(cx),

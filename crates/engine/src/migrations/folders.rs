@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_model::{Migration, Phase, Problem, Reason, Timestamp, cluster::Pod, migration::Task, units};
+use drover_model::{Migration, Problem, Reason, cluster::Pod, migration::Task};
 use futures::future::try_join_all;
 
 use crate::{
@@ -10,19 +10,12 @@ use crate::{
     pods::{self, DATA, Folder, HelperPod},
 };
 
-/// A move that is younger than this skips the probe, since nobody can swap a folder and restart its workload
-/// so quickly.
-const TRUSTED_SECONDS: f64 = 20.0;
 const COMMAND_LIMIT: Duration = Duration::from_secs(20);
 
 /// Returns a problem if the source's path now names another folder, as after a backup was restored or a disk
 /// was mounted there.
 pub(super) async fn swapped_folder(engine: &Engine, migration: &Migration) -> Result<Option<Problem>> {
     let status = &migration.status;
-    let is_young = |began| units::seconds_between(began, Timestamp::now()) < TRUSTED_SECONDS;
-    if status.phase != Phase::Synced && status.phase_began().is_some_and(is_young) {
-        return Ok(None);
-    }
     let swapped =
         try_join_all((0..status.volumes.len()).map(|volume| is_swapped(engine, migration, volume))).await?;
     Ok(status.volumes.iter().zip(swapped).find(|(_, is_swapped)| *is_swapped).map(|(volume, _)| {

@@ -83,7 +83,7 @@ pub(crate) async fn check(engine: &Engine, migration: &Migration, after_pass: u3
     let question = Question { mover_architecture: mover_architecture(engine), ..Question::of(migration) };
     let survey = Survey { engine, question, find: &|cluster| group::of_record(cluster, migration) };
     // This comes first, because it is slow and the checks after it must be fresh.
-    let swapped = if after_pass > 0 && migration.operation().carries_data() {
+    let swapped = if Check::needs_folder_probe(migration, after_pass, Timestamp::now()) {
         folders::swapped_folder(engine, migration).await?
     } else {
         None

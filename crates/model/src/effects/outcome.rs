@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use crate::{
-    Key, Migration, Problem, Reason,
+    Key, Migration, Phase, Problem, Reason,
     archive::{ArchivedVolume, Receipt},
     cluster::{Disk, Inspection, Pod, StaleFolder},
     migration::{Pass, PassKind, Progress},
     plan::Plan,
+    units,
 };
+
+/// Nobody can swap a folder and restart its workload within this time.
+const FOLDER_TRUSTED_SECONDS: f64 = 20.0;
 
 /// The answer to an effect that worked.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,6 +106,15 @@ pub struct Packing {
 }
 
 impl Check {
+    /// Whether the check must also find out if the source's path still names the folder that the sender has.
+    pub fn needs_folder_probe(record: &Migration, after_pass: u32, now: Timestamp) -> bool {
+        // The sender mounts its folder in Preparing, which may take far longer than the copy.
+        let began = record.status.timeline.first().map(|change| change.at);
+        let is_young = began.is_some_and(|at| units::seconds_between(at, now) < FOLDER_TRUSTED_SECONDS);
+        let is_trusted = is_young && record.status.phase != Phase::Synced;
+        after_pass > 0 && record.operation().carries_data() && !is_trusted
+    }
+
     /// Judges a running operation by its new plan, or by the reason why there is none.
     pub fn of(record: &Migration, plan: Result<Plan, Problem>, after_pass: u32, at: Timestamp) -> Self {
         let plan = match plan {

@@ -281,6 +281,38 @@ fn a_restore_does_not_choose_an_empty_archive_unasked() {
 }
 
 #[test]
+fn a_restore_that_is_edited_into_a_recovery_still_fills_its_volume() {
+    let mut simulation = one(Shape::Deployment);
+    let restore = take_archive(&mut simulation);
+    // A workload that has begun anew is stopped before the new volume is filled.
+    simulation.uninstall(0);
+    simulation.run_for(10 * SECOND);
+    simulation.apply_manifests(0);
+    simulation.run_for(30 * SECOND);
+    let name = simulation.migrate(&restore).unwrap();
+    reach(&mut simulation, &name, Phase::Finishing);
+    expect(!simulation.record(&name).unwrap().status.verified, &simulation);
+    simulation.edit_into_recovery(&name);
+    reach(&mut simulation, &name, Phase::Succeeded);
+    ends_on(&mut simulation, "c");
+}
+
+#[test]
+fn a_folder_that_is_swapped_while_a_move_prepares_is_noticed_after_a_quick_copy() {
+    let mut simulation = one(Shape::Deployment);
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("MeasureFolders"), &simulation);
+    simulation.kill_engine(60 * SECOND, true);
+    simulation.run_for(30 * SECOND);
+    simulation.swap_true_copy(0);
+    reach(&mut simulation, &name, Phase::Failed);
+    let failure = simulation.record(&name).unwrap().status.failure.clone().unwrap();
+    assert_eq!((failure.stage, failure.problem.reason), (Phase::Copying, Reason::Interference));
+    simulation.control(&name, Control::Cancel).unwrap();
+    ends_on(&mut simulation, "a");
+}
+
+#[test]
 fn only_the_latest_records_are_kept() {
     let mut simulation = one(Shape::StatefulSet);
     simulation.add_history(RECORDS_KEPT + 2);

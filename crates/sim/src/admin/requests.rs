@@ -118,6 +118,15 @@ impl Simulation {
         });
     }
 
+    /// Makes a recovery of a restore with `kubectl patch`. The definition allows that along with a new attempt.
+    pub fn edit_into_recovery(&mut self, name: &str) {
+        note!(self.world, "admin: makes a recovery of {name}");
+        self.world.api.update(api::MIGRATIONS, &Key::new(NAMESPACE, name), |Migration { spec, .. }| {
+            spec.attempt += 1;
+            spec.restore.iter_mut().for_each(|restore| restore.recover = true);
+        });
+    }
+
     pub fn delete_record(&mut self, name: &str) {
         if let Some((resource, key)) =
             self.record(name).map(|it| (api::records(it.is_archive()), it.meta.key()))

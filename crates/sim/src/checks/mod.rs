@@ -8,8 +8,10 @@ mod writes;
 
 use std::{collections::BTreeSet, fmt};
 
+use drover_model::Migration;
+
 use crate::{
-    clock::Time,
+    clock::{self, Time},
     engine::{Act, Deed},
     world::{
         Event, World,
@@ -78,6 +80,8 @@ pub struct Ledger {
     pub was_reinstalled: bool,
     /// An admin has lifted its fence by hand, after which it may run whatever Drover has recorded.
     pub was_unfenced_by_hand: bool,
+    /// When an admin last did either.
+    pub tampered_at: Option<Time>,
     /// Its owner has stopped it at some time, so that nobody can expect it to be Ready.
     pub was_scaled_down: bool,
     /// Something in Felis has taken it over, after which Drover does not start it again.
@@ -115,7 +119,12 @@ impl Ledger {
     /// Whether an admin may have let it run behind a fence. A claim that is made again is bound to a fenced volume.
     /// Its writes are checked all the same.
     fn is_past_the_fence(&self) -> bool {
-        self.was_unfenced_by_hand || self.was_reinstalled
+        self.tampered_at.is_some()
+    }
+
+    /// The same for one record's fence. An operation that is asked for afterwards has no such excuse.
+    fn is_past_the_fence_of(&self, record: &Migration) -> bool {
+        self.tampered_at.is_some_and(|at| record.meta.creation_timestamp <= clock::timestamp(at))
     }
 }
 

@@ -3,7 +3,7 @@
 use drover_model::{
     Migration, OperationKind, Phase, Reason,
     archive::Stage,
-    migration::{Side, VolumeMove},
+    migration::{PassKind, Side, VolumeMove},
 };
 
 use super::{Checker, Rule};
@@ -122,7 +122,7 @@ impl Checker {
         let mut writers = world.processes.iter().filter(|it| it.writes_for().is_some() && it.is_running());
         let writer =
             writers.find(|it| sources.contains(&it.folders[0]) && !self.written_off.contains(&it.uid));
-        if let Some(writer) = writer.filter(|_| !self.ledgers[workload].is_past_the_fence()) {
+        if let Some(writer) = writer.filter(|_| !self.ledgers[workload].is_past_the_fence_of(record)) {
             let what = format!(
                 "{} is {:?} while {} still writes.",
                 record.meta.name, record.status.phase, writer.pod.name
@@ -141,7 +141,7 @@ impl Checker {
             let folder = &world.disks.folders[target];
             let is_right = self.is_current(workload, claim, folder.data)
                 || self.may_go_back_to(workload, claim, folder.data);
-            if !is_right && !self.ledgers[workload].is_past_the_fence() {
+            if !is_right && !self.ledgers[workload].is_past_the_fence_of(record) {
                 self.fail(
                     Rule::CopyVerified,
                     format!("{name} switches to {}, which lacks writes.", world.disks.describe(target)),
@@ -154,6 +154,7 @@ impl Checker {
             }
             self.served.insert(target);
         }
+        self.require_read_back(world, record);
         self.require_no_empty_choice(world, record);
         let is_told = record.status.warnings.iter().any(|warning| warning.reason == Reason::LeftBehind);
         if world.workloads[workload].spec.has_host_folder
@@ -179,6 +180,19 @@ impl Checker {
             failed.filter(|it| it.status.true_copy == Side::Source).map(|it| serial(&it.meta)),
         );
         self.ledgers[workload].consents.retain(|consent| !failed.contains(&consent.restore));
+    }
+
+    /// No disk here changes a byte in silence, so the data alone would not show a copy that was never read back.
+    fn require_read_back(&mut self, world: &World, record: &Migration) {
+        let checks =
+            world.passes.iter().filter(|it| matches!(it.kind, PassKind::ReadBack | PassKind::CheckFiles));
+        let passed = checks.filter(|it| matches!(&it.result, Some(Ok(data)) if !data.is_empty()));
+        let receivers = Vec::from_iter(passed.flat_map(|it| &it.legs).filter_map(|it| it.receiver.as_ref()));
+        let is_read_back = |volume: &VolumeMove| volume.movers.iter().any(|it| receivers.contains(&&it.uid));
+        if !record.status.volumes.iter().all(is_read_back) {
+            let what = format!("{} switches to a copy that was not read back.", record.meta.name);
+            self.fail(Rule::CopyVerified, what);
+        }
     }
 
     /// Whoever asks for the newest archive does not mean an empty one, if an older one has data.

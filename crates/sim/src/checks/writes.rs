@@ -77,20 +77,22 @@ impl Checker {
         if process.role == Role::Workload(workload) {
             ledger.starts.push((process.folders[0], world.now()));
         }
-        if ledger.is_past_the_fence() {
-            return;
-        }
+        let is_excused = ledger.is_past_the_fence();
         // Kubernetes itself lets a Deployment's pods overlap, so only a stop that Drover has asked for counts.
         let mut rivals =
             world.processes.iter().filter(|it| it.uid != uid && it.role == process.role && it.is_running());
         if let Some(rival) =
             rivals.find(|it| self.stopped.contains(&it.uid) && !self.written_off.contains(&it.uid))
+            && !is_excused
         {
             let what =
                 format!("{name} starts while {}, which Drover is stopping, still writes.", rival.pod.name);
             self.fail(Rule::OneTrueCopy, what);
         }
         for record in world.api.objects.records().filter(|it| it.is_active() && !it.status.abandoned) {
+            if self.ledgers[workload].is_past_the_fence_of(record) {
+                continue;
+            }
             let (status, record_name) = (&record.status, &record.meta.name);
             let runs_on = |side| {
                 records::folders(world, record, side).flatten().any(|it| process.folders.contains(&it))

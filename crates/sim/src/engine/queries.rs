@@ -1,13 +1,13 @@
 //! Answers the questions that the watches cannot.
 
 use drover_model::{
-    Cluster, Migration, OperationKind, Phase, Problem, Reason,
+    Cluster, Migration, OperationKind, Problem, Reason,
     archive::{self, Receipt, choice},
     cluster::{Content, Disk, Inspection},
     copies::{self, CopyLocation, Deleter, Verdict},
     effects::{self, Check, KubeletReport, Outcome, Query, Usage, Warning},
     group::{self, Group},
-    migration::{Accept, Side, Task},
+    migration::{Accept, Side, Task, VolumeMove},
     names, operations,
     plan::{self, Findings, Plan, Question},
     units,
@@ -36,7 +36,7 @@ pub fn execute(client: &mut Client, record: &Migration, query: &Query) -> Result
             let plan =
                 group::of_record(view, record).and_then(|it| survey(world, view, &it, &Question::of(record)));
             let check = Check::of(record, plan, *after_pass, clock::timestamp(world.now()));
-            let swapped = || swapped_folder(world, record).filter(|_| *after_pass > 0);
+            let swapped = || swapped_folder(world, record, *after_pass);
             Outcome::Checked(Check { blocker: check.blocker.or_else(swapped), ..check })
         }
         Query::MeasureFolders { volume, tasks } => {
@@ -125,15 +125,14 @@ pub fn survey(world: &World, view: &Cluster, group: &Group, question: &Question)
     operations::plan(view, group, question, &findings, clock::timestamp(now))
 }
 
-/// A sender keeps the folder that its path named when it started. A quick move is spared this look.
-fn swapped_folder(world: &World, record: &Migration) -> Option<Problem> {
-    let is_young =
-        record.status.phase_began().is_some_and(|began| world.now() < clock::time_of(began) + 20 * SECOND);
-    let mut senders =
-        (0..record.status.volumes.len()).filter_map(|it| mover(world, &Task::Send.pod_name(record, it)).ok());
-    let is_swapped = record.operation() == OperationKind::Move
-        && (record.status.phase == Phase::Synced || !is_young)
-        && senders.any(|sender| !world.disks.is_present(sender.folders[0]));
+/// A sender keeps the folder that its path named when it started.
+fn swapped_folder(world: &World, record: &Migration, after_pass: u32) -> Option<Problem> {
+    let is_swapped = |(index, volume): (usize, &VolumeMove)| {
+        mover(world, &Task::Send.pod_name(record, index))
+            .is_ok_and(|sender| world.disks.find(sender.node, &volume.source_path) != Some(sender.folders[0]))
+    };
+    let is_swapped = Check::needs_folder_probe(record, after_pass, clock::timestamp(world.now()))
+        && record.status.volumes.iter().enumerate().any(is_swapped);
     is_swapped.then(|| Problem::new(Reason::Interference, "The folder was replaced during the move.", ""))
 }
 

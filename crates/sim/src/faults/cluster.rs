@@ -139,6 +139,21 @@ impl Simulation {
         }
     }
 
+    /// Renames the workload's first folder, puts a copy of it at its path, and restarts the workload on that.
+    /// A mover keeps the renamed folder.
+    pub fn swap_true_copy(&mut self, workload: usize) {
+        let world = &mut self.world;
+        let Some(folder) = world.folder_of_claim(&world.claims_of(workload)[0]) else { return };
+        note!(world, "FAULT: {} is swapped for a copy", world.disks.describe(folder));
+        world.processes.retain(|it| it.writes_for() != Some(workload));
+        let old = &mut world.disks.folders[folder];
+        let (node, path, data) = (old.node, old.path.clone(), old.data);
+        old.path.push_str(".old");
+        world.disks.make(node, &path, data);
+        self.admin.has_lasting_damage = true;
+        world.wake_all();
+    }
+
     /// A workload that runs on the folder crashes, and its kubelet starts it again if it can.
     fn lose_folder(&mut self, folder: FolderId, leaves_empty_folder: bool) {
         let world = &mut self.world;

@@ -105,6 +105,7 @@ impl Simulation {
         note!(self.world, "FAULT: app{workload} and its claims are deleted");
         self.scale(workload, false);
         self.checker.ledgers[workload].was_reinstalled = true;
+        self.checker.ledgers[workload].tampered_at = Some(self.world.now());
         self.admin.has_lasting_damage = true;
         for key in self.world.claims_of(workload) {
             let volume = self.world.api.get(CLAIMS, &key).and_then(|claim| self.cluster().volume_of(claim));
@@ -148,6 +149,7 @@ impl Simulation {
                 .update(VOLUMES, &volume, |it| it.claim.iter_mut().for_each(|it| it.uid = Some(uid.clone())));
         }
         self.checker.ledgers[workload].was_unfenced_by_hand = true;
+        self.checker.ledgers[workload].tampered_at = Some(self.world.now());
         Some(())
     }
 }

@@ -9,6 +9,7 @@ use drover_model::operations::drain::Drain;
 use drover_model::plan::Plan;
 use drover_model::rights::{Right, Rights};
 use drover_model::view::archive::ArchiveView;
+use drover_model::view::schedule::ScheduleView;
 use drover_model::view::{self, MigrationView, MoveRow, NodeView, WorkloadView};
 use drover_model::{Key, MoveRequest, Problem};
 
@@ -133,6 +134,11 @@ impl<'a> Reader<'a> {
         self.engine().read(|cluster| {
             cluster.schedules.all().filter(|it| self.sees_archives(&it.meta.namespace)).cloned().collect()
         })
+    }
+
+    /// The schedules with their true state. Those that need an admin come first.
+    pub fn schedule_views(self) -> impl Iterator<Item = &'a ScheduleView> {
+        self.snapshot.schedules().iter().filter(move |schedule| self.sees_archives(&schedule.namespace))
     }
 
     /// Returns a future that lists a store's archives. An empty namespace means all namespaces.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use drover_engine::Engine;
 use drover_model::kept::{self, KeptCopy};
 use drover_model::view::archive::{self, ArchiveView};
+use drover_model::view::schedule::{self, ScheduleView};
 use drover_model::view::{self, MigrationView, MoveRow, NodeView, WorkloadView};
 use drover_model::{Cluster, Timestamp, host_bound};
 
@@ -33,6 +34,7 @@ struct Lists {
     open_moves: OnceLock<Vec<MoveRow>>,
     kept: OnceLock<Vec<KeptCopy>>,
     archives: OnceLock<Vec<ArchiveView>>,
+    schedules: OnceLock<Vec<ScheduleView>>,
 }
 
 impl Snapshot {
@@ -90,7 +92,13 @@ impl Snapshot {
         self.once(&self.lists.archives, archive::list).as_slice()
     }
 
-    /// The namespaces that have a claim, a record, a kept copy or a pod with a host folder.
+    /// Those that need an admin come first.
+    pub fn schedules(&self) -> &[ScheduleView] {
+        self.once(&self.lists.schedules, |cluster| schedule::list(cluster, Timestamp::now())).as_slice()
+    }
+
+    /// Every namespace, and any deleted one that has left a kept copy. If Drover may not list namespaces, it
+    /// knows only of those with a claim, a record or a pod with a host folder.
     pub(crate) fn namespaces(&self) -> &BTreeSet<String> {
         self.once(&self.lists.namespaces, |cluster| {
             let records = cluster.migrations.namespaces().chain(cluster.archives.namespaces());
@@ -104,6 +112,7 @@ impl Snapshot {
             let live = cluster
                 .claims
                 .namespaces()
+                .chain(cluster.namespaces.all().map(|namespace| namespace.name.as_str()))
                 .chain(records)
                 .chain(with_folders.map(|pod| pod.meta.namespace.as_str()));
             live.map(Into::into).chain(kept).collect()

@@ -16,7 +16,7 @@ rules:
     resources: [nfsvolumes, microservices]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
-    resources: [nfsvolumes/status, microservices/status]
+    resources: [archiveschedules/status, nfsvolumes/status, microservices/status]
     verbs: [patch]
   # Where owner references are policed, one that blocks a deletion takes this.
   - apiGroups: [drover.internal]
@@ -42,6 +42,10 @@ rules:
     resources: [namespaces]
     resourceNames: [drover-system, kube-system]
     verbs: [get]
+  # A member's rights are looked for in each namespace.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch]

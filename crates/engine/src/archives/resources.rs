@@ -2,9 +2,8 @@
 
 use drover_model::{
     Migration,
-    archive::{ArchiveSpec, Schedule, ScheduleSpec},
+    archive::{ArchiveSpec, Schedule, ScheduleSpec, ScheduleStatus},
     migration::MigrationStatus,
-    names,
 };
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
@@ -36,7 +35,8 @@ pub(crate) struct Order {
     root = "ScheduleResource",
     namespaced
 )]
-#[kube(category = "drover", doc = "Creates an Archive of a workload at intervals, and removes the oldest.")]
+#[kube(status = "ScheduleStatus", category = "drover")]
+#[kube(doc = "Creates an Archive of a workload at intervals, and removes the oldest.")]
 pub(crate) struct StandingOrder {
     #[serde(flatten)]
     spec: ScheduleSpec,
@@ -54,8 +54,11 @@ fn archive(resource: &ArchiveResource) -> Migration {
 }
 
 fn schedule(resource: &ScheduleResource) -> Schedule {
-    let (meta, spec) = (facts::meta(&resource.metadata), resource.spec.spec.clone());
-    Schedule { api_version: names::API_VERSION.into(), kind: "ArchiveSchedule".into(), meta, spec }
+    Schedule {
+        generation: resource.metadata.generation.unwrap_or(0),
+        status: resource.status.clone().unwrap_or_default(),
+        ..Schedule::new(facts::meta(&resource.metadata), resource.spec.spec.clone())
+    }
 }
 
 pub(crate) fn archive_definition() -> Value {
@@ -82,6 +85,12 @@ pub(crate) fn schedule_definition() -> Value {
         column("Store", "string", ".spec.store.url", None),
         column("Every", "integer", ".spec.everySeconds", None),
         column("Keep", "integer", ".spec.keep", None),
+        column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, None),
+        column("Last success", "date", ".status.lastSuccessTime", None),
     ];
-    define(json!(ScheduleResource::crd()), &columns, |_| {})
+    let mut definition = define(json!(ScheduleResource::crd()), &columns, |_| {});
+    // Flux takes an object with no status for healthy, so a new one must say that no engine has seen it.
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
+        json!({ "observedGeneration": -1 });
+    definition
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_model::{
     Key, Problem, Reason, Subject, Timestamp,
     archive::{
-        self, Receipt, Schedule, ScheduleSpec, Store,
+        self, Receipt, Schedule, ScheduleSpec, Store, health,
         schedule::{self, Pruning},
     },
     copies::Deleter,
@@ -14,7 +14,7 @@ use drover_model::{
 use serde_json::json;
 
 use super::{ScheduleResource, archive_definition, catalog, requests, schedule_definition};
-use crate::{Engine, Result, access, copies, error, index::Indexed, install};
+use crate::{Engine, Result, access, copies, declared, error, index::Indexed, install};
 
 /// How long to wait before pruning again after a store has failed.
 const STORE_PAUSE: Duration = Duration::from_secs(60);
@@ -80,8 +80,8 @@ pub async fn unschedule(engine: &Engine, namespace: &str, workload: &Subject, by
     Ok(schedule)
 }
 
-/// Starts every archive that is due and deletes spent records. It tries them all, and returns the first
-/// failure.
+/// Starts every archive that is due, deletes spent records and updates each schedule's status. It tries them
+/// all, and returns the first failure.
 pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
     let mut outcome = Ok(());
     for due in engine.read(|cluster| schedule::due(cluster, Timestamp::now())) {
@@ -98,6 +98,21 @@ pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
     for record in engine.read(|cluster| Vec::from_iter(schedule::spent_records(cluster).into_iter().cloned()))
     {
         outcome = outcome.and(catalog::delete_record(engine, &record).await);
+    }
+    outcome.and(report(engine).await)
+}
+
+async fn report(engine: &Engine) -> Result<()> {
+    let outdated = engine.read(|cluster| {
+        let now = Timestamp::now();
+        let statuses = cluster.schedules.all().map(|it| (it, health::status(cluster, it, now)));
+        let changed = statuses.filter(|(it, status)| it.status != *status);
+        Vec::from_iter(changed.map(|(it, status)| (it.meta.version(), status)))
+    });
+    let mut outcome = Ok(());
+    for (version, status) in outdated {
+        let written = declared::apply_status::<ScheduleResource>(engine, &version, &status).await;
+        outcome = outcome.and(error::unless(Reason::NotFound, written));
     }
     outcome
 }

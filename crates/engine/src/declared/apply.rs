@@ -40,7 +40,7 @@ pub(super) async fn apply<K: Indexed>(engine: &Engine, mut manifest: Value, targ
     Ok(applied)
 }
 
-pub(super) async fn apply_status<K: Indexed>(
+pub(crate) async fn apply_status<K: Indexed>(
     engine: &Engine,
     version: &Version,
     status: &impl Serialize,

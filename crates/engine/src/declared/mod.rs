@@ -7,6 +7,7 @@ mod reconciler;
 mod requests;
 mod resources;
 
+pub(crate) use apply::apply_status;
 use futures::{FutureExt, future::BoxFuture};
 pub use requests::{Declaration, declare, redeclare, undeclare};
 pub(crate) use resources::{

@@ -83,6 +83,7 @@ impl Index {
         watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<CronJob>(client.clone()));
         watches.spawn(index.clone().follow_optional::<PriorityClass>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<facts::namespace::NamespaceMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::PolicyMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::TokenMeta>(client.clone()));
@@ -123,6 +124,7 @@ impl Index {
             edit(&mut K::table(cluster).0);
             match &*K::kind(&()) {
                 _ if !key.namespace.is_empty() => Change::Namespace(&key.namespace),
+                "Namespace" => Change::Namespace(&key.name),
                 "PersistentVolume" => Change::Volume(&key.name),
                 "Node" if labels(cluster) == labels_before => Change::Node(&key.name),
                 _ => Change::Anything,

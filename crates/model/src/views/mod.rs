@@ -6,6 +6,7 @@ pub mod declared;
 mod migration;
 mod move_row;
 mod node;
+pub mod schedule;
 mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};

@@ -147,8 +147,7 @@ impl Simulation {
         let workload = schedule::lasting_subject(&group::resolve(self.cluster(), NAMESPACE, subject)?);
         note!(self.world, "admin: schedules archives of {workload}, and keeps {keep}");
         let spec = ScheduleSpec { workload, store: store::address(), stop, every_seconds: 10, keep };
-        let (api_version, kind) = (names::API_VERSION.into(), "ArchiveSchedule".into());
-        self.world.api.create(SCHEDULES, Schedule { api_version, kind, meta, spec });
+        self.world.api.create(SCHEDULES, Schedule::new(meta, spec));
         Ok(())
     }
 }

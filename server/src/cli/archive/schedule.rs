@@ -2,9 +2,9 @@
 
 use drover_engine::{Result, lease};
 use drover_model::{
-    Cluster,
+    Cluster, Timestamp,
     archive::{Schedule, ScheduleSpec},
-    group, units,
+    units, view,
 };
 use drover_service::archives;
 
@@ -73,19 +73,19 @@ pub(super) async fn list(session: &Session, scope: &Scope) -> Result<()> {
         cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
     };
     let table = |schedules: &[Schedule]| {
-        let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "LATEST", "STORE"]);
+        let mut table =
+            Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "LATEST", "STORE", "STATE"]);
         for each @ Schedule { meta, spec, .. } in schedules {
-            let (workload, latest) = session.engine.read(|cluster| {
-                let group = group::resolve(cluster, &meta.namespace, &spec.workload);
-                (
-                    group.map_or(spec.workload.clone(), |group| group.subject()),
-                    drover_model::view::archive::latest(cluster, each),
-                )
-            });
-            let latest = or_dash(latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));
+            let view = session.engine.read(|cluster| view::schedule::view(cluster, each, Timestamp::now()));
+            let latest = or_dash(view.latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));
+            let state = match view.state.needs_admin() {
+                true => format!("{:?}. {}", view.state, view.message),
+                false => format!("{:?}", view.state),
+            };
             let (every, taken) =
                 (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
-            table.row(&[&meta.namespace, &workload, &every, &spec.keep, &taken, &latest, &spec.store.url]);
+            let store = &spec.store.url;
+            table.row(&[&meta.namespace, &view.workload, &every, &spec.keep, &taken, &latest, store, &state]);
         }
         table.without_first_column_unless(scope.all_namespaces)
     };

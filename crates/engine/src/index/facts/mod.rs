@@ -3,6 +3,7 @@
 pub(crate) mod admission;
 pub(crate) mod clone_set;
 mod controller;
+pub(crate) mod namespace;
 mod node;
 mod pod;
 mod storage;

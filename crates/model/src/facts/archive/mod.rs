@@ -7,5 +7,5 @@ mod store;
 
 pub use receipt::{ArchivedVolume, Receipt, Stage, Taken, is_id};
 pub use restore::Restore;
-pub use schedule::{Schedule, ScheduleSpec};
+pub use schedule::{Schedule, ScheduleSpec, ScheduleStatus};
 pub use store::{Location, Store};

@@ -1,9 +1,13 @@
 //! The `ArchiveSchedule` resource.
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::{Problem, Reason, Subject, facts::objects::Meta};
+use crate::{
+    Problem, Reason, Subject,
+    facts::objects::{Condition, Meta},
+};
 
 const SHORTEST_SECONDS: u64 = 10;
 
@@ -16,7 +20,31 @@ pub struct Schedule {
     pub kind: String,
     #[serde(rename = "metadata")]
     pub meta: Meta,
+    /// The API server counts the changes of the spec.
+    #[serde(skip)]
+    pub generation: i64,
     pub spec: ScheduleSpec,
+    #[serde(default)]
+    pub status: ScheduleStatus,
+}
+
+/// How the schedule does, for kubectl and GitOps tools. Drover itself goes by the schedule's archives.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase")]
+pub struct ScheduleStatus {
+    /// The generation of the spec that this status is about.
+    pub observed_generation: i64,
+    pub message: String,
+    /// The id of the newest good archive that the schedule has taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_archive: Option<String>,
+    /// When that archive was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success_time: Option<Timestamp>,
+    /// Ready is True while good archives come on time, and Unknown until the first has ended.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +62,14 @@ pub struct ScheduleSpec {
     /// How many good archives stay. Only those that this schedule took are ever removed.
     #[cfg_attr(feature = "schema", schemars(range(min = 1, max = 1000)))]
     pub keep: u32,
+}
+
+impl Schedule {
+    /// A schedule that no engine has seen yet.
+    pub fn new(meta: Meta, spec: ScheduleSpec) -> Self {
+        let (api_version, kind) = (crate::names::API_VERSION.into(), "ArchiveSchedule".into());
+        Self { api_version, kind, meta, generation: 1, spec, status: ScheduleStatus::default() }
+    }
 }
 
 impl ScheduleSpec {

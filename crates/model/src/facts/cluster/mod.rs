@@ -14,6 +14,7 @@ use crate::{Kind, Problem, Reason};
 pub struct Cluster {
     /// The UID of the namespace kube-system, if Drover may read that.
     pub id: Option<String>,
+    pub namespaces: Table<Meta>,
     pub nodes: Table<Node>,
     pub pods: Table<Pod>,
     pub claims: Table<Claim>,

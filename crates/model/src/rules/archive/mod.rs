@@ -1,6 +1,7 @@
 //! Which archives a workload has, which one a restore means, and when the next is due.
 
 pub mod choice;
+pub mod health;
 mod records;
 pub mod schedule;
 

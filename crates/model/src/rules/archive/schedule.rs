@@ -125,8 +125,10 @@ pub fn spent_records(cluster: &Cluster) -> Vec<&Migration> {
     let is_spent = |record: &&Migration| {
         record.is_settled() && receipt_of(record).is_none() && !record.meta.is_deleting()
     };
-    let scheduled =
-        cluster.schedules.all().flat_map(|schedule| taken_by(cluster, schedule).into_iter().skip(1));
+    // A failure stays while the next try runs, because the schedule is failing until that has succeeded.
+    let scheduled = cluster.schedules.all().flat_map(|schedule| {
+        taken_by(cluster, schedule).into_iter().skip_while(|record| record.is_active()).skip(1)
+    });
     let mut all: Vec<_> = cluster.archives.all().filter(is_spent).collect();
     all.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
     scheduled.filter(is_spent).chain(all.into_iter().skip(FAILURES_KEPT)).collect()

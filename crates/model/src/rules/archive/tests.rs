@@ -78,7 +78,7 @@ fn an_escaped_path_stands_for_a_folder_only_if_that_could_have_been_typed() {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Fate {
+pub(crate) enum Fate {
     Good,
     Damaged,
     Failed,
@@ -96,7 +96,7 @@ pub(crate) fn archived_at(second: i64) -> Migration {
 }
 
 /// Oldest first, a minute apart, and the last at time 0.
-fn scheduled(fates: &[Fate], keep: u32) -> Cluster {
+pub(crate) fn scheduled(fates: &[Fate], keep: u32) -> Cluster {
     let (mut cluster, store) = (cluster(), Store::new("file:///srv", None).unwrap());
     let workload = Subject::new(Kind::PersistentVolumeClaim, CLAIM);
     let spec = ScheduleSpec {
@@ -106,8 +106,7 @@ fn scheduled(fates: &[Fate], keep: u32) -> Cluster {
         every_seconds: 3600,
         keep,
     };
-    let schedule =
-        Schedule { api_version: String::new(), kind: String::new(), meta: meta("shop", "hourly"), spec };
+    let schedule = Schedule::new(meta("shop", "hourly"), spec);
     cluster.schedules.0.insert(schedule.meta.key(), schedule);
     for (index, fate) in fates.iter().enumerate() {
         let mut record = ArchiveSpec::new(workload.clone(), store.clone(), false)

@@ -67,6 +67,9 @@ lint-typescript: setup
 
 lint-packaging: setup
 	$(TOOLS)/helm lint --quiet deploy/chart
+	$(TOOLS)/helm lint --quiet deploy/chart --set monitoring.serviceMonitor=true,monitoring.rules=true
+	promtool check rules deploy/chart/alerts.yaml
+	promtool test rules deploy/alerts.test.yaml
 	$(TOOLS)/cargo-deny --locked check licenses
 
 lint-layers: setup

@@ -29,6 +29,19 @@ archives:
   # PEM certificates of private CAs, trusted for every S3 store. Try --set-file archives.caBundle=ca.crt
   caBundle: ""
 
+# PEM certificates of private CAs, trusted for the webhook and the sign-in provider. Try --set-file caBundle=ca.crt
+caBundle: ""
+
+# Both need the Prometheus Operator's definitions.
+monitoring:
+  # A ServiceMonitor, and a service account with whose token it scrapes.
+  serviceMonitor: false
+  # A PrometheusRule with the alerts in alerts.yaml.
+  rules: false
+  # Labels by which your Prometheus selects the two, such as release: kube-prometheus-stack.
+  labels: {}
+  interval: 60s
+
 # text or json
 logFormat: json
 

@@ -97,8 +97,13 @@ async fn background_duties(leader: &Leader) {
     );
 }
 
+/// Runs the duties that an engine skips if it lasts only for one command. It never returns.
 async fn schedules(leader: &Leader) {
-    tokio::join!(leader.repeat(crate::archives::take_due), leader.repeat(crate::archives::prune));
+    tokio::join!(
+        leader.repeat(crate::archives::take_due),
+        leader.repeat(crate::archives::prune),
+        crate::webhook::tell(leader)
+    );
 }
 
 impl Leader {

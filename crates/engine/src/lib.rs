@@ -30,6 +30,8 @@ pub mod pem;
 mod platforms;
 mod pods;
 mod tidy;
+pub mod web;
+pub mod webhook;
 
 use std::sync::{Arc, atomic::AtomicBool};
 

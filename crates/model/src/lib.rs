@@ -27,7 +27,8 @@ pub use facts::{
 };
 pub use jiff::Timestamp;
 pub use rules::{
-    admission, archive, copies, declared, group, host_bound, kept, lock, plan, recovery, rights, stale,
+    admission, archive, copies, declared, group, host_bound, kept, lock, notices, plan, recovery, rights,
+    stale,
 };
 pub use views::activity;
 

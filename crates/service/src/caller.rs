@@ -104,7 +104,7 @@ impl Caller {
         let mut rights = Vec::new();
         for &right in asked {
             let mut within = self.allowed_among(right, BTreeSet::from([String::new()])).await?;
-            if within.is_empty() && !is_about_nodes(right) {
+            if within.is_empty() && !is_about_nodes(right) && !Right::OVER_SETTINGS.contains(&right) {
                 within = self.allowed_among(right, namespaces()).await?;
             }
             rights.push((right, within));

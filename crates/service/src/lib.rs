@@ -18,6 +18,7 @@ mod reader;
 pub mod restores;
 mod service;
 mod snapshot;
+pub mod webhook;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -3,10 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use drover_engine::Engine;
 use drover_engine::access::{Activity, Authorizer, User};
+use drover_engine::{Engine, webhook};
 use drover_model::activity::Entry;
 use drover_model::rights::{Right, Rights};
+use drover_model::view::webhook::WebhookView;
 use tokio::sync::watch;
 
 use crate::{Caller, Snapshot, lock};
@@ -18,6 +19,7 @@ pub struct Service {
     pub engine: Engine,
     authorizer: Arc<Authorizer>,
     activity: Activity,
+    webhook: webhook::Watch,
     /// The latest snapshot, and a receiver that tells whether the index has changed since it was taken.
     snapshot: Mutex<(Arc<Snapshot>, watch::Receiver<()>)>,
     changed: watch::Sender<()>,
@@ -29,6 +31,7 @@ impl Service {
         let service = Arc::new(Self {
             authorizer: Arc::new(Authorizer::new(engine.clone())),
             activity: Activity::watch(&engine, changed.clone()),
+            webhook: webhook::Watch::start(&engine, changed.clone()),
             snapshot: Mutex::new((Arc::new(Snapshot::new(engine.clone())), engine.changes())),
             changed,
             engine,
@@ -58,6 +61,11 @@ impl Service {
         let right = |entry: &Entry| if entry.namespace.is_empty() { Right::SeeNodes } else { Right::See };
         let entries = self.activity.entries();
         entries.iter().filter(|entry| rights.has(right(entry), &entry.namespace)).cloned().collect()
+    }
+
+    /// The webhook as its watch last saw it, if one is set. The caller must check who may see it.
+    pub fn webhook(&self) -> Option<WebhookView> {
+        self.webhook.view()
     }
 
     /// An up-to-date snapshot. All readers share it until the cluster changes.

@@ -13,7 +13,7 @@ securityContext:
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
-{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle .Values.caBundle }}
 volumes:
   {{- with .Values.archives.claim }}
   - name: archives
@@ -24,6 +24,11 @@ volumes:
   - name: store-ca
     configMap:
       name: drover-store-ca
+  {{- end }}
+  {{- if .Values.caBundle }}
+  - name: ca
+    configMap:
+      name: drover-ca
   {{- end }}
 {{- end }}
 {{- end }}
@@ -43,12 +48,16 @@ env:
   - name: AWS_CA_BUNDLE
     value: /etc/drover/store-ca/ca.crt
   {{- end }}
+  {{- if .Values.caBundle }}
+  - name: SSL_CERT_FILE
+    value: /etc/drover/ca/ca.crt
+  {{- end }}
 {{- with (.Values.archives).secret }}
 envFrom:
   - secretRef:
       name: {{ quote . }}
 {{- end }}
-{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle .Values.caBundle }}
 volumeMounts:
   {{- if .Values.archives.claim }}
   - name: archives
@@ -57,6 +66,11 @@ volumeMounts:
   {{- if .Values.archives.caBundle }}
   - name: store-ca
     mountPath: /etc/drover/store-ca
+    readOnly: true
+  {{- end }}
+  {{- if .Values.caBundle }}
+  - name: ca
+    mountPath: /etc/drover/ca
     readOnly: true
   {{- end }}
 {{- end }}

@@ -44,3 +44,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, create, patch, delete]
+  # The cluster has no such resources. Drover asks about these words.
+  - apiGroups: [drover.internal]
+    resources: [webhooks]
+    verbs: [get, update]
+  - apiGroups: [drover.internal]
+    resources: [sessions]
+    verbs: [list, delete]

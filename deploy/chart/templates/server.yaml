@@ -59,6 +59,8 @@ kind: Service
 metadata:
   name: drover
   namespace: drover-system
+  labels:
+    app.kubernetes.io/name: drover
 spec:
   selector:
     app.kubernetes.io/name: drover

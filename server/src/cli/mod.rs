@@ -15,6 +15,7 @@ mod record;
 mod serve;
 mod session;
 mod uninstall;
+mod webhook;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -88,6 +89,9 @@ enum Command {
     /// List, admit, drain and recover nodes
     #[command(subcommand, alias = "node")]
     Nodes(nodes::Command),
+    /// Be told of failures, waiting nodes and missed archives
+    #[command(subcommand)]
+    Webhook(webhook::Command),
     /// Check rights, versions, the storage class and the mover's image
     Doctor,
     /// End every move and turn the gate off, so that Drover can be removed. It deletes no data
@@ -111,6 +115,7 @@ pub(crate) async fn run() -> Result<()> {
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
         Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
+        Command::Webhook(command) => webhook::run(&global.open().await?, command).await,
         Command::Doctor => doctor::run(global.connect().await, global.output).await,
         Command::PrepareUninstall => uninstall::run(&global.open().await?).await,
         Command::Definitions => {

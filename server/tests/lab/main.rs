@@ -25,4 +25,6 @@ mod scale;
 mod simulator;
 mod surroundings;
 mod ties;
+#[cfg(feature = "panel")]
+mod told;
 mod troubled_nodes;

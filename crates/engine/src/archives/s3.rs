@@ -129,12 +129,7 @@ impl Settings {
             let remedy = "Write it as https://HOST or http://HOST:PORT, with no user or password.";
             return Err(refuse("The endpoint is not a plain URL".into(), remedy));
         }
-        // This fails only if a provider is already installed.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but the Kubernetes client uses it too"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::web::install_cryptography();
         let is_plain = endpoint.is_some_and(|url| url.starts_with("http://"));
         let private = if is_plain { Vec::new() } else { self.private_roots()? };
         // The public roots are built in, for an image that has no certificates of its own.

@@ -88,6 +88,8 @@ pub enum Reason {
     NotAdmitted,
     NotDistributed,
     Superseded,
+    // Being told
+    Webhook,
     #[serde(other)]
     Other,
 }

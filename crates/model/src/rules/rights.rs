@@ -32,6 +32,10 @@ pub enum Right {
     DeleteArchives,
     Schedule,
     Unschedule,
+    SeeWebhook,
+    ManageWebhook,
+    SeeSessions,
+    EndSessions,
 }
 
 /// The rights over one of the declared resources.
@@ -64,6 +68,10 @@ impl Right {
         Self::Schedule,
         Self::Unschedule,
     ];
+
+    /// Only the pages about Drover's own settings ask about these.
+    pub const OVER_SETTINGS: [Self; 4] =
+        [Self::SeeWebhook, Self::ManageWebhook, Self::SeeSessions, Self::EndSessions];
 
     pub fn over(resource: Resource) -> RightsOver {
         let [see, declare, change, delete] = match resource {
@@ -102,6 +110,11 @@ impl Right {
             Self::DeleteArchives => ("delete", "archives"),
             Self::Schedule => ("create", "archiveschedules"),
             Self::Unschedule => ("delete", "archiveschedules"),
+            // These two resources exist only as words in a role.
+            Self::SeeWebhook => ("get", "webhooks"),
+            Self::ManageWebhook => ("update", "webhooks"),
+            Self::SeeSessions => ("list", "sessions"),
+            Self::EndSessions => ("delete", "sessions"),
         }
     }
 

@@ -7,6 +7,7 @@ mod migration;
 mod move_row;
 mod node;
 pub mod schedule;
+pub mod webhook;
 mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};

@@ -6,6 +6,7 @@ mod moves;
 mod nodes;
 mod replies;
 mod table;
+mod webhook;
 
 use axum::Router;
 use drover_app::refusal::Refusal;
@@ -17,6 +18,7 @@ use super::Site;
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = declared::routes(table);
+    let table = webhook::routes(table);
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }
 

@@ -3,8 +3,10 @@
 mod app;
 mod drover;
 mod lab;
+mod member;
 mod random;
 mod space;
+mod web;
 mod witness;
 
 use std::time::{Duration, Instant};
@@ -12,8 +14,10 @@ use std::time::{Duration, Instant};
 pub use app::{App, deployment, stateful_set, template};
 pub use drover::{Engine, Move, Outcome, Step, drover, drover_with, program};
 pub use lab::{Lab, SOURCE, TARGET};
+pub use member::Member;
 pub use random::Random;
 pub use space::Space;
+pub use web::{Browser, Daemon, Reply, Site, certificate, free_port};
 
 /// Where `scripts/setup` puts it.
 pub const HELM: &str = "/var/cache/drover/tools/bin/helm";

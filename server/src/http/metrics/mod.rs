@@ -1,5 +1,7 @@
 //! Readiness, and metrics in Prometheus's text format.
 
+mod trouble;
+
 use axum::Extension;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -46,6 +48,9 @@ pub(super) async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl
         let labels = vec![("namespace", each.namespace.clone()), ("workload", each.workload.to_string())];
         Some((labels, each.archive.as_ref()?.taken_at.as_second()))
     });
+    // Samples are added up, so this gives a series only to a scheduled workload that has no archive.
+    let archives =
+        archives.chain(snapshot.schedules().iter().map(|each| (trouble::workload_labels(each), 0)));
     let is_reachable = viewer.backend.service.engine.trouble().is_none();
     let kept_bytes: u64 = snapshot.kept().iter().filter_map(|copy| copy.bytes).sum();
 
@@ -87,9 +92,10 @@ pub(super) async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl
     registry.register("kept_bytes", "Disk taken by kept copies", ConstGauge::new(kept_bytes as i64));
     registry.register(
         "newest_archive_timestamp_seconds",
-        "When a workload's newest good archive was taken",
+        "When a workload's newest good archive was taken, or 0 if it has a schedule and no archive",
         gauges(archives),
     );
+    trouble::register(&mut registry, &snapshot, viewer.backend.service.webhook());
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], encode(&registry)))
 }
 

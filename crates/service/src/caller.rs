@@ -18,6 +18,8 @@ const REVIEWS_AT_ONCE: usize = 16;
 pub struct Caller {
     pub(crate) engine: Engine,
     identity: Identity,
+    /// The id of the session through which the call came, if it came through one.
+    pub(crate) session: Option<String>,
 }
 
 #[derive(Clone)]
@@ -31,16 +33,21 @@ enum Identity {
 impl Caller {
     /// The user of the kubeconfig with which `engine` connected.
     pub fn kubeconfig(engine: Engine) -> Self {
-        Self { engine, identity: Identity::Kubeconfig { recorded_as: None } }
+        Self { engine, identity: Identity::Kubeconfig { recorded_as: None }, session: None }
     }
 
     /// Has the kubeconfig's rights, but appears as `name` in the activity log.
     pub fn kubeconfig_recorded_as(engine: Engine, name: &'static str) -> Self {
-        Self { engine, identity: Identity::Kubeconfig { recorded_as: Some(name) } }
+        Self { engine, identity: Identity::Kubeconfig { recorded_as: Some(name) }, session: None }
     }
 
     pub(crate) fn signed_in(engine: Engine, user: User, authorizer: Arc<Authorizer>) -> Self {
-        Self { engine, identity: Identity::SignedIn(user, authorizer) }
+        Self { engine, identity: Identity::SignedIn(user, authorizer), session: None }
+    }
+
+    /// Notes which session the caller uses, so that a list of sessions can mark it.
+    pub fn set_session(&mut self, id: String) {
+        self.session = Some(id);
     }
 
     /// The name under which the caller's actions are recorded.

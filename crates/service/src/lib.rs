@@ -17,6 +17,7 @@ pub mod nodes;
 mod reader;
 pub mod restores;
 mod service;
+pub mod sessions;
 mod snapshot;
 pub mod webhook;
 

@@ -14,6 +14,7 @@ mod plan;
 mod record;
 mod serve;
 mod session;
+mod sessions;
 mod uninstall;
 mod webhook;
 mod workloads;
@@ -92,6 +93,9 @@ enum Command {
     /// Be told of failures, waiting nodes and missed archives
     #[command(subcommand)]
     Webhook(webhook::Command),
+    /// See who is signed in to the panel, and sign them out
+    #[command(subcommand, alias = "session")]
+    Sessions(sessions::Command),
     /// Check rights, versions, the storage class and the mover's image
     Doctor,
     /// End every move and turn the gate off, so that Drover can be removed. It deletes no data
@@ -116,6 +120,7 @@ pub(crate) async fn run() -> Result<()> {
         Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
         Command::Webhook(command) => webhook::run(&global.open().await?, command).await,
+        Command::Sessions(command) => sessions::run(&global.open().await?, command).await,
         Command::Doctor => doctor::run(global.connect().await, global.output).await,
         Command::PrepareUninstall => uninstall::run(&global.open().await?).await,
         Command::Definitions => {

@@ -10,7 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use drover_app::address::Address;
 use drover_app::refusal::{Code, Refusal};
-use drover_engine::access::{Proof, Review, User};
+use drover_engine::access::{Proof, Review, Sessions, User};
 
 use super::{Site, header};
 
@@ -36,7 +36,7 @@ impl Credential {
         let user = match proof {
             Ok(Some(Proof::Token(token))) => site.tokens.user(&token, review).await,
             Ok(Some(Proof::Link)) => Ok(Some(User::Owner)),
-            Ok(None) => Ok(None),
+            Ok(None | Some(Proof::Provider { .. })) => Ok(None),
             Err(problem) => Err(problem),
         };
         user.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot check the sign-in: {error}")))
@@ -80,7 +80,11 @@ pub(super) async fn require_sign_in(
     if let Some(credential) = Credential::shown(&site, request.headers())
         && let Some(user) = credential.verify(&site, peer.ip(), review).await?
     {
-        request.extensions_mut().insert(site.backend.viewer(user));
+        let mut viewer = site.backend.viewer(user);
+        if let Credential::Session(key) = &credential {
+            viewer.caller.set_session(Sessions::id_of(key));
+        }
+        request.extensions_mut().insert(viewer);
         request.extensions_mut().insert(credential);
         return Ok(next.run(request).await);
     }

@@ -163,6 +163,8 @@ struct Release<'a> {
 impl<'a> Release<'a> {
     fn install(lab: &'a Lab) -> Self {
         let mut release = Self { lab, token: String::new() };
+        // Other tests apply these by hand, and Helm adopts nothing.
+        lab.kubectl("delete clusterrole drover-viewer drover-operator drover-admin --ignore-not-found");
         helm(&format!(
             "install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s"
         ))

@@ -22,6 +22,8 @@ mod postgres;
 mod refusals;
 #[cfg(feature = "panel")]
 mod scale;
+#[cfg(feature = "panel")]
+mod signing_in;
 mod simulator;
 mod surroundings;
 mod ties;

@@ -17,7 +17,7 @@ pub(crate) use activity::record_activity;
 pub use authorizer::{Authorizer, Permission};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
-pub use sessions::{Proof, Sessions};
+pub use sessions::{Proof, Sessions, Which, end_sessions, list_sessions};
 pub use tokens::{Review, Tokens};
 
 /// While the API server is unreachable, an open page may use cached answers for this long.

@@ -7,6 +7,7 @@ mod migration;
 mod move_row;
 mod node;
 pub mod schedule;
+pub mod session;
 pub mod webhook;
 mod workload;
 

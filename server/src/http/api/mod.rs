@@ -5,6 +5,7 @@ mod declared;
 mod moves;
 mod nodes;
 mod replies;
+mod sessions;
 mod table;
 mod webhook;
 
@@ -18,7 +19,7 @@ use super::Site;
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = declared::routes(table);
-    let table = webhook::routes(table);
+    let table = sessions::routes(webhook::routes(table));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }
 

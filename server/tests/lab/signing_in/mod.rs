@@ -1,0 +1,4 @@
+//! Who gets in, and with which rights.
+
+mod members;
+mod sessions;

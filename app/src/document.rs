@@ -48,12 +48,27 @@ fn html(title: &str, assets: &str, scripts: AnyView, body: AnyView) -> AnyView {
 pub struct SignIn<'a> {
     pub assets: &'a str,
     pub offers_link: bool,
+    /// The host of the OIDC provider, if there is one.
+    pub provider: Option<&'a str>,
     /// The page to go on to.
     pub next: &'a str,
     pub message: Option<(Tone, &'a str)>,
 }
 
-pub fn sign_in(SignIn { assets, offers_link, next, message }: SignIn) -> String {
+pub fn sign_in(SignIn { assets, offers_link, provider, next, message }: SignIn) -> String {
+    // It is a link, because the page's policy lets no form lead to another site.
+    let provider = provider.map(|host| {
+        let href = format!(
+            "/sign-in/oidc?{}",
+            form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish()
+        );
+        view! {
+            <div class="grid gap-3 p-5">
+                <h2 class="font-medium">"With your account"</h2>
+                <a class="button primary" href=href>{format!("Continue with {host}")}</a>
+            </div>
+        }
+    });
     let link = || {
         view! {
             <form method="post" action="/sign-in/link" class="grid gap-3 p-5">
@@ -84,7 +99,7 @@ pub fn sign_in(SignIn { assets, offers_link, next, message }: SignIn) -> String 
                 <h1 class="text-xl font-semibold tracking-tight">"Sign in to Drover"</h1>
             </div>
             {maybe(message, |(tone, message)| view! { <div role="alert">{callout(tone, message, "")}</div> }.into_any())}
-            {group("card rows", vec![when(offers_link, link), token.into_any()])}
+            {group("card rows", vec![provider.into_any(), when(offers_link, link), token.into_any()])}
         </main>
     };
     html("Sign in · Drover", assets, ().into_any(), body.into_any()).to_html()

@@ -15,6 +15,20 @@ admission: true
 # Print the one-time sign-in link. Whoever can read the pod's log can then sign in as admin.
 signInLink: false
 
+oidc:
+  # With an issuer, the sign-in page offers it. Register https://HOST/sign-in/oidc/callback there.
+  issuerUrl: ""
+  clientId: ""
+  # A Secret in drover-system with the client's secret under the key client-secret. A public client needs none.
+  secret: ""
+  # Only for a proxy that does not pass on the browser's host and scheme.
+  redirectUrl: ""
+  scopes: [email, profile]
+  usernameClaim: email
+  usernamePrefix: "oidc:"
+  groupsClaim: groups
+  groupsPrefix: "oidc:"
+
 # Names that the panel answers to, besides its Service's, the Ingress's, localhost and any IP address.
 hosts: []
 

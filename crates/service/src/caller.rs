@@ -92,6 +92,17 @@ impl Caller {
         self.review(asked, || snapshot.namespaces().clone()).await
     }
 
+    /// Whether any page would have something for the caller.
+    pub async fn may_see_anything(&self, snapshot: &Snapshot) -> Result<bool> {
+        for right in [Right::See, Right::SeeNodes, Right::SeeArchives, Right::SeeServices, Right::SeeVolumes]
+        {
+            if self.rights_among(&[right], snapshot).await?.has_anywhere(right) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The rights to see, declare and delete a resource. Only that resource's pages and routes need them.
     pub async fn rights_over(&self, resource: Resource, snapshot: &Snapshot) -> Result<Rights> {
         let RightsOver { see, declare, delete, .. } = Right::over(resource);

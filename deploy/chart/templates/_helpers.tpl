@@ -48,6 +48,13 @@ env:
   - name: AWS_CA_BUNDLE
     value: /etc/drover/store-ca/ca.crt
   {{- end }}
+  {{- with (.Values.oidc).secret }}
+  - name: DROVER_OIDC_CLIENT_SECRET
+    valueFrom:
+      secretKeyRef:
+        name: {{ quote . }}
+        key: client-secret
+  {{- end }}
   {{- if .Values.caBundle }}
   - name: SSL_CERT_FILE
     value: /etc/drover/ca/ca.crt

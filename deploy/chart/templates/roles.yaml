@@ -1,4 +1,4 @@
-# Roles for people who sign in to the panel with a Kubernetes token.
+# Roles for people who sign in to the panel with a Kubernetes token or through OIDC.
 # A RoleBinding confines one to its namespace; a ClusterRoleBinding also covers the nodes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

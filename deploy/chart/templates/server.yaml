@@ -38,6 +38,26 @@ spec:
             {{- if not .Values.signInLink }}
             - --no-link
             {{- end }}
+            {{- if (.Values.oidc).issuerUrl }}
+            {{- $oidc := .Values.oidc }}
+            - {{ printf "--oidc-issuer-url=%s" $oidc.issuerUrl | quote }}
+            {{- $id := required "oidc.issuerUrl needs oidc.clientId" $oidc.clientId }}
+            {{- if kindIs "float64" $id }}
+            {{- fail "oidc.clientId must be text: put it in quotes" }}
+            {{- end }}
+            - {{ printf "--oidc-client-id=%v" $id | quote }}
+            {{- with $oidc.redirectUrl }}
+            - {{ printf "--oidc-redirect-url=%s" . | quote }}
+            {{- end }}
+            {{- if hasKey $oidc "scopes" }}
+            - {{ printf "--oidc-scopes=%s" (join "," $oidc.scopes) | quote }}
+            {{- end }}
+            {{- range $key := list "usernameClaim" "usernamePrefix" "groupsClaim" "groupsPrefix" }}
+            {{- if hasKey $oidc $key }}
+            - {{ printf "--oidc-%s=%s" (kebabcase $key) (get $oidc $key) | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
           ports:
             - name: http
               containerPort: 8780

@@ -7,7 +7,7 @@ use axum_server::tls_rustls::RustlsConfig;
 use drover_model::{Problem, Reason};
 use tokio::net::TcpListener;
 
-use super::{link::Link, tls};
+use super::{link::Link, oidc, tls};
 
 #[derive(clap::Args)]
 #[group(id = "panel")]
@@ -24,9 +24,11 @@ pub(crate) struct Args {
     /// The certificate's PEM key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Print no sign-in link, so that only Kubernetes tokens sign in
+    /// Print no sign-in link, so that only Kubernetes tokens and OIDC sign in
     #[arg(long)]
     no_link: bool,
+    #[command(flatten)]
+    oidc: oidc::Args,
 }
 
 /// A panel that has bound its port, but does not serve yet.
@@ -35,11 +37,13 @@ pub(crate) struct Bound {
     pub(super) address: SocketAddr,
     pub(super) hosts: Vec<String>,
     pub(super) link: Option<Link>,
+    pub(super) provider: Option<oidc::Provider>,
     pub(super) tls: Option<RustlsConfig>,
 }
 
 impl Args {
     pub(crate) async fn bind(self) -> Result<Bound, Problem> {
+        let provider = self.oidc.provider()?;
         let files = self.tls_cert.zip(self.tls_key);
         let tls =
             files.map(|(certificate, key)| tls::config(&certificate, &key)).transpose().map_err(|error| {
@@ -71,6 +75,7 @@ impl Args {
             address,
             hosts: self.hosts,
             link: (!self.no_link).then(|| Link::new(base)),
+            provider,
             tls,
         })
     }

@@ -36,7 +36,10 @@ impl Credential {
         let user = match proof {
             Ok(Some(Proof::Token(token))) => site.tokens.user(&token, review).await,
             Ok(Some(Proof::Link)) => Ok(Some(User::Owner)),
-            Ok(None | Some(Proof::Provider { .. })) => Ok(None),
+            Ok(Some(Proof::Provider { issuer, user })) => {
+                Ok(site.provider.as_ref().is_some_and(|provider| provider.issuer() == issuer).then_some(user))
+            }
+            Ok(None) => Ok(None),
             Err(problem) => Err(problem),
         };
         user.map_err(|error| Refusal::new(Code::Unavailable, format!("Cannot check the sign-in: {error}")))
@@ -63,9 +66,13 @@ impl Credential {
 }
 
 pub(super) fn session_key(site: &Site, headers: &HeaderMap) -> Option<String> {
+    cookie_value(headers, &site.cookie)
+}
+
+pub(super) fn cookie_value(headers: &HeaderMap, wanted: &str) -> Option<String> {
     let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
     let mut pairs = cookies.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
-    pairs.find(|(name, _)| *name == site.cookie).map(|(_, key)| key.to_owned())
+    pairs.find(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned())
 }
 
 pub(super) async fn require_sign_in(

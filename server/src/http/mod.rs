@@ -8,6 +8,7 @@ mod feed;
 mod guard;
 mod link;
 mod metrics;
+mod oidc;
 mod origin;
 mod pages;
 mod sign_in;
@@ -48,6 +49,7 @@ struct Shared {
     feed: feed::Feed,
     hosts: Vec<String>,
     link: Option<Link>,
+    provider: Option<oidc::Provider>,
     tls: bool,
     cookie: String,
     stopping: watch::Receiver<bool>,
@@ -56,7 +58,7 @@ struct Shared {
 /// Serves until `stop` resolves.
 pub(crate) async fn serve(
     engine: Engine,
-    Bound { listener, address, hosts, link, tls }: Bound,
+    Bound { listener, address, hosts, link, provider, tls }: Bound,
     stop: impl Future<Output = ()>,
 ) {
     // This fails only if the executor is already set.
@@ -71,12 +73,19 @@ pub(crate) async fn serve(
         feed: feed::Feed::default(),
         hosts,
         link,
+        provider,
         tls: tls.is_some(),
         // Cookies ignore ports, so two panels on one machine would otherwise sign each other out.
         cookie: format!("drover_session_{}", address.port()),
         stopping: stopping.subscribe(),
     });
     site.link.iter().for_each(Link::print);
+    let checked = site.clone();
+    tokio::spawn(async move {
+        if let Some(provider) = &checked.provider {
+            provider.check().await;
+        }
+    });
 
     let service = router(site).into_make_service_with_connect_info::<SocketAddr>();
     let mut stopped = stopping.subscribe();
@@ -110,6 +119,8 @@ fn router(site: Site) -> Router {
     let open = Router::new()
         .route("/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/sign-in/link", post(sign_in::print_link))
+        .route("/sign-in/oidc", get(sign_in::provider::begin))
+        .route(oidc::Provider::CALLBACK, get(sign_in::provider::finish))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/assets/{*file}", get(assets::serve))
         .route("/healthz", get(async || "ok\n"))

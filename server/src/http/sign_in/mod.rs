@@ -1,5 +1,7 @@
 //! Signing in and out.
 
+pub(super) mod provider;
+
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -63,7 +65,7 @@ pub(super) async fn print_link(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
 ) -> Response {
     let Some(link) = &site.link else {
-        return refuse(&site, "", &Refusal::new(Code::Forbidden, "This panel takes only Kubernetes tokens."));
+        return refuse(&site, "", &Refusal::new(Code::Forbidden, "This panel prints no link."));
     };
     if let Err(refusal) = site.attempts.permit(peer.ip(), Instant::now()) {
         return refuse(&site, "", &refusal);
@@ -98,9 +100,16 @@ async fn open(
 }
 
 fn cookie(site: &Site, headers: &HeaderMap, key: &str, lifetime: Duration) -> String {
-    let secure =
-        if site.tls || header(headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
-    format!("{}={key}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", site.cookie, lifetime.as_secs())
+    cookie_named(&site.cookie, site, headers, key, lifetime)
+}
+
+fn cookie_named(name: &str, site: &Site, headers: &HeaderMap, value: &str, lifetime: Duration) -> String {
+    let secure = if is_https(site, headers) { "; Secure" } else { "" };
+    format!("{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", lifetime.as_secs())
+}
+
+fn is_https(site: &Site, headers: &HeaderMap) -> bool {
+    site.tls || header(headers, "x-forwarded-proto") == Some("https")
 }
 
 fn refuse(site: &Site, next: &str, refusal: &Refusal) -> Response {
@@ -108,7 +117,12 @@ fn refuse(site: &Site, next: &str, refusal: &Refusal) -> Response {
 }
 
 fn page(site: &Site, status: StatusCode, next: &str, message: Option<(Tone, &str)>) -> Response {
-    let html =
-        document::sign_in(SignIn { assets: assets::FOLDER, offers_link: site.link.is_some(), next, message });
+    let html = document::sign_in(SignIn {
+        assets: assets::FOLDER,
+        offers_link: site.link.is_some(),
+        provider: site.provider.as_ref().map(|provider| provider.host()),
+        next,
+        message,
+    });
     (status, [(CONTENT_SECURITY_POLICY, document::POLICY)], Html(html)).into_response()
 }

@@ -35,6 +35,9 @@ hosts: []
 # The image for Drover's helper pods, in place of busybox.
 moverImage: ""
 
+# How often each node's disk and volumes are measured, or "off".
+measureEvery: 15m
+
 archives:
   # A claim in drover-system, such as an NFSVolume's. It becomes the store file:///archives.
   claim: ""

@@ -69,8 +69,19 @@ pub(crate) async fn reserve_of(engine: &Engine, node: &str, capacity_bytes: u64)
     reserve(&config, &ask_kubelet(engine, node, "stats/summary").await.unwrap_or_default(), capacity_bytes)
 }
 
+/// The kubelet's own disk, which holds the volumes unless they were given another.
+pub(crate) async fn disk_of(engine: &Engine, node: &str) -> Result<Disk> {
+    let summary = ask_kubelet(engine, node, "stats/summary").await?;
+    let figure = |name: &str| summary["node"]["fs"][name].as_u64();
+    let (capacity_bytes, free_bytes) =
+        figure("capacityBytes").zip(figure("availableBytes")).ok_or_else(|| {
+            error::failed(Reason::ApiError, &asking(node), "it reports no disk", "Check that kubelet's log.")
+        })?;
+    let (free_inodes, measured_at) = (figure("inodesFree"), Timestamp::now());
+    Ok(Disk { capacity_bytes, free_bytes, free_inodes, measured_at, reserve: None })
+}
+
 /// Puts each online node's disk into the index, unless it was measured in the last minute.
-/// This is the kubelet's own disk, which holds the volumes unless they were given another.
 pub async fn refresh_disks(engine: &Engine) {
     let now = Timestamp::now();
     let stale: Vec<String> = engine.read(|cluster| {
@@ -79,22 +90,11 @@ pub async fn refresh_disks(engine: &Engine) {
         online.filter(|name| !cluster.disks.get(name).is_some_and(is_fresh)).collect()
     });
     let refresh = |node: String| async move {
-        let Ok(summary) = ask_kubelet(engine, &node, "stats/summary").await else { return };
-        let figure = |name: &str| summary["node"]["fs"][name].as_u64();
-        if let (Some(capacity_bytes), Some(free_bytes)) = (figure("capacityBytes"), figure("availableBytes"))
-        {
-            let disk = Disk {
-                capacity_bytes,
-                free_bytes,
-                free_inodes: figure("inodesFree"),
-                measured_at: now,
-                reserve: None,
-            };
-            engine.0.index.write_noting(|cluster| {
-                cluster.disks.insert(node.clone(), disk);
-                Change::Node(&node)
-            });
-        }
+        let Ok(disk) = disk_of(engine, &node).await else { return };
+        engine.0.index.write_noting(|cluster| {
+            cluster.disks.insert(node.clone(), disk);
+            Change::Node(&node)
+        });
     };
     futures::stream::iter(stale).for_each_concurrent(16, refresh).await;
 }

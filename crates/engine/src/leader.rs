@@ -82,6 +82,9 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
             () = schedules(&leader), if keeps_schedules => {}
         }
     }
+    if engine.0.is_leading.load(Relaxed) {
+        let _ = tokio::time::timeout(Duration::from_secs(2), crate::usage::remove_pods(&engine)).await;
+    }
     // If this fails, the Lease runs out by itself.
     let _ = tokio::time::timeout(Duration::from_secs(2), candidate.release()).await;
     let _ = tokio::time::timeout(Duration::from_secs(3), nodes::end_checks(&engine)).await;
@@ -92,6 +95,7 @@ async fn background_duties(leader: &Leader) {
     tokio::join!(
         leader.repeat(tidy::tidy),
         leader.repeat(drain::advance),
+        crate::usage::keep_measuring(leader),
         crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)
     );

@@ -30,6 +30,7 @@ pub mod pem;
 mod platforms;
 mod pods;
 mod tidy;
+pub mod usage;
 pub mod web;
 pub mod webhook;
 
@@ -67,6 +68,8 @@ struct Shared {
     server_url: Option<String>,
     checks: nodes::Runs,
     measurements: migrations::Measurements,
+    /// How often to measure each node. Unless it is set, nothing is measured in the background.
+    measure_every: std::sync::OnceLock<std::time::Duration>,
     /// Whether this very engine holds the Lease.
     is_leading: AtomicBool,
     _watches: tokio::task::JoinSet<()>,
@@ -87,6 +90,7 @@ impl Engine {
             server_url: connected.server_url,
             checks: Default::default(),
             measurements: Default::default(),
+            measure_every: Default::default(),
             is_leading: AtomicBool::new(false),
             _watches: watches,
         })))

@@ -28,7 +28,7 @@ pub use facts::{
 pub use jiff::Timestamp;
 pub use rules::{
     admission, archive, copies, declared, group, host_bound, kept, lock, notices, plan, recovery, rights,
-    stale,
+    stale, usage,
 };
 pub use views::activity;
 

@@ -10,6 +10,7 @@ pub mod archives;
 mod caller;
 pub mod copies;
 pub mod declared;
+pub mod disks;
 mod error;
 pub mod felis;
 pub mod moves;

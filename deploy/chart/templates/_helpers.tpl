@@ -40,6 +40,10 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 env:
   - name: DROVER_LOG_FORMAT
     value: {{ .Values.logFormat | quote }}
+  {{- if not (kindIs "invalid" .Values.measureEvery) }}
+  - name: DROVER_MEASURE_EVERY
+    value: {{ .Values.measureEvery | toString | quote }}
+  {{- end }}
   {{- with .Values.moverImage }}
   - name: DROVER_MOVER_IMAGE
     value: {{ quote . }}

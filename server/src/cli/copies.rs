@@ -167,7 +167,7 @@ fn table(copies: &[KeptCopy]) -> Table {
             None if copy.incomplete => "Incomplete".into(),
             None => "Kept".to_owned(),
         };
-        let (size, age) = (or_dash(copy.bytes.map(units::bytes)), or_dash(copy.kept_at.map(age)));
+        let (size, age) = (or_dash(copy.used_bytes.map(units::bytes)), or_dash(copy.kept_at.map(age)));
         table.row(&[&copy.claim.namespace, &copy.volume, &copy.claim.name, &copy.node, &size, &age, &state]);
     }
     table

@@ -2,6 +2,7 @@
 
 mod archive;
 mod copies;
+mod disks;
 mod doctor;
 mod drain;
 mod follow;
@@ -81,6 +82,9 @@ enum Command {
     /// List the workloads that have node-local volumes
     #[command(alias = "workload")]
     Workloads(workloads::Args),
+    /// Show how full the nodes' disks are, and with what
+    #[command(alias = "disk")]
+    Disks(disks::Args),
     /// List, restore and discard the copies that moves have left behind
     #[command(subcommand)]
     Copies(copies::Command),
@@ -116,6 +120,7 @@ pub(crate) async fn run() -> Result<()> {
         Command::Migrate(args) => migrate::run(&global.open().await?, args).await,
         Command::Migrations(command) => migrations::run(&global.open().await?, command).await,
         Command::Workloads(args) => workloads::run(&global.open().await?, args).await,
+        Command::Disks(args) => disks::run(&global.open().await?, args).await,
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
         Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,

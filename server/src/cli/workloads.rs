@@ -37,6 +37,8 @@ pub(super) async fn run(session: &Session, Args { scope, .. }: Args) -> Result<(
             "REQUESTED",
             "MIGRATION",
             "ARCHIVED",
+            "USED",
+            "MEASURED",
         ]);
         for each in workloads {
             let folders = each.host_folders.iter().map(|folder| format!("hostPath:{folder}"));
@@ -52,6 +54,8 @@ pub(super) async fn run(session: &Session, Args { scope, .. }: Args) -> Result<(
                     each.migration.as_ref().map(|moving| format!("{} ({:?})", moving.name, moving.phase)),
                 ),
                 &or_dash(each.archive.as_ref().map(|archive| age(archive.taken_at))),
+                &or_dash(each.used_bytes.map(units::bytes)),
+                &or_dash(each.measured_at.map(age)),
             ]);
         }
         table.without_first_column_unless(scope.all_namespaces)

@@ -7,6 +7,8 @@ mod conventions;
 mod crashes;
 mod datastore;
 mod declared;
+#[cfg(feature = "panel")]
+mod disks;
 mod faults;
 mod felis;
 #[cfg(feature = "panel")]

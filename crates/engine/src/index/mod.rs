@@ -38,6 +38,8 @@ pub(crate) trait Indexed:
     type Fact: Send;
     /// If set, only objects with this label are held, and Drover can do without the right to list them.
     const ADMISSION_LABEL: Option<&str> = None;
+    /// If set, only objects with this label are held.
+    const LABEL: Option<&str> = Self::ADMISSION_LABEL;
 
     fn fact(&self) -> Self::Fact;
     fn table(cluster: &mut Cluster) -> &mut Table<Self::Fact>;
@@ -45,6 +47,11 @@ pub(crate) trait Indexed:
 
     fn api(client: Client) -> Api<Self> {
         Api::all(client)
+    }
+
+    /// The node that the object is about, if a change of it reaches only what is on that node.
+    fn node_described(_: &Key) -> Option<&str> {
+        None
     }
 }
 
@@ -84,6 +91,7 @@ impl Index {
         watches.spawn(index.clone().follow_optional::<CronJob>(client.clone()));
         watches.spawn(index.clone().follow_optional::<PriorityClass>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::namespace::NamespaceMeta>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<crate::usage::UsageMap>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::PolicyMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::TokenMeta>(client.clone()));
@@ -122,6 +130,9 @@ impl Index {
             let labels = |cluster: &Cluster| cluster.nodes.0.get(key).map(|node| node.meta.labels.clone());
             let labels_before = labels(cluster);
             edit(&mut K::table(cluster).0);
+            if let Some(node) = K::node_described(key) {
+                return Change::Node(node);
+            }
             match &*K::kind(&()) {
                 _ if !key.namespace.is_empty() => Change::Namespace(&key.namespace),
                 "Namespace" => Change::Namespace(&key.name),
@@ -203,8 +214,7 @@ impl Index {
     }
 
     async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
-        let selection =
-            ListParams { label_selector: K::ADMISSION_LABEL.map(Into::into), ..Default::default() };
+        let selection = ListParams { label_selector: K::LABEL.map(Into::into), ..Default::default() };
         let held_before = self.latest_revision::<K>();
         // A map that is built in one go has full nodes, where one that is filled in order has half of each empty.
         let (mut listing, mut has_listed) = (Vec::new(), false);

@@ -34,7 +34,7 @@ echo "$found""#;
 
 /// Returns the provisioner's folders for a node, or `None` if its settings cannot be read or name no folders
 /// by node.
-pub(super) async fn configured_folders(engine: &Engine, class: &str, node: &str) -> Option<Vec<String>> {
+pub(crate) async fn configured_folders(engine: &Engine, class: &str, node: &str) -> Option<Vec<String>> {
     for namespace in CONFIG_NAMESPACES {
         if let Ok(map) = engine.get::<ConfigMap>(&Key::new(namespace, "local-path-config")).await {
             return folders_in(&serde_json::from_str(map.data?.get("config.json")?).ok()?, class, node);

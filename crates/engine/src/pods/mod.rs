@@ -91,6 +91,13 @@ impl HelperPod {
         self
     }
 
+    /// Leaves it only the right to read any owner's files, and has it sleep between commands.
+    pub(crate) fn only_reading(mut self) -> Self {
+        self.0["spec"]["containers"][0]["securityContext"]["capabilities"] =
+            json!({ "drop": ["ALL"], "add": ["DAC_OVERRIDE"] });
+        self.running("trap 'exit 143' TERM; sleep 300 & wait")
+    }
+
     pub(crate) fn mounting(mut self, folder: Folder) -> Self {
         let host = |path, kind| json!({ "name": "data", "hostPath": { "path": path, "type": kind } });
         let (volume, read_only) = match folder {

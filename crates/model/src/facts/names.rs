@@ -24,6 +24,9 @@ pub const TASK_LABEL: &str = "drover.internal/task";
 /// On a mover: which of the move's volumes it serves.
 pub const VOLUME_LABEL: &str = "drover.internal/volume";
 
+/// Labels a ConfigMap that has a node's readings.
+pub const USAGE_LABEL: &str = "drover.internal/disk-usage";
+
 /// On a volume: the UID of the migration that holds it.
 pub const LOCK: &str = "drover.internal/lock";
 /// On a locked volume: the reclaim policy to restore.

@@ -13,3 +13,4 @@ pub mod plan;
 pub mod recovery;
 pub mod rights;
 pub mod stale;
+pub mod usage;

@@ -8,12 +8,14 @@ mod move_row;
 mod node;
 pub mod schedule;
 pub mod session;
+mod usage;
 pub mod webhook;
 mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use move_row::{MoveRow, move_row, open_moves};
 pub use node::{Approval, NodeView, Role, node, nodes};
+pub use usage::{DiskUsage, StrayFolder};
 pub use workload::{
     ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,
     workloads_after,

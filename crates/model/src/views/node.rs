@@ -1,6 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::usage::DiskUsage;
 use crate::{
     Cluster,
     admission::{self, Decision, Invitation, Report},
@@ -29,6 +30,9 @@ pub struct NodeView {
     pub joined_at: Timestamp,
     /// The disk is absent until it has been measured.
     pub disk: Option<Disk>,
+    /// What fills that disk, and how fast.
+    #[serde(default)]
+    pub usage: Option<DiskUsage>,
     /// The latest run, which may still be going.
     pub checks: Option<Report>,
     /// Oldest first.
@@ -82,6 +86,7 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
     } else {
         Approval::NotRequired
     };
+    let disk = cluster.disk_of(&node.meta.name);
     NodeView {
         name: node.meta.name.clone(),
         uid: node.meta.uid.clone(),
@@ -96,7 +101,8 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         version: node.kubelet_version.clone(),
         taints: node.taints.clone(),
         joined_at: node.meta.creation_timestamp,
-        disk: cluster.disks.get(&node.meta.name).copied(),
+        disk,
+        usage: disk.and_then(|disk| DiskUsage::of(cluster, &node.meta.name, &disk)),
         offline_since: node.offline_since,
         out_of_service: recovery::is_out_of_service(node),
         platform: platforms::standing(cluster, node),

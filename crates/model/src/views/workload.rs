@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::archive::ArchiveSummary;
@@ -23,6 +24,12 @@ pub struct WorkloadView {
     pub state: WorkloadState,
     pub pods: Vec<PodView>,
     pub claims: Vec<ClaimView>,
+    /// What its claims hold together, once each has a size.
+    #[serde(default)]
+    pub used_bytes: Option<u64>,
+    /// When the oldest of those sizes was measured.
+    #[serde(default)]
+    pub measured_at: Option<Timestamp>,
     /// Its claims on shared volumes, which a move leaves alone.
     #[serde(default)]
     pub shared_claims: Vec<String>,
@@ -78,6 +85,12 @@ pub struct ClaimView {
     pub requested_bytes: u64,
     /// The size that the data had when it was last measured or moved.
     pub used_bytes: Option<u64>,
+    /// The time is absent if the size is only known from a move.
+    #[serde(default)]
+    pub measured_at: Option<Timestamp>,
+    /// Why the last try to measure it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size_fault: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +157,8 @@ fn of_host_bound(cluster: &Cluster, bound: HostBound) -> WorkloadView {
         state: WorkloadState::of(cluster, bound.node, &bound.pods),
         pods: bound.pods.iter().map(|pod| PodView::of(pod)).collect(),
         claims: Vec::new(),
+        used_bytes: None,
+        measured_at: None,
         shared_claims: Vec::new(),
         host_folders: bound.folders.into_iter().map(Into::into).collect(),
         unmovable: Some(Box::new(bound.problem)),
@@ -169,16 +184,17 @@ fn held_by(
     let bound = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
     let bound: Vec<_> = bound.collect();
     let node = bound.iter().find_map(|(_, volume)| cluster.home_of(volume)).unwrap_or_default();
+    let claims =
+        exactly(bound.iter().map(|(claim, volume)| ClaimView::of(cluster, node, claim, volume)), bound.len());
     WorkloadView {
         namespace: group.namespace.into(),
         workload: group.subject(),
         node: node.into(),
         state: WorkloadState::of(cluster, node, &group.pods),
         pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
-        claims: exactly(
-            bound.iter().map(|(claim, volume)| ClaimView::of(cluster, claim, volume)),
-            bound.len(),
-        ),
+        used_bytes: claims.iter().map(|claim| claim.used_bytes).sum(),
+        measured_at: claims.iter().map(|claim| claim.measured_at).min().flatten(),
+        claims,
         shared_claims: crate::declared::shared::claims_of(cluster, group),
         host_folders: BTreeSet::from_iter(group.shapes().flat_map(host_bound::folders))
             .into_iter()
@@ -232,14 +248,15 @@ impl PodView {
 }
 
 impl ClaimView {
-    fn of(cluster: &Cluster, claim: &Claim, volume: &Volume) -> Self {
-        let when_moved = || volume.meta.annotation(names::SIZE_BYTES)?.parse().ok();
+    fn of(cluster: &Cluster, node: &str, claim: &Claim, volume: &Volume) -> Self {
         Self {
             name: claim.meta.name.clone(),
             volume: volume.meta.name.clone(),
             path: volume.path.clone().unwrap_or_default(),
             requested_bytes: claim.requested_bytes,
-            used_bytes: cluster.sizes.get(&volume.meta.name).map(|size| size.bytes).or_else(when_moved),
+            used_bytes: cluster.used_bytes(node, volume),
+            measured_at: cluster.used(node, volume).map(|used| used.at),
+            size_fault: cluster.reading(node, volume).and_then(|reading| reading.fault.clone()),
         }
     }
 }

@@ -7,6 +7,7 @@ mod nodes;
 mod replies;
 mod sessions;
 mod table;
+mod upkeep;
 mod webhook;
 
 use axum::Router;
@@ -18,7 +19,7 @@ use super::Site;
 
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
-    let table = declared::routes(table);
+    let table = upkeep::routes(declared::routes(table));
     let table = sessions::routes(webhook::routes(table));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }

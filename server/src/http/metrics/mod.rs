@@ -1,5 +1,6 @@
 //! Readiness, and metrics in Prometheus's text format.
 
+mod disks;
 mod trouble;
 
 use axum::Extension;
@@ -52,7 +53,7 @@ pub(super) async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl
     let archives =
         archives.chain(snapshot.schedules().iter().map(|each| (trouble::workload_labels(each), 0)));
     let is_reachable = viewer.backend.service.engine.trouble().is_none();
-    let kept_bytes: u64 = snapshot.kept().iter().filter_map(|copy| copy.bytes).sum();
+    let kept_bytes: u64 = snapshot.kept().iter().filter_map(|copy| copy.used_bytes).sum();
 
     // The gauges are computed from the snapshot on every scrape, so the registry lives for one request.
     let mut registry = Registry::with_prefix("drover");
@@ -96,6 +97,7 @@ pub(super) async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl
         gauges(archives),
     );
     trouble::register(&mut registry, &snapshot, viewer.backend.service.webhook());
+    disks::register(&mut registry, nodes, workloads);
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], encode(&registry)))
 }
 

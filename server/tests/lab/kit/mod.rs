@@ -1,5 +1,7 @@
 //! What the lab tests share.
 
+#[cfg(feature = "panel")]
+mod api;
 mod app;
 mod drover;
 mod lab;
@@ -11,6 +13,8 @@ mod witness;
 
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "panel")]
+pub use api::Api;
 pub use app::{App, deployment, stateful_set, template};
 pub use drover::{Engine, Move, Outcome, Step, drover, drover_with, program};
 pub use lab::{Lab, SOURCE, TARGET};

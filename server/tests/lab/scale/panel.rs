@@ -19,7 +19,7 @@ impl Panel {
         let log = NamedTempFile::new().unwrap();
         let mut command = Command::new(crate::kit::program());
         command
-            .args(["serve", "--listen", "127.0.0.1:0"])
+            .args(["serve", "--listen", "127.0.0.1:0", "--measure-every", "off"])
             .env("RUST_LOG", "off,drover=warn,kube_client::client::builder=debug");
         let mut child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
         let link = BufReader::new(child.stdout.take().unwrap())

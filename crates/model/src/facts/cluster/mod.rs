@@ -1,6 +1,7 @@
 //! Everything that one engine knows of its cluster.
 
 mod journal;
+mod readings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,9 +37,11 @@ pub struct Cluster {
     /// For each kind that Drover can do without and cannot list: why its table is empty.
     /// The reason is `NotFound` if the cluster does not define the kind.
     pub unreadable: BTreeMap<String, Problem>,
-    /// The latest measurement of each volume, by name. Taken on demand, so most are absent.
+    /// What has been measured on each node, and stored.
+    pub usage: Table<Usage>,
+    /// This process's own latest measurement of each volume, by name. Taken for plans, so most are absent.
     pub sizes: BTreeMap<String, Size>,
-    /// The latest measurement of each node's storage disk, by name.
+    /// This process's own latest measurement of each node's storage disk, by name.
     pub disks: BTreeMap<String, Disk>,
     /// The latest inspection of each copy, by its volume's name or its archive's id.
     pub inspections: BTreeMap<String, Inspection>,

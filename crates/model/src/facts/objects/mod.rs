@@ -8,6 +8,7 @@ mod pod;
 mod selector;
 mod storage;
 mod ties;
+mod usage;
 
 pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
 pub use managed::Managed;
@@ -22,3 +23,4 @@ pub use storage::{
     paths_overlap,
 };
 pub use ties::{Content, HostMount, Tie};
+pub use usage::{DiskSample, Reading, Usage, Used};

@@ -26,7 +26,13 @@ pub struct KeptCopy {
     pub migration: String,
     pub node: String,
     pub path: String,
+    /// Its size when it was last moved.
     pub bytes: Option<u64>,
+    /// Its size when it was last measured, or else when it was last moved.
+    #[serde(default)]
+    pub used_bytes: Option<u64>,
+    #[serde(default)]
+    pub measured_at: Option<Timestamp>,
     /// Later writes are not in it.
     pub kept_at: Option<Timestamp>,
     /// It is the target of a move that did not finish.
@@ -166,6 +172,9 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let kept_at = shown(names::KEPT_AT)
         .and_then(|at| at.parse().ok())
         .or(released_at(volume).filter(|_| !was_set_aside));
+    let bytes = meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok());
+    // A reading from before it was set aside lacks its last writes.
+    let used = cluster.used(node, volume).filter(|used| bytes.is_none() || Some(used.at) >= kept_at);
     Some(KeptCopy {
         volume: meta.name.clone(),
         newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
@@ -174,7 +183,9 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
         migration: noted(names::KEPT_BY).unwrap_or_default().into(),
         node: node.into(),
         path: path.clone(),
-        bytes: meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok()),
+        bytes,
+        used_bytes: used.map(|used| used.bytes).or(bytes),
+        measured_at: used.map(|used| used.at),
         kept_at,
         incomplete: shown(names::KEPT_INCOMPLETE).is_some(),
         discard_at: time(names::DISCARD_AT),

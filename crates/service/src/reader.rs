@@ -73,6 +73,13 @@ impl<'a> Reader<'a> {
         self.snapshot.workloads_on(node).filter(move |workload| self.sees(&workload.namespace))
     }
 
+    /// Which workloads lack a recent archive, and what a dead node would cost each. An empty namespace means all.
+    pub fn safety(self, namespace: &str, question: view::SafetyQuestion) -> view::Safety {
+        let workloads = self.workloads().filter(|it| namespace.is_empty() || it.namespace == namespace);
+        self.engine()
+            .read(|cluster| view::safety(cluster, workloads, question, drover_model::Timestamp::now()))
+    }
+
     /// The workloads whose volumes are all shared, so that they need no move.
     pub fn shared_workloads(self) -> Vec<SharedWorkload> {
         let mut workloads = self.engine().read(shared::workloads);

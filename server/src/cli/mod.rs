@@ -13,6 +13,7 @@ mod nodes;
 pub(crate) mod output;
 mod plan;
 mod record;
+mod safety;
 mod serve;
 mod session;
 mod sessions;
@@ -85,6 +86,8 @@ enum Command {
     /// Show how full the nodes' disks are, and with what
     #[command(alias = "disk")]
     Disks(disks::Args),
+    /// List the workloads with no recent archive, and what a dead node would cost each
+    Safety(safety::Args),
     /// List, restore and discard the copies that moves have left behind
     #[command(subcommand)]
     Copies(copies::Command),
@@ -121,6 +124,7 @@ pub(crate) async fn run() -> Result<()> {
         Command::Migrations(command) => migrations::run(&global.open().await?, command).await,
         Command::Workloads(args) => workloads::run(&global.open().await?, args).await,
         Command::Disks(args) => disks::run(&global.open().await?, args).await,
+        Command::Safety(args) => safety::run(&global.open().await?, args).await,
         Command::Copies(command) => copies::run(&global.open().await?, command).await,
         Command::Archive(command) => archive::run(&global.open().await?, command).await,
         Command::Nodes(command) => nodes::run(&global.open().await?, command).await,

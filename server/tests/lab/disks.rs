@@ -112,3 +112,27 @@ fn a_node_is_measured_on_request_and_its_trend_goes_on() {
     lab.shell(TARGET, &format!("rm -r /var/lib/{}", space.name));
     lab.kubectl(&format!("delete pv --wait=false {0}-own {0}-absent {0}-shared", space.name));
 }
+
+#[test]
+fn safety_names_what_a_dead_node_would_cost() {
+    let lab = Lab::shared();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    let exposure = |flags: &str| space.drover(&format!("safety {flags} -o json")).json()["items"][0].take();
+    assert_eq!((&exposure("")["concern"], &exposure("")["fallback"]), (&json!("NoArchive"), &Value::Null));
+    assert!(space.drover("safety --check").failed("1 of 1").stdout.contains("would be lost"));
+
+    let kept = app.volume();
+    space.migrate("sts/db --to worker-2 --wait");
+    assert_eq!(exposure("")["fallback"]["id"], kept);
+
+    space
+        .drover(&format!("archive create sts/db --stop --store file://{}/store --wait", space.folder()))
+        .ok();
+    assert_eq!(space.drover("safety --check").ok(), "");
+    assert_eq!(exposure("--all")["fallback"]["role"], "Archived");
+    let api = Api::start("--measure-every off");
+    let ask = |more: &str| api.get(&format!("safety?namespace={}{more}", space.name));
+    assert_eq!(ask(""), json!({ "workloads": 1, "atRisk": 0, "items": [] }));
+    assert_eq!(ask("&withinSeconds=0")["items"][0]["concern"], "OldArchive");
+}

@@ -6,6 +6,7 @@ pub mod declared;
 mod migration;
 mod move_row;
 mod node;
+mod safety;
 pub mod schedule;
 pub mod session;
 mod usage;
@@ -15,6 +16,7 @@ mod workload;
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use move_row::{MoveRow, move_row, open_moves};
 pub use node::{Approval, NodeView, Role, node, nodes};
+pub use safety::{Concern, Exposure, Safety, SafetyQuestion, safety};
 pub use usage::{DiskUsage, StrayFolder};
 pub use workload::{
     ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,

@@ -47,6 +47,9 @@ pub struct WorkloadView {
     /// Its newest good archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archive: Option<Box<ArchiveSummary>>,
+    /// The interval of its archive schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive_every_seconds: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -165,6 +168,7 @@ fn of_host_bound(cluster: &Cluster, bound: HostBound) -> WorkloadView {
         migration: None,
         archiving: None,
         archive: None,
+        archive_every_seconds: None,
     }
 }
 
@@ -203,6 +207,7 @@ fn held_by(
         unmovable: None,
         archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
         archive: archive::newest(archives, group).map(ArchiveSummary::of).map(Box::new),
+        archive_every_seconds: archive::schedule::of(cluster, group).map(|it| it.spec.every_seconds),
         migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
             name: holder.meta.name.clone(),
             phase: holder.status.phase,

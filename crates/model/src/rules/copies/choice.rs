@@ -76,12 +76,7 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     let mut copies = usable(cluster, group, now);
     // A dry run may be made while the node is still up.
     copies.retain(|each| Some(each.copy.place.as_str()) != group.node(cluster));
-    let first = |holds: fn(&DataCopy) -> bool| copies.iter().find(|each| holds(&each.copy));
-    let chosen = (copies.iter().find(|each| asked.iter().any(|id| each.is_named(id))))
-        .or(first(|copy| copy.one_moment && !copy.superseded))
-        .or(first(|copy| copy.role == Role::Archived && !copy.superseded))
-        .or(first(|copy| copy.role == Role::Archived))
-        .cloned();
+    let chosen = preferred(&copies, asked);
     let mut notes = vec![match &chosen {
         Some(Usable { copy, .. }) => {
             format!(
@@ -113,6 +108,15 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     Choice { namespace: group.namespace.into(), workload: group.subject(), copies, chosen, notes }
 }
 
+pub(super) fn preferred(copies: &[Usable], asked: &[String]) -> Option<Usable> {
+    let first = |holds: fn(&DataCopy) -> bool| copies.iter().find(|each| holds(&each.copy));
+    (copies.iter().find(|each| asked.iter().any(|id| each.is_named(id))))
+        .or(first(|copy| copy.one_moment && !copy.superseded))
+        .or(first(|copy| copy.role == Role::Archived && !copy.superseded))
+        .or(first(|copy| copy.role == Role::Archived))
+        .cloned()
+}
+
 /// The kept or staged copy of the workload that has this volume.
 pub fn named(cluster: &Cluster, group: &Group, volume: &str, now: Timestamp) -> Result<Usable, Problem> {
     let found =
@@ -130,6 +134,11 @@ pub fn named(cluster: &Cluster, group: &Group, volume: &str, now: Timestamp) -> 
 fn usable(cluster: &Cluster, group: &Group, now: Timestamp) -> Vec<Usable> {
     let by_claim: Vec<_> =
         group.claims.iter().map(|claim| super::of(cluster, &claim.meta.key(), now)).collect();
+    whole_copies(cluster, group, &by_claim)
+}
+
+/// The copies that have all of the workload's claims, given each claim's own.
+pub(super) fn whole_copies(cluster: &Cluster, group: &Group, by_claim: &[Vec<Known>]) -> Vec<Usable> {
     let is_at_hand = |known: &&Known| known.copy.role != Role::True && !known.is_going;
     let whole = |first: &Known| match first.body {
         Body::Archive(record, receipt) => {

@@ -2,10 +2,12 @@
 
 mod choice;
 mod deletion;
+mod stock;
 
 pub use choice::{Choice, Usable, choose, named};
 pub use deletion::{Deleter, Verdict, may_delete, standing_objection, unrecorded_objection};
 use jiff::Timestamp;
+pub(crate) use stock::Stock;
 
 pub use crate::migration::{DataCopy, Role};
 
@@ -90,10 +92,21 @@ impl<'a> Known<'a> {
 
 /// The true copy first, and then the newest.
 pub(crate) fn of<'a>(cluster: &'a Cluster, claim: &Key, now: Timestamp) -> Vec<Known<'a>> {
+    among(cluster, claim, cluster.volumes.all(), &Vec::from_iter(cluster.records_in(&claim.namespace)), now)
+}
+
+/// The same, for a caller who knows which volumes and records may concern the claim.
+fn among<'a>(
+    cluster: &'a Cluster,
+    claim: &Key,
+    volumes: impl Iterator<Item = &'a Volume>,
+    records: &[&'a Migration],
+    now: Timestamp,
+) -> Vec<Known<'a>> {
     let claim = &in_use(cluster, claim);
-    let records = || cluster.records_in(&claim.namespace);
+    let records = || records.iter().copied();
     let mut all = Vec::from_iter(true_copy(cluster, claim));
-    all.extend(cluster.volumes.all().filter_map(|volume| kept_copy(cluster, volume, claim, now)));
+    all.extend(volumes.filter_map(|volume| kept_copy(cluster, volume, claim, now)));
     all.extend(records().filter_map(|record| staged(cluster, record, part_in(cluster, record, claim)?)));
     all.extend(records().filter_map(|record| archived(cluster, record, claim)));
     let true_volume = all.first().filter(|first| first.copy.role == Role::True).and_then(Known::volume);
@@ -160,7 +173,7 @@ fn true_copy<'a>(cluster: &'a Cluster, key: &Key) -> Option<Known<'a>> {
 fn kept_copy<'a>(cluster: &'a Cluster, volume: &'a Volume, claim: &Key, now: Timestamp) -> Option<Known<'a>> {
     kept::claim_of(cluster, volume)
         .filter(|own| own.namespace == claim.namespace && in_use(cluster, own) == *claim)?;
-    let kept = kept::describe(cluster, volume)?;
+    let kept = kept::describe_without_users(cluster, volume)?;
     let known = Known::folder(
         cluster,
         volume,

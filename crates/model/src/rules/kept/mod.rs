@@ -158,6 +158,11 @@ pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
     describe_among(cluster, volume, None)
 }
 
+/// The same with no `in_use`, which takes a search of the whole cluster.
+pub(crate) fn describe_without_users(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
+    describe_among(cluster, volume, Some(&Mentions::default()))
+}
+
 fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions>) -> Option<KeptCopy> {
     let meta = &volume.meta;
     let claim = claim_of(cluster, volume)?;

@@ -12,6 +12,7 @@ pub async fn discard(caller: &Caller, volume: &str, last: LastCopy) -> Result<Do
     find(caller, Right::Discard, volume).await?;
     let copy = copies::discard(&caller.engine, volume, last, &caller.name().await).await?;
     let fate = match caller.engine.read(|cluster| cluster.nodes.named(&copy.node).is_some()) {
+        true if copy.node_offline => "is marked for deletion, which waits until that node is back online",
         true => "is marked for deletion",
         false => "is forgotten. That node was removed, so its folder stays on its disk",
     };

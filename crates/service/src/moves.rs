@@ -5,7 +5,7 @@ use drover_model::migration::{Accept, Control};
 use drover_model::plan::Plan;
 use drover_model::rights::Right;
 use drover_model::view::{self, MigrationView, Note, WorkloadView};
-use drover_model::{Key, Migration, MoveRequest, Subject, activity};
+use drover_model::{Key, Migration, MoveRequest, Subject, activity, repeat};
 
 use crate::{Caller, Done, Result};
 
@@ -27,13 +27,27 @@ pub async fn plan_strictly(caller: &Caller, request: &MoveRequest) -> Result<Pla
     Ok(migrations::plan(&caller.engine, request).await?)
 }
 
-/// Starts a move, or returns the one that is already under way to the same node.
+/// Starts a move, or returns the one that is already under way to the same node. That one takes the request's
+/// options, which needs the right to steer it, or the request is refused.
 pub async fn start(caller: &Caller, request: &MoveRequest) -> Result<Done<Migration>> {
     if request.archive_to.is_some() {
         caller.require_in(Right::Archive, &request.namespace).await?;
     }
     caller.require_in(Right::Move, &request.namespace).await?;
-    Ok(started(migrations::migrate(&caller.engine, request, &caller.name().await).await?))
+    let holder = migrations::lock_holder(&caller.engine, request).ok().flatten().filter(Migration::is_active);
+    let changes_it =
+        holder.as_ref().is_some_and(|it| repeat::changes(it, request).is_ok_and(|all| !all.is_empty()));
+    if changes_it {
+        caller.require(Right::Control, &request.namespace).await?;
+    }
+    let value = migrations::migrate(&caller.engine, request, &caller.name().await).await?;
+    if holder.is_none_or(|it| it.meta.uid != value.meta.uid) {
+        return Ok(started(value));
+    }
+    let options = if changes_it { ", and now has these options" } else { "" };
+    let held = if value.spec.hold && !value.spec.cutover { " It waits for you to cut over." } else { "" };
+    let (name, node) = (&value.spec.workload.name, &value.spec.target_node);
+    Ok(Done { message: format!("The move of {name} to {node} was already under way{options}.{held}"), value })
 }
 
 /// Starts a new move to the node that a finished one came from.

@@ -59,7 +59,12 @@ pub async fn invite(caller: &Caller, request: &InviteRequest) -> Result<Done<Inv
 pub async fn revoke_invitation(caller: &Caller, id_or_node: &str) -> Result<Done<Vec<Invitation>>> {
     caller.require(Right::InviteNodes, "").await?;
     let value = nodes::revoke_invitation(&caller.engine, id_or_node, &caller.name().await).await?;
-    Ok(Done { value, message: "The invitation is revoked.".into() })
+    let rejections = nodes::admission(&caller.engine).rejections;
+    let message = match rejections.iter().find(|rejection| value.iter().any(|it| it.node == rejection.node)) {
+        Some(rejection) => format!("The invitation is revoked, and {} is rejected again.", rejection.node),
+        None => "The invitation is revoked.".into(),
+    };
+    Ok(Done { value, message })
 }
 
 /// Starts a node's checks, and returns without waiting for them.

@@ -10,7 +10,8 @@ use drover_model::copies::Choice;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::Accept;
 use drover_model::rights::Right;
-use drover_model::{Migration, MoveRequest, units};
+use drover_model::view::restore::{self, RestoreTargets};
+use drover_model::{Migration, MoveRequest, Subject, Timestamp, units};
 
 use crate::{Caller, Done, Error, Result};
 
@@ -52,6 +53,20 @@ impl Prepared<'_> {
         let message = format!("Asked to restore {} to {}.", value.spec.workload.name, value.spec.target_node);
         Ok(Done { value, message })
     }
+}
+
+/// Ranks the nodes for restoring a workload from an archive. It asks no node, and so answers at once.
+pub async fn archive_targets(caller: &Caller, namespace: &str, workload: &Subject) -> Result<RestoreTargets> {
+    caller.require(Right::Move, namespace).await?;
+    Ok(caller
+        .engine
+        .read(|cluster| restore::archive_targets(cluster, namespace, workload, Timestamp::now()))?)
+}
+
+/// Ranks the nodes for restoring the kept copy in `volume`. It asks no node, and so answers at once.
+pub async fn copy_targets(caller: &Caller, volume: &str) -> Result<RestoreTargets> {
+    let copy = crate::copies::find(caller, Right::Move, volume).await?;
+    Ok(caller.engine.read(|cluster| restore::copy_targets(cluster, &copy, Timestamp::now()))?)
 }
 
 /// Prepares and starts a restore in one step.

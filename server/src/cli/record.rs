@@ -40,7 +40,9 @@ pub(super) fn print(view: &MigrationView) {
     spec.accept
         .iter()
         .for_each(|it| facts.row(&[&"Accepted:", &format!("{}. {}", it.word(), it.consequence())]));
-    facts.row(&[&"Phase:", &format!("{:?}, attempt {}", status.phase, status.attempt.max(1))]);
+    let since = if view.archive_damage.is_some() { ", but its archive is damaged" } else { "" };
+    facts.row(&[&"Phase:", &format!("{:?}, attempt {}{since}", status.phase, status.attempt.max(1))]);
+    view.archive_damage.iter().for_each(|damage| facts.row(&[&"Damage:", damage]));
     facts.row(&[
         &"Status:",
         &if status.attempt == 0 { "No engine has seen it yet." } else { &status.message },
@@ -61,10 +63,10 @@ pub(super) fn print(view: &MigrationView) {
     if status.cleanup.is_some() && !view.migration.is_settled() {
         facts.row(&[&"Cleanup:", &"pending"]);
     }
-    status.warnings.iter().for_each(|warning| facts.row(&[&"Warning:", warning]));
+    view.warnings.iter().for_each(|warning| facts.row(&[&"Warning:", warning]));
     if let Some(failure) = status.failure.as_ref().filter(|_| status.phase == Phase::Failed) {
         facts.row(&[&"Failed in:", &format!("{:?} ({})", failure.stage, failure.problem.reason.code())]);
-        facts.row(&[&"Remedy:", &failure.problem.remedy]);
+        view.remedy.iter().for_each(|remedy| facts.row(&[&"Remedy:", remedy]));
         failure.mover_log.iter().for_each(|line| facts.row(&[&"Mover log:", line]));
     }
     let actions = view.actions;

@@ -22,6 +22,7 @@ mod pinned;
 mod plans;
 mod postgres;
 mod refusals;
+mod repeats;
 #[cfg(feature = "panel")]
 mod scale;
 #[cfg(feature = "panel")]

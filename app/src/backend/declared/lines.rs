@@ -73,7 +73,7 @@ pub(super) fn pod(pod: &PlacedPod) -> Line {
         PodState::Ready => Tone::Good,
         PodState::Starting | PodState::Stopping => Tone::Busy,
         PodState::Pending | PodState::Evicted => Tone::Warn,
-        PodState::Crashing => Tone::Bad,
+        PodState::Crashing | PodState::Stranded => Tone::Bad,
         PodState::Finished => Tone::Plain,
     };
     Line {

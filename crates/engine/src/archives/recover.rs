@@ -7,7 +7,7 @@ use drover_model::{
     copies::{Choice, DataCopy},
     group, lock,
     migration::Accept,
-    recovery,
+    recovery, view,
 };
 use serde::Serialize;
 
@@ -49,9 +49,9 @@ pub async fn dead_node_of(engine: &Engine, namespace: &str, workload: &Subject) 
 /// Describes what a recovery would do with each workload. It changes nothing, and the node need not be
 /// dead.
 pub fn recovery_plan(engine: &Engine, asked: &Recovery) -> Result<Vec<Choice>> {
+    let Recovery { node, target, copies, accept } = asked;
     engine.read(|cluster| {
-        asked.target.as_ref().map(|target| cluster.node(target)).transpose()?;
-        recovery::choices(cluster, &asked.node, &asked.copies, Timestamp::now())
+        view::restore::recovery_plan(cluster, node, target.as_deref(), copies, accept, Timestamp::now())
     })
 }
 
@@ -67,6 +67,14 @@ pub async fn recover(engine: &Engine, asked: &Recovery, by: &str) -> Result<Vec<
             format!("No workload on {node} has an archive or a whole kept copy that the cluster knows of.");
         let remedy = "Name a staged copy if there is one. An archive in a store can be restored by itself.";
         return Err(Problem::new(Reason::NotFound, message, remedy));
+    }
+    if let Some((choice, obstacle)) = choices.iter().find_map(|it| Some((it, it.obstacle.clone()?)))
+        && !choices.iter().any(|choice| choice.restorable)
+    {
+        let Choice { workload, namespace, .. } = choice;
+        let message =
+            format!("Nothing on {node} can be recovered. {workload} in {namespace}: {}", obstacle.message);
+        return Err(Problem { message, ..obstacle });
     }
     nodes::confirm_off(engine, node, by).await?;
     nodes::mark_for_recovery(engine, node).await?;

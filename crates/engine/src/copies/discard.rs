@@ -104,7 +104,8 @@ async fn mark_discarded(engine: &Engine, volume: &str, is_last: bool, by: &str) 
         format!("Discarded the {which} of {} on {}.", copy.claim, copy.node),
     )
     .await;
-    Ok(KeptCopy { discard_at: Some(due), ..copy })
+    let marked = KeptCopy { discard_at: Some(due), deletion_blocker: None, ..copy };
+    Ok(KeptCopy { deletion_blocker: marked.held_back(Timestamp::now()), ..marked })
 }
 
 /// Returns the reason why a good, recorded archive must not be deleted, if there is one.

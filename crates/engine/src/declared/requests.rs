@@ -6,7 +6,11 @@ use std::time::Duration;
 use drover_model::{
     Cluster, Key, Problem, Reason,
     cluster::{Labels, Meta},
-    declared::{Resource, microservice::Wanted},
+    declared::{
+        Resource,
+        microservice::{MicroserviceSpec, Wanted},
+        nfs::NfsVolumeSpec,
+    },
     names,
 };
 use kube::api::DeleteParams;
@@ -109,12 +113,16 @@ async fn check_declaration(engine: &Engine, declaration: &Declaration) -> Result
         return Err(Problem::new(Reason::Invalid, "The spec is missing, or is not an object.", "Give one."));
     }
     engine.read(|cluster| cluster.require_kind(resource.kind()))?;
-    if resource == Resource::NfsVolume {
-        return Ok(());
-    }
-    let spec = serde_json::from_value(spec).map_err(|cause| {
+    let unreadable = |cause: serde_json::Error| {
         error::failed(Reason::Invalid, "read the spec", &cause.to_string(), "Correct that.")
-    })?;
+    };
+    if resource == Resource::NfsVolume {
+        return serde_json::from_value::<NfsVolumeSpec>(spec).map_err(unreadable)?.check();
+    }
+    let spec: MicroserviceSpec = serde_json::from_value(spec).map_err(unreadable)?;
+    let stored =
+        engine.read(|cluster| Some(cluster.declared.microservices.0.get(&key)?.placement.exclusive.clone()));
+    spec.placement.iter().try_for_each(|it| it.check_spelling(stored.as_deref().unwrap_or_default()))?;
     let Key { namespace, name } = key;
     let wanted = Wanted::new(
         &Meta { namespace, name, uid: "new".into(), labels, annotations, ..Meta::default() },

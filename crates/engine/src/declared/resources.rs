@@ -93,6 +93,7 @@ pub(crate) fn microservice_definition() -> Value {
         column("Wanted", "integer", ".status.replicas", None),
         column("Ready", "integer", ".status.readyReplicas", None),
         column("Condition", "string", ".status.condition", None),
+        column("Reason", "string", ".status.reason", None),
     ];
     define(json!(MicroserviceResource::crd()), &columns, |spec| {
         spec["x-kubernetes-validations"] = json!([rule(

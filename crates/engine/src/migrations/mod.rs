@@ -22,7 +22,7 @@ pub(crate) use passes::Passes;
 pub(crate) use preflight::as_forecast;
 pub(crate) use provisioner::{configured_folders, create_twin, name_folder};
 pub(crate) use records::{annotate_record, create_record};
-pub use requests::{control, migrate, move_back, retry};
+pub use requests::{control, lock_holder, migrate, move_back, retry};
 pub(crate) use requests::{create_migration, steer};
 pub(crate) use resource::{MigrationResource, definition};
 pub use survey::plan;

@@ -35,6 +35,13 @@ pub(super) async fn read_again(engine: &Engine, record: &Migration) -> Result<Mi
     })
 }
 
+/// Waits a short while for the index to have a later version of the record, or none.
+pub(super) async fn await_change(engine: &Engine, record: &Migration) {
+    let is_same = |now: &Migration| now.meta.revision() <= record.meta.revision();
+    let changed = engine.wait_for(|cluster| (!cluster.latest(record).is_some_and(is_same)).then_some(()));
+    let _ = tokio::time::timeout(INDEX_PATIENCE, changed).await;
+}
+
 /// Replaces the record's status, unless its resourceVersion has changed.
 pub(super) async fn replace_status(
     engine: &Engine,

@@ -5,7 +5,7 @@ use drover_model::{
     archive::{self, Stage, Store},
     group, lock,
     migration::{Accept, Control, Side},
-    names, recovery, view,
+    names, recovery, repeat, view,
 };
 use serde_json::{Value, json};
 
@@ -16,13 +16,17 @@ use crate::{Engine, Result, access, archives, install};
 /// causes a conflict.
 const TRIES: usize = 8;
 
-/// Starts a move, or a restore. Asking again for the same target returns the same move, and retries it if it failed.
+/// Starts a move, or a restore. Asking again for the same target returns the same move with the request's options,
+/// and retries it if it failed.
 pub async fn migrate(engine: &Engine, request: &MoveRequest, by: &str) -> Result<Migration> {
     let spec = request.spec()?;
     engine.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
     for _ in 0..TRIES {
         if let Some(holder) = lock_holder(engine, request)? {
-            return join_existing(engine, holder, request, by).await;
+            match join_existing(engine, holder, request, by).await {
+                Err(problem) if problem.reason == Reason::Conflict => continue,
+                joined => return joined,
+            }
         }
         let refusal = survey::move_refusal(engine, request).await?;
         // Someone else may have asked while the nodes were being measured.
@@ -157,7 +161,8 @@ pub(crate) async fn steer(
     }
 }
 
-fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migration>> {
+/// The operation that has the workload, which [`migrate`] would join or be refused by.
+pub fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migration>> {
     engine.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
         Ok(group) => Ok(lock::holder(cluster, &group)
             .filter(|holder| !lock::yields(holder, request.operation()))
@@ -165,12 +170,9 @@ fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migratio
         // During a switch the workload may not resolve: its claim is gone for a moment, and a
         // Deployment's pod for good.
         Err(problem) => {
-            let mut moves = cluster.migrations.within(&request.namespace);
-            moves
-                .find(|m| m.spec.workload == request.workload && m.is_disrupting())
-                .cloned()
-                .map(Some)
-                .ok_or(problem)
+            let switching =
+                group::switching(cluster, &request.namespace).find(|it| it.is_named_by(&request.workload));
+            switching.map(|it| Some(it.record.clone())).ok_or(problem)
         }
     })
 }
@@ -209,7 +211,7 @@ async fn join_existing(
         return Err(lock::refusal(&holder));
     }
     if holder.status.phase != Phase::Failed || holder.is_active() {
-        return Ok(holder);
+        return apply_options(engine, holder, request, by).await;
     }
     let mut options = json!({
         "hold": request.hold,
@@ -222,6 +224,36 @@ async fn join_existing(
         options["archiveTo"] = json!(request.archive_to.as_ref().map(Store::as_patch));
     }
     steer(engine, holder, Control::Retry, options, by).await
+}
+
+/// Gives a running move the request's options. The write is conditional, so a move that begins its cutover
+/// meanwhile is never taken for held.
+async fn apply_options(
+    engine: &Engine,
+    running: Migration,
+    request: &MoveRequest,
+    by: &str,
+) -> Result<Migration> {
+    let changes = repeat::changes(&running, request)?;
+    if changes.is_empty() {
+        return Ok(running);
+    }
+    let told = format!(
+        "{by} set {}.",
+        Vec::from_iter(changes.iter().map(|(field, value)| format!("{field} to {value}"))).join(", ")
+    );
+    match records::patch_record(engine, &running, json!({ "spec": changes })).await {
+        Ok(patched) => {
+            events::announce(engine, &running, "OptionsChanged", told, false).await;
+            Ok(patched)
+        }
+        Err(problem) => {
+            if problem.reason == Reason::Conflict {
+                records::await_change(engine, &running).await;
+            }
+            Err(problem)
+        }
+    }
 }
 
 /// Creates the record without checking the plan, and returns once the index has it.

@@ -46,6 +46,7 @@ pub async fn invite(engine: &Engine, request: &InviteRequest, by: &str) -> Resul
         expires_at: units::after(now, terms.ttl_seconds),
         replaces: engine.read(|cluster| cluster.nodes.named(&terms.node).map(|node| node.meta.uid.clone())),
         labels_at_approval: terms.labels_at_approval.clone(),
+        lifted: engine.read(|cluster| invitation::rejection_of(cluster, &terms.node)),
     };
     let name = format!("bootstrap-token-{id}");
     let manifest = json!({
@@ -81,7 +82,7 @@ pub async fn invite(engine: &Engine, request: &InviteRequest, by: &str) -> Resul
     Ok(Invite { command: terms.command(&server, &token, &version), invitation, token, server, warnings })
 }
 
-/// Revokes the invitation with this id, or all of those for this node name.
+/// Revokes the invitation with this id, or all of those for this node name. A rejection that they lifted holds again.
 pub async fn revoke_invitation(engine: &Engine, id_or_node: &str, by: &str) -> Result<Vec<Invitation>> {
     ensure_readable(engine, "Secret")?;
     let is_meant = |invitation: &Invitation| invitation.id == id_or_node || invitation.node == id_or_node;
@@ -92,6 +93,11 @@ pub async fn revoke_invitation(engine: &Engine, id_or_node: &str, by: &str) -> R
         return Err(Problem::new(Reason::NotFound, message, "List them with `drover nodes invitations`."));
     }
     remove_invitations(engine, |invitation| meant.contains(invitation)).await?;
+    if let Some(lifted) =
+        engine.read(|cluster| invitation::rejection_to_restore(cluster, &meant, Timestamp::now()))
+    {
+        policies::set_rejection(engine, &lifted.node, Some(&lifted)).await?;
+    }
     access::record_activity(engine, by, "", format!("Revoked the invitation of {}.", meant[0].node)).await;
     Ok(meant)
 }

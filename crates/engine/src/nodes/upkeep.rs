@@ -6,7 +6,7 @@ use drover_model::{
 };
 use kube::api::DeleteParams;
 
-use super::{checks, decide, find_node, gate, recovery};
+use super::{checks, decide, find_node, gate, policies, recovery};
 use crate::{
     Engine, Result, api, error,
     index::facts::admission::{NoteMeta, TokenMeta},
@@ -27,6 +27,9 @@ async fn perform(engine: &Engine, chore: Chore) -> Result<()> {
         Chore::ListNodes => gate::sync_gate_node_list(engine).await,
         Chore::RemoveToken(token) => engine.delete::<TokenMeta>(&token, DeleteParams::default()).await,
         Chore::RemoveNote(note) => engine.delete::<NoteMeta>(&note, api::only_if_unchanged(&note)).await,
+        Chore::RejectAgain(rejection) => {
+            policies::set_rejection(engine, &rejection.node, Some(&rejection)).await
+        }
         Chore::Sweep { run } => checks::remove_probes(engine, &run).await.map(drop),
         Chore::Readmit(node) => recovery::readmit(engine, &find_node(engine, &node, None)?).await,
         Chore::Check(node) => checks::start_checks(engine, &node, None).await,

@@ -218,4 +218,13 @@ mod tests {
             assert!(parse_seconds(text).is_err_and(|it| it.message.contains(cause)), "{text}");
         }
     }
+
+    #[test]
+    fn a_period_reads_back_as_it_was_chosen() {
+        for typed in ["30m", "90s", "6h", "1d12h", "7 days"] {
+            let seconds = parse_seconds(typed).unwrap();
+            assert_eq!(parse_seconds(&period(seconds as u64)), Ok(seconds), "{typed}");
+        }
+        assert_eq!([period(1800), duration(604_799.0)], ["30 min", "7 d"]);
+    }
 }

@@ -122,7 +122,7 @@ pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
         .filter(is_local)
         .filter(|claim| cluster.former_user(claim).is_none())
         .collect();
-    let mut sets = Sets::new(&claims);
+    let mut sets = Sets::new(claims.iter().map(|claim| claim.meta.name.as_str()));
     let pods: Vec<_> =
         cluster.pods.within(namespace).filter_map(|pod| Some((sets.join(&pod.shape.claims)?, pod))).collect();
     let slots: Vec<_> = slots(cluster, namespace, &sets)
@@ -190,6 +190,56 @@ pub fn of_record<'a>(cluster: &'a Cluster, record: &Migration) -> Result<Group<'
         record.status.volumes.first().map(|it| Subject::new(Kind::PersistentVolumeClaim, &it.claim));
     let managed = record.status.platform.as_ref().map(|it| Subject::new(Kind::MANAGED[0], &it.server));
     resolve(cluster, &record.meta.namespace, managed.or(by_claim).as_ref().unwrap_or(&record.spec.workload))
+}
+
+/// A workload whose move may have taken its claims away for a moment, so that it is in no [`Group`].
+pub struct Switching<'a> {
+    pub record: &'a Migration,
+    /// Its pods and slots. Unlike any other group, this has no claim.
+    rest: Group<'a>,
+}
+
+impl<'a> Switching<'a> {
+    /// The name that its group has before and after.
+    pub(crate) fn subject(&self) -> Subject {
+        let is_named =
+            !self.rest.slots.is_empty() || self.rest.pods.iter().any(|pod| pod.is_live() && !pod.is_of_job());
+        if is_named && !self.record.spec.workload.kind.is_managed() {
+            self.rest.subject()
+        } else {
+            self.record.spec.workload.clone()
+        }
+    }
+
+    pub(crate) fn pods(&self) -> &[&'a Pod] {
+        &self.rest.pods
+    }
+
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = &'a PodShape> + use<'a, '_> {
+        self.rest.shapes()
+    }
+
+    pub(crate) fn has_claim(&self, name: &str) -> bool {
+        self.record.status.volumes.iter().any(|it| it.claim == name || it.claim_after() == name)
+    }
+
+    pub fn is_named_by(&self, subject: &Subject) -> bool {
+        self.record.spec.workload == *subject
+            || subject.kind == Kind::PersistentVolumeClaim && self.has_claim(&subject.name)
+            || self.rest.is_named_by(subject)
+    }
+}
+
+/// The workloads of a namespace that a move or a restore is stopping, switching or starting.
+pub fn switching<'a>(cluster: &'a Cluster, namespace: &str) -> impl Iterator<Item = Switching<'a>> + use<'a> {
+    cluster.migrations.within(namespace).filter(|record| record.is_disrupting()).map(|record| {
+        let namespace = &record.meta.namespace;
+        let mut sets = Sets::new(record.status.volumes.iter().map(|it| it.claim.as_str()));
+        let mut slots = slots(cluster, namespace, &sets);
+        slots.retain(|slot| sets.join(&slot.claims()).is_some());
+        let pods = cluster.pods_of(record).collect();
+        Switching { record, rest: Group { namespace, claims: Vec::new(), pods, slots, managed: None } }
+    })
 }
 
 fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Problem {
@@ -280,10 +330,9 @@ struct Sets<'a> {
 }
 
 impl<'a> Sets<'a> {
-    fn new(claims: &[&'a Claim]) -> Self {
-        let index =
-            claims.iter().enumerate().map(|(index, claim)| (claim.meta.name.as_str(), index)).collect();
-        Self { index, parent: (0..claims.len()).collect() }
+    fn new(claims: impl Iterator<Item = &'a str>) -> Self {
+        let index: BTreeMap<_, _> = claims.enumerate().map(|(index, claim)| (claim, index)).collect();
+        Self { parent: (0..index.len()).collect(), index }
     }
 
     fn root(&self, mut index: usize) -> usize {

@@ -11,6 +11,7 @@ pub mod lock;
 pub mod notices;
 pub mod plan;
 pub mod recovery;
+pub mod repeat;
 pub mod rights;
 pub mod stale;
 pub mod usage;

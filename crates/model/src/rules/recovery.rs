@@ -88,6 +88,8 @@ pub fn choices(
         workload: bound.workload,
         copies: Vec::new(),
         chosen: None,
+        restorable: false,
+        obstacle: None,
         notes: vec!["It keeps its data in a host folder, of which there is no copy. If it starts on another node, it lacks that.".into()],
     }));
     if choices.is_empty() {
@@ -161,10 +163,12 @@ pub fn taking_out(node: &Node, taints: &[Value], by: &str, now: jiff::Timestamp)
         is_ours
             .then(|| json!({ "key": OUT_OF_SERVICE_TAINT, "value": "nodeshutdown", "effect": "NoExecute" })),
     );
+    let decided = Decision { by_recovery: true, ..Decision::new(Action::Revoked, by, now) };
     let mut patch = match node.is_control_plane() {
         true => decision::quarantine(node, &taints),
-        false => Decision::new(Action::Revoked, by, now).patch(node, &taints, &Labels::new()),
+        false => decided.patch(node, &taints, &Labels::new()),
     };
+    patch["metadata"]["annotations"][decision::DECISIONS] = json!(decided.appended_to(node));
     if is_ours {
         patch["metadata"]["annotations"][names::OUT_OF_SERVICE] = json!(now);
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::declared::{
     Report, Resource, Survey,
-    microservice::{ChildKind, Microservice, MicroserviceStatus, State},
+    microservice::{ChildKind, Microservice, MicroserviceStatus, State, Stuck},
     nfs::{NfsPhase, NfsVolume, NfsVolumeSpec, NfsVolumeStatus},
     placement::Placement,
 };
@@ -15,6 +15,7 @@ use crate::{
 };
 
 const UNSEEN: &str = "No engine has looked at its latest change yet.";
+const ONLY_THE_DECLARATION: &str = "Only the declaration is removed.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -27,6 +28,8 @@ pub struct NfsVolumeView {
     pub deleting: bool,
     pub spec: NfsVolumeSpec,
     pub status: NfsVolumeStatus,
+    /// What deleting it would remove, as sentences.
+    pub deletion: String,
     /// The pods that use its claim.
     pub pods: Vec<PlacedPod>,
 }
@@ -45,6 +48,10 @@ pub struct MicroserviceView {
     /// The placement includes the items of the resource's annotation.
     pub placement: Placement,
     pub status: MicroserviceStatus,
+    /// Why it is in trouble, though its condition is `Progressing`.
+    pub stuck: Option<Stuck>,
+    /// What deleting it would remove, as sentences.
+    pub deletion: String,
     pub pods: Vec<PlacedPod>,
 }
 
@@ -70,6 +77,8 @@ pub enum PodState {
     Starting,
     Ready,
     Crashing,
+    /// Its node is offline, so nothing is known about it.
+    Stranded,
     Stopping,
     Finished,
     Evicted,
@@ -108,7 +117,7 @@ pub fn microservices(
     Ok(all.filter(|each| is_wanted(&each.meta.namespace)).map(|each| microservice(&survey, each)).collect())
 }
 
-/// The resources whose present spec has failed, conflicts or cannot be placed, each with its status message.
+/// The resources whose present spec has failed, conflicts or is stuck, each with its status message.
 pub fn troubled(cluster: &Cluster) -> impl Iterator<Item = (Resource, &Meta, &str)> {
     let services = cluster.declared.microservices.all();
     let services = services
@@ -129,7 +138,24 @@ fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
         (status.phase, status.message) =
             (if meta.is_deleting() { NfsPhase::Deleting } else { NfsPhase::Pending }, UNSEEN.into());
     }
+    let (claim, volume) = nfs.own_pair(survey.cluster);
+    let is_taken = claim.is_none() && survey.cluster.claims.0.contains_key(&meta.key());
+    let users = if is_taken { Vec::new() } else { survey.users_of(meta) };
+    let other = if is_taken { not_its_own("claim", meta) } else { String::new() };
+    let wait = match users.len() {
+        0 => String::new(),
+        count => format!(" That waits for {} using it to be deleted.", pods(count)),
+    };
+    let deletion = match (claim, volume) {
+        (None, None) => format!("{ONLY_THE_DECLARATION}{other}"),
+        (None, Some(_)) => format!("Its volume is removed.{other} The files on the server stay."),
+        (Some(_), None) => format!("Its claim is removed.{wait} The files on the server stay."),
+        (Some(_), Some(_)) => {
+            format!("Its claim and its volume are removed.{wait} The files on the server stay.")
+        }
+    };
     NfsVolumeView {
+        deletion,
         namespace: meta.namespace.clone(),
         name: meta.name.clone(),
         uid: meta.uid.clone(),
@@ -137,7 +163,7 @@ fn nfs_volume(survey: &Survey, nfs: &NfsVolume) -> NfsVolumeView {
         deleting: meta.is_deleting(),
         spec: nfs.spec.clone(),
         status,
-        pods: placed(survey, survey.users_of(meta)),
+        pods: placed(survey, users),
     }
 }
 
@@ -157,9 +183,37 @@ fn microservice(survey: &Survey, service: &Microservice) -> MicroserviceView {
         kind: service.kind,
         images: service.wanted.as_ref().map(|wanted| wanted.images.clone()).unwrap_or_default(),
         placement: service.placement.clone(),
+        stuck: status.stuck(),
+        deletion: deletion_of(survey, service),
         status,
         pods: placed(survey, survey.pods_of(meta)),
     }
+}
+
+fn deletion_of(survey: &Survey, service: &Microservice) -> String {
+    let (meta, children) = (&service.meta, survey.children_of(&service.meta));
+    let is_taken = |kind: &ChildKind| {
+        kind.find(survey.cluster, meta).is_some_and(|it| it.rollout.owner.as_ref() != Some(&meta.uid))
+    };
+    let other =
+        service.kind.filter(is_taken).map(|kind| not_its_own(&format!("{kind:?}"), meta)).unwrap_or_default();
+    let Some((kind, _)) = children.first() else { return format!("{ONLY_THE_DECLARATION}{other}") };
+    let loses_claims = children.iter().any(|(kind, child)| {
+        child.rollout.takes_claims_along || *kind == ChildKind::CloneSet && !child.claim_templates.is_empty()
+    });
+    let claims = match loses_claims {
+        true => "The claims from its claim templates are deleted too, with their data.",
+        false => "Its claims stay.",
+    };
+    format!("Its {kind:?} is deleted, which stops {}. {claims}{other}", pods(survey.pods_of(meta).len()))
+}
+
+fn not_its_own(kind: &str, meta: &Meta) -> String {
+    format!(" The {kind} {} is not its own, and stays.", meta.name)
+}
+
+fn pods(count: usize) -> String {
+    format!("{count} pod{}", if count == 1 { "" } else { "s" })
 }
 
 fn placed(survey: &Survey, pods: Vec<&Pod>) -> Vec<PlacedPod> {
@@ -167,6 +221,7 @@ fn placed(survey: &Survey, pods: Vec<&Pod>) -> Vec<PlacedPod> {
         let state = match () {
             () if pod.evicted => PodState::Evicted,
             () if pod.finished => PodState::Finished,
+            () if survey.offline_node_of(pod).is_some() => PodState::Stranded,
             () if pod.meta.is_deleting() => PodState::Stopping,
             () if pod.node.is_none() => PodState::Pending,
             () if pod.ready => PodState::Ready,

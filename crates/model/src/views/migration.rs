@@ -3,12 +3,13 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{PodView, WorkloadState};
+use super::{PodView, WorkloadState, advice};
 use crate::{
-    Cluster, Migration, Phase,
+    Cluster, Migration, Phase, Problem, archive,
     cluster::{Pod, Volume},
     kept::{self, KeptCopy},
     migration::{Control, Edit, Side},
+    names,
 };
 
 /// A move's record, with how things stand now.
@@ -26,6 +27,15 @@ pub struct MigrationView {
     /// It has failed, or waits for a cutover or for a change of its workload's pin.
     pub needs_admin: bool,
     pub actions: Actions,
+    /// Those of the record's warnings that still apply.
+    #[serde(default)]
+    pub warnings: Vec<Problem>,
+    /// What to do about its failure now. It is absent once nothing is left to do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+    /// What was wrong with the archive that it took, when that was last read back. Its phase stays `Succeeded`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub archive_damage: Option<String>,
 }
 
 impl MigrationView {
@@ -103,9 +113,7 @@ pub fn controls(cluster: &Cluster, migration: &Migration) -> (bool, Actions) {
     let awaits_cutover = migration.awaits_cutover();
     let allows = |control| migration.allows(control).is_ok();
     let actions = Actions {
-        retry: has_failed
-            && allows(Control::Retry)
-            && crate::archive::overtaken(cluster, migration).is_none(),
+        retry: has_failed && allows(Control::Retry) && archive::overtaken(cluster, migration).is_none(),
         cancel: allows(Control::Cancel) && !migration.is_cancel_requested(),
         cutover: awaits_cutover && allows(Control::Cutover),
         move_back: has_switched && !migration.is_active() && migration.operation().carries_data(),
@@ -168,26 +176,20 @@ fn describe(
     let kept: Vec<_> =
         volumes.filter_map(copy).filter(|copy| copy.migration == migration.meta.name).collect();
     let (needs_admin, actions) = controls(cluster, migration);
+    let workload_state = data_node.map(|node| WorkloadState::of(cluster, node, pods));
+    let damage = archive::receipt_of(migration).and(migration.meta.annotation(names::DAMAGE));
     MigrationView {
         data_node: data_node.map(Into::into),
-        workload_state: data_node.map(|node| WorkloadState::of(cluster, node, pods)),
-        pods: pods.iter().map(|pod| behind_the_fence(migration, PodView::of(pod))).collect(),
+        workload_state,
+        warnings: advice::warnings(cluster, migration, workload_state),
+        remedy: advice::remedy(cluster, migration, workload_state),
+        archive_damage: damage.map(Into::into),
+        pods: pods.iter().map(|pod| PodView::in_move(migration, pod)).collect(),
         needs_admin,
         actions: Actions { discard_source: kept.iter().any(|copy| copy.in_use.is_none()), ..actions },
         kept,
         migration: migration.clone(),
     }
-}
-
-/// The scheduler describes a fenced claim as if its volume were lost.
-fn behind_the_fence(migration: &Migration, mut pod: PodView) -> PodView {
-    let is_fenced = migration.status.fenced || migration.is_disrupting();
-    if let Some(trouble) =
-        pod.trouble.as_mut().filter(|trouble| is_fenced && trouble.contains("persistentvolumeclaim"))
-    {
-        *trouble = "It waits for the move to hand it its volume.".into();
-    }
-    pod
 }
 
 #[cfg(test)]
@@ -216,5 +218,13 @@ mod tests {
         assert_eq!(Vec::from_iter(single.pods.iter().map(|pod| &pod.name)), ["backup", "db-0", "tail"]);
         assert_eq!(migrations(&cluster), [single]);
         assert_eq!(Vec::from_iter(cluster.pods.namespaces()), ["shop", "shop-2"]);
+    }
+
+    #[test]
+    fn the_record_of_a_damaged_archive_says_so() {
+        let mut record = archive::tests::archived_at(0);
+        assert_eq!(super::migration(&cluster(), &record).archive_damage, None);
+        record.meta.annotations.insert(names::DAMAGE.into(), "Its digest differs.".into());
+        assert_eq!(super::migration(&cluster(), &record).archive_damage.unwrap(), "Its digest differs.");
     }
 }

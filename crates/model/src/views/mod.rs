@@ -1,11 +1,13 @@
 //! What the panel, the REST API and the command line show, derived from the cluster.
 
 pub mod activity;
+mod advice;
 pub mod archive;
 pub mod declared;
 mod migration;
 mod move_row;
 mod node;
+pub mod restore;
 mod safety;
 pub mod schedule;
 pub mod session;
@@ -15,7 +17,7 @@ mod workload;
 
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use move_row::{MoveRow, move_row, open_moves};
-pub use node::{Approval, NodeView, Role, node, nodes};
+pub use node::{Approval, NextStep, NodeAdvice, NodeView, Role, node, nodes};
 pub use safety::{Concern, Exposure, Safety, SafetyQuestion, safety};
 pub use usage::{DiskUsage, StrayFolder};
 pub use workload::{

@@ -16,8 +16,11 @@ pub struct MoveRow {
     pub phase: Phase,
     pub message: String,
     pub started: Timestamp,
+    /// The progress of its latest pass.
     pub bytes_done: u64,
     pub bytes_total: u64,
+    /// What has reached the target, which is the figure to list once it has ended.
+    pub bytes_copied: u64,
     pub downtime_seconds: Option<f64>,
     pub restores: bool,
     pub needs_admin: bool,
@@ -39,6 +42,7 @@ pub fn move_row(cluster: &Cluster, migration: &Migration) -> MoveRow {
         started: meta.creation_timestamp,
         bytes_done: status.progress.bytes_done,
         bytes_total: status.progress.bytes_total,
+        bytes_copied: status.bytes_copied(),
         downtime_seconds: status.downtime_seconds,
         restores: migration.operation().reads_earlier_copy(),
         needs_admin,
@@ -55,4 +59,25 @@ pub fn open_moves(cluster: &Cluster) -> Vec<MoveRow> {
 
 fn may_have_buttons(migration: &Migration) -> bool {
     !matches!(migration.status.phase, Phase::Succeeded | Phase::Cancelled)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        fixtures::*,
+        migration::{Pass, PassKind},
+    };
+
+    #[test]
+    fn a_cancelled_move_lists_what_it_had_copied() {
+        let mut record = migration("move");
+        record.status.phase = Phase::Cancelled;
+        (record.status.progress.bytes_done, record.status.progress.bytes_total) = (3, 12);
+        assert_eq!(move_row(&cluster(), &record).bytes_copied, 3);
+
+        record.status.passes.push(Pass { bytes_total: 12, ..Pass::default() });
+        record.status.progress.kind = PassKind::ReadBack;
+        assert_eq!(move_row(&cluster(), &record).bytes_copied, 12);
+    }
 }

@@ -5,11 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::archive::ArchiveSummary;
 use crate::{
-    Cluster, Migration, Phase, Problem, Subject, archive,
+    Cluster, Migration, Phase, Problem, Reason, Subject, archive,
     cluster::{Claim, Pod, Volume},
-    group::{self, Group},
+    group::{self, Group, Switching},
     host_bound::{self, HostBound},
-    lock, names,
+    lock,
+    migration::{Side, VolumeMove},
+    names,
 };
 
 /// Pods and node-local claims that move together.
@@ -113,7 +115,10 @@ pub fn workloads(cluster: &Cluster) -> Vec<WorkloadView> {
 /// So a view may rest only on its namespace's objects, their volumes, and its own node.
 pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -> Vec<WorkloadView> {
     let mut views = Vec::with_capacity(cluster.claims.0.len());
-    let namespaces: BTreeSet<_> = group::namespaces(cluster).chain(cluster.pods.namespaces()).collect();
+    let namespaces: BTreeSet<_> = group::namespaces(cluster)
+        .chain(cluster.pods.namespaces())
+        .chain(cluster.migrations.namespaces())
+        .collect();
     for namespace in namespaces.into_iter().filter(|name| *name != names::NAMESPACE) {
         let rest = &earlier[earlier.partition_point(|view| view.namespace.as_str() < namespace)..];
         let known = &rest[..rest.partition_point(|view| view.namespace == namespace)];
@@ -124,13 +129,23 @@ pub fn workloads_after(cluster: &Cluster, earlier: &[WorkloadView], then: u64) -
         }
         let open: Vec<_> = cluster.records_in(namespace).filter(lock::may_hold).collect();
         let archives = archives_in(cluster, namespace);
+        let first = views.len();
         views.extend(group::groups(cluster, namespace).iter().map(|group| {
             let holder = if open.is_empty() { None } else { lock::holder_among(cluster, group, &open) };
             held_by(cluster, group, holder, &archives)
         }));
-        views.extend(
-            host_bound::within(cluster, namespace).into_iter().map(|bound| of_host_bound(cluster, bound)),
-        );
+        let mut bound = host_bound::within(cluster, namespace);
+        for switching in group::switching(cluster, namespace) {
+            let mut listed = views[first..].iter().flat_map(|view| &view.claims);
+            if !listed.any(|claim| switching.has_claim(&claim.name)) {
+                let view = of_switching(cluster, &switching);
+                let first_claim = |view: &WorkloadView| view.claims.first().map(|claim| claim.name.clone());
+                let place = views[first..].partition_point(|other| first_claim(other) < first_claim(&view));
+                bound.retain(|other| other.workload != view.workload);
+                views.insert(first + place, view);
+            }
+        }
+        views.extend(bound.into_iter().map(|bound| of_host_bound(cluster, bound)));
     }
     views
 }
@@ -146,10 +161,60 @@ pub fn named_workload(
     subject: &Subject,
 ) -> Result<WorkloadView, Problem> {
     group::resolve(cluster, namespace, subject).map(|group| workload(cluster, &group)).or_else(|problem| {
+        let mut switching =
+            group::switching(cluster, namespace).filter(|_| problem.reason != Reason::Ambiguous);
+        if let Some(switching) = switching.find(|it| it.is_named_by(subject)) {
+            return Ok(of_switching(cluster, &switching));
+        }
         let bound =
             host_bound::within(cluster, namespace).into_iter().find(|bound| bound.workload == *subject);
         bound.map(|bound| of_host_bound(cluster, bound)).ok_or(problem)
     })
+}
+
+/// While its claims are being replaced, the move's record says what the workload has.
+fn of_switching(cluster: &Cluster, switching: &Switching) -> WorkloadView {
+    let record @ Migration { meta, spec, status, .. } = switching.record;
+    let is_on_target = status.true_copy == Side::Target;
+    let node = if is_on_target { &spec.target_node } else { &status.source_node };
+    let claim = |moved: &VolumeMove| {
+        let (volume, path) = match is_on_target {
+            true => (
+                moved.target_volume.clone().unwrap_or_default(),
+                moved.target_path.clone().unwrap_or_default(),
+            ),
+            false => (moved.source_volume.clone(), moved.source_path.clone()),
+        };
+        let name = moved.claim_on(status.true_copy).clone();
+        let requested_bytes = cluster.volumes.named(&volume).map_or(0, |volume| volume.capacity_bytes);
+        ClaimView {
+            name,
+            volume,
+            path,
+            requested_bytes,
+            used_bytes: Some(moved.bytes),
+            measured_at: None,
+            size_fault: None,
+        }
+    };
+    let folders = BTreeSet::from_iter(switching.shapes().flat_map(host_bound::folders));
+    WorkloadView {
+        namespace: meta.namespace.clone(),
+        workload: switching.subject(),
+        node: node.clone(),
+        state: WorkloadState::of(cluster, node, switching.pods()),
+        pods: switching.pods().iter().map(|pod| PodView::in_move(record, pod)).collect(),
+        claims: status.volumes.iter().map(claim).collect(),
+        used_bytes: Some(status.volumes.iter().map(|moved| moved.bytes).sum()),
+        measured_at: None,
+        shared_claims: Vec::new(),
+        host_folders: folders.into_iter().map(Into::into).collect(),
+        unmovable: None,
+        migration: Some(MoveSummary::of(record)),
+        archiving: None,
+        archive: None,
+        archive_every_seconds: None,
+    }
 }
 
 fn of_host_bound(cluster: &Cluster, bound: HostBound) -> WorkloadView {
@@ -195,10 +260,14 @@ fn held_by(
         workload: group.subject(),
         node: node.into(),
         state: WorkloadState::of(cluster, node, &group.pods),
-        pods: group.pods.iter().map(|pod| PodView::of(pod)).collect(),
         used_bytes: claims.iter().map(|claim| claim.used_bytes).sum(),
         measured_at: claims.iter().map(|claim| claim.measured_at).min().flatten(),
         claims,
+        pods: group
+            .pods
+            .iter()
+            .map(|pod| holder.map_or_else(|| PodView::of(pod), |it| PodView::in_move(it, pod)))
+            .collect(),
         shared_claims: crate::declared::shared::claims_of(cluster, group),
         host_folders: BTreeSet::from_iter(group.shapes().flat_map(host_bound::folders))
             .into_iter()
@@ -208,11 +277,13 @@ fn held_by(
         archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
         archive: archive::newest(archives, group).map(ArchiveSummary::of).map(Box::new),
         archive_every_seconds: archive::schedule::of(cluster, group).map(|it| it.spec.every_seconds),
-        migration: holder.filter(|holder| !holder.is_archive()).map(|holder| MoveSummary {
-            name: holder.meta.name.clone(),
-            phase: holder.status.phase,
-            target_node: holder.spec.target_node.clone(),
-        }),
+        migration: holder.filter(|holder| !holder.is_archive()).map(MoveSummary::of),
+    }
+}
+
+impl MoveSummary {
+    fn of(Migration { meta, spec, status, .. }: &Migration) -> Self {
+        Self { name: meta.name.clone(), phase: status.phase, target_node: spec.target_node.clone() }
     }
 }
 
@@ -250,6 +321,18 @@ impl PodView {
             trouble: pod.trouble(),
         }
     }
+
+    /// The scheduler describes a fenced claim as if its volume were lost.
+    pub(super) fn in_move(migration: &Migration, pod: &Pod) -> Self {
+        let mut view = Self::of(pod);
+        let is_fenced = migration.status.fenced || migration.is_disrupting();
+        if let Some(trouble) =
+            view.trouble.as_mut().filter(|trouble| is_fenced && trouble.contains("persistentvolumeclaim"))
+        {
+            *trouble = "It waits for the move to hand it its volume.".into();
+        }
+        view
+    }
 }
 
 impl ClaimView {
@@ -262,6 +345,44 @@ impl ClaimView {
             used_bytes: cluster.used_bytes(node, volume),
             measured_at: cluster.used(node, volume).map(|used| used.at),
             size_fault: cluster.reading(node, volume).and_then(|reading| reading.fault.clone()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{cluster::ClaimPhase, fixtures::*};
+
+    #[test]
+    fn a_workload_stays_in_view_under_each_of_its_names_while_its_claim_is_replaced() {
+        let states: [fn(&mut Cluster); 3] = [
+            |cluster| (cluster.db_claim().phase, cluster.db_claim().volume) = (ClaimPhase::Pending, None),
+            |cluster| cluster.claims.0.clear(),
+            |cluster| (cluster.claims.0, cluster.pods.0) = Default::default(),
+        ];
+        for replace_claim in states {
+            let (mut cluster, mut record) = (cluster(), migration("move"));
+            record.spec.workload = "pvc/data-db-0".parse().unwrap();
+            (record.status.phase, record.status.true_copy) = (Phase::Switching, Side::Target);
+            record.status.volumes = vec![VolumeMove {
+                claim: CLAIM.into(),
+                target_volume: Some("new".into()),
+                ..VolumeMove::default()
+            }];
+            cluster.migrations.0.insert(record.meta.key(), record);
+            assert_eq!(workloads(&cluster).len(), 1);
+            replace_claim(&mut cluster);
+
+            let [listed] = &workloads(&cluster)[..] else { panic!("it is listed once") };
+            assert_eq!(listed.workload, "sts/db".parse().unwrap());
+            assert_eq!((&*listed.node, &*listed.claims[0].volume), ("b", "new"));
+            assert_eq!(listed.migration.as_ref().map(|it| it.phase), Some(Phase::Switching));
+            let named = |name: &str| named_workload(&cluster, "shop", &name.parse().unwrap());
+            for name in ["sts/db", "pod/db-0", "pvc/data-db-0"] {
+                assert_eq!(named(name).as_ref(), Ok(listed), "{name}");
+            }
+            assert!(named("sts/other").is_err());
         }
     }
 }

@@ -150,7 +150,7 @@ pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manne
         return Err(recovery::online(&name));
     }
     describe(&name, &choices).iter().for_each(output::note);
-    if choices.iter().any(|choice| choice.chosen.is_some()) {
+    if choices.iter().any(|choice| choice.restorable) {
         confirm(session, &name, manner.yes).await?;
     }
     let mut outcomes = restores::recover(&session.caller, &asked, Some(&name)).await?.value;
@@ -171,14 +171,14 @@ pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manne
 
 fn describe(node: &str, choices: &[Choice]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Choice { namespace, workload, copies, chosen, notes } in choices {
+    for Choice { namespace, workload, copies, chosen, notes, .. } in choices {
         lines.push(format!("{workload} in {namespace}: {}", notes.join(" ")));
         lines.extend(copies.iter().map(|each| {
             let mark = if Some(each) == chosen.as_ref() { '*' } else { ' ' };
             format!("  {mark} {}: {}", each.copy.title(), each.copy.quality(Timestamp::now()))
         }));
     }
-    match choices.iter().any(|choice| choice.chosen.is_some()) {
+    match choices.iter().any(|choice| choice.restorable) {
         true => lines.push(format!("In a recovery, {}", recovery::taking_out_notice(node))),
         false => lines.extend(choices.is_empty().then(|| format!("{node} has no stateful workloads."))),
     }

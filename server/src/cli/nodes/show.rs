@@ -26,6 +26,7 @@ pub(super) fn table(nodes: &[NodeView]) -> Table {
             (node.cordoned, ",Cordoned"),
             (node.draining, ",Draining"),
             (node.out_of_service, ",OutOfService"),
+            (node.failed_checks.is_some(), ",ChecksFailed"),
         ];
         let marks: String = marks.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
         let status = format!("{}{marks}", if node.ready { "Ready" } else { "NotReady" });
@@ -35,7 +36,8 @@ pub(super) fn table(nodes: &[NodeView]) -> Table {
             Some(_) if report.has_passed() => "Passed",
             Some(_) => "Failed",
         }));
-        let (approval, addresses) = (format!("{:?}", node.approval), node.addresses.join(","));
+        let approval = if node.recovered { "Recovered".into() } else { format!("{:?}", node.approval) };
+        let addresses = node.addresses.join(",");
         table.row(&[
             &node.name,
             &role,
@@ -55,7 +57,9 @@ pub(super) async fn node(session: &Session, name: &str) -> Result<()> {
     let node = nodes::show(&session.caller, name).await?;
     session.show(&node, |node| {
         output::print(table(std::slice::from_ref(node)));
-        if node.approval == Approval::Waiting {
+        if let Some(advice) = &node.advice {
+            output::print(format_args!("\n{} {}\n", advice.message, advice.remedy));
+        } else if node.approval == Approval::Waiting && !node.recovered {
             output::line("");
             output::line(match &node.invitation {
                 Some(it) => format!("{} invited this name {} ago.", it.by, output::age(it.created_at)),

@@ -9,6 +9,7 @@ use drover_model::copies::Choice;
 use drover_model::migration::{Accept, Control};
 use drover_model::rights::Right;
 use drover_model::view::archive::ArchiveView;
+use drover_model::view::restore::RestoreTargets;
 use drover_service::{archives, restores};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -41,6 +42,18 @@ pub(super) fn routes(table: Table) -> Table {
         .add(Delete, archive, "Delete an archive from its store for good", delete)
         .add(Post, "/stores/{namespace}/list", "List a namespace's archives in a store", look)
         .add(Post, &format!("{workload}/restore"), "Restore a workload from an archive", restore)
+        .add(
+            Get,
+            &format!("{workload}/restore-targets"),
+            "Rank the nodes for a restore from an archive",
+            archive_targets,
+        )
+        .add(
+            Get,
+            "/kept-copies/{volume}/restore-targets",
+            "Rank the nodes for a restore from a kept copy",
+            copy_targets,
+        )
         .add(
             Post,
             "/nodes/{name}/recover",
@@ -190,6 +203,14 @@ async fn restore(
     let request =
         MoveRequest { restore, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
     Ok(ArchiveDone::restore(restores::start(&call.caller, request, confirm.as_deref()).await?))
+}
+
+async fn archive_targets(call: Call, _: Nothing) -> Result<RestoreTargets, Refusal> {
+    Ok(restores::archive_targets(&call.caller, &call.name(0), &subject(&call)?).await?)
+}
+
+async fn copy_targets(call: Call, _: Nothing) -> Result<RestoreTargets, Refusal> {
+    Ok(restores::copy_targets(&call.caller, &call.name(0)).await?)
 }
 
 async fn recover(call: Call, NewRecovery { confirm, target_node, copies, accept }: NewRecovery) -> Reply {

@@ -27,6 +27,20 @@ fn a_ready_node_with_a_broken_pod_network_is_approved_only_with_a_recorded_reaso
 }
 
 #[test]
+fn a_node_that_has_failed_its_checks_says_so_and_fails_no_healthy_one() {
+    let scene = Scene::new();
+    scene.lab.run(&format!("link {TARGET} pods-down"));
+    let [broken, healthy] = [TARGET, SOURCE].map(|node| drover(&format!("nodes check {node}")));
+    scene.lab.run(&format!("link {TARGET} up"));
+
+    broken.failed(r#"; and the check "Service""#);
+    assert!(healthy.stderr.contains("left out worker-2"), "{healthy:#?}");
+    healthy.ok();
+    assert_eq!(shown(TARGET)["failedChecks"]["reason"], "ChecksFailed");
+    assert!(shown(SOURCE)["failedChecks"].is_null());
+}
+
+#[test]
 fn checks_that_are_interrupted_or_killed_leave_nothing_behind() {
     let scene = Scene::new();
     let cut_short = |signal| {

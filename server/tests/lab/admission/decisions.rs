@@ -10,6 +10,9 @@ fn a_rejected_node_stays_out_until_it_is_invited_again() {
     assert!(scene.tokens().is_empty() && scene.lab.find(&format!("/api/v1/nodes/{NEW}")).is_none());
 
     scene.lab.run(&format!("stop {NEW}"));
+    invite("");
+    invite("");
+    drover(&format!("nodes invitations --revoke {NEW}")).ok();
     scene.lab.attempt(&["start", NEW], "").failed("it was rejected");
     scene.join(&invite(""), &[]).ok();
     assert_eq!(shown(NEW)["approval"], "waiting");
@@ -51,7 +54,8 @@ fn a_revoked_node_takes_back_a_cancelled_move_and_can_be_drained() {
     let node = scene.lab.place_of(&app.volume()).0;
     assert_ne!(node, SOURCE);
     app.assert_runs_on(&node);
-    space.drover("migrate sts/db --to worker-1").refused("waiting for approval");
+    space.drover("migrate sts/db --to worker-1").refused("worker-1 is revoked");
+    assert_ne!(shown(SOURCE)["advice"]["step"], "drain");
     drover(&format!("copies discard {source}")).ok();
     eventually("the provisioner remove the kept copy", || scene.lab.volume(&source).is_none());
 

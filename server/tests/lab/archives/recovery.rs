@@ -49,6 +49,13 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     );
     assert!(!taints(&lab).iter().any(|key| key.ends_with("out-of-service")));
 
+    lab.kubectl("cordon server-1 worker-2");
+    let plan = items(&drover("nodes recover worker-1 --dry-run -o json").json()["items"]);
+    let refused = drover("nodes recover worker-1 --yes");
+    lab.kubectl("uncordon server-1 worker-2");
+    assert!(plan.iter().all(|choice| choice["restorable"] == false), "{plan:#?}");
+    refused.failed("No node can take it");
+
     let down_so_far = died.elapsed().as_secs_f64();
     let recovered = space.drover(&format!("{restore} --yes -o json")).json();
     assert!(recovered["status"]["downtimeSeconds"].as_f64().unwrap() > down_so_far, "{recovered}");
@@ -62,7 +69,11 @@ fn a_dead_nodes_workloads_are_recovered_on_an_admins_word_and_its_old_copies_nev
     lab.boot(SOURCE);
     eventually("only the quarantine left", || taints(&lab) == ["drover.internal/unapproved"]);
     eventually("the failed move let go", || failed.status()["fenced"] == false);
-    assert_eq!(drover("nodes show worker-1 -o json").json()["approval"], "revoked");
+    let back = drover("nodes show worker-1 -o json").json();
+    assert_eq!(
+        json!([back["approval"], back["recovered"], back["advice"]["step"]]),
+        json!(["revoked", true, "approve"])
+    );
     assert_eq!(space.drover("copies list -o json").json()["items"][0]["volume"], *old);
     let size = || lab.in_volume(&old, "cat mark; wc -l <db-0.log");
     let before = size();

@@ -70,6 +70,7 @@ fn a_bad_archive_is_refused_with_its_cause_and_asking_again_retries() {
         assert_eq!((app.volume(), app.witness().runs().len()), (volume.clone(), 1), "{cause}");
     }
     assert_eq!(listed(&space, "sts/db")[0]["state"], "Damaged");
+    assert!(space.drover(&format!("archive show {id}")).ok().contains("but its archive is damaged"));
     assert_eq!(space.drover("workloads -o json").json()["items"][0]["archive"], Value::Null);
     assert!(!is_locked(&app));
 

@@ -132,3 +132,14 @@ fn another_owners_child_is_left_alone_and_two_kinds_are_refused() {
         space.try_apply(&[], &[&bad]).failed("exactly one of deployment, statefulSet and cloneSet");
     }
 }
+
+#[test]
+fn one_whose_pod_keeps_exiting_is_crashing() {
+    let lab = Lab::shared();
+    let scene = Scene::new(&lab);
+    let mut web = microservice("web", "deployment");
+    web["spec"]["deployment"]["template"]["spec"]["containers"][0]["command"] = json!(["sh", "-c", "exit 3"]);
+    scene.space.apply(&[&web]);
+    let status = scene.reaches(WEB, "Crashing");
+    assert!(text(&status["message"]).contains("keeps exiting, last with code 3"), "{status}");
+}

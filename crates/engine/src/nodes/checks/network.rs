@@ -49,18 +49,44 @@ bytes=$( (timeout 2 wget -Y off -qO- "http://$1/large" || :) 2>/dev/null | { wc 
 echo $began $bytes"#;
 
 impl Run {
-    pub(super) async fn check_network(&self, own: &Pod, peers: &[Pod], unprobed: &[String]) {
+    /// The network and Service checks. `suspects` are the peers that have failed one of these themselves.
+    pub(super) async fn check_connections(
+        &self,
+        own: &Pod,
+        peers: &[Pod],
+        unprobed: &[String],
+        suspects: &[String],
+    ) {
+        let network = self.check_network(own, peers, unprobed, suspects);
+        if let Some(sound) = peers.iter().find(|peer| !suspects.iter().any(|name| name == node_of(peer))) {
+            tokio::join!(network, self.check_services(own, Some(sound)));
+            return;
+        }
+        let paths = network.await;
+        let reached = peers.iter().find(|peer| verdicts::is_reached(&paths, node_of(peer)));
+        self.check_services(own, reached.or(peers.first())).await;
+    }
+
+    async fn check_network(
+        &self,
+        own: &Pod,
+        peers: &[Pod],
+        unprobed: &[String],
+        suspects: &[String],
+    ) -> Vec<Path> {
         let tries: Vec<_> =
             peers.iter().flat_map(|peer| [self.try_path(own, peer), self.try_path(peer, own)]).collect();
-        match stream::iter(tries).buffered(PATHS_AT_ONCE).try_collect::<Vec<_>>().await {
-            Ok(paths) => self.set(verdicts::network(&paths, unprobed)),
-            Err(problem) => self.fail(CheckKind::Network, &problem),
+        let paths = stream::iter(tries).buffered(PATHS_AT_ONCE).try_collect::<Vec<_>>().await;
+        match &paths {
+            Ok(paths) => self.set(verdicts::network_among(node_of(own), paths, unprobed, suspects)),
+            Err(problem) => self.fail(CheckKind::Network, problem),
         }
+        paths.unwrap_or_default()
     }
 
     /// Tests a Service in both directions, since each node has its own rules for Services. A lone node asks
     /// its own pod.
-    pub(super) async fn check_services(&self, own: &Pod, peer: Option<&Pod>) {
+    async fn check_services(&self, own: &Pod, peer: Option<&Pod>) {
         let ends = peer.map_or(vec![(own, own)], |peer| vec![(own, peer), (peer, own)]);
         let tries: Vec<_> = ends.iter().map(|&(client, server)| self.try_service(client, server)).collect();
         match try_join_all(tries).await {

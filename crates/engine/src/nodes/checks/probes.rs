@@ -6,7 +6,7 @@ use drover_model::{
     Cluster, Problem, Reason, Timestamp,
     admission::{
         self, CheckKind,
-        checks::RUN_LABEL,
+        checks::{self, RUN_LABEL},
         verdicts::{self, ClockReading},
     },
     cluster::{Node, Pod, Volume},
@@ -52,7 +52,7 @@ impl Run {
             let admitted = cluster.nodes.all().filter(|node| admission::is_admitted(cluster, node));
             admitted.filter(|node| node.meta.uid != self.node.meta.uid).cloned().collect()
         });
-        // Servers come first, because the first peer's clock is the reference.
+        // Servers come first, because the first clock that has not failed its own check is the reference.
         others.sort_by_key(|node| !node.is_control_plane());
         let start = |node: &Node, suffix: &str| {
             pods::start_pod(&self.engine, self.probe(&node.meta.name, suffix).running(network::SERVE))
@@ -77,15 +77,24 @@ impl Run {
             }
             return;
         };
-        let (mut peers, mut unprobed) = (Vec::new(), Vec::new());
+        let (mut peers, mut unprobed, mut suspects, mut reference) =
+            (Vec::new(), Vec::new(), Vec::new(), None);
         for (node, started) in others.into_iter().zip(started) {
-            match started {
-                Ok(Ok(pod)) => peers.push(pod),
-                _ => unprobed.push(node.meta.name),
+            let Ok(Ok(pod)) = started else {
+                unprobed.push(node.meta.name);
+                continue;
+            };
+            let failed = self.engine.read(|cluster| checks::failed_by(cluster, &node));
+            if !failed.contains(&CheckKind::Clock) {
+                reference.get_or_insert(peers.len());
             }
+            if failed.contains(&CheckKind::Network) || failed.contains(&CheckKind::Service) {
+                suspects.push(node.meta.name);
+            }
+            peers.push(pod);
         }
-        self.check_clock(&own, peers.first()).await;
-        tokio::join!(self.check_network(&own, &peers, &unprobed), self.check_services(&own, peers.first()));
+        self.check_clock(&own, peers.get(reference.unwrap_or(0))).await;
+        self.check_connections(&own, &peers, &unprobed, &suspects).await;
     }
 
     async fn check_clock(&self, own: &Pod, peer: Option<&Pod>) {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DataCopy, Pass, Progress};
+use super::{DataCopy, Pass, PassKind, Progress};
 use crate::{
     Problem,
     facts::{
@@ -308,6 +308,18 @@ impl MigrationStatus {
     /// Whether it failed before the switch, and so keeps its lock and its copy for a retry.
     pub fn is_resumable(&self) -> bool {
         self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned && !self.from_scratch
+    }
+
+    /// How much of the data has reached the target. Once one pass has brought all of it, later ones only go over it.
+    pub fn bytes_copied(&self) -> u64 {
+        let fills = |kind| matches!(kind, PassKind::Copy | PassKind::Final | PassKind::Unpack);
+        match self.passes.iter().rfind(|pass| fills(pass.kind)) {
+            Some(pass) => pass.bytes_total,
+            None if fills(self.progress.kind) || self.progress.kind == PassKind::Seed => {
+                self.progress.bytes_done
+            }
+            None => 0,
+        }
     }
 
     pub fn phase_began(&self) -> Option<Timestamp> {

@@ -77,6 +77,16 @@ pub fn report_of(cluster: &Cluster, node: &Node) -> Option<Report> {
     record(note_of(cluster, node)?)
 }
 
+/// What the node's latest checks found wrong with it.
+pub(crate) fn failure_of(cluster: &Cluster, node: &Node) -> Option<Problem> {
+    report_of(cluster, node)?.fault()
+}
+
+/// The checks that the node failed in its latest run. It is no yardstick for another node in those.
+pub fn failed_by(cluster: &Cluster, node: &Node) -> Vec<CheckKind> {
+    report_of(cluster, node).iter().flat_map(Report::failures).map(|check| check.kind).collect()
+}
+
 /// The ConfigMap that holds the report. Each run has its own.
 pub fn note_of<'a>(cluster: &'a Cluster, node: &Node) -> Option<&'a Meta> {
     cluster.admission.notes.get(names::NAMESPACE, &report_name(node))
@@ -169,12 +179,33 @@ impl Report {
         self.finished_at.is_some() && self.failures().next().is_none()
     }
 
-    /// The first failure, which is the likeliest cause of any others.
+    /// Says in a few words how the run stands, and names every check that has failed.
+    pub fn headline(&self) -> String {
+        let failed = Vec::from_iter(self.failures().map(|check| check.kind.title()));
+        let ended = self.checks.iter().filter(|check| check.state != CheckState::Running).count();
+        match failed[..] {
+            [only] => format!("Check failed: {only}"),
+            [_, ..] => format!("Checks failed: {}", failed.join(", ")),
+            [] if self.has_passed() => "Checks passed".into(),
+            [] if ended == self.checks.len() => "Checks are ending".into(),
+            [] => format!("Checking: {ended} of {} done", self.checks.len()),
+        }
+    }
+
+    /// Names every failure. The remedy is that of the first, which is the likeliest cause of any others.
     pub fn problem(&self) -> Option<Problem> {
         let first = self.failures().next()?;
-        let message = format!("{} failed the check \"{}\": {}", self.node, first.kind.title(), first.value);
+        let each = self
+            .failures()
+            .map(|it| format!("the check \"{}\": {}", it.kind.title(), it.value.trim_end_matches('.')));
+        let message = format!("{} failed {}", self.node, Vec::from_iter(each).join("; and "));
         let remedy = first.remedy.as_deref().unwrap_or("Run the checks again.");
         Some(Problem::new(Reason::ChecksFailed, crate::problem::sentence(&message), remedy))
+    }
+
+    /// What is wrong with the node itself. That it was offline at the time says nothing about it.
+    pub(crate) fn fault(&self) -> Option<Problem> {
+        self.problem().filter(|_| !self.found_it_offline())
     }
 }
 
@@ -229,5 +260,17 @@ mod tests {
     #[test]
     fn a_check_that_never_ended_has_not_passed() {
         assert!(!finished(Check { state: CheckState::Running, ..CheckKind::Volume.passed("") }).has_passed());
+    }
+
+    #[test]
+    fn every_failure_is_named() {
+        let mut report = finished(CheckKind::Network.failed("no path", "Open it."));
+        assert_eq!(report.headline(), "Check failed: Pod network");
+        report.set(CheckKind::Service.failed("no answer", "Read the log."));
+        assert_eq!(report.headline(), "Checks failed: Pod network, Service");
+        assert_eq!(
+            report.problem().unwrap().to_string(),
+            r#"a failed the check "Pod network": no path; and the check "Service": no answer. Open it."#
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::checks::{self, ABANDONED_SECONDS, RUN_LABEL};
-use super::{Invitation, Report, decision, gate, invitation, is_revoked, is_waiting, record};
+use super::{Invitation, Rejection, Report, decision, gate, invitation, is_revoked, is_waiting, record};
 use crate::cluster::{Meta, Node, Version};
 use crate::{Cluster, names, units};
 
@@ -20,6 +20,8 @@ pub enum Chore {
     ListNodes,
     RemoveToken(Version),
     RemoveNote(Version),
+    /// Puts back the rejection that an invitation lifted, which has expired unused.
+    RejectAgain(Rejection),
     /// Removes what a run that was cut short has left.
     Sweep {
         run: String,
@@ -70,7 +72,11 @@ fn spent_invitations(cluster: &Cluster, now: Timestamp) -> impl Iterator<Item = 
     });
     tokens
         .map(|meta| Chore::RemoveToken(meta.version()))
-        .chain(notes.map(|(meta, _)| Chore::RemoveNote(meta.version())))
+        // The note is the only record of a lifted rejection, so it stays until that holds again.
+        .chain(notes.map(move |(meta, it)| match invitation::rejection_to_restore(cluster, &[it], now) {
+            Some(rejection) => Chore::RejectAgain(rejection),
+            None => Chore::RemoveNote(meta.version()),
+        }))
 }
 
 /// A young probe is spared, since the index may not have its report yet.
@@ -114,6 +120,7 @@ mod tests {
                 expires_at: at(600.0),
                 replaces: replaces.map(Into::into),
                 labels_at_approval: Default::default(),
+                lifted: None,
             };
             keep(&mut cluster.admission.invitations, "kube-system", "token", &invitation);
             matches!(chores(&cluster, at(now))[..], [Chore::RemoveToken(_)])
@@ -144,5 +151,31 @@ mod tests {
         assert!(
             matches!(&chores(&cluster, at(120.0))[..], [Chore::RemoveNote(_), Chore::Sweep { run }] if run == "run")
         );
+    }
+
+    #[test]
+    fn a_rejection_holds_again_once_the_last_invitation_has_expired_unused() {
+        let rejection = Rejection { node: "a".into(), by: "ann".into(), at: at(0.0) };
+        let mut cluster = cluster(&[], false);
+        for (id, expiry) in [("first", 600.0), ("second", 6000.0)] {
+            let invitation = Invitation {
+                id: id.into(),
+                node: "a".into(),
+                by: "ann".into(),
+                created_at: at(0.0),
+                expires_at: at(expiry),
+                replaces: None,
+                labels_at_approval: Default::default(),
+                lifted: invitation::rejection_of(&cluster, "a")
+                    .or((id == "first").then(|| rejection.clone())),
+            };
+            keep(&mut cluster.admission.notes, names::NAMESPACE, id, &invitation);
+        }
+        assert!(matches!(chores(&cluster, at(1000.0))[..], [Chore::RemoveNote(_)]));
+        cluster.admission.notes.0.retain(|key, _| key.name == "second");
+        assert_eq!(chores(&cluster, at(7000.0)), [Chore::RejectAgain(rejection.clone())]);
+
+        keep(&mut cluster.admission.policies, "", crate::admission::policy::REJECTED, &[rejection]);
+        assert!(matches!(chores(&cluster, at(7000.0))[..], [Chore::RemoveNote(_)]));
     }
 }

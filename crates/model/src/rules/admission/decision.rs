@@ -47,15 +47,27 @@ pub struct Decision {
     /// The titles of those checks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overridden: Vec<String>,
+    /// It is the quarantine that a recovery puts on a dead node, and no judgement of that node.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_recovery: bool,
 }
 
 pub fn history(node: &Node) -> Vec<Decision> {
     node.meta.annotation(DECISIONS).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
+/// Whether a recovery has quarantined the node, and no admin has approved it since or had revoked it before.
+pub(crate) fn was_taken_out_by_recovery(node: &Node) -> bool {
+    let history = history(node);
+    let since_approval =
+        history.iter().rev().take_while(|it| !matches!(it.action, Action::Approved | Action::Adopted));
+    let mut revocations = since_approval.filter(|it| it.action == Action::Revoked).peekable();
+    revocations.peek().is_some() && revocations.all(|it| it.by_recovery)
+}
+
 impl Decision {
     pub fn new(action: Action, by: &str, at: Timestamp) -> Self {
-        Self { action, by: by.into(), at, reason: None, overridden: Vec::new() }
+        Self { action, by: by.into(), at, reason: None, overridden: Vec::new(), by_recovery: false }
     }
 
     /// An approval, if the checks passed or `reason` overrides them.
@@ -81,11 +93,15 @@ impl Decision {
         self.reason.as_ref().map(clause).unwrap_or_default()
     }
 
-    /// A merge patch that fails if the node has changed. `taints` are the node's own, as the API gave them.
-    pub fn patch(&self, node: &Node, taints: &[Value], labels: &Labels) -> Value {
+    /// The node's annotation [`DECISIONS`], with this as the latest.
+    pub(crate) fn appended_to(&self, node: &Node) -> String {
         let mut history = history(node);
         history.push(self.clone());
-        let history = json!(history[history.len().saturating_sub(KEPT_DECISIONS)..]).to_string();
+        json!(history[history.len().saturating_sub(KEPT_DECISIONS)..]).to_string()
+    }
+
+    /// A merge patch that fails if the node has changed. `taints` are the node's own, as the API gave them.
+    pub fn patch(&self, node: &Node, taints: &[Value], labels: &Labels) -> Value {
         let mut patch = match self.action {
             Action::Approved | Action::Adopted => {
                 let mut labels = json!(labels);
@@ -109,7 +125,7 @@ impl Decision {
             Action::Cordoned => json!({"spec": {"unschedulable": true}}),
             Action::Uncordoned => json!({"spec": {"unschedulable": null}}),
         };
-        patch["metadata"]["annotations"] = json!({DECISIONS: history});
+        patch["metadata"]["annotations"] = json!({DECISIONS: self.appended_to(node)});
         conditional(node, patch)
     }
 }
@@ -206,6 +222,9 @@ impl Action {
 
 impl fmt::Display for Decision {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.by_recovery {
+            return write!(f, "Taken out of service in a recovery by {}", self.by);
+        }
         write!(f, "{} by {}{}", self.action.word(), self.by, self.overriding())
     }
 }

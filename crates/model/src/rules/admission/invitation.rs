@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::record;
+use super::{Rejection, gate, record};
 use crate::cluster::{Labels, Meta, Node};
 use crate::{Cluster, units};
 
@@ -40,6 +40,9 @@ pub struct Invitation {
     pub replaces: Option<String>,
     /// Labels that a kubelet may not set.
     pub labels_at_approval: Labels,
+    /// The rejection of the name that it has lifted. That holds again if the invitation ends unused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifted: Option<Rejection>,
 }
 
 /// The one reply that carries the token.
@@ -73,6 +76,24 @@ pub fn notes(cluster: &Cluster) -> impl Iterator<Item = (&Meta, Invitation)> {
 /// The latest invitation under whose name, and in whose time, the node arrived.
 pub fn of(cluster: &Cluster, node: &Node) -> Option<Invitation> {
     notes(cluster).map(|(_, it)| it).filter(|it| it.was_for(node)).max_by_key(|it| it.created_at)
+}
+
+/// The rejection that a new invitation of this name lifts, or that an earlier one has lifted for the time being.
+pub fn rejection_of(cluster: &Cluster, name: &str) -> Option<Rejection> {
+    let standing = gate::rejections(cluster).into_iter().find(|it| it.node == name);
+    let earlier = notes(cluster).filter(|(_, it)| it.node == name && cluster.nodes.named(name).is_none());
+    standing.or_else(|| earlier.filter_map(|(_, it)| it.lifted).next())
+}
+
+/// The rejection to put back now that these invitations of one name have ended. There is none if a node has come,
+/// or if another invitation may still bring one.
+pub fn rejection_to_restore(cluster: &Cluster, ended: &[Invitation], now: Timestamp) -> Option<Rejection> {
+    let lifted = ended.iter().find_map(|it| it.lifted.clone())?;
+    let is_live = |it: &Invitation| it.node == lifted.node && !ended.contains(it) && it.may_bring_a_node(now);
+    let is_due = cluster.nodes.named(&lifted.node).is_none()
+        && !notes(cluster).any(|(_, it)| is_live(&it))
+        && gate::rejections(cluster).iter().all(|it| it.node != lifted.node);
+    is_due.then_some(lifted)
 }
 
 impl Invitation {

@@ -133,8 +133,35 @@ pub struct Path {
     pub large: Option<Transfer>,
 }
 
+impl Path {
+    fn touches(&self, node: &str) -> bool {
+        self.client == node || self.server == node
+    }
+}
+
+/// Whether the paths to and from a peer were tried, and all of them work.
+pub fn is_reached(paths: &[Path], peer: &str) -> bool {
+    let mut own = paths.iter().filter(|path| path.touches(peer)).peekable();
+    own.peek().is_some() && own.all(|path| path.large.is_some_and(|large| large.bytes >= LARGE_PAYLOAD_BYTES))
+}
+
+/// `suspects` are peers that have failed this check themselves. If the node reaches some other peer, a broken path
+/// to one of those is not held against it.
+pub fn network_among(node: &str, paths: &[Path], unprobed: &[String], suspects: &[String]) -> Check {
+    let reaches_any = paths.iter().any(|path| path.client == node && is_reached(paths, &path.server));
+    let blamed = Vec::from_iter(
+        suspects.iter().map(String::as_str).filter(|peer| reaches_any && !is_reached(paths, peer)),
+    );
+    let counted = paths.iter().filter(|path| !blamed.iter().any(|peer| path.touches(peer)));
+    let mut check = network(&Vec::from_iter(counted.cloned()), unprobed);
+    if !blamed.is_empty() {
+        check.value += &format!("; left out {}, whose own check has failed", blamed.join(", "));
+    }
+    check
+}
+
 /// `unprobed` are approved nodes on which no probe started, which is not the checked node's fault.
-pub fn network(paths: &[Path], unprobed: &[String]) -> Check {
+fn network(paths: &[Path], unprobed: &[String]) -> Check {
     let kind = CheckKind::Network;
     if let Some(path) = paths.iter().find(|path| path.large.is_none()) {
         return kind.failed(
@@ -239,5 +266,26 @@ mod tests {
     #[test]
     fn a_network_that_was_not_measured_never_passes() {
         assert_eq!([network(&[], &[]).state, network(&[], &["a".into()]).state], [Skipped, Failed]);
+    }
+
+    #[test]
+    fn a_peer_that_failed_its_own_check_fails_no_node_that_reaches_another() {
+        // The pods of `broken` reach nobody.
+        let check = |node: &str, peers: [&str; 2], suspects: &[&str]| {
+            let path = |client: &str, server: &str| Path {
+                client: client.into(),
+                server: server.into(),
+                large: (client != "broken" && server != "broken")
+                    .then_some(Transfer { bytes: 1 << 20, seconds: 1.0 }),
+            };
+            let paths = peers.map(|peer| [path(node, peer), path(peer, node)]).concat();
+            network_among(node, &paths, &[], &Vec::from_iter(suspects.iter().map(ToString::to_string)))
+        };
+        assert_eq!(check("a", ["b", "broken"], &[]).state, Failed);
+        for suspects in [&["broken"][..], &["b", "broken"]] {
+            let excused = check("a", ["b", "broken"], suspects);
+            assert!(excused.state == Passed && excused.value.contains("left out broken,"), "{excused:?}");
+        }
+        assert_eq!(check("broken", ["a", "b"], &["a", "b"]).state, Failed);
     }
 }

@@ -33,6 +33,12 @@ pub struct Choice {
     /// The newest comes first.
     pub copies: Vec<Usable>,
     pub chosen: Option<Usable>,
+    /// It has a chosen copy, and no obstacle.
+    #[serde(default)]
+    pub restorable: bool,
+    /// What keeps the chosen copy from being restored, such as that no node can take the workload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Problem>,
     /// What follows from the choice, as sentences.
     pub notes: Vec<String>,
 }
@@ -105,7 +111,8 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     {
         notes.push("It is pinned to its node, and that must be changed first.".into());
     }
-    Choice { namespace: group.namespace.into(), workload: group.subject(), copies, chosen, notes }
+    let (namespace, restorable) = (group.namespace.into(), chosen.is_some());
+    Choice { namespace, workload: group.subject(), copies, chosen, restorable, obstacle: None, notes }
 }
 
 pub(super) fn preferred(copies: &[Usable], asked: &[String]) -> Option<Usable> {

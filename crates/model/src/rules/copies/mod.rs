@@ -185,7 +185,7 @@ fn kept_copy<'a>(cluster: &'a Cluster, volume: &'a Volume, claim: &Key, now: Tim
         && !kept::has_retention(volume)
         && volume.meta.annotation(names::DELETION_BLOCKER).is_none();
     let is_going = known.is_going || is_discarded || volume.meta.annotation(names::CLEARED).is_some();
-    Some(Known { made_by: kept.migration, is_going, ..known })
+    Some(Known { made_by: kept.left_by, is_going, ..known })
 }
 
 fn staged<'a>(cluster: &'a Cluster, record: &'a Migration, part: &'a VolumeMove) -> Option<Known<'a>> {

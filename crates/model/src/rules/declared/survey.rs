@@ -37,7 +37,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Every controller that a Microservice owns, of any kind and name.
-    pub(super) fn children_of(&self, owner: &Meta) -> Vec<(ChildKind, &'a Controller)> {
+    pub(crate) fn children_of(&self, owner: &Meta) -> Vec<(ChildKind, &'a Controller)> {
         let by_owner = self.children.get_or_init(|| {
             let cluster = self.cluster;
             let all = (cluster.deployments.all().map(|each| (ChildKind::Deployment, each)))
@@ -71,8 +71,16 @@ impl<'a> Survey<'a> {
         users.get(&(claim.namespace.as_str(), claim.name.as_str())).cloned().unwrap_or_default()
     }
 
+    /// The pod's node, if that is offline. What it last said of the pod then means nothing.
+    pub(crate) fn offline_node_of<'p>(&self, pod: &'p Pod) -> Option<&'p str> {
+        pod.node.as_deref().filter(|node| !pod.finished && !self.cluster.is_online(node))
+    }
+
     /// Why a pod is not Ready, if that is known.
     pub(crate) fn trouble_of(&self, pod: &Pod) -> Option<String> {
+        if let Some(node) = self.offline_node_of(pod) {
+            return Some(format!("Its node {node} is offline."));
+        }
         let Some(verdict) = pod.unschedulable.as_deref().filter(|_| pod.node.is_none() && pod.is_live())
         else {
             return pod.trouble().as_deref().map(sentence);

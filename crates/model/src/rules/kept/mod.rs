@@ -10,7 +10,7 @@ pub(crate) use users::other_user_of_folder;
 use users::{Mentions, user_of};
 
 use crate::{
-    Cluster, Key, Problem, Reason,
+    Cluster, Key, Migration, Problem, Reason,
     cluster::{ClaimPhase, ClaimRef, Version, Volume, VolumePhase},
     names, units,
 };
@@ -22,9 +22,14 @@ pub struct KeptCopy {
     /// The PersistentVolume, which identifies the copy.
     pub volume: String,
     pub claim: Key,
-    /// The move that left it, in the claim's namespace. It may have been deleted since.
+    /// The move that left it, in the claim's namespace. It is empty once that very move has been deleted.
     pub migration: String,
+    /// The name that this move had, which a later one may have now.
+    #[serde(default)]
+    pub left_by: String,
     pub node: String,
+    #[serde(default)]
+    pub node_offline: bool,
     pub path: String,
     /// Its size when it was last moved.
     pub bytes: Option<u64>,
@@ -64,9 +69,17 @@ pub struct Parking {
 }
 
 impl KeptCopy {
+    /// Why it is still there at this time, though it is due. A retention runs out without any change to the cluster.
+    pub fn held_back(&self, now: Timestamp) -> Option<Problem> {
+        let is_due = self.discard_at.is_some_and(|at| at <= now);
+        self.deletion_blocker
+            .clone()
+            .or_else(|| (is_due && self.node_offline).then(|| node_is_away(&self.node)))
+    }
+
     /// Describes how to set aside a copy that has outlived its claim, as a move would have.
     pub fn parking(&self, volume: Version, now: Timestamp) -> Parking {
-        let Self { claim, migration, bytes, incomplete, kept_at, .. } = self.clone();
+        let Self { claim, left_by: migration, bytes, incomplete, kept_at, .. } = self.clone();
         Parking {
             volume,
             claim,
@@ -180,13 +193,17 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let bytes = meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok());
     // A reading from before it was set aside lacks its last writes.
     let used = cluster.used(node, volume).filter(|used| bytes.is_none() || Some(used.at) >= kept_at);
+    let (left_by, node_offline) = (noted(names::KEPT_BY).unwrap_or_default(), !cluster.is_online(node));
+    let record = cluster.migrations.get(&claim.namespace, left_by).filter(|record| has_left(record, volume));
     Some(KeptCopy {
         volume: meta.name.clone(),
         newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
-        deletion_blocker: None,
+        deletion_blocker: deletion_blocker(volume, node, node_offline).filter(|_| was_set_aside),
         claim,
-        migration: noted(names::KEPT_BY).unwrap_or_default().into(),
+        migration: record.map(|record| record.meta.name.clone()).unwrap_or_default(),
+        left_by: left_by.into(),
         node: node.into(),
+        node_offline,
         path: path.clone(),
         bytes,
         used_bytes: used.map(|used| used.bytes).or(bytes),
@@ -199,6 +216,17 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
             Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
         }),
     })
+}
+
+/// A later move of the same name began after the volume was made, and never had it.
+fn has_left(record: &Migration, volume: &Volume) -> bool {
+    let name = &volume.meta.name;
+    record
+        .status
+        .volumes
+        .iter()
+        .any(|it| it.source_volume == *name || it.target_volume.as_ref() == Some(name))
+        || record.meta.creation_timestamp < volume.meta.creation_timestamp
 }
 
 /// Kubernetes notes this only to the second. The end of that second is taken, so that a volume which loses its claim just
@@ -223,21 +251,25 @@ fn is_newest(cluster: &Cluster, claim: &Key, moment: Option<Timestamp>) -> bool 
 /// The list, with the reason why each copy that is due has not been deleted.
 pub fn list_at(cluster: &Cluster, now: Timestamp) -> Vec<KeptCopy> {
     let mut copies = list(cluster);
-    for copy in copies.iter_mut().filter(|copy| copy.discard_at.is_some_and(|at| at <= now)) {
-        copy.deletion_blocker = deletion_blocker(cluster, copy);
-    }
+    copies.iter_mut().for_each(|copy| copy.deletion_blocker = copy.held_back(now));
     copies
 }
 
-fn deletion_blocker(cluster: &Cluster, copy: &KeptCopy) -> Option<Problem> {
-    if !cluster.is_online(&copy.node) {
-        let message = format!("Its node {} is offline or removed.", copy.node);
-        return Some(Problem::new(Reason::SourceUnreachable, message, "It is deleted once that is back."));
+/// What holds up a copy that is known to be due, whatever the time.
+fn deletion_blocker(volume: &Volume, node: &str, node_offline: bool) -> Option<Problem> {
+    let noted = |key| volume.meta.annotation(key);
+    noted(names::DISCARD_AT)?;
+    let signs = [names::REQUESTED_BY, names::CLEARED, names::DELETION_BLOCKER, names::KEPT_INCOMPLETE];
+    if node_offline {
+        return signs.into_iter().find_map(noted).map(|_| node_is_away(node));
     }
-    let meta = &cluster.volumes.named(&copy.volume)?.meta;
-    let message =
-        meta.annotation(names::DELETION_BLOCKER).filter(|_| meta.annotation(names::CLEARED).is_none())?;
+    let message = noted(names::DELETION_BLOCKER).filter(|_| noted(names::CLEARED).is_none())?;
     Some(Problem::new(Reason::LastCopy, message, "It is deleted once a better copy is within reach."))
+}
+
+fn node_is_away(node: &str) -> Problem {
+    let message = format!("Its node {node} is offline or removed.");
+    Problem::new(Reason::SourceUnreachable, message, "It is deleted once that is back.")
 }
 
 /// The newest kept copy of a claim on a node, unless it is being discarded.
@@ -252,3 +284,6 @@ pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> O
         })
         .max_by_key(|copy| copy.kept_at)
 }
+
+#[cfg(test)]
+mod tests;

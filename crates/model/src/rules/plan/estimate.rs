@@ -22,25 +22,53 @@ pub struct Estimate {
     pub copy_seconds: f64,
     /// If the workload itself stops and starts at once.
     pub outage_seconds: f64,
+    /// The rate limit that the copy time allows for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes_per_second: Option<u64>,
 }
 
 impl Estimate {
     pub(super) fn new(sizes: &[Size], limit: Option<u64>, is_running: bool) -> Self {
         let total = |part: fn(&Size) -> u64| sizes.iter().map(part).sum::<u64>();
         let (bytes, files) = (total(|size| size.bytes), total(|size| size.files));
-        let rate = limit.map_or(LINK_BYTES_PER_SECOND, |limit| LINK_BYTES_PER_SECOND.min(limit as f64));
         let walk: f64 = sizes.iter().map(|size| size.walk_seconds).sum();
         let last_pass = walk + total(|size| size.busy_bytes) as f64 / READ_BYTES_PER_SECOND;
         let read_back = bytes as f64 / READ_BYTES_PER_SECOND;
-        Self {
+        let unlimited = Self {
             bytes,
             files,
-            copy_seconds: bytes as f64 / rate + files as f64 / FILES_PER_SECOND + read_back + last_pass,
+            copy_seconds: sending(bytes, None) + files as f64 / FILES_PER_SECOND + read_back + last_pass,
             outage_seconds: expected_outage(last_pass, is_running),
-        }
+            bytes_per_second: None,
+        };
+        unlimited.limited_to(limit)
     }
+
+    /// The same estimate under another rate limit, so that a form can follow its field without measuring again.
+    pub fn limited_to(self, limit: Option<u64>) -> Self {
+        let rest = self.copy_seconds - sending(self.bytes, self.bytes_per_second);
+        Self { copy_seconds: rest + sending(self.bytes, limit), bytes_per_second: limit, ..self }
+    }
+}
+
+fn sending(bytes: u64, limit: Option<u64>) -> f64 {
+    bytes as f64 / limit.map_or(LINK_BYTES_PER_SECOND, |limit| LINK_BYTES_PER_SECOND.min(limit.max(1) as f64))
 }
 
 pub fn expected_outage(last_pass_seconds: f64, is_running: bool) -> f64 {
     if is_running { ((RESTART_SECONDS + last_pass_seconds) * 10.0).ceil() / 10.0 } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_copy_time_follows_the_rate_limit_and_the_outage_does_not() {
+        let sizes = [Size { bytes: 18 << 20, files: 1, ..Size::default() }];
+        let (free, limited) = (Estimate::new(&sizes, None, true), Estimate::new(&sizes, Some(1 << 20), true));
+        assert!(free.copy_seconds < 0.5 && (18.0..18.5).contains(&limited.copy_seconds), "{limited:?}");
+        assert_eq!((free.limited_to(Some(1 << 20)), free.outage_seconds), (limited, limited.outage_seconds));
+        assert!((limited.limited_to(None).copy_seconds - free.copy_seconds).abs() < 1e-9);
+    }
 }

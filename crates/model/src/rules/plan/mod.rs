@@ -19,8 +19,9 @@ pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
 pub(crate) use platform::PlatformRules;
 pub use target::{LOCAL_PATH, class_for, room_problem, storage_folder, unreachable};
+pub(crate) use target::{closed_to_all, failed_checks};
 pub use workload::budget_problem;
-pub(crate) use workload::can_outwait_budgets;
+pub(crate) use workload::{IF_IT_FAILS, can_outwait_budgets};
 
 use crate::{
     Cluster, Key, Migration, OperationKind, Problem, Reason,

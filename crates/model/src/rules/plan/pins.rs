@@ -9,6 +9,10 @@ use crate::{
     migration::Edit,
 };
 
+/// How the two warnings about pins begin. Records store them, and a view tells them apart by this.
+pub(crate) const WORKLOAD_IS_PINNED: &str = "The workload is pinned to its node";
+pub(crate) const CRON_JOB_IS_PINNED: &str = "A CronJob that shares the claim is pinned";
+
 const AFFINITY: &str =
     "affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 
@@ -74,8 +78,7 @@ pub fn cron_edits(cluster: &Cluster, group: &Group, node: &Node) -> Vec<Edit> {
 }
 
 pub(crate) fn cron_warnings(cluster: &Cluster, group: &Group, node: &Node) -> Vec<Problem> {
-    let message =
-        format!("A CronJob that shares the claim is pinned, and its jobs cannot run on {}.", node.meta.name);
+    let message = format!("{CRON_JOB_IS_PINNED}, and its jobs cannot run on {}.", node.meta.name);
     let warning = |edit: Edit| {
         Problem::new(Reason::Pinned, &message, format!("Change it when the data moves. {}", edit.change))
     };

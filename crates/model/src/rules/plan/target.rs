@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Question, fit, pins};
 use crate::{
-    Cluster, OperationKind, Problem, Reason,
+    Cluster, OperationKind, Problem, Reason, admission,
     cluster::{Class, Disk, Node, NodeTerm, Volume},
     group::Group,
     migration::{Edit, Side},
@@ -33,17 +33,9 @@ pub(super) fn blockers(
             "Choose another node.",
         )];
     }
+    let mut found = closed_to_all(cluster, node);
     if !node.ready {
-        return vec![unreachable(Side::Target, name, "is offline")];
-    }
-    let mut found = Vec::new();
-    if crate::admission::is_waiting(cluster, node) {
-        let remedy = format!("Approve it with `drover nodes approve {name}`.");
-        found.push(Problem::new(Reason::Unapproved, format!("{name} is waiting for approval."), remedy));
-    }
-    if node.cordoned {
-        let remedy = format!("Run `kubectl uncordon {name}`, or choose another node.");
-        found.push(Problem::new(Reason::Cordoned, format!("{name} is cordoned."), remedy));
+        return found;
     }
     let already_told = [crate::names::QUARANTINE_TAINT, "node.kubernetes.io/unschedulable"];
     let taints =
@@ -56,6 +48,31 @@ pub(super) fn blockers(
     found
 }
 
+/// What keeps any workload off the node.
+pub(crate) fn closed_to_all(cluster: &Cluster, node: &Node) -> Vec<Problem> {
+    let name = &node.meta.name;
+    if !node.ready {
+        return vec![unreachable(Side::Target, name, "is offline")];
+    }
+    let mut found = Vec::new();
+    if admission::is_waiting(cluster, node) {
+        let approve = format!("`drover nodes approve {name}`");
+        let (standing, remedy) = if admission::decision::was_taken_out_by_recovery(node) {
+            ("is back after a recovery, and is waiting for approval", format!("Approve it with {approve}."))
+        } else if admission::is_revoked(cluster, node) {
+            ("is revoked", format!("Choose another node, or approve it again with {approve}."))
+        } else {
+            ("is waiting for approval", format!("Approve it with {approve}."))
+        };
+        found.push(Problem::new(Reason::Unapproved, format!("{name} {standing}."), remedy));
+    }
+    if node.cordoned {
+        let remedy = format!("Run `kubectl uncordon {name}`, or choose another node.");
+        found.push(Problem::new(Reason::Cordoned, format!("{name} is cordoned."), remedy));
+    }
+    found
+}
+
 /// A move waits for the pin to change. A restore cannot, and a platform's operator sets its own.
 pub(super) fn pin_problem(
     cluster: &Cluster,
@@ -65,8 +82,7 @@ pub(super) fn pin_problem(
 ) -> Option<Result<Problem, Problem>> {
     let name = &node.meta.name;
     let edits = Some(pins::edits(cluster, group, node)).filter(|edits| !edits.is_empty())?;
-    let message =
-        format!("The workload is pinned to its node, and cannot run on {name} until that is changed.");
+    let message = format!("{}, and cannot run on {name} until that is changed.", pins::WORKLOAD_IS_PINNED);
     Some(match operation.carries_data() && group.managed.is_none() {
         true => Ok(Problem::new(
             Reason::Pinned,
@@ -98,10 +114,12 @@ pub(super) fn pin_problem(
     })
 }
 
-pub(super) fn failed_checks(cluster: &Cluster, node: &Node) -> Option<Problem> {
-    let report = crate::admission::checks::report_of(cluster, node).filter(|it| !it.found_it_offline())?;
-    let remedy = format!("Mend that, then run `drover nodes check {}`.", node.meta.name);
-    Some(Problem { remedy, ..report.problem()? })
+pub(crate) fn failed_checks(cluster: &Cluster, node: &Node) -> Option<Problem> {
+    let failure = admission::checks::failure_of(cluster, node)?;
+    Some(Problem {
+        remedy: format!("Mend that, then run `drover nodes check {}`.", node.meta.name),
+        ..failure
+    })
 }
 
 fn topology_problem(cluster: &Cluster, group: &Group, node: &Node) -> Option<Problem> {

@@ -11,6 +11,9 @@ use crate::{
     names,
 };
 
+/// How a warning about the way back begins. Records store it, and a view knows it by this.
+pub(crate) const IF_IT_FAILS: &str = "If the move fails, the workload may not start again";
+
 pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question: &Question) -> Vec<Problem> {
     let mut found = Vec::new();
     if group.namespace == names::NAMESPACE {
@@ -55,10 +58,7 @@ pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Pr
         let obstacles =
             fit::taint_problems(group, node, evicting).into_iter().chain(occupants.problems(group, node));
         found.extend(obstacles.map(|problem| Problem {
-            message: format!(
-                "If the move fails, the workload may not start again on {source}. {}",
-                problem.message
-            ),
+            message: format!("{IF_IT_FAILS} on {source}. {}", problem.message),
             ..problem
         }));
     }

@@ -1,9 +1,9 @@
 //! The next write for a Microservice, and what its status is meanwhile.
 
-use super::{ChildKind, Microservice, MicroserviceStatus, State, Wanted};
+use super::{ChildKind, Microservice, MicroserviceStatus, State, Stuck, Wanted};
 use crate::{
     Cluster, Problem, Reason,
-    cluster::{Controller, Version},
+    cluster::{Controller, Pod, Version},
     declared::{Report, Survey, Verdict},
 };
 
@@ -58,6 +58,9 @@ pub fn decide(survey: &Survey, service: &Microservice) -> Verdict<MicroserviceSt
         status.fail(&problem);
         None
     });
+    if status.condition != State::Failure {
+        service.placement.misread_ports().for_each(|note| status.message += &format!(" {note}"));
+    }
     Verdict { status, action }
 }
 
@@ -175,15 +178,36 @@ fn report_rollout(
     if rollout.pods > wanted {
         message += &format!(" {} more yet to go.", rollout.pods - wanted);
     }
-    let mut unready = survey.pods_of(&service.meta).into_iter().filter(|pod| pod.is_live() && !pod.ready);
-    let troubled = unready.find_map(|pod| Some((pod, survey.trouble_of(pod)?)));
-    match (&troubled, &rollout.failure) {
-        (Some((pod, trouble)), _) => message += &format!(" The pod {}: {trouble}", pod.meta.name),
-        (None, Some(failure)) => message += &format!(" {}", crate::problem::sentence(failure)),
-        (None, None) => {}
-    }
-    let is_stuck = troubled.is_some_and(|(pod, _)| pod.node.is_none());
-    status.set(State::Progressing, if is_stuck { "Unschedulable" } else { "RollingOut" }, message);
+    let (cause, words) = match (worst_pod(survey, service, kind), &rollout.failure) {
+        (Some((cause, pod, trouble)), _) => (cause, format!(" The pod {}: {trouble}", pod.meta.name)),
+        (None, Some(failure)) => {
+            (Some(Stuck::PodsRefused), format!(" {}", crate::problem::sentence(failure)))
+        }
+        (None, None) => (None, String::new()),
+    };
+    let reason = cause.map_or("RollingOut".into(), |cause| format!("{cause:?}"));
+    status.set(State::Progressing, &reason, message + &words);
+}
+
+/// The pod that says most about why the rollout is not done, and whether waiting will not mend that.
+fn worst_pod<'a>(
+    survey: &Survey<'a>,
+    service: &Microservice,
+    kind: ChildKind,
+) -> Option<(Option<Stuck>, &'a Pod, String)> {
+    let pods = survey.pods_of(&service.meta).into_iter().filter_map(|pod| {
+        let is_stranded = survey.offline_node_of(pod).is_some();
+        // A StatefulSet replaces no pod until that has gone, which a dead node never reports.
+        let counts = pod.is_live() && !pod.ready || is_stranded && kind == ChildKind::StatefulSet;
+        let cause = match () {
+            () if is_stranded => Some(Stuck::NodeOffline),
+            () if pod.crash().is_some() => Some(Stuck::Crashing),
+            () if pod.image_error().is_some() => Some(Stuck::ImagePull),
+            () => pod.node.is_none().then_some(Stuck::Unschedulable),
+        };
+        Some((cause, pod, counts.then(|| survey.trouble_of(pod))??))
+    });
+    pods.min_by_key(|(cause, ..)| (cause.is_none(), *cause))
 }
 
 fn unobserved(kind: ChildKind) -> String {

@@ -5,6 +5,7 @@ mod decide;
 
 pub use decide::{Action, Child, Removal, decide, says_immutable};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::Report;
 pub use crate::facts::declared::microservice::*;
@@ -12,6 +13,18 @@ use crate::{
     Cluster, Headline, Problem,
     cluster::{Controller, Meta},
 };
+
+/// Why a rollout will not end by waiting, gravest first. Each is also a `status.reason` of the condition `Progressing`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub enum Stuck {
+    NodeOffline,
+    Crashing,
+    ImagePull,
+    Unschedulable,
+    /// The API server refuses to create its pods, as for a quota.
+    PodsRefused,
+}
 
 impl Microservice {
     pub fn new(meta: Meta, generation: i64, spec: &MicroserviceSpec, status: MicroserviceStatus) -> Self {
@@ -31,7 +44,11 @@ impl ChildKind {
         if self == Self::CloneSet { super::clone_set::API_VERSION } else { "apps/v1" }
     }
 
-    fn find<'a>(self, cluster: &'a Cluster, Meta { namespace, name, .. }: &Meta) -> Option<&'a Controller> {
+    pub(crate) fn find<'a>(
+        self,
+        cluster: &'a Cluster,
+        Meta { namespace, name, .. }: &Meta,
+    ) -> Option<&'a Controller> {
         match self {
             Self::Deployment => cluster.deployments.get(namespace, name),
             Self::StatefulSet => cluster.stateful_sets.get(namespace, name),
@@ -41,6 +58,11 @@ impl ChildKind {
 }
 
 impl MicroserviceStatus {
+    pub fn stuck(&self) -> Option<Stuck> {
+        let is_progressing = self.condition == State::Progressing;
+        is_progressing.then(|| serde_json::from_value(self.reason.as_str().into()).ok())?
+    }
+
     fn set(&mut self, condition: State, reason: &str, message: impl Into<String>) {
         (self.condition, self.reason, self.message) = (condition, reason.into(), message.into());
     }
@@ -62,8 +84,7 @@ impl Report for MicroserviceStatus {
     }
 
     fn headline(&self) -> Headline<'_> {
-        let is_warning =
-            matches!(self.condition, State::Failure | State::Unknown) || self.reason == "Unschedulable";
+        let is_warning = matches!(self.condition, State::Failure | State::Unknown) || self.stuck().is_some();
         Headline { reason: &self.reason, message: &self.message, is_warning }
     }
 }

@@ -3,11 +3,11 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     Key, Reason,
-    cluster::{ClaimTemplate, Pod, Rollout},
+    cluster::{ClaimTemplate, ContainerState, Pod, Rollout},
     declared::{Survey, Verdict, clone_set::CloneSet},
     fixtures::*,
     migration::VolumeMove,
-    names,
+    names, view,
 };
 
 fn spec(kind: &str) -> Value {
@@ -217,4 +217,67 @@ fn a_pod_that_cannot_be_placed_is_explained_by_its_group() {
     let cause =
         "The exclusive group indexer is taken on a, b and c. The scheduler says: 0/3 nodes are available.";
     assert!(status.reason == "Unschedulable" && status.message.ends_with(cause), "{status:?}");
+}
+
+#[test]
+fn a_rollout_that_waiting_will_not_end_is_in_trouble() {
+    fn waiting(cluster: &mut Cluster, reason: &str) {
+        let container = &mut web_pod(cluster).containers[0];
+        container.last_exit_code = Some(1);
+        container.state = ContainerState::Waiting { reason: reason.into(), message: "no".into() };
+    }
+    fn web_pod(cluster: &mut Cluster) -> &mut Pod {
+        cluster.pods.0.get_mut(&Key::new("shop", "web-0")).unwrap()
+    }
+    type Case = (fn(&mut Cluster), Option<Stuck>);
+    let cases: [Case; 5] = [
+        (|_| {}, None),
+        (|c| waiting(c, "CrashLoopBackOff"), Some(Stuck::Crashing)),
+        (|c| waiting(c, "ImagePullBackOff"), Some(Stuck::ImagePull)),
+        (|c| c.node_mut("b").ready = false, Some(Stuck::NodeOffline)),
+        (
+            |c| (c.node_mut("b").ready, web_pod(c).meta.deletion_timestamp) = (false, Some(at(0))),
+            Some(Stuck::NodeOffline),
+        ),
+    ];
+    for (change, expected) in cases {
+        let mut service = web(spec("statefulSet"));
+        let mut cluster = running(&service, |child| child.rollout.ready = 0);
+        let mut pod = Pod { ready: false, ..running_pod("shop", "web-0", "b") };
+        pod.meta.labels = labels(&[(names::MICROSERVICE_LABEL, "web")]);
+        cluster.add_pod(pod);
+        change(&mut cluster);
+        service.status = verdict(&cluster, &service).status;
+        assert_eq!(shown(&mut cluster, &service).stuck, expected);
+        assert_eq!(view::declared::troubled(&cluster).count(), usize::from(expected.is_some()));
+    }
+}
+
+fn shown(cluster: &mut Cluster, service: &Microservice) -> view::declared::MicroserviceView {
+    cluster.declared.microservices.0.insert(service.meta.key(), service.clone());
+    view::declared::find_microservice(cluster, &service.meta.key()).unwrap()
+}
+
+#[test]
+fn deleting_promises_to_remove_only_a_child_of_its_own() {
+    let service = web(spec("deployment"));
+    let deletion = |change: fn(&mut Controller)| shown(&mut running(&service, change), &service).deletion;
+    assert_eq!(deletion(|_| {}), "Its Deployment is deleted, which stops 0 pods. Its claims stay.");
+    assert_eq!(
+        deletion(|child| child.rollout.owner = None),
+        "Only the declaration is removed. The Deployment web is not its own, and stays."
+    );
+}
+
+#[test]
+fn a_stored_group_that_looks_like_a_port_stays_a_group_and_is_pointed_out() {
+    let mut given = spec("deployment");
+    given["placement"] = json!({ "exclusive": ["8080:80"] });
+    let service = web(given);
+    assert!(manifest(&service)["spec"]["template"]["spec"]["containers"][0]["ports"].is_null());
+    let status = verdict(&running(&service, |_| {}), &service).status;
+    assert!(
+        status.condition == State::Available && status.message.contains("8080:80 reserves no port"),
+        "{status:?}"
+    );
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{NfsPhase, NfsVolume, NfsVolumeStatus};
 use crate::{
     Problem, Reason,
-    cluster::{Claim, ClaimPhase, Meta, Version, Volume, VolumePhase},
+    cluster::{Claim, ClaimPhase, Version, Volume, VolumePhase},
     declared::{Report, Survey, Verdict, listed},
     names,
 };
@@ -37,10 +37,8 @@ struct Pair<'a, 'cluster> {
 
 pub fn decide(survey: &Survey, nfs: &NfsVolume) -> Verdict<NfsVolumeStatus, Action> {
     let (cluster, meta, volume_name) = (survey.cluster, &nfs.meta, nfs.volume_name());
-    let is_marked = |object: &Meta| object.annotation(names::NFS_OWNER) == Some(&meta.uid);
     let (any_claim, any_volume) = (cluster.claims.0.get(&meta.key()), cluster.volumes.named(&volume_name));
-    let claim = any_claim.filter(|claim| is_marked(&claim.meta) || claim.owner.as_ref() == Some(&meta.uid));
-    let volume = any_volume.filter(|volume| is_marked(&volume.meta));
+    let (claim, volume) = nfs.own_pair(cluster);
     let foreign = match (any_claim.is_some() && claim.is_none(), any_volume.is_some() && volume.is_none()) {
         (true, _) => Some(format!("claim {}", meta.name)),
         (_, true) => Some(format!("volume {volume_name}")),

@@ -1,6 +1,7 @@
 //! The `NFSVolume` resource: a folder on an NFS server, as a volume and a claim that are reserved for each other.
 
 mod decide;
+pub mod fields;
 
 pub use decide::{Action, decide};
 use jiff::Timestamp;
@@ -9,13 +10,29 @@ use serde_json::{Value, json};
 
 use super::{Report, Resource, digest};
 pub use crate::facts::declared::nfs::*;
-use crate::{Headline, Problem, Reason, cluster::Meta, names, units};
+use crate::{
+    Cluster, Headline, Problem, Reason,
+    cluster::{Claim, Meta, Volume},
+    names, units,
+};
 
 impl NfsVolume {
     /// A namespace's name has no dot, so no two resources get the same one.
     pub fn volume_name(&self) -> String {
         let name = format!("nfs.{}.{}", self.meta.namespace, self.meta.name);
         if name.len() <= 253 { name } else { format!("{}-{}", names::shorten(&name, 236), digest(&name)) }
+    }
+
+    /// The claim and the volume that it made. Others may have their names.
+    pub(crate) fn own_pair<'a>(&self, cluster: &'a Cluster) -> (Option<&'a Claim>, Option<&'a Volume>) {
+        let uid = &self.meta.uid;
+        let is_marked = |object: &Meta| object.annotation(names::NFS_OWNER) == Some(uid);
+        let (claim, volume) =
+            (cluster.claims.0.get(&self.meta.key()), cluster.volumes.named(&self.volume_name()));
+        (
+            claim.filter(|claim| is_marked(&claim.meta) || claim.owner.as_ref() == Some(uid)),
+            volume.filter(|volume| is_marked(&volume.meta)),
+        )
     }
 
     fn capacity_bytes(&self) -> u64 {

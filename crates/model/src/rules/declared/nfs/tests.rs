@@ -126,3 +126,22 @@ fn no_two_resources_name_the_same_volume() {
     assert!(volumes.iter().all(|name| names::is_valid(name)));
     assert_eq!(std::collections::BTreeSet::from(volumes).len(), keys.len());
 }
+
+#[test]
+fn a_claim_that_is_not_its_own_is_neither_shown_as_its_nor_promised_to_go() {
+    let Scene { mut cluster, nfs } = Scene::bound();
+    let (key, mut user) = (nfs.meta.key(), running_pod("shop", "gallery", "a"));
+    user.shape.claims = vec!["photos".into()];
+    cluster.add_pod(user);
+    cluster.declared.nfs_volumes.0.insert(key.clone(), nfs);
+    let shown = |cluster: &Cluster| crate::view::declared::find_nfs_volume(cluster, &key).unwrap();
+    assert!(
+        shown(&cluster).deletion.starts_with("Its claim and its volume are removed. That waits for 1 pod ")
+    );
+
+    cluster.bind(&key, "local", "a");
+    cluster.volumes.0.remove(&Key::new("", "nfs.shop.photos"));
+    let view = shown(&cluster);
+    assert_eq!(view.deletion, "Only the declaration is removed. The claim photos is not its own, and stays.");
+    assert_eq!(view.pods, []);
+}

@@ -1,12 +1,14 @@
 //! Turns a placement into the fields of a pod template that the scheduler enforces.
 
 mod ports;
+mod typed;
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use self::ports::Port;
+pub use self::typed::read_exclusive;
 use super::{
     Word, label_for,
     tree::{Object, default, invalid, list, object},

@@ -178,6 +178,10 @@ impl Candidate {
 
 /// Whether some engine, this one or another, seems to be carrying out moves.
 pub async fn has_leader(engine: &Engine) -> Result<bool> {
+    // Such a user can neither read the Lease nor take it, and so must count on another's engine.
+    if engine.is_partial() {
+        return Ok(true);
+    }
     let leases = Api::<Lease>::namespaced(engine.client(), names::NAMESPACE);
     match error::call("read the engine's Lease", leases.get_opt(NAME)).await? {
         Some(lease) => Ok(is_held(&lease).await),

@@ -36,7 +36,7 @@ pub mod webhook;
 
 use std::sync::{Arc, atomic::AtomicBool};
 
-use drover_model::{Cluster, Problem};
+use drover_model::{Cluster, Problem, Reason};
 pub use install::definitions;
 pub use leader::Running;
 use tokio::sync::watch;
@@ -66,6 +66,8 @@ struct Shared {
     cluster_name: String,
     default_namespace: String,
     server_url: Option<String>,
+    /// The kubeconfig's bearer token, if it has one.
+    token: Option<String>,
     checks: nodes::Runs,
     measurements: migrations::Measurements,
     /// How often to measure each node. Unless it is set, nothing is measured in the background.
@@ -79,21 +81,53 @@ impl Engine {
     /// Connects, and returns once the index is filled. This changes nothing in the cluster.
     pub async fn connect(connection: &connect::Connection, settings: Settings) -> Result<Self> {
         let connected = connection.open().await?;
-        let (index, watches) = index::Index::start(&connected.client).await?;
+        let index = index::Index::start(&connected.client).await?;
+        Ok(Self::new(connected, index, settings))
+    }
+
+    /// Connects for a user who may read only Drover's records: all of them, or else those of one namespace, which
+    /// is by default the context's. Such an engine can ask for and steer moves and archives, and nothing else.
+    pub async fn connect_to_records(
+        connection: &connect::Connection,
+        settings: Settings,
+        namespace: Option<&str>,
+    ) -> Result<Self> {
+        let connected = connection.open().await?;
+        let (client, namespace) = (&connected.client, namespace.unwrap_or(&connected.default_namespace));
+        let index = match index::Index::of_records(client, None).await {
+            Err(problem) if problem.reason == Reason::Forbidden => {
+                index::Index::of_records(client, Some(namespace)).await?
+            }
+            index => index?,
+        };
+        Ok(Self::new(connected, index, settings))
+    }
+
+    fn new(
+        connected: connect::Connected,
+        (index, watches): (Arc<index::Index>, tokio::task::JoinSet<()>),
+        settings: Settings,
+    ) -> Self {
         index.write(|cluster| cluster.id = connected.cluster_id);
-        Ok(Self(Arc::new(Shared {
+        Self(Arc::new(Shared {
             client: connected.client,
             index,
             settings,
             cluster_name: connected.cluster_name,
             default_namespace: connected.default_namespace,
             server_url: connected.server_url,
+            token: connected.token,
             checks: Default::default(),
             measurements: Default::default(),
             measure_every: Default::default(),
             is_leading: AtomicBool::new(false),
             _watches: watches,
-        })))
+        }))
+    }
+
+    /// Whether the index has only Drover's records.
+    pub fn is_partial(&self) -> bool {
+        self.read(Cluster::is_partial)
     }
 
     /// Reads the index. The watches are blocked meanwhile, and `look` must not call `read` again.

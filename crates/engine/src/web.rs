@@ -19,11 +19,15 @@ pub struct NoReply(String);
 /// Sends one request, and follows no redirect. It trusts the public CAs and this machine's, or those in
 /// `SSL_CERT_FILE`, and it honours `HTTPS_PROXY`.
 pub async fn send(request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, NoReply> {
-    exchange(request, PATIENCE).await
+    exchange(request, PATIENCE, LONGEST_REPLY).await
 }
 
-/// Like [`send`], for a request that may take long to answer.
-pub async fn exchange(request: Request<Vec<u8>>, patience: Duration) -> Result<Response<Vec<u8>>, NoReply> {
+/// Like [`send`], for a request that may take long, or have a long reply.
+pub(crate) async fn exchange(
+    request: Request<Vec<u8>>,
+    patience: Duration,
+    longest_reply: usize,
+) -> Result<Response<Vec<u8>>, NoReply> {
     let describe = |error: reqwest::Error| match root_cause(&error.without_url()) {
         cause if cause.contains("UnknownIssuer") => {
             NoReply("its certificate is from an unknown CA, which SSL_CERT_FILE can name".into())
@@ -38,7 +42,7 @@ pub async fn exchange(request: Request<Vec<u8>>, patience: Duration) -> Result<R
     (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
     while let Some(chunk) = reply.chunk().await.map_err(describe)? {
         response.body_mut().extend(chunk);
-        if response.body().len() > LONGEST_REPLY {
+        if response.body().len() > longest_reply {
             return Err(NoReply("its reply is too long".into()));
         }
     }

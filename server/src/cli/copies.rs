@@ -51,10 +51,10 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Confirming {
+pub(crate) struct Confirming {
     /// Delete it even if no better copy is within reach
     #[arg(long, alias = "yes")]
-    last_copy: bool,
+    pub last_copy: bool,
 }
 
 impl Confirming {
@@ -129,12 +129,7 @@ pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wai
             let are_gone = copies.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
             objection.map(Err).or(are_gone.then_some(Ok(())))
         });
-        let slow = |_| {
-            Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.")
-        };
-        session
-            .with_engine(async { tokio::time::timeout(DELETE_PATIENCE, ended).await.map_err(slow)? })
-            .await?;
+        session.with_engine(within_patience(ended)).await?;
     }
     session.show(&output::list(&copies), |_| {
         for copy in &copies {
@@ -153,7 +148,13 @@ pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wai
     Ok(())
 }
 
-fn table(copies: &[KeptCopy]) -> Table {
+pub(super) async fn within_patience(deletion: impl Future<Output = Result<()>>) -> Result<()> {
+    let slow =
+        |_| Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.");
+    tokio::time::timeout(DELETE_PATIENCE, deletion).await.map_err(slow)?
+}
+
+pub(super) fn table(copies: &[KeptCopy]) -> Table {
     let mut table = Table::new(&["NAMESPACE", "VOLUME", "CLAIM", "NODE", "SIZE", "AGE", "STATE"]);
     for copy in copies {
         let state = match copy.discard_at.map(|time| units::seconds_between(Timestamp::now(), time)) {

@@ -10,7 +10,7 @@ pub(super) async fn run(engine: Result<Engine>, format: Option<Format>) -> Resul
     let findings = match engine {
         Ok(engine) => doctor::diagnose(&engine).await,
         Err(problem) if problem.reason == Reason::Forbidden => {
-            let remedy = "The command line reads the whole cluster: use an admin's kubeconfig. A team's roles are for the panel.";
+            let remedy = "These checks read the whole cluster: use an admin's kubeconfig. A team's role is enough for moves and archives.";
             vec![Finding::new("Rights", Err(Problem { remedy: remedy.into(), ..problem }))]
         }
         Err(problem) => return Err(problem),

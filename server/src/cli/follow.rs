@@ -13,6 +13,8 @@ use tokio::time::{Instant, timeout};
 
 use super::{output, session::Session};
 
+/// A user who cannot run the engine is told after this long that none seems to run.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(20);
 const CLEANUP_PATIENCE: Duration = Duration::from_secs(15);
 /// How often a progress line is printed when stderr is not a terminal.
 const LINE_EVERY: Duration = Duration::from_secs(5);
@@ -108,7 +110,11 @@ pub(super) fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
 pub(super) async fn follow(engine: &Engine, asked: &Migration, until_held: bool) -> Result<Migration> {
     let find = |cluster: &Cluster| cluster.latest(asked).cloned();
     let (mut meter, mut latest) = (Meter::new(), asked.clone());
+    let mut doubt_at = engine.is_partial().then(|| Instant::now() + ENGINE_PATIENCE);
     while !has_come_to_rest(&latest, until_held) {
+        if latest == *asked && doubt_at.take_if(|at| *at < Instant::now()).is_some() {
+            meter.say("No engine has taken this up yet. Ask an admin whether Drover is running.".into());
+        }
         meter.show(&latest);
         let changed =
             engine.wait_for(|cluster| Some(find(cluster)).filter(|now| now.as_ref() != Some(&latest)));

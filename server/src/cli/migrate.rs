@@ -1,7 +1,9 @@
 //! `drover migrate`
 
 use drover_engine::Result;
-use drover_model::{MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, units};
+use drover_model::{
+    MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, plan::Plan, units,
+};
 use drover_service::moves;
 
 use super::{follow, output, plan, session::Session};
@@ -50,45 +52,58 @@ pub(super) struct Args {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Accepting {
+pub(crate) struct Accepting {
     /// Pass an obstacle that the plan names: LeftBehind, DisruptionBudget or LowDisk
     #[arg(long, value_name = "REASON", value_delimiter = ',')]
     pub accept: Vec<Accept>,
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
-    let workload: Subject = args.workload.parse()?;
-    let request = MoveRequest {
-        hold: args.hold,
-        accept: args.accept.accept,
-        archive_to: args.archive_to.map(|url| Store::new(&url, args.secret.as_deref())).transpose()?,
-        bytes_per_second: args.limit,
-        outage_budget_seconds: args.outage_budget,
-        keep_source_seconds: args.keep_source.map(|seconds| seconds.ceil() as u64),
-        ..MoveRequest::new(&session.namespace, workload, args.to)
-    };
-    if !args.dry_run && request.target_node.is_some() {
-        let migration = moves::start(&session.caller, &request).await?.value;
-        platform::substitution_note(&request.workload, &migration.spec.workload)
-            .inspect(|it| output::note(it));
-        // If this joined a move that someone else put on hold, the command waits for the move's real end.
-        let until_held = args.hold && migration.spec.hold;
-        return follow::report_until(session, migration, args.wait, until_held).await;
+    let request = args.request(&session.namespace)?;
+    if !args.starts_a_move() {
+        return args.report_plan(session, &moves::plan(&session.caller, &request).await?);
     }
-    let plan = moves::plan(&session.caller, &request).await?;
-    session.show(&plan, plan::print);
-    if let Some(obstacle) = plan.obstacles().next() {
-        return Err(obstacle.clone());
+    let migration = moves::start(&session.caller, &request).await?.value;
+    platform::substitution_note(&request.workload, &migration.spec.workload).inspect(|it| output::note(it));
+    // If this joined a move that someone else put on hold, the command waits for the move's real end.
+    let until_held = args.hold && migration.spec.hold;
+    follow::report_until(session, migration, args.wait, until_held).await
+}
+
+impl Args {
+    pub(super) fn starts_a_move(&self) -> bool {
+        !self.dry_run && self.to.is_some()
     }
-    match plan.best_target() {
-        Some(_) if args.dry_run => Ok(()),
-        Some(best) => {
-            Err(Problem::new(Reason::Invalid, "Nothing was moved.", format!("Add --to {}.", best.node)))
+
+    pub(super) fn request(&self, namespace: &str) -> Result<MoveRequest> {
+        let workload: Subject = self.workload.parse()?;
+        let store = self.archive_to.as_ref().map(|url| Store::new(url, self.secret.as_deref()));
+        Ok(MoveRequest {
+            hold: self.hold,
+            accept: self.accept.accept.clone(),
+            archive_to: store.transpose()?,
+            bytes_per_second: self.limit,
+            outage_budget_seconds: self.outage_budget,
+            keep_source_seconds: self.keep_source.map(|seconds| seconds.ceil() as u64),
+            ..MoveRequest::new(namespace, workload, self.to.clone())
+        })
+    }
+
+    pub(super) fn report_plan(&self, session: &Session, plan: &Plan) -> Result<()> {
+        session.show(plan, plan::print);
+        if let Some(obstacle) = plan.obstacles().next() {
+            return Err(obstacle.clone());
         }
-        None => Err(Problem::new(
-            Reason::NotFound,
-            "There is no other node.",
-            "Add one with `drover nodes invite`.",
-        )),
+        match plan.best_target() {
+            Some(_) if self.dry_run => Ok(()),
+            Some(best) => {
+                Err(Problem::new(Reason::Invalid, "Nothing was moved.", format!("Add --to {}.", best.node)))
+            }
+            None => Err(Problem::new(
+                Reason::NotFound,
+                "There is no other node.",
+                "Add one with `drover nodes invite`.",
+            )),
+        }
     }
 }

@@ -56,7 +56,7 @@ pub(super) struct Which {
     pub name: String,
     /// Wait for the outcome, and run the engine if no other does
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
 }
 
 pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
@@ -102,6 +102,7 @@ pub(super) async fn follow_control(
 }
 
 async fn list(session: &Session, scope: &Scope) -> Result<()> {
+    session.note_sight(scope);
     let find = |cluster: &Cluster| {
         let all = view::migrations(cluster).into_iter().map(|view| view.migration);
         all.filter(|migration| session.covers(scope, &migration.meta.namespace)).collect()

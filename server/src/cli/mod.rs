@@ -7,6 +7,7 @@ mod doctor;
 mod drain;
 mod follow;
 mod logs;
+mod member;
 mod migrate;
 mod migrations;
 mod nodes;
@@ -28,6 +29,7 @@ use drover_engine::connect::Connection;
 use drover_engine::{Engine, Result, Settings};
 use drover_model::{Problem, Reason, names};
 use drover_service::Caller;
+use member::Member;
 use output::Format;
 use session::Session;
 
@@ -63,6 +65,9 @@ struct Global {
     /// Print the result for a program to read
     #[arg(short, long, global = true, value_name = "FORMAT", ignore_case = true)]
     output: Option<Format>,
+    /// The panel's address, for a kubeconfig whose token is confined to a namespace
+    #[arg(long, global = true, value_name = "URL", env = "DROVER_PANEL", id = "panel_url")]
+    panel: Option<String>,
     /// The image for Drover's own pods, in place of busybox
     #[arg(long, global = true, value_name = "IMAGE", env = "DROVER_MOVER_IMAGE")]
     mover_image: Option<String>,
@@ -75,6 +80,20 @@ struct Global {
 enum Command {
     /// Run the engine and the panel
     Serve(serve::Args),
+    #[command(flatten)]
+    Task(Task),
+    /// Check rights, versions, the storage class and the mover's image
+    Doctor,
+    /// Print the resource definitions, which Drover otherwise installs on first use
+    Definitions,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(drover completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The commands that work in a session with the cluster.
+#[derive(Subcommand)]
+enum Task {
     /// Move a workload and its data to another node
     Migrate(migrate::Args),
     /// List and steer moves
@@ -103,15 +122,8 @@ enum Command {
     /// See who is signed in to the panel, and sign them out
     #[command(subcommand, alias = "session")]
     Sessions(sessions::Command),
-    /// Check rights, versions, the storage class and the mover's image
-    Doctor,
     /// End every move and turn the gate off, so that Drover can be removed. It deletes no data
     PrepareUninstall,
-    /// Print the resource definitions, which Drover otherwise installs on first use
-    Definitions,
-    /// Print a shell's completion script
-    #[command(after_help = "Example:\n  source <(drover completions bash)")]
-    Completions { shell: clap_complete::Shell },
 }
 
 pub(crate) async fn run() -> Result<()> {
@@ -120,18 +132,7 @@ pub(crate) async fn run() -> Result<()> {
     logs::start(global.log_format, matches!(command, Command::Serve(_)));
     match command {
         Command::Serve(args) => serve::run(global.connect().await?, args).await,
-        Command::Migrate(args) => migrate::run(&global.open().await?, args).await,
-        Command::Migrations(command) => migrations::run(&global.open().await?, command).await,
-        Command::Workloads(args) => workloads::run(&global.open().await?, args).await,
-        Command::Disks(args) => disks::run(&global.open().await?, args).await,
-        Command::Safety(args) => safety::run(&global.open().await?, args).await,
-        Command::Copies(command) => copies::run(&global.open().await?, command).await,
-        Command::Archive(command) => archive::run(&global.open().await?, command).await,
-        Command::Nodes(command) => nodes::run(&global.open().await?, command).await,
-        Command::Webhook(command) => webhook::run(&global.open().await?, command).await,
-        Command::Sessions(command) => sessions::run(&global.open().await?, command).await,
         Command::Doctor => doctor::run(global.connect().await, global.output).await,
-        Command::PrepareUninstall => uninstall::run(&global.open().await?).await,
         Command::Definitions => {
             match global.output {
                 Some(Format::Json) => Format::Json.print(&output::list(&drover_engine::definitions())),
@@ -146,20 +147,63 @@ pub(crate) async fn run() -> Result<()> {
             output::print(String::from_utf8_lossy(&script));
             Ok(())
         }
+        Command::Task(task) => match global.connect().await {
+            Err(denial) if denial.reason == Reason::Forbidden => global.member(denial).await?.run(task).await,
+            engine => run_in(&global.session(engine?), task).await,
+        },
+    }
+}
+
+async fn run_in(session: &Session, task: Task) -> Result<()> {
+    match task {
+        Task::Migrate(args) => migrate::run(session, args).await,
+        Task::Migrations(command) => migrations::run(session, command).await,
+        Task::Workloads(args) => workloads::run(session, args).await,
+        Task::Disks(args) => disks::run(session, args).await,
+        Task::Safety(args) => safety::run(session, args).await,
+        Task::Copies(command) => copies::run(session, command).await,
+        Task::Archive(command) => archive::run(session, command).await,
+        Task::Nodes(command) => nodes::run(session, command).await,
+        Task::Webhook(command) => webhook::run(session, command).await,
+        Task::Sessions(command) => sessions::run(session, command).await,
+        Task::PrepareUninstall => uninstall::run(session).await,
     }
 }
 
 impl Global {
-    async fn connect(&self) -> Result<Engine> {
-        let connection = Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
-        Engine::connect(&connection, Settings { mover_binary: MOVER, mover_image: self.mover_image.clone() })
-            .await
+    fn connection(&self) -> Connection {
+        Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
     }
 
-    async fn open(self) -> Result<Session> {
-        let engine = self.connect().await?;
-        let namespace = self.namespace.unwrap_or_else(|| engine.default_namespace().into());
-        Ok(Session { caller: Caller::kubeconfig(engine.clone()), engine, namespace, format: self.output })
+    fn settings(&self) -> Settings {
+        Settings { mover_binary: MOVER, mover_image: self.mover_image.clone() }
+    }
+
+    async fn connect(&self) -> Result<Engine> {
+        Engine::connect(&self.connection(), self.settings()).await
+    }
+
+    fn session(&self, engine: Engine) -> Session {
+        let namespace = self.namespace.clone().unwrap_or_else(|| engine.default_namespace().into());
+        Session { caller: Caller::kubeconfig(engine.clone()), engine, namespace, format: self.output }
+    }
+
+    /// `denial` is what the cluster said when it was to be read whole.
+    async fn member(&self, denial: Problem) -> Result<Member> {
+        let engine =
+            Engine::connect_to_records(&self.connection(), self.settings(), self.namespace.as_deref()).await;
+        let engine = engine.map_err(|problem| match problem.message.contains("forbidden") {
+            true => Problem {
+                remedy: "Use an admin's kubeconfig, or name with -n a namespace in which you have one of Drover's roles.".into(),
+                ..problem
+            },
+            false => problem,
+        })?;
+        Ok(Member {
+            session: self.session(engine),
+            panel: self.panel.clone().filter(|url| !url.is_empty()),
+            denial,
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use drover_engine::Result;
 use drover_model::{
     Cluster, Problem, Reason, Timestamp, units,
-    view::{self, Concern, Exposure, SafetyQuestion},
+    view::{self, Concern, Exposure, Safety, SafetyQuestion},
 };
 
 use super::{
@@ -27,31 +27,48 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "watch")]
     check: bool,
     #[command(flatten)]
-    scope: Scope,
+    pub scope: Scope,
 }
 
-pub(super) async fn run(session: &Session, Args { within, all, check, scope }: Args) -> Result<()> {
-    let question = SafetyQuestion { within_seconds: within.map(|it| it.ceil() as u64), all, limit: None };
+pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
+    let (scope, question) = (&args.scope, args.question());
     let ask = |cluster: &Cluster, question| {
         let workloads = view::workloads(cluster);
-        let covered = workloads.iter().filter(|each| session.covers(&scope, &each.namespace));
+        let covered = workloads.iter().filter(|each| session.covers(scope, &each.namespace));
         view::safety(cluster, covered, question, Timestamp::now())
     };
-    let none =
-        session.none_found(&scope, if all { "workloads" } else { "workloads without a recent archive" });
-    let table = |items: &[Exposure]| table(items).without_first_column_unless(scope.all_namespaces);
-    session.list(&scope.watch, &none, |cluster| ask(cluster, question).items, table).await?;
+    let find = |cluster: &Cluster| ask(cluster, question).items;
+    session.list(&scope.watch, &args.when_empty(session), find, |items| args.table(items)).await?;
+    args.conclude(session.engine.read(|cluster| ask(cluster, SafetyQuestion { limit: Some(1), ..question })))
+}
 
-    let gravest = session.engine.read(|cluster| ask(cluster, SafetyQuestion { limit: Some(1), ..question }));
-    let Some(remedy) = gravest.items.into_iter().find_map(|item| item.remedy) else { return Ok(()) };
-    let message =
-        format!("Workloads without a recent archive: {} of {}.", gravest.at_risk, gravest.workloads);
-    let problem = Problem::new(Reason::Other, message, format!("For the first: {remedy}"));
-    if check {
-        return Err(problem);
+impl Args {
+    pub(super) fn question(&self) -> SafetyQuestion {
+        SafetyQuestion { within_seconds: self.within.map(|it| it.ceil() as u64), all: self.all, limit: None }
     }
-    output::note(problem);
-    Ok(())
+
+    pub(super) fn when_empty(&self, session: &Session) -> String {
+        session.none_found(
+            &self.scope,
+            if self.all { "workloads" } else { "workloads without a recent archive" },
+        )
+    }
+
+    pub(super) fn table(&self, items: &[Exposure]) -> Table {
+        table(items).without_first_column_unless(self.scope.all_namespaces)
+    }
+
+    /// Gives the next step for the gravest concern, as an error if this is a check.
+    pub(super) fn conclude(&self, Safety { workloads, at_risk, items }: Safety) -> Result<()> {
+        let Some(remedy) = items.into_iter().find_map(|item| item.remedy) else { return Ok(()) };
+        let message = format!("Workloads without a recent archive: {at_risk} of {workloads}.");
+        let problem = Problem::new(Reason::Other, message, format!("For the first: {remedy}"));
+        if self.check {
+            return Err(problem);
+        }
+        output::note(problem);
+        Ok(())
+    }
 }
 
 fn table(items: &[Exposure]) -> Table {

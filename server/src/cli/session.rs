@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_engine::{Engine, Result, lease};
-use drover_model::{Cluster, Key, Problem, Reason};
+use drover_model::{Cluster, Key, Problem, Reason, cluster::Sight};
 use drover_service::Caller;
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
@@ -76,18 +76,7 @@ impl Session {
             let items =
                 self.engine.wait_for(|cluster| Some(find(cluster)).filter(|now| Some(now) != shown.as_ref()));
             let items = items.await;
-            let is_read = match self.format {
-                Some(format) => output::print(format.render(&output::list(&items))),
-                None if items.is_empty() => {
-                    output::note(when_empty);
-                    true
-                }
-                None => output::print(format_args!(
-                    "{}{}",
-                    if shown.is_some() { "\n" } else { "" },
-                    table(&items)
-                )),
-            };
+            let is_read = self.print_list(&items, shown.is_some(), when_empty, &table);
             if !watch.watch || !is_read {
                 return Ok(());
             }
@@ -96,8 +85,38 @@ impl Session {
         }
     }
 
+    /// Returns whether anyone still reads the output.
+    pub(super) fn print_list<T: Serialize>(
+        &self,
+        items: &[T],
+        is_repeat: bool,
+        when_empty: &str,
+        table: impl Fn(&[T]) -> Table,
+    ) -> bool {
+        match self.format {
+            Some(format) => output::print(format.render(&output::list(items))),
+            None if items.is_empty() => {
+                output::note(when_empty);
+                true
+            }
+            None => output::print(format_args!("{}{}", if is_repeat { "\n" } else { "" }, table(items))),
+        }
+    }
+
+    /// Says so if a list of all namespaces has the records of only one.
+    pub(super) fn note_sight(&self, scope: &Scope) {
+        if let Sight::Records { namespace: Some(own) } = self.engine.read(|cluster| cluster.sight.clone())
+            && scope.all_namespaces
+        {
+            output::note(format_args!("You may not list all namespaces, so this is only {own}."));
+        }
+    }
+
     /// Awaits `work`, and meanwhile runs the engine whenever no other holds the Lease.
     pub(super) async fn with_engine<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.engine.is_partial() {
+            return work.await;
+        }
         let interruption = termination();
         let running = self.engine.start_briefly().await?;
         let outcome = tokio::select! {

@@ -27,6 +27,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Adds an entry to the activity log. The action has already happened, so a failure here is only logged.
 pub(crate) async fn record_activity(engine: &Engine, who: &str, namespace: &str, what: impl AsRef<str>) {
+    // Such a user may not write the log. The record itself names who asked for it.
+    if engine.is_partial() {
+        return;
+    }
     let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
     let entry =
         Entry { at: Timestamp::now(), who: cut(who), what: cut(what.as_ref()), namespace: namespace.into() };

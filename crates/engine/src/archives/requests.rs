@@ -17,6 +17,9 @@ const TRIES: usize = 4;
 /// Starts an archive. Asking for the same again returns the one that runs, or retries the one that failed.
 pub async fn take(engine: &Engine, namespace: &str, mut spec: ArchiveSpec, by: &str) -> Result<Migration> {
     spec.store.check()?;
+    if engine.is_partial() {
+        return migrations::unplanned::archive(engine, namespace, &spec, by).await;
+    }
     install::install_definition(engine, &archive_definition()).await?;
     let mut tries = 1..TRIES;
     loop {
@@ -30,15 +33,7 @@ pub async fn take(engine: &Engine, namespace: &str, mut spec: ArchiveSpec, by: &
             let name = lock::next_name_for(cluster, &group, OperationKind::LiveArchive);
             Ok::<_, Problem>((name, lock::holder(cluster, &group).cloned(), last))
         })?;
-        let is_same = |it: &Migration| {
-            // A scheduled archive is never reused for a manual request, because the schedule would prune
-            // it later.
-            it.is_archive()
-                && it.meta.annotation(names::SCHEDULE).is_none()
-                && it.spec.store() == Some(&spec.store)
-                && it.spec.stop == spec.stop
-                && !it.is_cancel_requested()
-        };
+        let is_same = |it: &Migration| archive::is_asked_by(it, &spec);
         match holder {
             Some(holder) if is_same(&holder) && holder.is_active() => return Ok(holder),
             Some(holder) => return Err(lock::refusal(&holder)),

@@ -1,6 +1,7 @@
 //! Finding and reaching the cluster, as kubectl would.
 
 mod kubeconfig;
+mod panel;
 mod proxy;
 mod tunnel;
 
@@ -14,6 +15,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
+pub use self::panel::Panel;
 use crate::{Engine, Result, error};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
@@ -36,6 +38,7 @@ pub(crate) struct Connected {
     /// The API server's URL. It is `None` in a pod, whose address for the server works only inside the
     /// cluster.
     pub server_url: Option<String>,
+    pub token: Option<String>,
 }
 
 impl Connection {
@@ -46,6 +49,7 @@ impl Connection {
         config.default_retry = false;
 
         let (url, default_namespace) = (config.cluster_url.clone(), config.default_namespace.clone());
+        let token = token_of(&config);
         let (client, what) = match &proxy {
             Some(proxy) => {
                 let what = format!("reach the cluster at {url} through the proxy {}", proxy.uri());
@@ -70,6 +74,7 @@ impl Connection {
             cluster_name,
             default_namespace,
             server_url: (!is_internal).then(|| url.to_string()),
+            token,
         })
     }
 
@@ -115,6 +120,13 @@ impl Connection {
             None => listed().map(|list| std::env::split_paths(&list).collect()),
         }
     }
+}
+
+/// A token that a plugin would supply is not known here.
+fn token_of(config: &Config) -> Option<String> {
+    let user = serde_json::json!(config.auth_info);
+    let in_file = || std::fs::read_to_string(config.auth_info.token_file.as_ref()?).ok();
+    user["token"].as_str().map(String::from).or_else(in_file).map(|token| token.trim().into())
 }
 
 /// Returns the UID of `kube-system`, or `None` if an older chart did not grant the right to read it.

@@ -15,8 +15,9 @@ use std::{
 
 use drover_model::{
     Cluster, Key, Problem, Reason,
-    cluster::{Change, Meta, Table},
+    cluster::{Change, Meta, Sight, Table},
 };
+use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::{
     apps::v1 as apps, batch::v1::CronJob, core::v1 as core, policy::v1 as policy,
     scheduling::v1::PriorityClass, storage::v1 as storage,
@@ -25,7 +26,12 @@ use kube::{Api, Client, Resource, api::ListParams, runtime::watcher};
 use serde::de::DeserializeOwned;
 use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Result, declared, error, migrations::MigrationResource};
+use crate::{
+    Result,
+    archives::{ArchiveResource, ScheduleResource},
+    declared, error,
+    migrations::MigrationResource,
+};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
@@ -66,13 +72,7 @@ pub(crate) struct Index {
 
 impl Index {
     pub(crate) async fn start(client: &Client) -> Result<(Arc<Self>, JoinSet<()>)> {
-        let index = Arc::new(Self {
-            cluster: RwLock::default(),
-            health: Mutex::default(),
-            changed: watch::Sender::new(()),
-            installed: tokio::sync::Notify::new(),
-        });
-        let mut watches = JoinSet::new();
+        let (index, mut watches) = (Self::of(Cluster::default()), JoinSet::new());
         watches.spawn(index.clone().follow::<core::Node>(client.clone()));
         watches.spawn(index.clone().follow::<core::Pod>(client.clone()));
         watches.spawn(index.clone().follow::<core::PersistentVolumeClaim>(client.clone()));
@@ -82,8 +82,8 @@ impl Index {
         watches.spawn(index.clone().follow::<apps::StatefulSet>(client.clone()));
         watches.spawn(index.clone().follow::<apps::Deployment>(client.clone()));
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
-        watches.spawn(index.clone().follow_optional::<crate::archives::ArchiveResource>(client.clone()));
-        watches.spawn(index.clone().follow_optional::<crate::archives::ScheduleResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<ArchiveResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<ScheduleResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<crate::platforms::ManagedResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
@@ -96,12 +96,44 @@ impl Index {
         watches.spawn(index.clone().follow::<facts::admission::BindingMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::TokenMeta>(client.clone()));
         watches.spawn(index.clone().follow::<facts::admission::NoteMeta>(client.clone()));
+        index.filled(watches).await
+    }
 
-        let mut changes = index.changes();
-        while index.health().len() < watches.len() {
+    /// An index of only Drover's records, in all namespaces or in one.
+    pub(crate) async fn of_records(
+        client: &Client,
+        namespace: Option<&str>,
+    ) -> Result<(Arc<Self>, JoinSet<()>)> {
+        fn api<K>(client: &Client, namespace: Option<&str>) -> Api<K>
+        where
+            K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+        {
+            namespace.map_or_else(|| Api::all(client.clone()), |it| Api::namespaced(client.clone(), it))
+        }
+        let sight = Sight::Records { namespace: namespace.map(Into::into) };
+        let (index, mut watches) = (Self::of(Cluster { sight, ..Cluster::default() }), JoinSet::new());
+        watches.spawn(index.clone().follow_through(api::<MigrationResource>(client, namespace)));
+        watches.spawn(index.clone().follow_optional_through(api::<ArchiveResource>(client, namespace)));
+        watches.spawn(index.clone().follow_optional_through(api::<ScheduleResource>(client, namespace)));
+        index.filled(watches).await
+    }
+
+    fn of(cluster: Cluster) -> Arc<Self> {
+        Arc::new(Self {
+            cluster: RwLock::new(cluster),
+            health: Mutex::default(),
+            changed: watch::Sender::new(()),
+            installed: tokio::sync::Notify::new(),
+        })
+    }
+
+    /// Waits for the first list of each watch.
+    async fn filled(self: Arc<Self>, watches: JoinSet<()>) -> Result<(Arc<Self>, JoinSet<()>)> {
+        let mut changes = self.changes();
+        while self.health().len() < watches.len() {
             let _ = changes.changed().await;
         }
-        index.trouble().map_or(Ok((index, watches)), Err)
+        self.trouble().map_or(Ok((self, watches)), Err)
     }
 
     pub(crate) fn read<T>(&self, look: impl FnOnce(&Cluster) -> T) -> T {
@@ -174,12 +206,16 @@ impl Index {
         }
     }
 
-    /// Lists again after any error, since only a finished list shows that the watch is whole again.
     async fn follow<K: Indexed>(self: Arc<Self>, client: Client) {
+        self.follow_through(K::api(client)).await
+    }
+
+    /// Lists again after any error, since only a finished list shows that the watch is whole again.
+    async fn follow_through<K: Indexed>(self: Arc<Self>, api: Api<K>) {
         let mut pause = FIRST_PAUSE;
         loop {
             let installed = self.installed.notified();
-            let (has_listed, error) = self.watch::<K>(client.clone()).await;
+            let (has_listed, error) = self.watch(&api).await;
             let what = format!("list {}", K::plural(&()));
             match &error {
                 _ if has_listed => pause = FIRST_PAUSE,
@@ -213,7 +249,7 @@ impl Index {
         }
     }
 
-    async fn watch<K: Indexed>(&self, client: Client) -> (bool, Option<watcher::Error>) {
+    async fn watch<K: Indexed>(&self, api: &Api<K>) -> (bool, Option<watcher::Error>) {
         let selection = ListParams { label_selector: K::LABEL.map(Into::into), ..Default::default() };
         let held_before = self.latest_revision::<K>();
         // A map that is built in one go has full nodes, where one that is filled in order has half of each empty.
@@ -239,7 +275,7 @@ impl Index {
                 self.write_object::<K>(&key, |table| drop(table.remove(&key)));
             }
         };
-        let ended = watching::list_and_watch(&K::api(client), &selection, visit).await;
+        let ended = watching::list_and_watch(api, &selection, visit).await;
         (has_listed, ended.err())
     }
 

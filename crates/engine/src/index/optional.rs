@@ -23,10 +23,14 @@ impl Index {
     /// Follows an optional kind. While it cannot be listed, its table is empty and `Cluster::unreadable` says
     /// why, but the index stays healthy.
     pub(super) async fn follow_optional<K: Indexed>(self: Arc<Self>, client: Client) {
-        let mut pause = FIRST_PAUSE;
+        self.follow_optional_through(K::api(client)).await
+    }
+
+    pub(super) async fn follow_optional_through<K: Indexed>(self: Arc<Self>, api: Api<K>) {
+        let (client, mut pause) = (api.clone().into_client(), FIRST_PAUSE);
         loop {
             let installed = self.installed.notified();
-            let (has_listed, error) = self.watch::<K>(client.clone()).await;
+            let (has_listed, error) = self.watch(&api).await;
             tracing::debug!(kind = %K::kind(&()), ?error, "the watch ended");
             let problem = match error {
                 Some(watcher::Error::InitialListFailed(cause)) if !has_listed => {

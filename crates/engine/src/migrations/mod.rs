@@ -14,6 +14,7 @@ mod records;
 mod requests;
 mod resource;
 mod survey;
+pub(crate) mod unplanned;
 
 pub(crate) use driver::supervise;
 pub(crate) use events::latest_warning;

@@ -9,7 +9,7 @@ use drover_model::{
 };
 use serde_json::{Value, json};
 
-use super::{MigrationResource, events, records, survey};
+use super::{MigrationResource, events, records, survey, unplanned};
 use crate::{Engine, Result, access, archives, install};
 
 /// How often to try a conditional write. A running move's status changes twice a second, and each change
@@ -20,8 +20,14 @@ const TRIES: usize = 8;
 /// and retries it if it failed.
 pub async fn migrate(engine: &Engine, request: &MoveRequest, by: &str) -> Result<Migration> {
     let spec = request.spec()?;
-    engine.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
     for _ in 0..TRIES {
+        if engine.is_partial() {
+            match unplanned::migrate(engine, request, by).await {
+                Err(problem) if problem.reason == Reason::Conflict => continue,
+                asked => return asked,
+            }
+        }
+        engine.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
         if let Some(holder) = lock_holder(engine, request)? {
             match join_existing(engine, holder, request, by).await {
                 Err(problem) if problem.reason == Reason::Conflict => continue,
@@ -192,7 +198,7 @@ fn failed_restore(engine: &Engine, request: &MoveRequest) -> Option<Migration> {
     })
 }
 
-async fn join_existing(
+pub(super) async fn join_existing(
     engine: &Engine,
     holder: Migration,
     request: &MoveRequest,

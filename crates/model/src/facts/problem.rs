@@ -109,7 +109,8 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.message, self.remedy)
+        let gap = if self.remedy.is_empty() { "" } else { " " };
+        write!(f, "{}{gap}{}", self.message, self.remedy)
     }
 }
 

@@ -58,8 +58,12 @@ pub(crate) fn has_failed_early(record: &Migration) -> bool {
 /// The name for a group's next record. Two requests at once choose the same, so only one is created.
 pub fn next_name_for(cluster: &Cluster, group: &Group, operation: OperationKind) -> String {
     let stem = group.managed.map_or(&group.claims[0].meta.name, |it| &it.meta.name);
+    next_name(cluster, group.namespace, stem, operation)
+}
+
+pub fn next_name(cluster: &Cluster, namespace: &str, stem: &str, operation: OperationKind) -> String {
     let prefix = format!("{}-{}-", names::shorten(stem, 200), operation.noun());
     let number = |m: &Migration| m.meta.name.strip_prefix(&prefix)?.parse::<u64>().ok();
-    let last = cluster.records_in(group.namespace).filter_map(number).max().unwrap_or(0);
+    let last = cluster.records_in(namespace).filter_map(number).max().unwrap_or(0);
     format!("{prefix}{}", last.saturating_add(1))
 }

@@ -17,6 +17,7 @@ pub(super) fn warnings(cluster: &Cluster, record: &Migration, state: Option<Work
     let applies = |warning: &&Problem| {
         let (message, mut words) = (&warning.message, warning.message.split(' '));
         match warning.reason {
+            _ if cluster.is_partial() => true,
             _ if message.starts_with(plan::IF_IT_FAILS) => is_ahead,
             // From `Synced` on, the record shows the edit itself.
             Reason::Pinned if message.starts_with(pins::WORKLOAD_IS_PINNED) => status.phase < Phase::Synced,

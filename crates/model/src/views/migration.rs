@@ -176,7 +176,8 @@ fn describe(
     let kept: Vec<_> =
         volumes.filter_map(copy).filter(|copy| copy.migration == migration.meta.name).collect();
     let (needs_admin, actions) = controls(cluster, migration);
-    let workload_state = data_node.map(|node| WorkloadState::of(cluster, node, pods));
+    let workload_state =
+        data_node.filter(|_| !cluster.is_partial()).map(|node| WorkloadState::of(cluster, node, pods));
     let damage = archive::receipt_of(migration).and(migration.meta.annotation(names::DAMAGE));
     MigrationView {
         data_node: data_node.map(Into::into),

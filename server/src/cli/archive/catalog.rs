@@ -22,7 +22,7 @@ pub(crate) struct List {
     #[arg(value_name = "KIND/NAME")]
     workload: Option<String>,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     #[command(flatten)]
     scope: Scope,
 }
@@ -31,21 +31,21 @@ pub(crate) struct List {
 pub(crate) struct Verify {
     /// An archive, or a workload for all of its own [default: all in the namespace]
     #[arg(value_name = "ID|KIND/NAME")]
-    which: Option<String>,
+    pub which: Option<String>,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Delete {
-    id: String,
+    pub id: String,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     /// Only drop the cluster's record, and leave the store alone. For an archive that is really gone
     #[arg(long, conflicts_with = "store")]
-    forget: bool,
+    pub forget: bool,
     #[command(flatten)]
-    last: crate::cli::copies::Confirming,
+    pub last: crate::cli::copies::Confirming,
 }
 
 fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> bool {
@@ -61,6 +61,7 @@ fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> b
 
 pub(super) async fn list(session: &Session, List { workload, store, scope }: List) -> Result<()> {
     let workload: Option<Subject> = workload.map(|text| text.parse()).transpose()?;
+    session.note_sight(&scope);
     let in_store = match store.given()? {
         Some(_) if scope.watch.watch => {
             return Err(Problem::new(
@@ -91,7 +92,7 @@ pub(super) async fn list(session: &Session, List { workload, store, scope }: Lis
         Some(workload) => {
             let unknown =
                 session.engine.read(|cluster| group::resolve(cluster, &session.namespace, workload).err());
-            let unknown = unknown.filter(|_| !scope.all_namespaces);
+            let unknown = unknown.filter(|_| !scope.all_namespaces && !session.engine.is_partial());
             unknown.map_or_else(
                 || session.none_found(&scope, &format!("archives of {workload}")) + hint,
                 |problem| problem.to_string(),
@@ -144,7 +145,11 @@ pub(super) async fn verify(session: &Session, Verify { which, store }: Verify) -
 
 type Chosen = (Vec<(String, Option<Store>)>, Vec<Problem>);
 
-async fn all_of(session: &Session, workload: Option<Subject>, store: Option<Store>) -> Result<Chosen> {
+pub(crate) async fn all_of(
+    session: &Session,
+    workload: Option<Subject>,
+    store: Option<Store>,
+) -> Result<Chosen> {
     let (mut views, problems) = match &store {
         Some(store) => archives::list_store(&session.caller, store, &session.namespace, false)
             .await

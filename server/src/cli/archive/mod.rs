@@ -1,8 +1,8 @@
 //! `drover archive`
 
-mod catalog;
+pub(super) mod catalog;
 pub(super) mod restore;
-mod schedule;
+pub(super) mod schedule;
 
 use drover_engine::Result;
 use drover_model::{
@@ -52,7 +52,7 @@ pub(super) enum Command {
 }
 
 #[derive(clap::Args)]
-pub(super) struct StoreArgs {
+pub(crate) struct StoreArgs {
     /// file:///FOLDER on the engine's disk, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "URL")]
     store: Option<String>,
@@ -78,11 +78,11 @@ pub(super) struct Create {
 
 impl StoreArgs {
     /// Parses the store. Clap does not do this, because its error would repeat a password in the URL.
-    fn given(&self) -> Result<Option<Store>> {
+    pub(super) fn given(&self) -> Result<Option<Store>> {
         self.store.as_deref().map(|url| Store::new(url, self.secret.as_deref())).transpose()
     }
 
-    fn required(&self) -> Result<Store> {
+    pub(super) fn required(&self) -> Result<Store> {
         self.given()?.ok_or_else(|| Problem::new(Reason::Invalid, "No store was named.", "Add --store URL."))
     }
 }

@@ -30,17 +30,17 @@ const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
-    workload: String,
+    pub workload: String,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     /// The node for the new volume, which may be the one that it is on
     #[arg(long, value_name = "NODE")]
-    to: String,
+    pub to: String,
     /// The archive's id [default: the workload's newest]
     #[arg(long, value_name = "ID")]
-    archive: Option<String>,
+    pub archive: Option<String>,
     #[command(flatten)]
-    manner: Manner,
+    pub manner: Manner,
 }
 
 #[derive(clap::Args)]
@@ -66,12 +66,12 @@ pub(crate) struct Manner {
     pub dry_run: bool,
     /// If the workload's node is offline, confirm that it is really off, in place of typing its name
     #[arg(short, long)]
-    yes: bool,
+    pub yes: bool,
     /// Show the progress until it has ended, and run the engine if no other does
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
     #[command(flatten)]
-    accept: Accepting,
+    pub accept: Accepting,
 }
 
 pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
@@ -211,7 +211,7 @@ fn table(outcomes: &[Recovered]) -> Table {
     table
 }
 
-async fn confirm(session: &Session, node: &str, yes: bool) -> Result<()> {
+pub(crate) async fn confirm(session: &Session, node: &str, yes: bool) -> Result<()> {
     if !yes {
         if stdin().is_terminal() {
             output::note(format_args!(

@@ -18,21 +18,21 @@ use crate::cli::{
 #[command(mut_arg("store", |store| store.required_unless_present("off")))]
 pub(crate) struct Args {
     #[arg(value_name = "KIND/NAME")]
-    workload: String,
+    pub workload: String,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     /// The time between archives
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds, default_value = "24h")]
-    every: f64,
+    pub every: f64,
     /// How many good archives to keep. Older ones that this schedule took are deleted
     #[arg(long, value_name = "COUNT", default_value_t = 7)]
-    keep: u32,
+    pub keep: u32,
     /// Stop the workload for each archive
     #[arg(long)]
-    stop: bool,
+    pub stop: bool,
     /// End the schedule, and keep its archives
     #[arg(long, conflicts_with_all = ["store", "every", "keep", "stop"])]
-    off: bool,
+    pub off: bool,
 }
 
 pub(super) async fn set(
@@ -69,6 +69,10 @@ pub(super) async fn set(
 }
 
 pub(super) async fn list(session: &Session, scope: &Scope) -> Result<()> {
+    session.engine.read(|cluster| {
+        if cluster.is_partial() { cluster.require_kind("ArchiveSchedule") } else { Ok(()) }
+    })?;
+    session.note_sight(scope);
     let find = |cluster: &Cluster| {
         cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
     };

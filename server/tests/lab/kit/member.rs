@@ -1,5 +1,7 @@
 //! A service account with one of the chart's roles.
 
+use serde_json::{Value, json};
+
 use super::Space;
 
 const ROLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart/templates/roles.yaml");
@@ -17,6 +19,16 @@ impl Member {
 
     pub fn everywhere(space: &Space, role: &str) -> Self {
         Self::bound(space, role, "clusterrolebinding")
+    }
+
+    /// Writes a kubeconfig with its token, and returns the path.
+    pub fn kubeconfig(&self, space: &Space) -> String {
+        let mut config: Value =
+            serde_json::from_str(&space.lab.kubectl("config view --raw --flatten -o json")).unwrap();
+        config["users"][0]["user"] = json!({ "token": self.token });
+        let path = format!("{}/{}.kubeconfig", space.folder(), self.name.replace(':', "-"));
+        std::fs::write(&path, config.to_string()).unwrap();
+        path
     }
 
     pub fn install_roles(space: &Space) {

@@ -1,5 +1,6 @@
 //! Who gets in, and with which rights.
 
+mod command_line;
 mod glewlwyd;
 mod members;
 mod oidc;

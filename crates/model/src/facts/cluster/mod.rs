@@ -15,6 +15,7 @@ use crate::{Kind, Problem, Reason};
 pub struct Cluster {
     /// The UID of the namespace kube-system, if Drover may read that.
     pub id: Option<String>,
+    pub sight: Sight,
     pub namespaces: Table<Meta>,
     pub nodes: Table<Node>,
     pub pods: Table<Pod>,
@@ -63,7 +64,20 @@ pub struct AdmissionRecords {
     pub unreadable: BTreeMap<String, Problem>,
 }
 
+/// How much of the cluster its reader may see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Sight {
+    #[default]
+    Whole,
+    /// Only Drover's records, of all namespaces or of one. Every other table is empty, which then means nothing.
+    Records { namespace: Option<String> },
+}
+
 impl Cluster {
+    pub fn is_partial(&self) -> bool {
+        self.sight != Sight::Whole
+    }
+
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {
         self.nodes.named(name).ok_or_else(|| {
             let known: Vec<_> = self.nodes.all().take(8).map(|node| node.meta.name.as_str()).collect();

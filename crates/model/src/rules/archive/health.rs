@@ -92,7 +92,10 @@ fn due_at(schedule: &Schedule, records: &[&Migration]) -> Timestamp {
     }
 }
 
-fn missing_workload(cluster: &Cluster, Schedule { meta, spec, .. }: &Schedule) -> Option<String> {
+fn missing_workload(cluster: &Cluster, Schedule { meta, spec, status, .. }: &Schedule) -> Option<String> {
+    if cluster.is_partial() {
+        return status.conditions.iter().find(|it| it.reason == "NoWorkload").map(|it| it.message.clone());
+    }
     let problem = group::resolve(cluster, &meta.namespace, &spec.workload).err()?;
     // A claim is gone for a moment during a switch.
     let is_switching = cluster.migrations.within(&meta.namespace).any(Migration::is_disrupting);

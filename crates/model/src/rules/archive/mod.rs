@@ -6,7 +6,7 @@ mod records;
 pub mod schedule;
 
 pub(crate) use choice::newest;
-pub use records::{good, new_id, overtaken, receipt_of, restored, restoring};
+pub use records::{good, is_asked_by, new_id, overtaken, receipt_of, restored, restoring};
 
 pub use crate::facts::{
     archive::*,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Receipt, Stage};
+use super::{ArchiveSpec, Receipt, Stage};
 use crate::{Cluster, Migration, Problem, Reason, group::Group, migration::Side, names};
 
 /// No two attempts have the same id, so none can touch another's files.
@@ -44,6 +44,15 @@ pub fn overtaken(cluster: &Cluster, record: &Migration) -> Option<Problem> {
         message,
         "To go back to its copy all the same, start a new restore.",
     ))
+}
+
+/// Whether a request means this very archive. It never means a scheduled one, which its schedule would prune later.
+pub fn is_asked_by(record: &Migration, asked: &ArchiveSpec) -> bool {
+    record.is_archive()
+        && record.meta.annotation(names::SCHEDULE).is_none()
+        && record.spec.store() == Some(&asked.store)
+        && record.spec.stop == asked.stop
+        && !record.is_cancel_requested()
 }
 
 /// The restore that is reading this archive, or is about to.

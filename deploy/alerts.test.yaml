@@ -93,3 +93,28 @@ tests:
             exp_annotations:
               summary: Notices do not reach Drover's webhook.
               description: Run `drover webhook show`.
+
+  - name: one disk fills, and another is already low
+    interval: 1m
+    input_series:
+      - { series: 'drover_node_disk_full_in_days{node="a"}', values: 3x70 }
+      - { series: 'drover_node_disk_full_in_days{node="b"}', values: 30x70 }
+      - { series: 'drover_node_disk_size_bytes{node="a"}', values: 100x70 }
+      - { series: 'drover_node_disk_size_bytes{node="b"}', values: 100x70 }
+      - { series: 'drover_node_disk_free_bytes{node="a"}', values: 50x70 }
+      - { series: 'drover_node_disk_free_bytes{node="b"}', values: 9x70 }
+    alert_rule_test:
+      - alertname: DroverDiskFilling
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: a }
+            exp_annotations:
+              summary: The disk of a will be full within a week.
+              description: Run `drover disks a`.
+      - alertname: DroverDiskLow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: critical, node: b }
+            exp_annotations:
+              summary: Less than a tenth of the disk of b is free.
+              description: Run `drover disks b`.

@@ -44,6 +44,22 @@ groups:
         annotations:
           summary: The archive {{ $labels.archive }} in {{ $labels.namespace }} is damaged.
           description: Take a new one, and then delete it.
+      - alert: DroverDiskFilling
+        expr: min by (node) (drover_node_disk_full_in_days) < 7
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The disk of {{ $labels.node }} will be full within a week.
+          description: Run `drover disks {{ $labels.node }}`.
+      - alert: DroverDiskLow
+        expr: min by (node) (drover_node_disk_free_bytes / drover_node_disk_size_bytes) < 0.1
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: Less than a tenth of the disk of {{ $labels.node }} is free.
+          description: Run `drover disks {{ $labels.node }}`.
       - alert: DroverNodeWaiting
         expr: max(drover_nodes{state="waiting"}) > 0
         for: 15m

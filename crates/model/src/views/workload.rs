@@ -197,6 +197,14 @@ fn of_switching(cluster: &Cluster, switching: &Switching) -> WorkloadView {
             size_fault: None,
         }
     };
+    let has_its_data = |receipt: &archive::Receipt| {
+        receipt.workload == switching.subject()
+            || receipt.volumes.iter().any(|it| switching.has_claim(&it.claim))
+    };
+    let archives = cluster.records_in(&meta.namespace).filter_map(|it| Some((it, archive::good(it)?)));
+    let newest = archives.filter(|(_, receipt)| has_its_data(receipt)).max_by_key(|(_, it)| it.taken_at);
+    let schedule =
+        cluster.schedules.within(&meta.namespace).find(|it| switching.is_named_by(&it.spec.workload));
     let folders = BTreeSet::from_iter(switching.shapes().flat_map(host_bound::folders));
     WorkloadView {
         namespace: meta.namespace.clone(),
@@ -212,8 +220,8 @@ fn of_switching(cluster: &Cluster, switching: &Switching) -> WorkloadView {
         unmovable: None,
         migration: Some(MoveSummary::of(record)),
         archiving: None,
-        archive: None,
-        archive_every_seconds: None,
+        archive: newest.map(ArchiveSummary::of).map(Box::new),
+        archive_every_seconds: schedule.map(|it| it.spec.every_seconds),
     }
 }
 
@@ -371,13 +379,16 @@ mod tests {
                 ..VolumeMove::default()
             }];
             cluster.migrations.0.insert(record.meta.key(), record);
-            assert_eq!(workloads(&cluster).len(), 1);
+            let archived = archive::tests::archived_at(0);
+            cluster.archives.0.insert(archived.meta.key(), archived);
+            let [before] = &workloads(&cluster)[..] else { panic!("it is listed once") };
             replace_claim(&mut cluster);
 
             let [listed] = &workloads(&cluster)[..] else { panic!("it is listed once") };
             assert_eq!(listed.workload, "sts/db".parse().unwrap());
             assert_eq!((&*listed.node, &*listed.claims[0].volume), ("b", "new"));
             assert_eq!(listed.migration.as_ref().map(|it| it.phase), Some(Phase::Switching));
+            assert!(listed.archive.is_some() && listed.archive == before.archive);
             let named = |name: &str| named_workload(&cluster, "shop", &name.parse().unwrap());
             for name in ["sts/db", "pod/db-0", "pvc/data-db-0"] {
                 assert_eq!(named(name).as_ref(), Ok(listed), "{name}");

@@ -112,6 +112,7 @@ fn prometheus_scrapes_with_the_charts_token_and_alerts_on_a_schedule_that_never_
     });
     space.drover("archive schedule sts/db --off").ok();
     eventually("the alerts end with the schedule", || alerts().is_empty());
+    eventually("its failure go too", || space.drover("archive list").ok().is_empty());
     // A later install of the chart must find these names free.
     lab.kubectl(
         "-n drover-system delete serviceaccount,secret,clusterrolebinding drover-metrics --ignore-not-found",

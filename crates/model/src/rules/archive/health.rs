@@ -159,6 +159,13 @@ mod tests {
     }
 
     #[test]
+    fn a_failure_goes_with_its_schedule_and_an_archive_stays() {
+        let (mut cluster, _) = hourly(&[Good, Failed]);
+        cluster.schedules.0.clear();
+        assert_eq!(Vec::from_iter(spent_records(&cluster).iter().map(|it| it.status.phase)), [Phase::Failed]);
+    }
+
+    #[test]
     fn a_workload_is_not_missing_during_its_switch() {
         let (mut cluster, schedule) = hourly(&[Good]);
         cluster.claims.0.clear();

@@ -120,7 +120,7 @@ pub fn prunings(cluster: &Cluster, now: Timestamp) -> Vec<Pruning> {
     cluster.schedules.all().filter_map(pruning).collect()
 }
 
-/// Records that stand for no archive, and that a later one has made uninteresting.
+/// Records that stand for no archive, and that a later one or the end of their schedule has made uninteresting.
 pub fn spent_records(cluster: &Cluster) -> Vec<&Migration> {
     let is_spent = |record: &&Migration| {
         record.is_settled() && receipt_of(record).is_none() && !record.meta.is_deleting()
@@ -129,6 +129,12 @@ pub fn spent_records(cluster: &Cluster) -> Vec<&Migration> {
     let scheduled = cluster.schedules.all().flat_map(|schedule| {
         taken_by(cluster, schedule).into_iter().skip_while(|record| record.is_active()).skip(1)
     });
+    let has_outlived_its_schedule = |record: &&Migration| {
+        let schedule = record.meta.annotation(names::SCHEDULE);
+        schedule.is_some_and(|name| cluster.schedules.get(&record.meta.namespace, name).is_none())
+            && cluster.require_kind("ArchiveSchedule").is_ok()
+    };
+    let scheduled = scheduled.chain(cluster.archives.all().filter(has_outlived_its_schedule));
     let mut all: Vec<_> = cluster.archives.all().filter(is_spent).collect();
     all.sort_by_key(|record| std::cmp::Reverse(record.meta.creation_timestamp));
     scheduled.filter(is_spent).chain(all.into_iter().skip(FAILURES_KEPT)).collect()

@@ -48,6 +48,8 @@ fn a_new_volume_is_measured_unasked_and_its_readings_outlast_the_engine() {
     assert_eq!(parts.map(|part| part.as_u64().unwrap()).iter().sum::<u64>(), disk["capacityBytes"]);
     assert!(mebibytes(parts[0]) >= Some(20) && usage["root"] == ROOT, "{node:#}");
     eventually("every disk", || items(&replica.get("nodes")).iter().all(|node| node["usage"].is_object()));
+    let asked = replica.send("POST", &format!("nodes/{SOURCE}/measure"), json!({}));
+    assert!(text(&asked["disk"]["measuredAt"]) > text(&disk["measuredAt"]), "{asked:#}");
     let metrics = replica.text("/metrics");
     for series in [
         format!("drover_node_disk_size_bytes{{node=\"{SOURCE}\"}} {}", disk["capacityBytes"]),

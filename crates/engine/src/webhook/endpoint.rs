@@ -86,7 +86,7 @@ impl Endpoint {
 
 fn remedy(status: StatusCode) -> &'static str {
     match status.as_u16() {
-        300..400 => "Give the URL that it redirects to.",
+        300..=399 => "Give the URL that it redirects to.",
         401 | 403 | 404 | 410 => "Check that the URL is whole, and has not been revoked.",
         408 | 429 | 500.. => "Try again later.",
         _ => "Check that it takes this format.",

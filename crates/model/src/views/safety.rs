@@ -201,7 +201,8 @@ mod tests {
 
     #[test]
     fn the_cost_is_that_of_the_copy_which_a_recovery_would_take() {
-        let changes: [(fn(&mut Cluster), &str); 5] = [
+        type Case = (fn(&mut Cluster), &'static str);
+        let changes: [Case; 5] = [
             (|cluster| measure(cluster, "a", 0, &[("old", 3 << 30)]), "All of its 3.0 GiB would be lost."),
             (|cluster| _ = cluster.keep("beside", "a", 50), "All of its"),
             (|cluster| add_archive(cluster, 200), "taken live"),

@@ -5,7 +5,6 @@ mod record;
 mod schedule;
 mod trend;
 
-pub(crate) use places::volumes_on;
 pub use places::{containers, roots, strays};
 pub use record::{Found, STRAYS_KEPT, Walk, record};
 pub use schedule::{Folder, Lane, Visit, due, is_stray_due, whole};

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The volumes that have a folder on the node.
-pub(crate) fn volumes_on<'a>(cluster: &'a Cluster, node: &str) -> impl Iterator<Item = &'a Volume> {
+pub(super) fn volumes_on<'a>(cluster: &'a Cluster, node: &str) -> impl Iterator<Item = &'a Volume> {
     cluster.volumes.all().filter(move |volume| has_folder(volume) && cluster.home_of(volume) == Some(node))
 }
 

@@ -43,8 +43,10 @@ impl Viewer {
             Verb::GateOff => nodes::gate_off(caller).await?.message,
             Verb::Cordon => nodes::cordon(caller, subject, true).await?.message,
             Verb::Uncordon => nodes::cordon(caller, subject, false).await?.message,
-            Verb::Drain => nodes::drain(caller, subject).await?.message,
-            Verb::StopDrain => nodes::stop_drain(caller, subject).await?.message,
+            Verb::Drain => {
+                drover_service::maintenance::drain(caller, subject, &Default::default()).await?.message
+            }
+            Verb::StopDrain => drover_service::maintenance::stop_drain(caller, subject).await?.message,
             Verb::Archive
             | Verb::RetryArchive
             | Verb::CancelArchive

@@ -13,6 +13,7 @@ pub mod declared;
 pub mod disks;
 mod error;
 pub mod felis;
+pub mod maintenance;
 pub mod moves;
 pub mod nodes;
 mod reader;

@@ -1,10 +1,9 @@
-//! Inviting, checking, approving, cordoning and draining nodes, and the gate that keeps pods off new ones.
+//! Inviting, checking, approving and cordoning nodes, and the gate that keeps pods off new ones.
 
-use drover_engine::{drain, nodes};
+use drover_engine::nodes;
 use drover_model::admission::{
     self, AdmissionView, Invitation, Invite, InviteRequest, Rejection, Report, Resident,
 };
-use drover_model::operations::drain::Drain;
 use drover_model::rights::Right;
 use drover_model::view::{self, NodeView};
 
@@ -109,25 +108,6 @@ pub async fn cordon(caller: &Caller, name: &str, cordoned: bool) -> Result<Done<
     let value = nodes::cordon(&caller.engine, name, cordoned, &caller.name().await).await?;
     let state = if cordoned { "cordoned" } else { "no longer cordoned" };
     Ok(Done { value, message: format!("{name} is {state}.") })
-}
-
-/// What a drain would do, or what a running one has left to do.
-pub async fn plan_drain(caller: &Caller, name: &str) -> Result<Drain> {
-    caller.require_cluster_wide(&[Right::SeeNodes, Right::See]).await?;
-    Ok(drain::plan(&caller.engine, name)?)
-}
-
-/// A drain moves workloads of any namespace, so it needs the right to move in the whole cluster.
-pub async fn drain(caller: &Caller, name: &str) -> Result<Done<Drain>> {
-    caller.require_cluster_wide(&[Right::ManageNodes, Right::Move]).await?;
-    let value = drain::start(&caller.engine, name, &caller.name().await).await?;
-    Ok(Done { value, message: format!("{name} is cordoned, and its drain has begun.") })
-}
-
-pub async fn stop_drain(caller: &Caller, name: &str) -> Result<Done> {
-    caller.require(Right::ManageNodes, "").await?;
-    drain::stop(&caller.engine, name).await?;
-    Ok(Done::saying(format!("The drain of {name} has ended. It stays cordoned.")))
 }
 
 /// `adopts` lists the nodes that the caller was told would be approved. If there are more, the gate stays off.

@@ -5,12 +5,12 @@ use drover_model::admission::{self, AdmissionView, Resident};
 use drover_model::archive::{Schedule, Store};
 use drover_model::declared::shared::{self, SharedWorkload};
 use drover_model::kept::KeptCopy;
-use drover_model::operations::drain::Drain;
+use drover_model::operations::drain::{Direction, Drain, DrainOptions, Order};
 use drover_model::plan::Plan;
 use drover_model::rights::{Right, Rights};
 use drover_model::view::archive::ArchiveView;
 use drover_model::view::schedule::ScheduleView;
-use drover_model::view::{self, MigrationView, MoveRow, NodeView, WorkloadView};
+use drover_model::view::{self, BlockedDrain, MigrationView, MoveRow, NodeView, WorkloadView};
 use drover_model::{Key, MoveRequest, Problem};
 
 use crate::{Result, Snapshot, platform};
@@ -59,10 +59,22 @@ impl<'a> Reader<'a> {
         Ok(nodes::admission(self.engine()))
     }
 
+    /// The node's running drain or return, or else what a drain with no options would do.
     pub fn drain(self, node: &str) -> Result<Drain> {
         self.rights.require(Right::SeeNodes, "")?;
         self.rights.require(Right::See, "")?;
-        Ok(drain::plan(self.engine(), node)?)
+        let running = self.engine().read(|cluster| cluster.nodes.named(node).and_then(Order::of));
+        let direction = running.map_or(Direction::Away, |order| order.direction);
+        Ok(drain::plan(self.engine(), node, direction, &DrainOptions::default())?)
+    }
+
+    /// The drains and returns that a workload which the user may see keeps from finishing.
+    pub fn blocked_drains(self) -> Vec<BlockedDrain> {
+        if !self.rights.has(Right::SeeNodes, "") {
+            return Vec::new();
+        }
+        let now = drover_model::Timestamp::now();
+        self.engine().read(|cluster| view::blocked_drains(cluster, |namespace| self.sees(namespace), now))
     }
 
     pub fn workloads(self) -> impl Iterator<Item = &'a WorkloadView> {

@@ -4,7 +4,7 @@ rules:
   # Creating one is a dry run, which shows that a rejection holds.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [create, delete]
+    verbs: [create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     verbs: [list, watch, create]

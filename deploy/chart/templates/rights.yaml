@@ -46,9 +46,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]
+  # Retiring a node deletes it.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, delete]
   # The kubelet's own word on which pods run, and on its disk.
   - apiGroups: [""]
     resources: [nodes/proxy]

@@ -1,23 +1,20 @@
 //! `drover copies`
 
-use std::time::Duration;
-
-use drover_engine::copies::{Adoption, LastCopy};
-use drover_engine::{Result, lease, nodes};
+use drover_engine::Result;
+use drover_engine::copies::Adoption;
 use drover_model::{
-    Cluster, Problem, Reason, Timestamp,
+    Cluster, Timestamp,
     kept::{self, KeptCopy},
     units,
 };
-use drover_service::{copies, restores};
+use drover_service::restores;
 
 use super::{
     archive::restore::{self, Manner},
+    discard,
     output::{self, Table, age, or_dash},
     session::{Scope, Session},
 };
-
-const DELETE_PATIENCE: Duration = Duration::from_secs(300);
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:
@@ -28,16 +25,8 @@ pub(super) enum Command {
     /// List the kept copies, with their sizes
     #[command(alias = "ls")]
     List(Scope),
-    /// Delete a kept copy for good
-    Discard {
-        /// Its volume, as `drover copies list` shows it
-        volume: String,
-        /// Wait until it is gone, and run the engine if no other does
-        #[arg(long)]
-        wait: bool,
-        #[command(flatten)]
-        last: Confirming,
-    },
+    /// Delete kept copies for good: by name, node, workload or age
+    Discard(discard::Args),
     /// Make a kept copy the true one. The claim's present volume, if it has one, is kept
     Restore {
         /// Its volume, as `drover copies list` shows it
@@ -48,19 +37,6 @@ pub(super) enum Command {
         #[command(flatten)]
         manner: Manner,
     },
-}
-
-#[derive(clap::Args)]
-pub(super) struct Confirming {
-    /// Delete it even if no better copy is within reach
-    #[arg(long, alias = "yes")]
-    last_copy: bool,
-}
-
-impl Confirming {
-    pub(super) fn answer(&self) -> LastCopy {
-        LastCopy::confirmed(self.last_copy)
-    }
 }
 
 pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
@@ -75,10 +51,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             let table = |copies: &[KeptCopy]| table(copies).without_first_column_unless(scope.all_namespaces);
             session.list(&scope.watch, &session.none_found(&scope, "kept copies"), find, table).await
         }
-        Command::Discard { volume, wait, last } => {
-            let copy = copies::discard(&session.caller, &volume, last.answer()).await?.value;
-            report_discard(session, vec![copy], wait).await
-        }
+        Command::Discard(args) => discard::run(session, args).await,
         Command::Restore { volume, to, manner } => make_true(session, &volume, to.as_deref(), manner).await,
     }
 }
@@ -107,50 +80,6 @@ async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner
             Ok(())
         }
     }
-}
-
-/// Reports on discarded copies. If no engine is running it waits even without `wait`, since nothing would be
-/// deleted otherwise.
-pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
-    let engine = &session.engine;
-    let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.nodes.named(&copy.node).is_none());
-    let mut can_go = true;
-    for copy in copies.iter().filter(|copy| !is_removed(copy)) {
-        can_go &= !nodes::seems_dead(engine, &copy.node).await?;
-    }
-    let wait = can_go && (wait || !lease::has_leader(engine).await?);
-    if wait {
-        let ended = engine.wait_for(|cluster| {
-            let mut left = kept::list_at(cluster, Timestamp::now());
-            left.retain(|each| copies.iter().any(|copy| copy.volume == each.volume));
-            let objection = left
-                .into_iter()
-                .find_map(|copy| copy.deletion_blocker.filter(|it| it.reason == Reason::LastCopy));
-            let are_gone = copies.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
-            objection.map(Err).or(are_gone.then_some(Ok(())))
-        });
-        let slow = |_| {
-            Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.")
-        };
-        session
-            .with_engine(async { tokio::time::timeout(DELETE_PATIENCE, ended).await.map_err(slow)? })
-            .await?;
-    }
-    session.show(&output::list(&copies), |_| {
-        for copy in &copies {
-            let outcome = match (wait, can_go) {
-                _ if is_removed(copy) => format!(
-                    "is forgotten. That node was removed, so the folder {} stays on its disk",
-                    copy.path
-                ),
-                (true, _) => "is deleted".into(),
-                (false, true) => "is being deleted".into(),
-                (false, false) => "will be deleted when its node is back, if a better one is then within reach or you have confirmed".into(),
-            };
-            output::line(format_args!("The copy of {} on {} {outcome}.", copy.claim, copy.node));
-        }
-    });
-    Ok(())
 }
 
 fn table(copies: &[KeptCopy]) -> Table {

@@ -5,7 +5,7 @@ use drover_model::{Cluster, Migration, migration::Control, units, view};
 use drover_service::{self as service, moves};
 
 use super::{
-    copies, follow,
+    discard, follow,
     migrate::Accepting,
     output::{self, Table, age, or_dash},
     record,
@@ -47,7 +47,7 @@ pub(super) enum Command {
         #[command(flatten)]
         which: Which,
         #[command(flatten)]
-        last: copies::Confirming,
+        last: discard::Confirming,
     },
 }
 
@@ -80,7 +80,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
         }
         Command::DiscardSource { which: Which { name, wait }, last } => {
             let copies = service::copies::discard_source(caller, &session.key(&name), last.answer()).await?;
-            copies::report_discard(session, copies, wait).await
+            discard::report_discard(session, copies, wait).await
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod copies;
+mod discard;
 mod disks;
 mod doctor;
 mod drain;
@@ -94,7 +95,7 @@ enum Command {
     /// Take, list, verify and restore archives
     #[command(subcommand, alias = "archives")]
     Archive(archive::Command),
-    /// List, admit, drain and recover nodes
+    /// List, admit, drain, retire and recover nodes
     #[command(subcommand, alias = "node")]
     Nodes(nodes::Command),
     /// Be told of failures, waiting nodes and missed archives

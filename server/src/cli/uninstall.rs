@@ -6,7 +6,7 @@ use drover_engine::{Engine, Result};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
 use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery, stale};
-use drover_service::{Caller, Error, archives, moves, nodes};
+use drover_service::{Caller, Error, archives, maintenance, moves, nodes};
 
 use super::output;
 use super::session::Session;
@@ -54,11 +54,15 @@ pub(super) async fn run(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Stops drains and schedules, and cancels moves. A move that has switched cannot be cancelled, so this waits
+/// Stops drains, returns and schedules, and cancels moves. A move that has switched cannot be cancelled, so this waits
 /// for it.
 async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
-    for node in engine.read(view::nodes).iter().filter(|node| node.draining) {
-        nodes::stop_drain(caller, &node.name).await?;
+    for node in engine.read(view::nodes) {
+        if node.draining {
+            maintenance::stop_drain(caller, &node.name).await?;
+        } else if node.returning {
+            maintenance::stop_return(caller, &node.name).await?;
+        }
     }
     // A schedule could otherwise stop its workload just as Drover is removed.
     for schedule in engine.read(|cluster| Vec::from_iter(cluster.schedules.all().cloned())) {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use drover_model::{Reason, Timestamp, activity::Entry, names};
+use drover_model::{Key, Reason, Timestamp, activity::Entry, names};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api,
@@ -27,17 +27,30 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Adds an entry to the activity log. The action has already happened, so a failure here is only logged.
 pub(crate) async fn record_activity(engine: &Engine, who: &str, namespace: &str, what: impl AsRef<str>) {
+    record(engine, &random_key()[..6], who, namespace, what.as_ref()).await;
+}
+
+/// Adds an entry about a node, unless the log has one for this occasion. A step that may be repeated uses it.
+pub(crate) async fn record_activity_once(engine: &Engine, occasion: &str, who: &str, what: impl AsRef<str>) {
+    let tag = &blake3::hash(occasion.as_bytes()).to_hex()[..12];
+    let log = engine.get::<ConfigMap>(&Key::new(names::NAMESPACE, NAME)).await;
+    if !log.ok().and_then(|log| log.data).is_some_and(|log| log.keys().any(|key| key.ends_with(tag))) {
+        record(engine, tag, who, "", what.as_ref()).await;
+    }
+}
+
+/// `tag` tells the entry from others of the same millisecond.
+async fn record(engine: &Engine, tag: &str, who: &str, namespace: &str, what: &str) {
     let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
-    let entry =
-        Entry { at: Timestamp::now(), who: cut(who), what: cut(what.as_ref()), namespace: namespace.into() };
+    let entry = Entry { at: Timestamp::now(), who: cut(who), what: cut(what), namespace: namespace.into() };
     tracing::debug!(who, namespace, "{}", entry.what);
-    if let Err(problem) = append_entry(engine, &entry).await {
+    if let Err(problem) = append_entry(engine, &entry, tag).await {
         tracing::warn!("{problem}");
     }
 }
 
-async fn append_entry(engine: &Engine, entry: &Entry) -> Result<()> {
-    let key = format!("{:015}-{}", entry.at.as_millisecond(), &random_key()[..6]);
+async fn append_entry(engine: &Engine, entry: &Entry, tag: &str) -> Result<()> {
+    let key = format!("{:015}-{tag}", entry.at.as_millisecond());
     let added = json!({ key: json!(entry).to_string() });
     let log = match patch_log(engine, &added).await {
         Err(problem) if problem.reason == Reason::NotFound => {

@@ -13,7 +13,7 @@ use std::{
 };
 
 pub use activity::Activity;
-pub(crate) use activity::record_activity;
+pub(crate) use activity::{record_activity, record_activity_once};
 pub use authorizer::{Authorizer, Permission};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};

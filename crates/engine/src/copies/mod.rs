@@ -14,7 +14,7 @@ use drover_model::{
     kept::{self, KeptCopy},
 };
 pub(crate) use guard::guard_stale_folders;
-pub(crate) use sight::inspect;
+pub(crate) use sight::{deletion_objection, inspect};
 
 use crate::{Engine, Result};
 

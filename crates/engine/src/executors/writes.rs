@@ -6,7 +6,7 @@ use drover_model::{
     effects::Write,
     kept::{self, Parking},
     names,
-    operations::tidy::WIPE_TASK,
+    operations::{drain::Order, tidy::WIPE_TASK},
     units,
 };
 use k8s_openapi::api::{
@@ -197,7 +197,7 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
         }
 
         Write::TakeOutOfService { node, by } => nodes::take_out_of_service(engine, node, by).await,
-        Write::EndDrain(node) => engine.patch::<Node>(node, crate::drain::ending()).await.map(drop),
+        Write::EndDrain(node) => engine.patch::<Node>(node, Order::ending()).await.map(drop),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Admitting nodes: invitations, the gate, fitness checks, and an admin's decisions.
+//! Admitting nodes: invitations, the gate, fitness checks, an admin's decisions, and retirement.
 
 mod authority;
 mod checks;
@@ -7,6 +7,7 @@ mod gate;
 mod invite;
 mod policies;
 mod recovery;
+mod retire;
 mod upkeep;
 
 use std::time::Duration;
@@ -23,6 +24,7 @@ pub use gate::{gate_off, gate_on};
 pub use invite::{invite, revoke_invitation};
 pub use recovery::{confirm_off, seems_dead};
 pub(crate) use recovery::{mark_for_recovery, take_out_of_service};
+pub use retire::{plan_retirement, retire};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::Serialize;
 use serde_json::{Value, json};

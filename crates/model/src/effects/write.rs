@@ -150,5 +150,6 @@ pub enum Write {
         node: String,
         by: String,
     },
+    /// Ends the node's drain, or its return.
     EndDrain(Version),
 }

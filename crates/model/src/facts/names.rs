@@ -12,6 +12,11 @@ pub const QUARANTINE_TAINT: &str = "drover.internal/unapproved";
 pub const PUT_BACK: &str = "drover.internal/put-back";
 /// On a node: when its drain was asked for. On a migration: the drain that it is part of.
 pub const DRAIN: &str = "drover.internal/drain";
+/// The same for a return, which brings home what drains have taken from a node.
+pub const RETURN: &str = "drover.internal/return";
+/// Beside either on a node, as JSON: its options, and the moves and evictions that were refused.
+pub const DRAIN_OPTIONS: &str = "drover.internal/drain-options";
+pub const DRAIN_REFUSALS: &str = "drover.internal/drain-refusals";
 
 /// Keeps a migration until it has let go of everything, and a pod until its stop is recorded.
 pub const FINALIZER: &str = "drover.internal/migration";

@@ -4,6 +4,7 @@ pub mod activity;
 mod advice;
 pub mod archive;
 pub mod declared;
+mod maintenance;
 mod migration;
 mod move_row;
 mod node;
@@ -15,6 +16,7 @@ mod usage;
 pub mod webhook;
 mod workload;
 
+pub use maintenance::{BlockedDrain, Discard, blocked_drains};
 pub use migration::{Actions, MigrationView, Note, controls, migration, migrations, volume_in_use};
 pub use move_row::{MoveRow, move_row, open_moves};
 pub use node::{Approval, NextStep, NodeAdvice, NodeView, Role, node, nodes};

@@ -24,6 +24,9 @@ pub struct NodeView {
     pub admitted: bool,
     pub cordoned: bool,
     pub draining: bool,
+    /// The workloads that drains took from it are being brought home.
+    #[serde(default)]
+    pub returning: bool,
     pub addresses: Vec<String>,
     pub architecture: String,
     pub version: String,
@@ -134,6 +137,7 @@ pub fn node(cluster: &Cluster, node: &Node) -> NodeView {
         admitted: admission::is_admitted(cluster, node),
         cordoned: node.cordoned,
         draining: drain::started_at(node).is_some(),
+        returning: node.meta.annotation(names::RETURN).is_some(),
         addresses: node.addresses.clone(),
         architecture: node.architecture.clone(),
         version: node.kubelet_version.clone(),
@@ -184,7 +188,7 @@ fn advice(cluster: &Cluster, node: &Node, is_recovered: bool) -> Option<NodeAdvi
         (false, false) if has_pods() => advise(
             NextStep::Evict,
             "It takes no new pods. Those that it still runs have no claim on its disk.",
-            &format!("Evict them with `kubectl drain {name} --ignore-daemonsets`."),
+            &format!("Evict them with `drover nodes drain {name} --evict`."),
         ),
         (false, false) => {
             advise(NextStep::Reject, "It takes no new pods.", "Reject it to remove it, or approve it again.")

@@ -45,7 +45,7 @@ pub(crate) struct Delete {
     #[arg(long, conflicts_with = "store")]
     forget: bool,
     #[command(flatten)]
-    last: crate::cli::copies::Confirming,
+    last: crate::cli::discard::Confirming,
 }
 
 fn is_of(cluster: &Cluster, view: &ArchiveView, workload: Option<&Subject>) -> bool {

@@ -2,6 +2,7 @@
 
 use drover_engine::Result;
 use drover_model::admission;
+use drover_service::maintenance;
 use drover_service::nodes::{self, NodeId};
 
 use super::{checks, show};
@@ -48,7 +49,7 @@ pub(super) async fn revoke(session: &Session, name: &str) -> Result<()> {
             "The gate is off, so a pod that tolerates the taint or names the node still gets there.",
         );
     }
-    if !nodes::plan_drain(caller, name).await?.remaining.is_empty() {
+    if !maintenance::plan_drain(caller, name, &Default::default()).await?.remaining.is_empty() {
         output::note(format_args!("Move its data away with `drover nodes drain {name}`."));
     }
     if residents
@@ -56,7 +57,7 @@ pub(super) async fn revoke(session: &Session, name: &str) -> Result<()> {
         .any(|resident| !resident.has_local_data && resident.owner.as_deref() != Some("DaemonSet"))
     {
         output::note(format_args!(
-            "Once no data is left there, `kubectl drain {name} --ignore-daemonsets` evicts the other pods."
+            "`drover nodes drain {name} --evict` also evicts the pods that have no data there."
         ));
     }
     Ok(())

@@ -4,6 +4,7 @@ mod checks;
 mod decide;
 mod gate;
 mod invite;
+mod retire;
 mod show;
 
 use drover_engine::Result;
@@ -45,6 +46,10 @@ pub(super) enum Command {
     Uncordon { name: String },
     /// Cordon a node and move its stateful workloads away, one at a time
     Drain(drain::Args),
+    /// Uncordon a node and bring home what drains took from it, seeded from its kept copies
+    Return(drain::ReturnArgs),
+    /// Drain a node, name what is still on its disk, and remove it from the cluster
+    Retire(retire::Args),
     /// Restore a dead node's workloads on other nodes, each from its newest copy of one moment
     Recover(restore::Recover),
     /// Have the API server keep pods off every node that is not approved
@@ -64,6 +69,8 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
         Command::Cordon { name } => decide::cordon(session, &name, true).await,
         Command::Uncordon { name } => decide::cordon(session, &name, false).await,
         Command::Drain(args) => drain::run(session, args).await,
+        Command::Return(args) => drain::bring_home(session, args).await,
+        Command::Retire(args) => retire::run(session, args).await,
         Command::Recover(args) => restore::recover(session, args).await,
         Command::Gate(args) => gate::run(session, args).await,
     }

@@ -25,6 +25,7 @@ pub(super) fn table(nodes: &[NodeView]) -> Table {
         let marks = [
             (node.cordoned, ",Cordoned"),
             (node.draining, ",Draining"),
+            (node.returning, ",Returning"),
             (node.out_of_service, ",OutOfService"),
             (node.failed_checks.is_some(), ",ChecksFailed"),
         ];

@@ -2,6 +2,7 @@
 
 mod archives;
 mod declared;
+mod maintenance;
 mod moves;
 mod nodes;
 mod replies;
@@ -19,7 +20,7 @@ use super::Site;
 
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
-    let table = upkeep::routes(declared::routes(table));
+    let table = maintenance::routes(upkeep::routes(declared::routes(table)));
     let table = sessions::routes(webhook::routes(table));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }

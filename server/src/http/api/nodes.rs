@@ -2,7 +2,6 @@
 
 use drover_app::refusal::Refusal;
 use drover_model::admission::{AdmissionView, InviteRequest, Resident};
-use drover_model::operations::drain::Drain;
 use drover_model::view::NodeView;
 use drover_service::nodes::{self, NodeId};
 use schemars::JsonSchema;
@@ -28,9 +27,6 @@ pub(super) fn routes(table: Table) -> Table {
         .add(Post, &node("uncordon"), "Lift a cordon, and end a drain", |call, Nothing {}| {
             cordon(call, false)
         })
-        .add(Get, &node("drain"), "Show what a drain would do, or has left to do", drain_plan)
-        .add(Post, &node("drain"), "Cordon a node and move its workloads away", drain)
-        .add(Delete, &node("drain"), "End a drain, and leave the cordon", stop_drain)
         .add(Get, "/admission", "Show the gate, the open invitations and the rejected names", show_admission)
         .add(Post, "/invitations", "Invite a node. Only this reply has the token", invite)
         .add(Delete, "/invitations/{id}", "Revoke an invitation", revoke_invitation)
@@ -95,10 +91,6 @@ async fn show_admission(call: Call, _: Nothing) -> Result<AdmissionView, Refusal
     Ok(nodes::admission(&call.caller).await?)
 }
 
-async fn drain_plan(call: Call, _: Nothing) -> Result<Drain, Refusal> {
-    Ok(nodes::plan_drain(&call.caller, &call.name(0)).await?)
-}
-
 async fn start_checks(call: Call, Shown { uid }: Shown) -> Reply {
     let node = NodeId { name: &call.name(0), uid: uid.as_deref() };
     Ok(Done::message(nodes::start_checks(&call.caller, node).await?))
@@ -121,14 +113,6 @@ async fn approve(call: Call, Approval { uid, override_reason }: Approval) -> Rep
 
 async fn cordon(call: Call, cordoned: bool) -> Reply {
     Ok(Done::message(nodes::cordon(&call.caller, &call.name(0), cordoned).await?))
-}
-
-async fn drain(call: Call, _: Nothing) -> Reply {
-    Ok(Done::message(nodes::drain(&call.caller, &call.name(0)).await?))
-}
-
-async fn stop_drain(call: Call, _: Nothing) -> Reply {
-    Ok(Done::message(nodes::stop_drain(&call.caller, &call.name(0)).await?))
 }
 
 async fn revoke_invitation(call: Call, _: Nothing) -> Reply {

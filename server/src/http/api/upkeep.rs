@@ -1,4 +1,4 @@
-//! Routes about running a cluster: its disks, the safety of its data, and maintenance.
+//! Routes about running a cluster: its disks, and the safety of its data.
 
 use drover_app::refusal::Refusal;
 use drover_model::rights::Right;

@@ -1,8 +1,20 @@
-//! A drain: empty a node of stateful workloads, one move at a time. A node annotation is its only stored state.
+//! A drain empties a node of stateful workloads, one move at a time, and a return brings them home in the same way.
+//! The node's annotations are their only stored state.
 
+mod evictions;
+mod history;
+mod item;
+mod moves;
+mod order;
 mod progress;
 
+pub use evictions::LeftPod;
+pub(crate) use evictions::{loss_of, tenants};
+pub(crate) use history::switched_moves;
+pub use item::{DrainItem, DrainState};
 use jiff::Timestamp;
+pub use order::{Direction, DrainOptions, Order, started_at};
+pub use progress::{Drain, Next, describe, progress};
 
 use crate::{
     Cluster, MoveRequest, Problem, Reason,
@@ -11,7 +23,6 @@ use crate::{
     names,
     plan::Plan,
 };
-pub use progress::{Drain, DrainItem, DrainState, Next, describe, given, mark, started_at};
 
 #[derive(Debug, PartialEq)]
 pub enum DrainStep {
@@ -21,22 +32,35 @@ pub enum DrainStep {
     Wait,
 }
 
-/// The next step of a node that is being drained.
+/// The next step of a node's drain or return.
 pub fn decide(cluster: &Cluster, node: &Node, now: Timestamp) -> DrainStep {
-    match describe(cluster, node, now).next() {
-        // Uncordoning is the plain way to call a drain off.
-        next if next == Next::Finished || !node.cordoned => {
-            DrainStep::Write(Write::EndDrain(node.meta.version()).into())
+    let Some(order) = Order::of(node) else { return DrainStep::Wait };
+    if order.is_called_off(node) {
+        return ending(node);
+    }
+    // What was refused has its next turn only when nothing else can go on.
+    match step(cluster, node, &order, now) {
+        DrainStep::Wait => {
+            order.retrying(now).map_or(DrainStep::Wait, |order| step(cluster, node, &order, now))
         }
-        Next::Move(item) => {
-            DrainStep::Plan(Box::new(MoveRequest::new(&item.namespace, item.workload.clone(), None)))
-        }
+        step => step,
+    }
+}
+
+fn step(cluster: &Cluster, node: &Node, order: &Order, now: Timestamp) -> DrainStep {
+    match progress(cluster, node, order, now).next() {
+        Next::Finished => ending(node),
+        Next::Move(item) => DrainStep::Plan(Box::new(order.request(&item.namespace, &item.workload))),
         Next::Evict(item) => match cluster.pods.get(&item.namespace, &item.workload.name) {
             Some(pod) => DrainStep::Write(Write::Evict(pod.meta.version()).into()),
             None => DrainStep::Wait,
         },
-        _ => DrainStep::Wait,
+        Next::Wait | Next::Stuck => DrainStep::Wait,
     }
+}
+
+fn ending(node: &Node) -> DrainStep {
+    DrainStep::Write(Write::EndDrain(node.meta.version()).into())
 }
 
 /// The move to create, with its record's annotations. `node` is as [`decide`] saw it.
@@ -45,15 +69,18 @@ pub fn next_move(
     node: &Node,
     plan: &Plan,
 ) -> Result<Option<(MoveRequest, Labels)>, Problem> {
-    let is_unchanged = cluster.nodes.named(&node.meta.name).is_some_and(|now| mark(now) == mark(node));
-    if !is_unchanged || plan.blockers.iter().any(|blocker| blocker.reason == Reason::DisruptionBudget) {
-        return Ok(None);
+    let present = cluster.nodes.named(&node.meta.name).and_then(Order::of);
+    let is_unchanged = |order: &Order| present.is_some_and(|present| present.mark == order.mark);
+    let Some(order) = Order::of(node).filter(is_unchanged) else { return Ok(None) };
+    if let Some(budget) = plan.blockers.iter().find(|blocker| blocker.reason == Reason::DisruptionBudget) {
+        return Err(budget.clone());
     }
     // If even the best target is ruled out, the move fails before it changes anything, and its record says why.
-    let target = plan.spread_target(&given(cluster, node))?.node.clone();
-    let by = node.meta.annotation(names::REQUESTED_BY).unwrap_or_default();
-    let annotations = [(names::REQUESTED_BY.into(), by.into()), (names::DRAIN.into(), mark(node))];
-    Ok(Some((MoveRequest::new(&plan.namespace, plan.workload.clone(), Some(target)), annotations.into())))
+    let target = moves::target_in(plan, &order, &moves::given(cluster, &order))?.node.clone();
+    let request = MoveRequest { target_node: Some(target), ..order.request(&plan.namespace, &plan.workload) };
+    let annotations =
+        [(names::REQUESTED_BY.into(), order.by), (order.direction.annotation().into(), order.mark)];
+    Ok(Some((request, annotations.into())))
 }
 
 #[cfg(test)]

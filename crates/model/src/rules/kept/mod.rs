@@ -1,10 +1,12 @@
 //! The copies that moves leave behind, and what uses them.
 
+mod selection;
 mod users;
 
 use std::path::Path;
 
 use jiff::Timestamp;
+pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 pub(crate) use users::other_user_of_folder;
 use users::{Mentions, user_of};

@@ -13,10 +13,11 @@ use kube::{
     api::{ListParams, Patch},
     runtime::watcher::Event,
 };
+use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tokio::{sync::watch, task::JoinSet};
 
-use super::{lock, random_key};
+use super::{hexadecimal, lock, random_key};
 use crate::{Engine, Result, error, index::watching, install};
 
 const NAME: &str = "drover-activity";
@@ -32,7 +33,7 @@ pub(crate) async fn record_activity(engine: &Engine, who: &str, namespace: &str,
 
 /// Adds an entry about a node, unless the log has one for this occasion. A step that may be repeated uses it.
 pub(crate) async fn record_activity_once(engine: &Engine, occasion: &str, who: &str, what: impl AsRef<str>) {
-    let tag = &blake3::hash(occasion.as_bytes()).to_hex()[..12];
+    let tag = &hexadecimal(digest(&SHA256, occasion.as_bytes()).as_ref())[..12];
     let log = engine.get::<ConfigMap>(&Key::new(names::NAMESPACE, NAME)).await;
     if !log.ok().and_then(|log| log.data).is_some_and(|log| log.keys().any(|key| key.ends_with(tag))) {
         record(engine, tag, who, "", what.as_ref()).await;

@@ -45,7 +45,9 @@ pub fn drain_started(order: &Order) -> String {
     let terms = [
         options.target_node.as_ref().map(|target| format!(" to {target}")),
         options.bytes_per_second.map(|rate| format!(", at {} a second", units::bytes(rate))),
-        options.keep_source_seconds.map(|seconds| format!(", keeping sources for {}", units::period(seconds))),
+        options
+            .keep_source_seconds
+            .map(|seconds| format!(", keeping sources for {}", units::period(seconds))),
         options.evict.then(|| ", evicting stateless pods".into()),
     ];
     let terms = String::from_iter(terms.into_iter().flatten());

@@ -104,7 +104,11 @@ fn item(cluster: &Cluster, node: &Node, order: &Order, pod: &Pod, now: Timestamp
         }
         (None, Some(deadline)) if units::seconds_between(deadline, now) > STOP_SECONDS => {
             let remedy = format!("See why with `kubectl describe pod -n {namespace} {name}`.");
-            item.blocked(Problem::new(Reason::InUse, "It is still there, long after its grace period.", remedy))
+            item.blocked(Problem::new(
+                Reason::InUse,
+                "It is still there, long after its grace period.",
+                remedy,
+            ))
         }
         (None, Some(_)) => DrainItem { state: DrainState::Moving, ..item },
         (None, None) => item,

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Looks, obstacles};
 use crate::{
-    Cluster, Migration,
+    Cluster,
     cluster::{Controller, Node, Volume},
-    copies, group, host_bound, kept,
-    migration::Accept,
-    names,
+    copies,
+    group::{self, Group},
+    host_bound, kept, names,
     operations::drain::{self, Drain},
 };
 
@@ -92,7 +92,8 @@ fn idle_volume(cluster: &Cluster, node: &str, volume: &Volume, looks: &Looks, no
             .map(|problem| problem.message),
         None => Some("No better copy has been looked for yet.".into()),
     };
-    let leftover = Leftover::new(LeftoverKind::KeptCopy, name, format!("A kept copy of {}.", copy.claim), loss);
+    let leftover =
+        Leftover::new(LeftoverKind::KeptCopy, name, format!("A kept copy of {}.", copy.claim), loss);
     Leftover { used_bytes: copy.used_bytes, ..leftover }
 }
 
@@ -112,19 +113,13 @@ fn folders(cluster: &Cluster, node: &Node) -> Vec<Leftover> {
     found.into_values().collect()
 }
 
-/// The folders that pods write to here, that a stopped workload would come back to, or that a move was let leave.
+/// The folders that pods write to here, that a stopped workload would come back to, or that a move has left behind.
 fn host_folders<'a>(cluster: &'a Cluster, node: &'a Node) -> Vec<(&'a str, String)> {
     let name = node.meta.name.as_str();
     let mut users = Vec::new();
 
-    let groups = group::all(cluster);
-    // A move looks into its workload's host folders, and is refused if it would leave data behind unasked.
-    let will_move = |key| {
-        let mut here = groups.iter().filter(|group| group.node(cluster) == Some(name));
-        here.any(|group| group.pods.iter().any(|pod| pod.meta.key() == key))
-    };
     let pods = cluster.pods.all().filter(|pod| pod.is_on(name) && pod.meta.namespace != names::NAMESPACE);
-    let pods = pods.filter(|pod| !pod.meta.name.starts_with("helper-pod-") && !will_move(pod.meta.key()));
+    let pods = pods.filter(|pod| !pod.meta.name.starts_with("helper-pod-"));
     users.extend(pods.map(|pod| (&pod.shape, format!("the pod {}", pod.meta.key()))));
 
     let is_pinned_here = |controller: &&Controller| {
@@ -135,25 +130,31 @@ fn host_folders<'a>(cluster: &'a Cluster, node: &'a Node) -> Vec<(&'a str, Strin
     let pinned = tables.into_iter().flat_map(|table| table.all()).filter(is_pinned_here);
     users.extend(pinned.map(|controller| (&controller.template, controller.meta.key().to_string())));
 
-    let left_data = |record: &&Migration| {
-        record.status.source_node == name && record.spec.accept.contains(&Accept::LeftBehind)
+    let has_left = |group: &Group| {
+        drain::switched_moves(cluster, group).iter().any(|record| record.status.source_node == name)
     };
-    for group in groups.iter().filter(|group| drain::switched_moves(cluster, group).iter().any(left_data)) {
-        users.extend(group.shapes().map(|shape| (shape, format!("{} in {}", group.subject(), group.namespace))));
+    for group in group::all(cluster).into_iter().filter(has_left) {
+        users.extend(
+            group.shapes().map(|shape| (shape, format!("{} in {}", group.subject(), group.namespace))),
+        );
     }
-    let each = users.into_iter().map(|(shape, user)| host_bound::folders(shape).map(move |it| (it, user.clone())));
+    let each =
+        users.into_iter().map(|(shape, user)| host_bound::folders(shape).map(move |it| (it, user.clone())));
     each.flatten().collect()
 }
 
 /// Kubernetes deletes the pods of a node that is removed.
 fn pods(cluster: &Cluster, node: &Node, drain: &Drain) -> Vec<Leftover> {
-    let pod = |id: String, loss| Leftover::new(LeftoverKind::Pod, &id, "A pod that is deleted with the node.", loss);
+    let pod = |id: String, loss| {
+        Leftover::new(LeftoverKind::Pod, &id, "A pod that is deleted with the node.", loss)
+    };
     if node.ready {
         return drain.left.iter().map(|left| pod(left.pod.to_string(), Some(left.why.clone()))).collect();
     }
     let silent = drain::tenants(cluster, &node.meta.name).map(|each| {
         let may_write = !each.shape.claims.is_empty();
-        let rival = may_write.then(|| "If the node still runs, it and its successor would both write.".into());
+        let rival =
+            may_write.then(|| "If the node still runs, it and its successor would both write.".into());
         pod(each.meta.key().to_string(), drain::loss_of(cluster, each).or(rival))
     });
     silent.collect()

@@ -81,7 +81,14 @@ pub fn assess(
     } else {
         RetirementStage::Ready
     };
-    Retirement { node: node.meta.name.clone(), uid: node.meta.uid.clone(), stage, drain, obstacles, leftovers }
+    Retirement {
+        node: node.meta.name.clone(),
+        uid: node.meta.uid.clone(),
+        stage,
+        drain,
+        obstacles,
+        leftovers,
+    }
 }
 
 impl Retirement {

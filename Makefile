@@ -22,6 +22,7 @@ QUICK += last_copy::a_cancel last_copy::reinstalling pinned::a_stateful_set ties
 QUICK += admission::gate::the_gate_adopts admission::gate::with_no_engine admission::invitations::an_invitation_is
 QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::stores::an_unmounted archives::s3::
 QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
+QUICK += maintenance::discards::
 QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)

@@ -82,7 +82,7 @@ async fn make_true(session: &Session, volume: &str, target: Option<&str>, manner
     }
 }
 
-fn table(copies: &[KeptCopy]) -> Table {
+pub(super) fn table(copies: &[KeptCopy]) -> Table {
     let mut table = Table::new(&["NAMESPACE", "VOLUME", "CLAIM", "NODE", "SIZE", "AGE", "STATE"]);
     for copy in copies {
         let state = match copy.discard_at.map(|time| units::seconds_between(Timestamp::now(), time)) {

@@ -41,19 +41,19 @@ pub(super) struct Args {
     all_namespaces: bool,
     /// List what would be discarded, and change nothing
     #[arg(long, conflicts_with = "wait")]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Wait until they are gone, and run the engine if no other does
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
     #[command(flatten)]
-    last: Confirming,
+    pub last: Confirming,
 }
 
 #[derive(clap::Args)]
-pub(super) struct Confirming {
+pub(crate) struct Confirming {
     /// Delete it even if no better copy is within reach
     #[arg(long, alias = "yes")]
-    last_copy: bool,
+    pub last_copy: bool,
 }
 
 impl Confirming {
@@ -62,62 +62,84 @@ impl Confirming {
     }
 }
 
+impl Args {
+    /// The volume, if the command is the plain discard of one.
+    pub(super) fn single(&self) -> Option<&str> {
+        let [volume] = &self.volumes[..] else { return None };
+        let has_conditions = self.node.is_some() || self.workload.is_some() || self.older_than.is_some();
+        (!has_conditions && !self.dry_run).then_some(volume)
+    }
+
+    /// The copies to discard, and the volumes that may go even if they are the last.
+    pub(super) fn selection(&self, namespace: &str) -> Result<(Selection, &[String])> {
+        if self.last.last_copy && self.volumes.is_empty() {
+            let remedy =
+                "Leave the flag out. Any last copy is then listed, and can be discarded by its volume.";
+            return Err(Problem::new(Reason::Invalid, "A last copy is confirmed only by name.", remedy));
+        }
+        let is_confined = !self.all_namespaces && (self.volumes.is_empty() || self.workload.is_some());
+        let selection = Selection {
+            namespace: is_confined.then(|| namespace.into()),
+            node: self.node.clone(),
+            workload: self.workload.as_deref().map(str::parse::<Subject>).transpose()?,
+            older_than_seconds: self.older_than.map(|seconds| seconds.ceil() as u64),
+            volumes: self.volumes.clone(),
+        };
+        Ok((selection, if self.last.last_copy { &self.volumes } else { &[] }))
+    }
+
+    /// Prints a result for each copy. `fates` say what has become of those that were marked.
+    pub(super) fn report(
+        &self,
+        session: &Session,
+        discards: &[Discard],
+        fates: Result<Vec<String>>,
+    ) -> Result<()> {
+        let refusals =
+            Vec::from_iter(discards.iter().filter_map(|it| Some((&it.volume, it.refusal.as_ref()?))));
+        session.show(&output::list(discards), |_| {
+            if discards.is_empty() {
+                let is_widest = self.all_namespaces || self.workload.is_some();
+                let hint = if is_widest { "" } else { " Add -A to look in all namespaces." };
+                output::note(format_args!("No kept copy matches.{hint}"));
+            } else if self.dry_run {
+                output::print(preview(discards));
+                output::note("Nothing was changed. A copy goes only if a better one is seen at that time.");
+            } else {
+                fates.iter().flatten().for_each(output::line);
+                for (volume, why) in &refusals {
+                    output::line(format_args!("{volume} is not discarded. {why}"));
+                }
+            }
+        });
+        fates?;
+        let Some((_, first)) = refusals.first().filter(|_| !self.dry_run) else { return Ok(()) };
+        let message =
+            format!("Not every copy was discarded: {} of {} refused.", refusals.len(), discards.len());
+        Err(Problem::new(first.reason, message, "The reason is given for each."))
+    }
+}
+
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
-    let is_confined = !args.all_namespaces && (args.volumes.is_empty() || args.workload.is_some());
-    let selection = Selection {
-        namespace: is_confined.then(|| session.namespace.clone()),
-        node: args.node,
-        workload: args.workload.as_deref().map(str::parse::<Subject>).transpose()?,
-        older_than_seconds: args.older_than.map(|seconds| seconds.ceil() as u64),
-        volumes: args.volumes.clone(),
-    };
-    if let [volume] = &args.volumes[..]
-        && !args.dry_run
-        && selection == (Selection { volumes: args.volumes.clone(), ..Selection::default() })
-    {
+    if let Some(volume) = args.single() {
         let copy = copies::discard(&session.caller, volume, args.last.answer()).await?.value;
         return report_discard(session, vec![copy], args.wait).await;
     }
-    if args.last.last_copy && args.volumes.is_empty() {
-        let remedy = "Leave the flag out. Any last copy is then listed, and can be discarded by its volume.";
-        return Err(Problem::new(Reason::Invalid, "A last copy is confirmed only by name.", remedy));
-    }
-    let confirmed = if args.last.last_copy { &args.volumes[..] } else { &[] };
-    let discards = match args.dry_run {
-        true => copies::plan_discard(&session.caller, &selection).await?,
-        false => copies::discard_all(&session.caller, &selection, confirmed).await?.value,
-    };
-    if discards.is_empty() {
-        let hint = if is_confined && selection.workload.is_none() {
-            " Add -A to look in all namespaces."
-        } else {
-            ""
-        };
-        session.show(&output::list(&discards), |_| output::note(format_args!("No kept copy matches.{hint}")));
-        return Ok(());
-    }
+    let (selection, last_copies) = args.selection(&session.namespace)?;
     if args.dry_run {
-        session.show(&output::list(&discards), |_| drop(output::print(preview(&discards))));
-        output::note("Nothing was changed. A copy goes only if a better one is seen at that time.");
-        return Ok(());
+        return args.report(
+            session,
+            &copies::plan_discard(&session.caller, &selection).await?,
+            Ok(Vec::new()),
+        );
     }
-    report(session, &discards, args.wait).await
+    let discards = copies::discard_all(&session.caller, &selection, last_copies).await?.value;
+    let fates = await_discard(session, &marked(&discards), args.wait).await;
+    args.report(session, &discards, fates)
 }
 
-async fn report(session: &Session, discards: &[Discard], wait: bool) -> Result<()> {
-    let marked = discards.iter().filter(|it| it.refusal.is_none()).filter_map(|it| it.copy.clone());
-    let fates = await_discard(session, &Vec::from_iter(marked), wait).await;
-    let refusals = Vec::from_iter(discards.iter().filter_map(|it| Some((&it.volume, it.refusal.as_ref()?))));
-    session.show(&output::list(discards), |_| {
-        fates.iter().flatten().for_each(output::line);
-        refusals
-            .iter()
-            .for_each(|(volume, why)| output::line(format_args!("{volume} is not discarded. {why}")));
-    });
-    fates?;
-    let Some((_, first)) = refusals.first() else { return Ok(()) };
-    let message = format!("Not every copy was discarded: {} of {} refused.", refusals.len(), discards.len());
-    Err(Problem::new(first.reason, message, "The reason is given for each."))
+pub(super) fn marked(discards: &[Discard]) -> Vec<KeptCopy> {
+    discards.iter().filter(|it| it.refusal.is_none()).filter_map(|it| it.copy.clone()).collect()
 }
 
 pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wait: bool) -> Result<()> {
@@ -149,12 +171,7 @@ async fn await_discard(session: &Session, copies: &[KeptCopy], wait: bool) -> Re
             let are_gone = going.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
             objection.map(Err).or(are_gone.then_some(Ok(())))
         });
-        let slow = |_| {
-            Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.")
-        };
-        session
-            .with_engine(async { tokio::time::timeout(DELETE_PATIENCE, ended).await.map_err(slow)? })
-            .await?;
+        session.with_engine(within_patience(ended)).await?;
     }
     let fate = |copy: &KeptCopy| {
         let outcome = if is_removed(copy) {
@@ -169,6 +186,12 @@ async fn await_discard(session: &Session, copies: &[KeptCopy], wait: bool) -> Re
         format!("The copy of {} on {} {outcome}.", copy.claim, copy.node)
     };
     Ok(copies.iter().map(fate).collect())
+}
+
+pub(super) async fn within_patience(deletion: impl Future<Output = Result<()>>) -> Result<()> {
+    let slow =
+        |_| Problem::new(Reason::Other, "The copy is still being deleted.", "Check the provisioner's log.");
+    tokio::time::timeout(DELETE_PATIENCE, deletion).await.map_err(slow)?
 }
 
 fn preview(discards: &[Discard]) -> Table {

@@ -16,6 +16,8 @@ mod install;
 mod kinds;
 mod kit;
 mod last_copy;
+#[cfg(feature = "panel")]
+mod maintenance;
 mod moves;
 mod outage;
 mod pinned;

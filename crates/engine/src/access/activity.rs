@@ -42,6 +42,10 @@ pub(crate) async fn record_activity_once(engine: &Engine, occasion: &str, who: &
 
 /// `tag` tells the entry from others of the same millisecond.
 async fn record(engine: &Engine, tag: &str, who: &str, namespace: &str, what: &str) {
+    // Such a user may not write the log. The record itself names who asked for it.
+    if engine.is_partial() {
+        return;
+    }
     let cut = |text: &str| text[..text.floor_char_boundary(TEXT_BYTES)].to_owned();
     let entry = Entry { at: Timestamp::now(), who: cut(who), what: cut(what), namespace: namespace.into() };
     tracing::debug!(who, namespace, "{}", entry.what);

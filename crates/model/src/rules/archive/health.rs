@@ -92,7 +92,10 @@ fn due_at(schedule: &Schedule, records: &[&Migration]) -> Timestamp {
     }
 }
 
-fn missing_workload(cluster: &Cluster, Schedule { meta, spec, .. }: &Schedule) -> Option<String> {
+fn missing_workload(cluster: &Cluster, Schedule { meta, spec, status, .. }: &Schedule) -> Option<String> {
+    if cluster.is_partial() {
+        return status.conditions.iter().find(|it| it.reason == "NoWorkload").map(|it| it.message.clone());
+    }
     let problem = group::resolve(cluster, &meta.namespace, &spec.workload).err()?;
     // A claim is gone for a moment during a switch.
     let is_switching = cluster.migrations.within(&meta.namespace).any(Migration::is_disrupting);
@@ -153,6 +156,13 @@ mod tests {
         assert_eq!(spent_records(&hourly(&[Failed, Running]).0).len(), 0);
         assert_eq!(spent_records(&hourly(&[Failed, Failed, Running]).0).len(), 1);
         assert_eq!(spent_records(&hourly(&[Failed, Good]).0).len(), 1);
+    }
+
+    #[test]
+    fn a_failure_goes_with_its_schedule_and_an_archive_stays() {
+        let (mut cluster, _) = hourly(&[Good, Failed]);
+        cluster.schedules.0.clear();
+        assert_eq!(Vec::from_iter(spent_records(&cluster).iter().map(|it| it.status.phase)), [Phase::Failed]);
     }
 
     #[test]

@@ -14,7 +14,7 @@ use drover_service::{maintenance, nodes::NodeId};
 use crate::cli::{
     drain,
     output::{self, Table, or_dash},
-    session::Session,
+    session::{Session, termination},
 };
 
 #[derive(clap::Args)]
@@ -50,7 +50,15 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
         output::note("Nothing was changed.");
         return plan.refusal().filter(|_| plan.stage == RetirementStage::Blocked).map_or(Ok(()), Err);
     }
-    let mut done = maintenance::retire(caller, NodeId::named(name), &options, &args.give_up).await?;
+    // Once the engine has run here, a signal no longer ends the process by itself.
+    let go_on = async |uid: Option<&str>| {
+        let remedy = "See with `drover nodes list` whether the node is still there, and repeat.";
+        tokio::select! {
+            done = maintenance::retire(caller, NodeId { name, uid }, &options, &args.give_up) => done.map_err(Problem::from),
+            () = termination() => Err(Problem::new(Reason::Other, "Interrupted.", remedy)),
+        }
+    };
+    let mut done = go_on(None).await?;
     let uid = done.value.uid.clone();
     while done.value.stage == RetirementStage::Drain {
         let drained = session.with_engine(drain::follow(&session.engine, &done.value.drain)).await?;
@@ -59,7 +67,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
             let message = format!("{name} is not removed, because its drain was called off.");
             return Err(Problem::new(Reason::Interference, message, "Repeat, if it is still to be retired."));
         }
-        done = maintenance::retire(caller, NodeId { name, uid: Some(&uid) }, &options, &args.give_up).await?;
+        done = go_on(Some(&uid)).await?;
     }
     session.show(&done.value, print);
     done.value.refusal().map_or(Ok(()), Err)?;
@@ -74,10 +82,10 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
 
 fn print(retirement: &Retirement) {
     let Retirement { node, stage, drain, obstacles, leftovers, .. } = retirement;
-    if !drain.remaining.is_empty() {
+    if *stage == RetirementStage::Drain {
         drain::print(drain);
     }
-    obstacles.iter().filter(|_| drain.remaining.is_empty()).for_each(output::line);
+    obstacles.iter().for_each(output::line);
     if !leftovers.is_empty() {
         let mut table = Table::new(&["STILL THERE", "SIZE", "STATE", "WHAT"]);
         for leftover in leftovers {

@@ -22,6 +22,7 @@ QUICK += last_copy::a_cancel last_copy::reinstalling pinned::a_stateful_set ties
 QUICK += admission::gate::the_gate_adopts admission::gate::with_no_engine admission::invitations::an_invitation_is
 QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::stores::an_unmounted archives::s3::
 QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
+QUICK += maintenance::discards:: signing_in::oidc::an_account
 QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
@@ -67,6 +68,9 @@ lint-typescript: setup
 
 lint-packaging: setup
 	$(TOOLS)/helm lint --quiet deploy/chart
+	$(TOOLS)/helm lint --quiet deploy/chart --set monitoring.serviceMonitor=true,monitoring.rules=true
+	promtool check rules deploy/chart/alerts.yaml
+	promtool test rules deploy/alerts.test.yaml
 	$(TOOLS)/cargo-deny --locked check licenses
 
 lint-layers: setup
@@ -87,7 +91,7 @@ test-api: test-build
 	scripts/in-lab scripts/check-api
 
 test-unit: test-build
-	$(TEST) --lib --bins $(addprefix --test ,$(filter-out mover $(CLUSTER_SUITES),$(SUITES)))
+	$(TEST) --no-fail-fast --lib --bins $(addprefix --test ,$(filter-out mover $(CLUSTER_SUITES),$(SUITES)))
 
 # Many of these mostly wait, so more run at once than there are cores.
 test-mover: test-build

@@ -4,15 +4,31 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use leptos::prelude::{Get, Memo, expect_context, provide_context};
+use leptos_router::hooks::use_location;
 use serde::{Deserialize, Serialize};
 
 /// The parameters that belong to a dialog, and go when it closes.
-const DIALOG: [&str; 3] = ["do", "on", "to"];
+const DIALOG: [&str; 5] = ["do", "on", "to", "then", "older"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Address {
     segments: Vec<String>,
     query: BTreeMap<String, String>,
+}
+
+/// Call it inside the router.
+pub(crate) fn provide_address() -> Memo<Address> {
+    let location = use_location();
+    let here =
+        Memo::new(move |_| Address::parse(&format!("{}?{}", location.pathname.get(), location.search.get())));
+    provide_context(here);
+    here
+}
+
+/// The address that the browser shows.
+pub(crate) fn use_address() -> Memo<Address> {
+    expect_context()
 }
 
 impl Address {

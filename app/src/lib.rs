@@ -1,31 +1,32 @@
 //! The panel, compiled once for the server and once for the browser.
 //!
-//! The server turns an [`address::Address`] into a [`screen::Screen`], and a page is a plain function of
-//! that. The first screen comes with the HTML, and later ones over the event stream.
+//! [`app`] has the routes. A page or a dialog reads one of the [`queries`] through [`live`], and its forms call
+//! the server functions in [`actions`]. On the server, `backend` answers the queries.
 
 #![recursion_limit = "256"]
-#![warn(unreachable_pub)]
 
+pub mod actions;
 pub mod address;
+pub mod app;
 #[cfg(feature = "ssr")]
 pub mod backend;
 #[cfg(feature = "hydrate")]
 mod browser;
-pub mod command;
+pub mod data;
 mod dialogs;
 #[cfg(feature = "ssr")]
 pub mod document;
 mod felis;
 mod format;
 mod frame;
+pub mod live;
 mod pages;
-pub mod panel;
+pub mod queries;
 pub mod refusal;
-
-pub mod screen;
 mod ui;
+mod widgets;
 
 #[cfg(feature = "hydrate")]
 pub use browser::hydrate;
 use felis as platform;
-pub use ui::Tone;
+pub use ui::{Choice, Icon, Tone};

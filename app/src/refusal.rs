@@ -18,6 +18,10 @@ pub struct Refusal {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "ssr", schemars(with = "Option<String>"))]
     pub reason: Option<Reason>,
+    /// The field of a form in the panel that is wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "ssr", schemars(skip))]
+    pub field: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +42,17 @@ pub enum Code {
 
 impl Refusal {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), reason: None }
+        Self { code, message: message.into(), reason: None, field: None }
+    }
+
+    pub fn about(self, field: &str) -> Self {
+        Self { field: Some(field.into()), ..self }
+    }
+
+    pub(crate) fn unanswered() -> Self {
+        let message =
+            "Drover did not answer, so this may or may not have happened. Check once the page is live again.";
+        Self::new(Code::Unavailable, message)
     }
 }
 
@@ -51,7 +65,7 @@ impl From<Problem> for Refusal {
             Reason::ClusterUnreachable | Reason::ApiError => Code::Unavailable,
             _ => Code::Refused,
         };
-        Self { code, message: problem.to_string(), reason: Some(problem.reason) }
+        Self { reason: Some(problem.reason), ..Self::new(code, problem.to_string()) }
     }
 }
 
@@ -90,10 +104,7 @@ impl FromServerFnError for Refusal {
             ServerFnErrorErr::Args(cause) | ServerFnErrorErr::MissingArg(cause) => {
                 Self::new(Code::Invalid, cause)
             }
-            _ => Self::new(
-                Code::Unavailable,
-                "Drover did not answer, so this may or may not have happened. Check once the page is live again.",
-            ),
+            _ => Self::unanswered(),
         }
     }
 }

@@ -1978,10 +1978,22 @@ spec:
       name: Keep
       priority: null
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: null
+      type: string
+    - jsonPath: .status.lastSuccessTime
+      name: Last success
+      priority: null
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       priority: null
       type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -2050,12 +2062,63 @@ spec:
             - store
             - workload
             type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: >-
+              How the schedule does, for kubectl and GitOps tools. Drover itself goes by the
+              schedule's archives.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready is True while good archives come on time, and Unknown until the first has
+                  ended.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              lastArchive:
+                description: The id of the newest good archive that the schedule has taken.
+                nullable: true
+                type: string
+              lastSuccessTime:
+                description: When that archive was taken.
+                format: date-time
+                nullable: true
+                type: string
+              message:
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status is about.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         title: ScheduleResource
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -2266,6 +2329,10 @@ spec:
       type: integer
     - jsonPath: .status.condition
       name: Condition
+      priority: null
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
       priority: null
       type: string
     - jsonPath: .metadata.creationTimestamp

@@ -37,7 +37,7 @@ export const test = base.extend<{ writer: Launch }, { server: Server; session: S
     });
     await use(page);
     // Without scripts, the browser remarks that it preloaded the bundle in vain.
-    if (javaScriptEnabled) expect(complaints).toEqual([]);
+    if (javaScriptEnabled) expect([...new Set(complaints)]).toEqual([]);
   },
 
   writer: async ({}, use) => {

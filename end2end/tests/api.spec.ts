@@ -6,12 +6,14 @@ import { field, kubectl } from "../support/lab";
 test("a script with the cookie reads, acts and follows changes", async ({ request, server, session }) => {
   const cookie = session.cookies.map(({ name, value }) => `${name}=${value}`).join("; ");
   const events = await stream(`${server.url}/api/v1/events`, { cookie });
-  expect(await events.until(/event: synced/)).toContain('"name":"worker-2"');
+  const first = await events.until(/event: synced/);
+  expect(first).toContain('"name":"worker-2"');
   expect(await (await request.get("/api/v1/nodes")).json()).toHaveLength(3);
 
   await expect(await request.post("/api/v1/nodes/worker-2/cordon")).toBeOK();
   expect(await field(".spec.unschedulable", "node/worker-2")).toBe("true");
-  expect(await events.until(/"cordoned":true/)).not.toContain("server-1");
+  const later = (await events.until(/"cordoned":true/)).split("\n");
+  expect(later.filter((line) => line.startsWith("data: ") && first.includes(line))).toEqual([]);
   await expect(await request.post("/api/v1/nodes/worker-2/uncordon")).toBeOK();
   await events.close();
   expect(await (await request.get("/metrics")).text()).toContain('drover_nodes{state="ready"} 3');
@@ -33,7 +35,8 @@ test("a bad request gets a code and a message, and changes nothing", async ({ re
     [() => request.get("/api/v1/workloads?colour=red"), 400, "invalid", "colour"],
     [() => request.get("/api/v1/absent"), 404, "not_found", "route"],
     [() => request.put("/api/v1/nodes"), 405, "method_not_allowed", "method"],
-    [() => request.post("/fn/act", { form: { "form[verb]": "Dance" } }), 400, "invalid", "Dance"],
+    [() => request.post("/fn/cordon", { form: { node: "worker-1" } }), 400, "invalid", "cordoned"],
+    [() => request.get("/live?watch=nonsense"), 400, "invalid", "Reload"],
     [() => cordon({ origin: "http://localhost:1" }), 403, "forbidden", "Another site"],
     [() => cordon({ "sec-fetch-site": "cross-site" }), 403, "forbidden", "Another site"],
     [() => cordon({ host: "panel.invalid" }), 403, "forbidden", "--host"],

@@ -1,69 +1,62 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import type { Page } from "@playwright/test";
-import { confirm, expect, inspect, open, row, test, together } from "../support/fixtures";
+import { askForArchive, test } from "../support/archives";
+import { confirm, expect, inspect, open, row, together } from "../support/fixtures";
 import { field, kubectl, lab } from "../support/lab";
 import { reaches } from "../support/moves";
 
-let folder = "";
-test.beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), "drover-store-"))));
-test.afterEach(() => rmSync(folder, { recursive: true }));
+test(
+  "a workload is archived, scheduled and restored",
+  together,
+  async ({ page, request, writer, folder }) => {
+    const album = await writer("album");
+    const [store, dialog] = [`file://${folder}`, page.getByRole("dialog")];
+    await askForArchive(page, "album", "<b>srv</b>");
+    await dialog.getByRole("button", { name: "Take the archive" }).click();
+    await expect(page.getByRole("alert")).toContainText("not a URL");
+    await dialog.getByLabel("Store").fill(store);
+    await dialog.getByLabel("Stop the workload").check();
+    const witnessed = await album.witnessed();
+    await confirm(page, "Take the archive");
+    await reaches(page, "Succeeded");
+    await expect(page.getByRole("region", { name: "Archive" })).toContainText("while stopped");
+    await inspect(page, "archive");
+    expect(await (await request.get("/metrics")).text()).toMatch(
+      /newest_archive_timestamp_seconds\S*album\S* \d+/,
+    );
 
-async function askForArchive(page: Page, workload: string, store: string): Promise<void> {
-  await open(page, `/workloads/default/statefulset/${workload}`);
-  await page.getByRole("link", { name: "Archive now" }).click();
-  await page.getByRole("dialog").getByLabel("Store").fill(store);
-}
+    await open(page, "/archives?q=album");
+    await page.getByRole("button", { name: "Verify album" }).click();
+    await expect(page.getByText("is whole")).toBeVisible();
+    await page.getByRole("link", { name: "Look in a store" }).click();
+    await dialog.getByLabel("Store").fill(store);
+    await confirm(page, "List its archives");
+    await page
+      .getByRole("region", { name: `In ${store}` })
+      .getByRole("link", { name: "Restore album" })
+      .click();
+    await expect(dialog.getByLabel("Node for the new volume")).toHaveValue("worker-1");
+    await dialog.getByLabel("Node for the new volume").selectOption("worker-2");
+    await inspect(page, "restore-dialog");
+    await confirm(page, "Restore this archive");
+    await reaches(page, "Succeeded");
+    await album.expectOn("worker-2", witnessed);
 
-test("a workload is archived, scheduled and restored", together, async ({ page, request, writer }) => {
-  const album = await writer("album");
-  const [store, dialog] = [`file://${folder}`, page.getByRole("dialog")];
-  await askForArchive(page, "album", "<b>srv</b>");
-  await dialog.getByRole("button", { name: "Take the archive" }).click();
-  await expect(page.getByRole("alert")).toContainText("not a URL");
-  await dialog.getByLabel("Store").fill(store);
-  await dialog.getByLabel("Stop the workload").check();
-  const witnessed = await album.witnessed();
-  await confirm(page, "Take the archive");
-  await reaches(page, "Succeeded");
-  await expect(page.getByRole("region", { name: "Archive" })).toContainText("while stopped");
-  await inspect(page, "archive");
-  expect(await (await request.get("/metrics")).text()).toMatch(
-    /newest_archive_timestamp_seconds\S*album\S* \d+/,
-  );
+    await open(page, "/workloads/default/statefulset/album?do=schedule&on=default/statefulset/album");
+    await expect(dialog.getByLabel("Store")).toHaveValue(store);
+    await confirm(page, "Save the schedule");
+    await expect(page.getByRole("region", { name: "Archives" }).getByText("Stored")).toHaveCount(2);
+    await inspect(page, "workload-archives");
+    await open(page, "/archives?q=album");
+    await inspect(page, "archives");
+    await page.getByRole("link", { name: /^End .*album/ }).click();
+    await confirm(page, "End the schedule");
+    await page.getByRole("link", { name: "Delete album" }).first().click();
+    await expect(dialog).toContainText("1 other good archive");
+    await confirm(page, "Delete the archive");
+    await expect(row(page, "album")).toHaveCount(1);
+  },
+);
 
-  await open(page, "/archives?q=album");
-  await page.getByRole("button", { name: "Verify album" }).click();
-  await expect(page.getByText("is whole")).toBeVisible();
-  await page.getByRole("link", { name: "Look in a store" }).click();
-  await dialog.getByLabel("Store").fill(store);
-  await confirm(page, "List its archives");
-  await page
-    .getByRole("region", { name: `In ${store}` })
-    .getByRole("link", { name: "Restore album" })
-    .click();
-  await dialog.getByLabel("Node for the new volume").selectOption("worker-2");
-  await inspect(page, "restore-dialog");
-  await confirm(page, "Restore this archive");
-  await reaches(page, "Succeeded");
-  await album.expectOn("worker-2", witnessed);
-
-  await open(page, "/workloads/default/statefulset/album?do=schedule&on=default/statefulset/album");
-  await expect(dialog.getByLabel("Store")).toHaveValue(store);
-  await confirm(page, "Save the schedule");
-  await expect(page.getByRole("region", { name: "Archives" }).getByText("Stored")).toHaveCount(2);
-  await inspect(page, "workload-archives");
-  await open(page, "/archives?q=album");
-  await inspect(page, "archives");
-  await page.getByRole("button", { name: /^End .*album/ }).click();
-  await page.getByRole("link", { name: "Delete album" }).first().click();
-  await expect(dialog).toContainText("1 other good archive");
-  await confirm(page, "Delete the archive");
-  await expect(row(page, "album")).toHaveCount(1);
-});
-
-test("a dead node's workloads are recovered from the overview @slow", async ({ page, writer }) => {
+test("a dead node's workloads are recovered from the overview @slow", async ({ page, writer, folder }) => {
   const [world] = await Promise.all([writer("world"), writer("scratch")]);
   const witnessed = await world.witnessed();
   await askForArchive(page, "world", `file://${folder}`);

@@ -93,6 +93,8 @@ test.describe("without the bundle", () => {
     await page.getByLabel("Rate limit").fill("fast");
     await page.getByRole("button", { name: /^Move to/ }).click();
     await expect(page.getByRole("alert")).toContainText('"fast" is not a rate');
+    await expect(page.getByLabel("Rate limit")).toHaveValue("fast");
+    await page.getByLabel("Rate limit").clear();
     await page.getByLabel("Hold").check();
     await page.getByRole("button", { name: /^Move to/ }).click();
     await expect(page).toHaveURL(/\/migrations\/default\/data-plain/);

@@ -39,7 +39,7 @@ test(
     const placed = row(page, "Ready").filter({ hasText: "worker-1" });
     await expect(placed.getByRole("cell").nth(3)).toHaveText(address);
     await expect(placed.getByRole("cell").nth(4)).toHaveText(/^\d+(\.\d+){3}$/);
-    await expect(state(page)).toHaveText("Progressing");
+    await expect(state(page)).toHaveText("Unschedulable");
     await inspect(page, "microservice");
     await open(page, "/");
     await expect(page.getByRole("region", { name: "Needs attention" })).toContainText(
@@ -54,7 +54,14 @@ test(
       request.put(path, { data: { spec: { ...spec, deployment: { ...spec.deployment, ...fields } } } });
     const refused = await change({ colour: "red" });
     expect([refused.status(), await refused.text()]).toEqual([400, expect.stringContaining("colour")]);
-    await expect(await change({ replicas: 1 })).toBeOK();
+    await expect(await change({ replicas: 2, minReadySeconds: 1 })).toBeOK();
+    await expect(page.locator("tbody tr")).toHaveCount(2);
+    await page.getByRole("link", { name: "Edit" }).click();
+    await expect(page.getByLabel("Exclusive ports")).toHaveValue("19191, indexer");
+    await fill(page, { Replicas: "1" });
+    await inspect(page, "edit-microservice");
+    await confirm(page, "Save");
+    expect(await field(".spec.deployment.minReadySeconds", "microservice/indexer")).toBe("1");
     await expect(state(page)).toHaveText("Available");
     await expect(page.locator("tbody tr")).toHaveCount(1);
 
@@ -107,7 +114,7 @@ test(
     for (const path of ["exports", "/exports/photos"]) {
       await fill(plain, { Name: "photos", Server: "127.0.0.1", Capacity: "100 GiB", Path: path });
       await plain.getByRole("button", { name: "Declare", exact: true }).click();
-      await expect(plain.locator(".toast")).toContainText(
+      await expect(plain.locator(path === "exports" ? ".mistake" : ".toast")).toContainText(
         path === "exports" ? "must start with a slash" : "photos is declared",
       );
     }
@@ -118,6 +125,12 @@ test(
     await page.keyboard.press("Escape");
     await expect(row(page, "photos")).toContainText(/Bound.*127.0.0.1:\/exports\/photos.*100Gi/);
     await inspect(page, "nfs-volumes");
+    await page.getByRole("link", { name: "photos" }).click();
+    await page.getByRole("link", { name: "Edit" }).click();
+    await fill(page, { Path: "/exports/pictures" });
+    await confirm(page, "Save");
+    await expect(page.getByRole("region", { name: "Details" })).toContainText("/exports/pictures");
+    await expect(state(page)).toHaveText("Bound");
 
     // No container mounts the volume, so the pod runs without a server.
     const containers = [{ name: "main", image: "busybox:1.37", command: ["sh", "-c", sleep] }];

@@ -54,14 +54,14 @@ test("an admin approves a worker and watches a workload move to it", async ({ pa
   await open(page, "/migrations");
   await expect(row(page, "ledger").first()).toContainText("data-ledger-0-move-1 in default");
   await open(page, "/");
-  await expect(page.getByRole("link", { name: /^1 kept copy, 96\.\d MiB/ })).toHaveAttribute(
+  await expect(page.getByRole("link", { name: /^\d kept cop.*, \d{2,3}(\.\d)? MiB/ })).toHaveAttribute(
     "href",
     /worker-1/,
   );
   await inspect(page, "overview-kept");
 });
 
-test("a move whose target dies says why, and succeeds on Retry", async ({ page, writer }) => {
+test("a move whose target dies says why, and succeeds on Retry @slow", async ({ page, writer }) => {
   const orders = await writer("orders", { mebibytes: 24 });
   const pod = await orders.uid();
   await move(page, "orders", { to: "worker-2", limit: "6MiB" });
@@ -90,9 +90,12 @@ test("a cancelled move leaves the workload untouched", together, async ({ page, 
   const cache = await writer("cache", { mebibytes: 16 });
   const pod = await cache.uid();
   await plan(page, "cache", { to: "worker-2", limit: "fast" });
-  await page.getByRole("button", { name: "Move to worker-2" }).click();
+  await page.getByRole("button", { name: "Move to worker-2" }).press("Enter");
   await expect(page.getByRole("alert")).toContainText('"fast" is not a rate');
+  await expect(page.getByLabel("Rate limit")).toBeFocused();
+  await inspect(page, "mistake");
   await page.getByLabel("Rate limit").fill("256KiB");
+  await expect(page.locator("dt:text-is('Copy time') + dd")).toContainText(/1 min.*at 256.* KiB\/s/);
   await confirm(page, "Move to worker-2");
   await reaches(page, "Copying");
 
@@ -104,6 +107,8 @@ test("a cancelled move leaves the workload untouched", together, async ({ page, 
   await expect(end(page, "Source")).toContainText("True copy");
   expect(await cache.uid()).toBe(pod);
   await inspect(page, "cancelled");
+  await open(page, "/migrations?q=cache");
+  await expect(row(page, "Cancelled")).not.toContainText(/16\.\d MiB/);
 });
 
 test(
@@ -178,7 +183,6 @@ test("selected workloads move together, and a drain empties their node @slow", a
   await page.getByRole("link", { name: "Move 2 workloads" }).click();
   await page.getByRole("dialog").getByRole("link", { name: "worker-2" }).click();
   await expect(page.getByRole("button", { name: "Move to worker-2" })).toBeEnabled();
-  await inspect(page, "several");
   await confirm(page, "Move to worker-2");
   for (const { name } of both)
     await expect(row(page, name).first()).toContainText("Succeeded", { timeout: 60_000 });

@@ -38,6 +38,16 @@ test("someone without rights is told so, and not that all is well", together, as
   await inspect(page, "overview-no-rights");
 });
 
+test("a member of an empty namespace is not told that they lack rights", together, async ({ page }) => {
+  await kubectl("create", "namespace", "vacant");
+  await page.goto("/microservices");
+  await signIn(page, await user("admin", "vacant", "founder"));
+  await expect(page.locator("main")).toContainText("No microservices yet");
+  await expect(page.getByRole("link", { name: "Declare a microservice" })).toBeVisible();
+  await open(page, "/");
+  await expect(page.getByRole("region", { name: "Needs attention" })).toContainText("Nothing needs you");
+});
+
 test("a viewer sees everything and changes nothing", together, async ({ page, writer }) => {
   const [token] = await Promise.all([user("viewer"), writer("seen")]);
   await page.goto("/workloads");
@@ -65,17 +75,20 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
     [`${workload}/restore`]: { store, targetNode: "worker-2" },
     [`${workload}/schedule`]: { store, everySeconds: 60, keep: 1 },
     "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },
+    "/api/v1/webhook": { url: "http://127.0.0.1:1/" },
+    "DELETE /api/v1/kept-copies": { namespace: "default", node: "worker-1" },
+    "DELETE /api/v1/sessions": { all: true },
   };
   for (const { method, path } of await routes(page.request, { namespace: "default", kind: "statefulset" })) {
     if (path === "/api/v1/events") continue;
-    const response = await page.request.fetch(path, {
-      method,
-      data: method === "POST" ? bodies[path] : undefined,
-    });
-    expect.soft(method === "GET" ? [200, 404] : [403], `${method} ${path}`).toContain(response.status());
+    const data = ["POST", "PUT"].includes(method) ? bodies[path] : bodies[`${method} ${path}`];
+    const response = await page.request.fetch(path, { method, data });
+    // A restore's targets are a plan, and sessions and the webhook are for admins.
+    const maySee = method === "GET" && !/(restore-targets|sessions|webhook)$/.test(path);
+    expect.soft(maySee ? [200, 404] : [403], `${method} ${path}`).toContain(response.status());
   }
-  const form = { "form[verb]": "Cordon", "form[subject]": "worker-1" };
-  expect((await page.request.post("/fn/act", { form })).status()).toBe(403);
+  const form = { node: "worker-1", cordoned: "true" };
+  expect((await page.request.post("/fn/cordon", { form })).status()).toBe(403);
 });
 
 test(
@@ -128,17 +141,17 @@ test(
   "a member whose account is deleted changes nothing more, and is signed out everywhere",
   together,
   async ({ page, writer, server, request }) => {
-    const [token] = await Promise.all([user("operator", "default", "leaver"), writer("ledger")]);
+    const [token] = await Promise.all([user("operator", "default", "leaver"), writer("tally")]);
     await page.goto("/");
     await signIn(page, token);
-    await plan(page, "ledger", { to: "worker-2" });
+    await plan(page, "tally", { to: "worker-2" });
     const [cookie] = await page.context().cookies();
     const credentials: Record<string, string>[] = [
       { authorization: `Bearer ${token}` },
       { cookie: `${cookie?.name}=${cookie?.value}` },
     ];
     const streams = await Promise.all(credentials.map((each) => stream(`${server.url}/api/v1/events`, each)));
-    for (const events of streams) expect(await events.until(/event: synced/)).toContain("ledger");
+    for (const events of streams) expect(await events.until(/event: synced/)).toContain("tally");
     const stored = await kubectl("-n", "drover-system", "get", "secrets", "-o", "jsonpath={..data.session}");
     const sessions = stored.split(" ").map((each) => Buffer.from(each, "base64").toString());
     expect(sessions.find((session) => session.includes("leaver"))).not.toContain(token);
@@ -149,14 +162,14 @@ test(
     const signedOut = expect(page.getByRole("heading", { name: "Sign in to Drover" })).toBeVisible({
       timeout: 10_000,
     });
-    const data = { namespace: "default", workload: "statefulset/ledger", targetNode: "worker-2" };
-    const form = { "form[verb]": "Cordon", "form[subject]": "absent" };
+    const data = { namespace: "default", workload: "statefulset/tally", targetNode: "worker-2" };
+    const form = { node: "absent", cordoned: "true" };
     for (const headers of credentials) {
       expect((await request.post("/api/v1/migrations", { headers, data })).status()).toBe(401);
-      expect((await request.post("/fn/act", { headers, form })).status()).toBe(401);
+      expect((await request.post("/fn/cordon", { headers, form })).status()).toBe(401);
     }
     await Promise.all([signedOut, ended]);
-    expect(await kubectl("get", "migrations", "-o", "name")).not.toContain("ledger");
+    expect(await kubectl("get", "migrations", "-o", "name")).not.toContain("tally");
 
     await kubectl("create", "serviceaccount", "leaver");
     await page.goto("/workloads");

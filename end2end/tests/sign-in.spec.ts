@@ -13,9 +13,10 @@ test("no route gives anything away without a sign-in", async ({ request, playwri
   const api = await routes(request);
   expect(api.length).toBeGreaterThan(15);
   const others = [
-    "POST /fn/act",
+    "POST /fn/cordon",
+    "POST /fn/read",
     "POST /fn/build",
-    "GET /live?at=/",
+    "GET /live?watch=[]",
     "GET /metrics",
     "GET /api/v1/openapi.json",
   ];
@@ -33,6 +34,7 @@ test("no route gives anything away without a sign-in", async ({ request, playwri
     "/migrations",
     "/kept-copies",
     "/activity",
+    "/settings",
   ]) {
     const page = await (await stranger.get(path)).text();
     expect(page, path).toContain("Sign in to Drover");

@@ -76,36 +76,47 @@ test("a node goes from invitation to its first pod, and is revoked and rejected"
   await page.getByRole("link", { name: "Invite worker-3" }).click();
   await dialog.getByRole("button", { name: "Create invitation" }).click();
   await dialog.getByRole("link", { name: "Done" }).click();
-  await expect(page.getByRole("region", { name: "Invitations" })).toContainText(/Expires in (9|10) min/);
+  await expect(page.getByRole("region", { name: "Invitations" })).toContainText(/Expires in 10 min/);
   await inspect(page, "admission");
   await page.getByRole("button", { name: "Revoke the invitation of worker-3" }).click();
   await expect(page.getByRole("region", { name: "Invitations" })).toBeHidden();
+  await expect(page.getByRole("region", { name: "Rejected" })).toContainText("worker-3");
 
   await page.getByRole("link", { name: "Turn off" }).click();
   await confirm(page, "Turn the gate off");
   await expect(page.getByRole("region", { name: "Gate" })).toContainText("The gate is off");
 });
 
-test("a failed check blocks approval until it is overridden with a reason", async ({ page }) => {
+test("a failed check blocks approval until it is overridden with a reason @slow", async ({ page }) => {
   await lab("link", "worker-2", "pods-down");
   try {
     await kubectl("taint", "node", "worker-2", `${quarantine}:NoSchedule`);
     await open(page, "/nodes/worker-2");
     await page.getByRole("button", { name: "Run checks" }).click({ timeout: 60_000 });
     const checks = page.getByRole("region", { name: "Checks" });
-    await expect(checks).toContainText(/Check failed: Pod network.*Finished/, { timeout: 60_000 });
+    await expect(checks).toContainText(/Checks? failed: Pod network.*Finished/, { timeout: 60_000 });
     await inspect(page, "checks-failed");
     await page.getByRole("link", { name: "Approve worker-2" }).click();
     await page.getByLabel("Reason").fill("The <b>firewall</b> is being mended");
     await inspect(page, "override");
     await page.getByRole("button", { name: "Override and approve" }).click();
-    await expect(state(page)).toHaveText("Ready", { timeout: 60_000 });
+    await expect(state(page)).toHaveText("Checks failed", { timeout: 60_000 });
     await expect(page.getByRole("region", { name: "Decisions" })).toContainText(
       /overriding Pod network.*The <b>firewall/,
+    );
+    await open(page, "/");
+    await expect(page.getByRole("region", { name: "Needs attention" })).toContainText(
+      "worker-2 failed its checks",
     );
   } finally {
     await lab("link", "worker-2", "up");
   }
+  await open(page, "/nodes/worker-2");
+  await page.getByRole("button", { name: "Run checks" }).click();
+  await expect(page.getByRole("region", { name: "Checks" })).toContainText("Checks passed", {
+    timeout: 60_000,
+  });
+  await expect(state(page)).toHaveText("Ready");
 });
 
 test("an approval that the cluster refuses shows only that error", async ({ page }, { outputDir }) => {

@@ -1,103 +1,22 @@
-//! What each dialog shows.
+//! The dialogs about moves and kept copies.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use drover_model::rights::Right;
-use drover_model::view::{NodeView, WorkloadView};
-use drover_model::{Key, Migration, MoveRequest, admission};
-use drover_service::nodes::NodeId;
+use drover_model::view::{MigrationView, WorkloadView};
+use drover_model::{Key, Migration, MoveRequest};
 
-use super::forms::key;
-use super::scene::Scene;
-use crate::pages::parts::workload_id;
+use super::Scene;
+use crate::data::{CancelDialog, DiscardDialog, MoveDialog, SeveralDialog, workload_id};
 use crate::refusal::{Code, Refusal};
-use crate::screen::Dialog;
 
 /// An open Move dialog measures again this often.
 const PLAN_LIFETIME: Duration = Duration::from_secs(45);
 
 impl Scene<'_> {
-    pub(super) fn dialog(&self) -> Result<Option<Dialog>, Refusal> {
-        let subject = self.here.get("on");
-        let too_late = |what: &str| Refusal::new(Code::Refused, format!("This move {what}."));
-        Ok(Some(match self.here.get("do") {
-            "move" => self.plan(self.reader.workload(subject)?)?,
-            "move-several" => {
-                let workloads = self
-                    .here
-                    .list("on")
-                    .into_iter()
-                    .map(|id| self.reader.workload(id))
-                    .collect::<Result<Vec<_>, _>>()?;
-                self.rights.require(Right::Move, workloads.first().map_or("", |first| &first.namespace))?;
-                let usable = self.snapshot.nodes().iter().filter(|node| node.admitted && !node.cordoned);
-                let targets =
-                    usable.filter(|node| workloads.iter().any(|workload| workload.node != node.name));
-                let targets = targets.map(|node| node.name.clone()).collect();
-                Dialog::MoveSeveral(workloads, targets)
-            }
-            "cancel" => {
-                let view = Some(self.reader.migration(&key(subject))?).filter(|view| view.actions.cancel);
-                let view = view.ok_or_else(|| too_late("has switched or been cancelled already"))?;
-                let Migration { meta, status, .. } = &view.migration;
-                let objection =
-                    status.volumes.iter().filter(|_| status.progress.pass > 0).find_map(|volume| {
-                        self.objection(
-                            &Key::new(&meta.namespace, &volume.claim),
-                            volume.target_volume.as_ref()?,
-                        )
-                    });
-                Dialog::Cancel(Box::new(view), objection)
-            }
-            "cutover" => {
-                let view = Some(self.reader.migration(&key(subject))?).filter(|view| view.actions.cutover);
-                Dialog::Cutover(Box::new(view.ok_or_else(|| too_late("is not waiting for a cutover"))?))
-            }
-            "discard" => {
-                let copy = self.kept_copy(subject)?;
-                let is_removed = self.read(|cluster| cluster.nodes.named(&copy.node).is_none());
-                Dialog::Discard(Box::new(copy.clone()), self.objection(&copy.claim, subject), is_removed)
-            }
-            "drain" => Dialog::Drain(self.reader.drain(subject)?),
-            "invite" => self.rights.require(Right::InviteNodes, "").map(|()| Dialog::Invite)?,
-            "invited" => {
-                let open =
-                    self.reader.admission()?.invitations.into_iter().filter(|open| open.node == subject);
-                // If the invitation replaces a node, the old Node object with that name is not the new
-                // arrival.
-                let arrived = self.reader.node(subject).ok().filter(|node| node.uid != self.here.get("to"));
-                Dialog::Invited(open.max_by_key(|open| open.created_at), arrived.map(Box::new))
-            }
-            "override" => Dialog::Override(self.shown_node(subject)?),
-            "reject" => Dialog::Reject(self.shown_node(subject)?),
-            "revoke" => {
-                let node = self.shown_node(subject)?;
-                let pods = self.read(|cluster| admission::residents(cluster, &node.name).len());
-                Dialog::Revoke(node, pods)
-            }
-            "declare" => Dialog::Declare(super::declared::resource(subject)?),
-            "undeclare" => self.undeclare_dialog(subject)?,
-            "gate-on" => Dialog::GateOn(Box::new(self.reader.admission()?.gate)),
-            "gate-off" => Dialog::GateOff(self.reader.admission()?.rejections.len()),
-            other => {
-                return Ok(self
-                    .archival_question(other, subject)?
-                    .map(|question| Dialog::Ask(Box::new(question))));
-            }
-        }))
-    }
-
-    fn shown_node(&self, id: &str) -> Result<Box<NodeView>, Refusal> {
-        let NodeId { name, uid } = NodeId::parse(id);
-        let node = Some(self.reader.node(name)?).filter(|node| uid.is_none_or(|uid| uid == node.uid));
-        let replaced = || {
-            Refusal::new(Code::Refused, format!("Another machine has joined as {name} since it was shown."))
-        };
-        node.map(Box::new).ok_or_else(replaced)
-    }
-
-    fn plan(&self, workload: WorkloadView) -> Result<Dialog, Refusal> {
+    pub(crate) fn move_dialog(&self, id: &str) -> Result<MoveDialog, Refusal> {
+        let workload = self.reader.workload(id)?;
         let planning =
             self.reader.plan(MoveRequest::new(&workload.namespace, workload.workload.clone(), None))?;
         workload.unmovable.clone().map_or(Ok(()), |problem| Err(*problem))?;
@@ -118,6 +37,57 @@ impl Scene<'_> {
             .backend
             .plans
             .get(key, String::new(), PLAN_LIFETIME, async move { Ok(Box::new(planning.await?)) });
-        Ok(Dialog::Move(Box::new(workload), plan))
+        Ok(MoveDialog { workload, plan })
+    }
+
+    pub(crate) fn several_dialog(&self, ids: &[String]) -> Result<SeveralDialog, Refusal> {
+        let (mut workloads, mut left_out) = (Vec::new(), Vec::new());
+        for id in ids {
+            match self.movable(id) {
+                Ok(workload) => workloads.push(workload),
+                Err(refusal) => left_out.push((id.clone(), refusal.message)),
+            }
+        }
+        let mut targets = self.open_nodes();
+        targets.retain(|node| workloads.iter().any(|workload| workload.node != *node));
+        Ok(SeveralDialog { targets, workloads, left_out })
+    }
+
+    fn movable(&self, id: &str) -> Result<WorkloadView, Refusal> {
+        let workload = self.reader.workload(id)?;
+        self.rights.require(Right::Move, &workload.namespace)?;
+        match &workload.migration {
+            Some(open) => {
+                let message =
+                    format!("Its move {} is still open, and these options do not apply to it.", open.name);
+                Err(Refusal::new(Code::Refused, message))
+            }
+            None => Ok(workload),
+        }
+    }
+
+    pub(crate) fn cancel_dialog(&self, key: &Key) -> Result<CancelDialog, Refusal> {
+        let view = Some(self.reader.migration(key)?).filter(|view| view.actions.cancel);
+        let view =
+            view.ok_or(Refusal::new(Code::Refused, "This move has switched or been cancelled already."))?;
+        let Migration { meta, status, .. } = &view.migration;
+        let objection = status.volumes.iter().filter(|_| status.progress.pass > 0).find_map(|volume| {
+            self.objection(&Key::new(&meta.namespace, &volume.claim), volume.target_volume.as_ref()?)
+        });
+        Ok(CancelDialog { view, objection })
+    }
+
+    pub(crate) fn cutover_dialog(&self, key: &Key) -> Result<MigrationView, Refusal> {
+        let view = Some(self.reader.migration(key)?).filter(|view| view.actions.cutover);
+        view.ok_or(Refusal::new(Code::Refused, "This move is not waiting for a cutover."))
+    }
+
+    pub(crate) fn discard_dialog(&self, volume: &str) -> Result<DiscardDialog, Refusal> {
+        let copy = self.kept_copy(volume)?;
+        Ok(DiscardDialog {
+            copy: copy.clone(),
+            objection: self.objection(&copy.claim, volume),
+            is_node_removed: self.read(|cluster| cluster.nodes.named(&copy.node).is_none()),
+        })
     }
 }

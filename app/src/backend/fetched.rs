@@ -1,4 +1,4 @@
-//! A cache for slow answers, such as a plan. A screen shows what is cached, and is woken when more arrives.
+//! A cache for slow answers, such as a plan. A page shows what is cached, and is woken when more arrives.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::lock;
-use crate::screen::HEARTBEAT;
+use crate::live::HEARTBEAT;
 
 /// An open page asks again at every heartbeat, so an answer unused for longer has no reader.
 const UNUSED: Duration = HEARTBEAT.saturating_add(Duration::from_secs(2));

@@ -1,4 +1,4 @@
-//! Search, filter, order and paging, as the address asks for them.
+//! Search, filter, order and paging, as a page asks for them.
 
 use std::cmp::Reverse;
 
@@ -7,9 +7,8 @@ use drover_model::kept::KeptCopy;
 use drover_model::view::{Approval, NodeView, WorkloadState, WorkloadView};
 use drover_model::{Migration, Phase};
 
-use crate::address::Address;
-use crate::pages::parts::{requested_bytes, used_bytes};
-use crate::screen::{Listing, NodeRow};
+use crate::data::{ListOptions, Listing, NodeRow, Paging};
+use crate::widgets::requested_bytes;
 
 const PAGE_SIZE: usize = 50;
 
@@ -28,18 +27,17 @@ pub(super) trait Listed {
     }
 }
 
-/// Filters, sorts and pages `items`. They keep their order unless the address names one. `row` is called only
+/// Filters, sorts and pages `items`. They keep their order unless the options name one. `row` is called only
 /// for the items on the page.
 pub(super) fn list<'a, T: Listed + 'a, Row>(
-    here: &Address,
+    ListOptions { search, filter, order, page }: &ListOptions,
     items: impl Iterator<Item = &'a T>,
     row: impl Fn(&T) -> Row,
 ) -> Listing<Row> {
     let mut items: Vec<_> = items.collect();
     let total = items.len();
-    let (filter, order) = (here.get("show"), here.get("sort"));
     items.retain(|item| item.passes(filter));
-    for word in here.get("q").to_lowercase().split_whitespace() {
+    for word in search.to_lowercase().split_whitespace() {
         items.retain(|item| item.texts().iter().any(|text| text.to_lowercase().contains(word)));
     }
     match order.strip_prefix('-') {
@@ -47,9 +45,9 @@ pub(super) fn list<'a, T: Listed + 'a, Row>(
         None => items.sort_by_cached_key(|item| T::rank(item, order)),
     }
     let pages = items.len().div_ceil(PAGE_SIZE).max(1);
-    let page = here.get("page").parse().unwrap_or(1).clamp(1, pages);
+    let page = (*page).clamp(1, pages);
     let rows = items.iter().skip((page - 1) * PAGE_SIZE).take(PAGE_SIZE).map(|item| row(item)).collect();
-    Listing { rows, page, pages, matching: items.len(), total }
+    Listing { rows, paging: Paging { page, pages, matching: items.len(), total } }
 }
 
 fn number<'a>(value: impl Into<Option<u64>>) -> Rank<'a> {
@@ -64,7 +62,12 @@ pub(super) struct Counted<'a> {
 
 impl Counted<'_> {
     pub(super) fn row(&self) -> NodeRow {
-        NodeRow { node: self.node.clone(), workloads: self.workloads }
+        let mut node = self.node.clone();
+        // Only the node's own page shows these.
+        if let Some(usage) = &mut node.usage {
+            (usage.trend, usage.strays) = Default::default();
+        }
+        NodeRow { node, workloads: self.workloads }
     }
 }
 
@@ -112,7 +115,7 @@ impl Listed for WorkloadView {
             "name" => Rank::Text(&self.workload.name),
             "node" => Rank::Text(&self.node),
             "archived" => Rank::Number(self.archive.as_ref().map(|archive| archive.taken_at.as_second())),
-            "size" => number(used_bytes(self).unwrap_or_else(|| requested_bytes(self))),
+            "size" => number(self.used_bytes.unwrap_or_else(|| requested_bytes(self))),
             _ => number(None),
         }
     }
@@ -146,7 +149,7 @@ impl Listed for Migration {
     fn rank(&self, column: &str) -> Rank<'_> {
         match column {
             "name" => Rank::Text(&self.spec.workload.name),
-            "size" => number(self.status.progress.bytes_total),
+            "size" => number(self.status.bytes_copied()),
             "outage" => number(self.status.downtime_seconds.map(|seconds| (seconds * 1000.0) as u64)),
             "started" => Rank::Number(Some(self.meta.creation_timestamp.as_second())),
             _ => Rank::Number(Some(-self.meta.creation_timestamp.as_second())),
@@ -173,7 +176,7 @@ impl Listed for KeptCopy {
         match column {
             "name" => Rank::Text(&self.claim.name),
             "node" => Rank::Text(&self.node),
-            "size" => number(self.bytes),
+            "size" => number(self.used_bytes),
             "kept" => Rank::Number(self.kept_at.map(|time| time.as_second())),
             _ => number(None),
         }
@@ -199,6 +202,7 @@ mod tests {
     use jiff::Timestamp;
 
     use super::*;
+    use crate::address::Address;
 
     fn seconds(query: &str) -> (Vec<i64>, usize, usize) {
         let entry = |second| Entry {
@@ -208,8 +212,9 @@ mod tests {
             namespace: String::new(),
         };
         let entries: Vec<_> = (0..120).map(entry).collect();
-        let listing = list(&Address::parse(query), entries.iter(), |entry| entry.at.as_second());
-        (listing.rows, listing.page, listing.matching)
+        let listing =
+            list(&ListOptions::of(&Address::parse(query)), entries.iter(), |entry| entry.at.as_second());
+        (listing.rows, listing.paging.page, listing.paging.matching)
     }
 
     #[test]

@@ -1,14 +1,18 @@
-//! The server's half of the panel. It turns forms into calls to `drover_service`, and results into screens.
+//! The server's half of the panel. It answers queries from the service's snapshot, and delivers replies.
 
 mod archives;
+mod concerns;
 mod declared;
 mod dialogs;
 mod fetched;
-mod forms;
 mod listing;
-
+mod maintenance;
+mod nodes;
+mod overview;
+mod pages;
+mod reading;
 mod scene;
-mod screens;
+mod settings;
 mod visit;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,19 +21,26 @@ use drover_engine::Engine;
 use drover_engine::access::User;
 use drover_engine::archives::Found;
 use drover_model::Problem;
+use drover_model::operations::retire::Retirement;
 use drover_model::plan::Plan;
 use drover_model::view::Note;
 use drover_service::{Caller, Service};
 use tokio::sync::watch;
 
 use self::fetched::Fetched;
+pub(crate) use self::scene::Scene;
+pub(crate) use self::visit::perform;
 pub use self::visit::{Replies, Visit};
 use crate::refusal::{Code, Refusal};
+
+/// How many rows a list shows when it is only one part of a page.
+const FEW: usize = 10;
 
 /// The service, and the slow answers that all open pages share.
 pub struct Backend {
     pub service: Arc<Service>,
     plans: Fetched<Result<Box<Plan>, Refusal>>,
+    retirements: Fetched<Result<Box<Retirement>, Refusal>>,
     notes: Fetched<Vec<Note>>,
     disks: Fetched<()>,
     stores: Fetched<Result<Found, Problem>>,
@@ -47,6 +58,7 @@ impl Backend {
         let changed = watch::Sender::new(());
         Arc::new(Self {
             plans: Fetched::new(changed.clone()),
+            retirements: Fetched::new(changed.clone()),
             notes: Fetched::new(changed.clone()),
             disks: Fetched::new(changed.clone()),
             stores: Fetched::new(changed.clone()),

@@ -3,14 +3,13 @@
 use leptos::ev;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
-use web_sys::HtmlElement;
+use web_sys::{Element, HtmlElement};
 
-use super::forms::SEARCH;
 use super::{closest, find};
-use crate::panel::State;
+use crate::address::use_address;
 
-pub(super) fn manage(state: State) {
-    // Noted on the click, since the page loses its focus as soon as it turns inert.
+pub(super) fn manage() {
+    // The link is noted on the click, since the page loses its focus as soon as it turns inert.
     let opener = StoredValue::new_local(None::<HtmlElement>);
     window_event_listener(ev::click, move |event| {
         if let Some(link) = closest(&event, "main a") {
@@ -18,28 +17,16 @@ pub(super) fn manage(state: State) {
         }
     });
 
-    let place = Memo::new(move |_| {
-        let screen = state.screen.read();
-        (screen.here.path(), screen.dialog.as_ref().map(|_| screen.here.get("do").to_owned()))
-    });
-    Effect::new(move |before: Option<String>| {
-        let (path, dialog) = place.get();
-        let same_page = before.map(|before| before == path);
-        request_animation_frame(move || {
-            let target = match (dialog, same_page) {
-                (Some(_), _) if find::<HtmlElement>(".dialog :focus").is_some() => None,
-                (Some(_), _) => find(".dialog input[required]").or_else(|| find(".dialog")),
-                (None, Some(true)) => opener.get_value().filter(|link| link.is_connected()),
-                (None, Some(false)) => find("main:not(:focus-within)"),
-                (None, None) => None,
-            };
-            if let Some(target) = target {
-                let options = web_sys::FocusOptions::new();
-                options.set_prevent_scroll(true);
-                _ = target.focus_with_options(&options);
-            }
-        });
-        path
+    let here = use_address();
+    Effect::new(move |before: Option<(String, bool)>| {
+        let (path, has_dialog) = (here.read().path(), !here.read().get("do").is_empty());
+        match before {
+            _ if has_dialog => {}
+            Some((left, _)) if left != path => focus_soon(|| find("main")),
+            Some((_, true)) => focus_soon(move || opener.get_value().filter(|link| link.is_connected())),
+            _ => {}
+        }
+        (path, has_dialog)
     });
 
     window_event_listener(ev::keydown, |event| match event.key().as_str() {
@@ -49,7 +36,7 @@ pub(super) fn manage(state: State) {
             }
         }
         "/" if closest(&event, "input").is_none() => {
-            if let Some(search) = find::<HtmlElement>(SEARCH) {
+            if let Some(search) = find::<HtmlElement>("input[type=search]") {
                 event.prevent_default();
                 _ = search.focus();
             }
@@ -61,5 +48,33 @@ pub(super) fn manage(state: State) {
             }
         }
         _ => {}
+    });
+}
+
+/// Moves the focus into the dialog that is being shown, unless it is there already.
+pub(crate) fn enter_dialog() {
+    focus_soon(|| {
+        let dialog = find::<Element>(".dialog:not(:focus-within)")?;
+        dialog.query_selector("input[required]").ok()?.unwrap_or(dialog).dyn_into().ok()
+    });
+}
+
+/// Moves the focus to the first wrong field, and unfolds it.
+pub(super) fn enter_mistake() {
+    focus_soon(|| {
+        let field = find::<Element>(".mistake")?.parent_element()?.query_selector("input, select").ok()??;
+        if let Some(folded) = field.closest("details").ok()? {
+            _ = folded.set_attribute("open", "");
+        }
+        field.dyn_into().ok()
+    });
+}
+
+/// Looks for the target once the page has been drawn.
+fn focus_soon(target: impl FnOnce() -> Option<HtmlElement> + 'static) {
+    request_animation_frame(move || {
+        let options = web_sys::FocusOptions::new();
+        options.set_prevent_scroll(true);
+        target().inspect(|target| _ = target.focus_with_options(&options));
     });
 }

@@ -1,14 +1,14 @@
 //! What the bundle adds to a page that already works: live data, forms without a reload, and keys.
 
-mod focus;
-mod forms;
-mod live;
+pub(crate) mod focus;
+mod replies;
+pub(crate) mod stream;
 
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::wasm_bindgen;
 
-use crate::panel::{App, State};
+use crate::app::App;
 
 #[wasm_bindgen]
 pub fn hydrate() {
@@ -19,12 +19,11 @@ pub fn hydrate() {
     }
 }
 
-pub(crate) fn attach(state: State, build: String) {
-    live::follow(state, build);
-    forms::intercept(state);
-    focus::manage(state);
-    let title = Memo::new(move |_| state.screen.read().title());
-    Effect::new(move || document().set_title(&title.read()));
+/// Call it inside the router, before any `Live`.
+pub(crate) fn attach(build: String) {
+    stream::follow(build);
+    replies::manage();
+    focus::manage();
 }
 
 fn find<T: JsCast>(selector: &str) -> Option<T> {

@@ -1,32 +1,35 @@
 //! Who did what, and when.
 
-use drover_model::activity::Entry;
 use leptos::prelude::*;
 
-use crate::format::moment;
-use crate::screen::{Listing, Screen};
-use crate::ui::{self, *};
+use super::use_list_options;
+use crate::live::{Each, Live, When};
+use crate::queries;
+use crate::ui::*;
 
 const COLUMNS: &[Column] = &[("What", ""), ("Who", "who"), ("When", "when")];
 
-pub(super) fn page(screen: &Screen, entries: &Listing<Entry>) -> AnyView {
-    let row = |entry: &Entry| Row {
-        cells: vec![text(&entry.what), name(&entry.who), moment(entry.at, screen.now)],
-        actions: vec![],
+#[component]
+pub(crate) fn ActivityPage() -> AnyView {
+    let options = use_list_options();
+    let none = || {
+        view! { <Empty icon=Icon::Activity title="Nothing has been done yet" how="Each approval, move and discard is recorded here." /> }
     };
-    let body = if entries.total == 0 {
-        empty(
-            Icon::Activity,
-            "Nothing has been done yet",
-            "Each approval, move and discard is recorded here.",
-            nothing(),
-        )
-    } else {
-        let table = table(Some(&screen.here), COLUMNS, entries.rows.iter().map(row).collect());
-        listing(&screen.here, entries, "records", &[], table)
-    };
-    ui::page(vec![
-        heading(text("Activity"), nothing(), "Who did what, from records in the cluster.", vec![]),
-        body,
-    ])
+    view! {
+        <Live query=move || queries::Activity(options()) let:entries>
+            <Page title="Activity">
+                <Heading title="Activity" about="Who did what, from records in the cluster." />
+                <When test=entries.has_any() otherwise=none>
+                    <Searchable paging=entries.paging() noun="records">
+                        <Table columns=COLUMNS sortable=true>
+                            <Each rows=entries.rows() let:entry>
+                                <Row columns=COLUMNS>{entry.what.as_str()} <Name text=&entry.who /> <Moment time=entry.at /></Row>
+                            </Each>
+                        </Table>
+                    </Searchable>
+                </When>
+            </Page>
+        </Live>
+    }
+    .erase()
 }

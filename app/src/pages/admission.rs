@@ -1,103 +1,79 @@
 //! The gate, the open invitations and the rejected names.
 
-use drover_model::admission::{AdmissionView, Exemption, Invitation, Rejection};
+use drover_model::admission::{AdmissionView, Invitation, Rejection};
 use drover_model::rights::Right;
 use leptos::prelude::*;
 
-use crate::command::Verb;
-use crate::format::relative;
-use crate::screen::Screen;
+use crate::actions::nodes::RevokeInvitation;
+use crate::live::{Data, Each, When, lacks};
 use crate::ui::*;
+use crate::widgets::{Exemptions, may_not_manage_nodes};
 
-pub(crate) fn gate(
-    screen: &Screen,
-    AdmissionView { gate, problem: unreadable, .. }: &AdmissionView,
-) -> AnyView {
-    let switch = |label, dialog| {
-        Button::new(label)
-            .unless(screen.rights.obstacle(Right::ManageNodes, ""))
-            .opens(&screen.here.asking(dialog, ""))
-    };
-    let state = match (unreadable, gate.turned_on_by.as_ref().zip(gate.turned_on_at)) {
-        (Some(cause), None) => item(
-            tile(Tone::Warn, Icon::Gate),
-            text("The gate's state is not known"),
-            note(&cause.to_string()),
-            vec![],
+#[component]
+pub(super) fn Gate<'a>(admission: &'a AdmissionView) -> AnyView {
+    let gate = &admission.gate;
+    let switch =
+        |label: &str, dialog| view! { <Button label unless=may_not_manage_nodes() does=ask(dialog, "") /> };
+    let (symbol, title, detail, buttons) = match (&admission.problem, gate.turned_on_by.as_deref().zip(gate.turned_on_at)) {
+        (Some(cause), None) => ((Tone::Warn, Icon::Gate), "The gate's state is not known", cause.to_string().erase(), vec![]),
+        (None, None) => (
+            (Tone::Plain, Icon::Gate),
+            "The gate is off",
+            "A machine that joins without the quarantine taint gets pods, and their secrets, at once.".erase(),
+            vec![switch("Turn on", "gate-on")],
         ),
-        (None, None) => {
-            let about = note(
-                "A machine that joins without the quarantine taint gets pods, and their secrets, at once.",
-            );
-            item(
-                tile(Tone::Plain, Icon::Gate),
-                text("The gate is off"),
-                about,
-                vec![switch("Turn on", "gate-on")],
-            )
-        }
-        _ if !gate.missing.is_empty() => {
-            let about = note(&format!("Someone has removed {}.", gate.missing.join(" and ")));
-            let actions = vec![switch("Turn off", "gate-off"), switch("Restore", "gate-on")];
-            item(tile(Tone::Bad, Icon::Gate), text("The gate is incomplete"), about, actions)
-        }
-        (_, Some((by, at))) => {
-            let about = format!(
-                "The API server keeps pods off every node that is not approved. Turned on {} by {by}.",
-                relative(at, screen.now)
-            );
-            item(
-                tile(Tone::Good, Icon::Safe),
-                text("The gate is on"),
-                note(&about),
-                vec![switch("Turn off", "gate-off")],
-            )
-        }
+        _ if !gate.missing.is_empty() => (
+            (Tone::Bad, Icon::Gate),
+            "The gate is incomplete",
+            format!("Someone has removed {}.", gate.missing.join(" and ")).erase(),
+            vec![switch("Turn off", "gate-off"), switch("Restore", "gate-on")],
+        ),
+        (_, Some((by, time))) => (
+            (Tone::Good, Icon::Safe),
+            "The gate is on",
+            view! { "The API server keeps pods off every node that is not approved. Turned on " <Ago time /> {format!(" by {by}.")} }
+                .erase(),
+            vec![switch("Turn off", "gate-off")],
+        ),
     };
-    section(
-        "Gate",
-        "",
-        rows(vec![state, when(gate.on, || group("px-4 py-3", vec![exemptions(&gate.exemptions)]))]),
-    )
+    view! {
+        <Section title="Gate">
+            <Card>
+                <Item symbol title detail>{buttons}</Item>
+                {gate.on.then(|| view! { <Group class="px-4 py-3"><Exemptions exemptions=&gate.exemptions /></Group> })}
+            </Card>
+        </Section>
+    }
+    .erase()
 }
 
-pub(crate) fn exemptions(exemptions: &[Exemption]) -> AnyView {
-    let line =
-        |each: &Exemption| group("text-[13px]", vec![text(&format!("{}. ", each.pods)), muted(&each.why)]);
-    let title = span("text-xs font-medium text-muted", "Exempt");
-    group("grid gap-1", [title].into_iter().chain(exemptions.iter().map(line)).collect())
+#[component]
+pub(super) fn Invitations(rows: Data<Vec<Invitation>>) -> AnyView {
+    let line = |Invitation { id, node, by, expires_at, .. }: &Invitation| {
+        let detail = view! { {format!("Invited by {by}. Expires ")} <Ago time=*expires_at /> "." };
+        let (unless, does) = (lacks(Right::InviteNodes, ""), call(RevokeInvitation { id: id.clone() }));
+        view! {
+            <Item symbol=(Tone::Plain, Icon::Key) title=view! { <Name text=node /> } detail>
+                <Button label="Revoke" about=format!("the invitation of {node}") unless does />
+            </Item>
+        }
+        .erase()
+    };
+    view! { <When test=rows.has_any()><Section title="Invitations"><Card><Each rows children=line /></Card></Section></When> }
+        .erase()
 }
 
-pub(crate) fn invitations(screen: &Screen, open: &[Invitation]) -> AnyView {
-    let line = |each: &Invitation| {
-        let about = format!("Invited by {}. Expires {}.", each.by, relative(each.expires_at, screen.now));
-        let revoke = Button::new("Revoke").about(&format!("the invitation of {}", each.node));
-        let revoke = revoke.unless(screen.rights.obstacle(Right::InviteNodes, ""));
-        item(
-            tile(Tone::Plain, Icon::Key),
-            name(&each.node),
-            note(&about),
-            vec![revoke.does(&screen.here, Verb::Uninvite, &each.id)],
-        )
+#[component]
+pub(super) fn Rejections(rows: Data<Vec<Rejection>>) -> AnyView {
+    let line = |Rejection { node, by, at, .. }: &Rejection| {
+        let detail = view! { "Rejected " <Ago time=*at /> {format!(" by {by}. No machine can join under this name.")} };
+        view! {
+            <Item symbol=(Tone::Plain, Icon::Close) title=view! { <Name text=node /> } detail>
+                <Button label="Invite" about=node unless=lacks(Right::InviteNodes, "") does=ask("invite", node) />
+            </Item>
+        }
+        .erase()
     };
-    when(!open.is_empty(), || section("Invitations", "", rows(open.iter().map(line).collect())))
-}
-
-pub(crate) fn rejections(screen: &Screen, rejected: &[Rejection]) -> AnyView {
-    let line = |each: &Rejection| {
-        let about = format!(
-            "Rejected {} by {}. No machine can join under this name.",
-            relative(each.at, screen.now),
-            each.by
-        );
-        let invite =
-            Button::new("Invite").about(&each.node).unless(screen.rights.obstacle(Right::InviteNodes, ""));
-        item(
-            tile(Tone::Plain, Icon::Close),
-            name(&each.node),
-            note(&about),
-            vec![invite.opens(&screen.here.asking("invite", &each.node))],
-        )
-    };
-    when(!rejected.is_empty(), || section("Rejected", "", rows(rejected.iter().map(line).collect())))
+    view! { <When test=rows.has_any()><Section title="Rejected"><Card><Each rows children=line /></Card></Section></When> }
+        .erase()
 }

@@ -3,17 +3,22 @@
 use drover_model::declared::Resource;
 use drover_model::rights::Right;
 use leptos::prelude::*;
+use leptos_router::components::Outlet;
 
-use super::parts::titled;
-use crate::screen::{Line, Listing, Screen};
-use crate::ui::{self, *};
+use super::{use_key, use_list_options};
+use crate::data::{self, Line, Listing};
+use crate::live::{Data, Live, When, With, lacks, use_rights};
+use crate::queries;
+use crate::ui::*;
+use crate::widgets::{LinesTable, Values};
 
-const FILTERS: &[(&str, &str)] = &[("All", ""), ("Healthy", "running"), ("In trouble", "trouble")];
+const TABS: &[(&str, &str)] = &[("Microservices", "/microservices"), ("NFS volumes", "/nfsvolumes")];
+const FILTERS: &[Filter] = &[("All", ""), ("Healthy", "running"), ("In trouble", "trouble")];
 const PODS: &[Column] =
     &[("Pod", ""), ("State", ""), ("Node", ""), ("Host address", ""), ("Pod address", "")];
 
 pub(crate) struct Words {
-    pub title: &'static str,
+    title: &'static str,
     pub declare: &'static str,
     plural: &'static str,
     about: &'static str,
@@ -23,9 +28,9 @@ pub(crate) struct Words {
     facts: &'static [&'static str],
 }
 
-pub(crate) fn words(resource: Resource) -> Words {
+pub(crate) fn words(resource: Resource) -> &'static Words {
     match resource {
-        Resource::Microservice => Words {
+        Resource::Microservice => &Words {
             title: "Microservices",
             declare: "Declare a microservice",
             plural: "microservices",
@@ -40,7 +45,7 @@ pub(crate) fn words(resource: Resource) -> Words {
             ],
             facts: &["Ready", "Images", "Exclusive", "Network", "Priority", "Revision"],
         },
-        Resource::NfsVolume => Words {
+        Resource::NfsVolume => &Words {
             title: "NFS volumes",
             declare: "Declare an NFS volume",
             plural: "NFS volumes",
@@ -58,95 +63,89 @@ pub(crate) fn words(resource: Resource) -> Words {
     }
 }
 
-pub(crate) fn list_page(screen: &Screen, resource: Resource, lines: &Listing<Line>) -> AnyView {
-    let (here, words, rights) = (&screen.here, words(resource), Right::over(resource));
-    // Drover does not know an empty namespace, in which a user without any other right may have this one.
-    let is_reader = screen.rights.has_anywhere(rights.see) && !screen.rights.has_anywhere(rights.declare);
-    let declare =
-        Button::new(words.declare).icon(Icon::Add).unless(is_reader.then(|| rights.declare.lacking("")));
-    let body = if lines.total > 0 {
-        let rows = lines.rows.iter().map(|line| row(line, Some(resource)));
-        listing(here, lines, words.plural, FILTERS, table(Some(here), words.columns, rows.collect()))
-    } else if screen.rights.has_anywhere(rights.see) {
-        empty(Icon::Declared, &format!("No {} yet", words.plural), words.how, nothing())
-    } else {
-        empty(Icon::Key, "None that you may see", &rights.see.lacking(""), nothing())
-    };
-    let tab = |other: Resource| {
-        let href = format!("/{}", other.plural());
-        view! { <a href=href aria-current=(other == resource).then_some("true")>{self::words(other).title}</a> }
-    };
-    let tabs = vec![tab(Resource::Microservice), tab(Resource::NfsVolume)];
-    ui::page(vec![
-        group(
-            "flex",
-            vec![view! { <nav class="tabs" aria-label="Declared resources">{tabs}</nav> }.into_any()],
-        ),
-        heading(
-            text(words.title),
-            nothing(),
-            words.about,
-            vec![declare.opens(&here.asking("declare", resource.plural()))],
-        ),
-        body,
-    ])
+/// The parent route of a resource's pages. It tells them which resource they are about.
+#[component]
+pub(crate) fn Declared(resource: Resource) -> impl IntoView {
+    provide_context(resource);
+    view! { <Outlet /> }
 }
 
-pub(crate) fn page(screen: &Screen, resource: Resource, head: &Line, uid: &str, pods: &[Line]) -> AnyView {
-    let (words, plural, key) = (words(resource), resource.plural(), &head.key);
-    let delete = Button::new("Delete")
-        .icon(Icon::Discard)
-        .unless(screen.rights.obstacle(Right::over(resource).delete, &key.namespace))
-        .opens(&screen.here.asking("undeclare", &format!("{plural}/{key}/{uid}")));
-    let pods = match pods {
-        [] => empty(Icon::Pause, "No pods", "They appear here as soon as they exist.", nothing()),
-        pods => table(None, PODS, pods.iter().map(|pod| row(pod, None)).collect()),
-    };
-    let (news, detail) =
-        head.message.split_at(head.message.find(". ").map_or(head.message.len(), |end| end + 1));
-    let details = words.facts.iter().zip(&head.cells).map(|(label, value)| (*label, cell(value))).collect();
-    ui::page(vec![
-        trail(words.title, &format!("/{plural}"), &key.name),
-        heading(name(&key.name), badge(head.tone, &head.state), &head.about, vec![delete]),
-        callout(head.tone, news, detail.trim_start()),
-        section("Pods", "", pods),
-        section("Details", "", facts(details)),
-    ])
-}
-
-/// With a resource, the name leads to its page.
-pub(crate) fn row(line: &Line, resource: Option<Resource>) -> Row {
-    let title = match resource {
-        Some(resource) => {
-            titled(&format!("/{}/{}", resource.plural(), line.key), &line.key.name, &line.about)
-        }
-        None => group(
-            "grid",
-            vec![
-                span("name font-medium", &line.key.name),
-                when(!line.about.is_empty(), || note(&line.about)),
-            ],
-        ),
-    };
-    let is_news = line.tone != Tone::Good && !line.message.is_empty();
-    let state = vec![badge(line.tone, &line.state), when(is_news, || note(&line.message))];
-    let mut cells = vec![title, group("reasoned", state)];
-    cells.extend(line.cells.iter().map(|value| cell(value)));
-    Row { cells, actions: vec![] }
-}
-
-/// It has a value on each line.
-fn cell(values: &str) -> AnyView {
-    match values {
-        "" => muted("–"),
-        values => group(
-            "grid",
-            values
-                .lines()
-                .map(|value| {
-                    span(if value.len() < 24 { "name whitespace-nowrap" } else { "name md:min-w-40" }, value)
-                })
-                .collect(),
-        ),
+#[component]
+pub(crate) fn DeclarationsPage() -> AnyView {
+    let (resource, options) = (expect_context::<Resource>(), use_list_options());
+    view! {
+        <Live query=move || queries::Declarations((resource, options())) let:lines><Declarations resource lines /></Live>
     }
+    .erase()
+}
+
+#[component]
+fn Declarations(resource: Resource, lines: Data<Listing<Line>>) -> AnyView {
+    let (words, over, rights) = (words(resource), Right::over(resource), use_rights());
+    let unless = (!rights.has_anywhere(over.declare)).then(|| over.declare.lacking(""));
+    let none = move || match rights.has_anywhere(over.see) {
+        true => {
+            view! { <Empty icon=Icon::Declared title=format!("No {} yet", words.plural) how=words.how /> }
+                .erase()
+        }
+        false => {
+            view! { <Empty icon=Icon::Key title="None that you may see" how=over.see.lacking("") /> }.erase()
+        }
+    };
+    view! {
+        <Page title=words.title>
+            <PageTabs label="Declared resources" tabs=TABS current=format!("/{}", resource.plural()) />
+            <Heading title=words.title about=words.about>
+                <Button label=words.declare icon=Icon::Add unless does=ask("declare", resource.plural()) />
+            </Heading>
+            <When test=lines.has_any() otherwise=none>
+                <Searchable paging=lines.paging() noun=words.plural filters=FILTERS>
+                    <LinesTable columns=words.columns lines=lines.rows() sortable=true />
+                </Searchable>
+            </When>
+        </Page>
+    }
+    .erase()
+}
+
+#[component]
+pub(crate) fn DeclarationPage() -> AnyView {
+    let (resource, key) = (expect_context::<Resource>(), use_key());
+    view! { <Live query=move || queries::Declaration((resource, key())) let:page><Declaration resource page /></Live> }
+        .erase()
+}
+
+#[component]
+fn Declaration(resource: Resource, page: Data<data::DeclarationPage>) -> AnyView {
+    let pods = page.map(|it| it.pods.clone());
+    let no_pods =
+        || view! { <Empty icon=Icon::Pause title="No pods" how="They appear here as soon as they exist." /> };
+    let details = move |cells: &Vec<String>| {
+        let fact = |(&label, text): (&&str, &String)| view! { <Fact label><Values text /></Fact> }.erase();
+        Vec::from_iter(words(resource).facts.iter().zip(cells).map(fact))
+    };
+    view! {
+        <Page title=move || page.get().head.key.name.clone()>
+            <With data=page let:page><Top resource head=&page.head uid=&page.uid /></With>
+            <Section title="Pods"><When test=pods.has_any() otherwise=no_pods><LinesTable columns=PODS lines=pods /></When></Section>
+            <Section title="Details"><Terms><With data=page.map(|it| it.head.cells.clone()) children=details /></Terms></Section>
+        </Page>
+    }
+    .erase()
+}
+
+#[component]
+fn Top<'a>(resource: Resource, head: &'a Line, uid: &'a str) -> AnyView {
+    let (Line { key, tone, message, .. }, over) = (head, Right::over(resource));
+    let subject = format!("{}/{key}/{uid}", resource.plural());
+    let (news, detail) = message.split_at(message.find(". ").map_or(message.len(), |end| end + 1));
+    view! {
+        <Breadcrumb section=words(resource).title href=format!("/{}", resource.plural()) name=&key.name />
+        <Heading title=view! { <Name text=&key.name /> } state=view! { <Badge tone=*tone word=&head.state /> } about=head.about.as_str()>
+            <Button label="Edit" icon=Icon::Edit unless=lacks(over.change, &key.namespace) does=ask("edit", &subject) />
+            <Button label="Delete" icon=Icon::Discard unless=lacks(over.delete, &key.namespace) does=ask("undeclare", &subject) />
+        </Heading>
+        <Callout tone=*tone title=news detail=detail.trim_start() />
+    }
+    .erase()
 }

@@ -1,15 +1,17 @@
 //! Every node, with those that wait first.
 
-use drover_model::admission::AdmissionView;
 use drover_model::rights::Right;
 use drover_model::view::Approval;
 use leptos::prelude::*;
 
-use super::parts::*;
-use super::{admission, checks};
-use crate::platform;
-use crate::screen::{Listing, NodeRow, Screen};
-use crate::ui::{self, *};
+use super::admission::{Gate, Invitations, Rejections};
+use super::use_list_options;
+use crate::data::{self, NodeRow};
+use crate::live::{Data, Each, Live, With, lacks};
+use crate::platform::PlatformNote;
+use crate::queries;
+use crate::ui::*;
+use crate::widgets::*;
 
 const COLUMNS: &[Column] = &[
     ("Node", "name"),
@@ -19,45 +21,57 @@ const COLUMNS: &[Column] = &[
     ("Disk", "free"),
     ("Workloads", "workloads"),
 ];
-const FILTERS: &[(&str, &str)] =
+const FILTERS: &[Filter] =
     &[("All", ""), ("Waiting", "waiting"), ("Cordoned", "cordoned"), ("Offline", "offline")];
 
-pub(super) fn page(screen: &Screen, nodes: &Listing<NodeRow>, view: &AdmissionView) -> AnyView {
-    let rows = nodes.rows.iter().map(|node| row(screen, node)).collect();
-    let add =
-        Button::new("Add a node").icon(Icon::Add).unless(screen.rights.obstacle(Right::InviteNodes, ""));
-    let about = "The cluster's machines, and those asking to join.";
-    ui::page(vec![
-        heading(text("Nodes"), nothing(), about, vec![add.opens(&screen.here.asking("invite", ""))]),
-        listing(&screen.here, nodes, "nodes", FILTERS, table(Some(&screen.here), COLUMNS, rows)),
-        admission::invitations(screen, &view.invitations),
-        admission::rejections(screen, &view.rejections),
-        admission::gate(screen, view),
-    ])
+#[component]
+pub(crate) fn NodesPage() -> AnyView {
+    let options = use_list_options();
+    view! { <Live query=move || queries::Nodes(options()) let:page><Nodes page /></Live> }.erase()
 }
 
-fn row(screen: &Screen, NodeRow { node, workloads }: &NodeRow) -> Row {
-    let is_waiting = node.approval == Approval::Waiting;
-    let cells = vec![
-        titled(&format!("/nodes/{}", node.name), &node.name, role(node)),
-        group(
-            "grid justify-items-start gap-1",
-            vec![
-                node_state(node),
-                when(is_waiting, || note(&checks::summary(node))),
-                platform::node_note(node),
-            ],
-        ),
-        group("grid", node.addresses.iter().map(|address| span("name whitespace-nowrap", address)).collect()),
-        group("grid", vec![figure(&node.version), note(&node.architecture)]),
-        disk(&node.name, node.disk),
-        figure(&workloads.to_string()),
-    ];
+#[component]
+fn Nodes(page: Data<data::NodesPage>) -> AnyView {
+    let (nodes, admission) = (page.map(|it| it.nodes.clone()), page.map(|it| it.admission.clone()));
+    view! {
+        <Page title="Nodes">
+            <Heading title="Nodes" about="The cluster's machines, and those asking to join.">
+                <Button label="Add a node" icon=Icon::Add unless=lacks(Right::InviteNodes, "") does=ask("invite", "") />
+            </Heading>
+            <Searchable paging=nodes.paging() noun="nodes" filters=FILTERS>
+                <Table columns=COLUMNS sortable=true><Each rows=nodes.rows() let:row><NodeLine row /></Each></Table>
+            </Searchable>
+            <Invitations rows=admission.map(|it| it.invitations.clone()) />
+            <Rejections rows=admission.map(|it| it.rejections.clone()) />
+            <With data=admission let:admission><Gate admission /></With>
+        </Page>
+    }
+    .erase()
+}
+
+#[component]
+fn NodeLine<'a>(row: &'a NodeRow) -> AnyView {
+    let NodeRow { node, workloads } = row;
     let actions = match node.approval {
-        Approval::Waiting => vec![reject_button(screen, node), approve_button(screen, node)],
-        Approval::Revoked if *workloads == 0 => vec![approve_button(screen, node)],
-        _ if node.cordoned && !node.draining => vec![cordon_button(screen, node)],
-        _ => vec![drain_button(screen, node)],
+        Approval::Waiting => view! { <RejectButton node /> <ApproveButton node /> }.erase(),
+        Approval::Revoked if *workloads == 0 || node.recovered => view! { <ApproveButton node /> }.erase(),
+        _ if node.cordoned && !node.draining => view! { <CordonButton node /> }.erase(),
+        _ => view! { <DrainButton node /> }.erase(),
     };
-    Row { cells, actions }
+    let shows_checks = node.approval == Approval::Waiting || node.failed_checks.is_some();
+    view! {
+        <Row columns=COLUMNS actions>
+            <NodeTitle node />
+            <Group class="grid justify-items-start gap-1">
+                <NodeState node />
+                {shows_checks.then(|| view! { <Note text=checks_headline(node) /> })}
+                <PlatformNote node />
+            </Group>
+            <Values text=node.addresses.join("\n") />
+            <Group class="grid"><Figure text=node.version.clone() /> <Note text=&node.architecture /></Group>
+            <DiskSummary node />
+            <Figure text=workloads.to_string() />
+        </Row>
+    }
+    .erase()
 }

@@ -1,85 +1,162 @@
-//! One workload: its volumes, its pods and where it has been.
+//! One workload: its volumes, its pods, its archives and where it has been.
 
+use drover_model::rights::Right;
 use drover_model::units;
-use drover_model::view::{ClaimView, PodView};
+use drover_model::view::{ClaimView, PodView, WorkloadView};
 use leptos::prelude::*;
 
-use super::parts::*;
-use super::{kept, migrations};
-use crate::platform;
-use crate::screen::{Screen, WorkloadPage};
-use crate::ui::{self, *};
+use super::use_parameter;
+use crate::data::{self, Line, workload_id};
+use crate::live::{Data, Each, Live, When, With, lacks};
+use crate::platform::PlatformOperations;
+use crate::queries;
+use crate::ui::*;
+use crate::widgets::*;
 
 const CLAIMS: &[Column] = &[("Claim", ""), ("Used", ""), ("Claimed", ""), ("Folder", "")];
 const PODS: &[Column] = &[("Pod", ""), ("State", ""), ("Node", ""), ("Restarts", "")];
 
-pub(super) fn page(
-    screen: &Screen,
-    WorkloadPage { workload, moves, kept, archives, schedule, platform_operations }: &WorkloadPage,
-) -> AnyView {
-    let title = &workload.workload.name;
-    let about = format!(
-        "{}. Its data is on {}.",
-        kind_and_namespace(&workload.namespace, &workload.workload),
-        workload.node
-    );
-    let pods = if workload.pods.is_empty() {
-        empty(Icon::Pause, "No pod uses these volumes", "They can be moved without any outage.", nothing())
-    } else {
-        table(None, PODS, workload.pods.iter().map(pod).collect())
+#[component]
+pub(crate) fn WorkloadPage() -> AnyView {
+    let parts = ["namespace", "kind", "name"].map(use_parameter);
+    let query = move || queries::Workload(parts.map(|part| part()).join("/"));
+    view! { <Live query let:page><Workload page /></Live> }.erase()
+}
+
+#[component]
+fn Workload(page: Data<data::WorkloadPage>) -> AnyView {
+    let workload = page.map(|it| it.workload.clone());
+    let (pods, moves) = (workload.map(|it| it.pods.clone()), page.map(|it| it.moves.clone()));
+    let archives = page.map(|it| it.archives.clone());
+    let no_pods = || {
+        view! { <Empty icon=Icon::Pause title="No pod uses these volumes" how="They can be moved without any outage." /> }
     };
-    let shared = match workload.shared_claims.as_slice() {
+    view! {
+        <Page title=move || workload.get().workload.name.clone()>
+            <With data=workload let:workload><Top workload /></With>
+            <Volumes workload />
+            <With data=workload.map(|it| it.host_folders.clone()) let:folders><HostFolders folders /></With>
+            <Section title="Pods">
+                <When test=pods.has_any() otherwise=no_pods>
+                    <Table columns=PODS><Each rows=pods let:pod><PodRow pod /></Each></Table>
+                </When>
+            </Section>
+            <When test=moves.has_any()><Section title="Migrations"><MovesTable rows=moves /></Section></When>
+            <PlatformOperations lines=page.map(|it| it.platform_operations.clone()) />
+            <When test=workload.map(|it| it.unmovable.is_none())>
+                <Section title="Archives">
+                    <With data=page let:page><Archiving workload=&page.workload schedule=&page.schedule /></With>
+                    <When test=archives.has_any()><ArchivesTable rows=archives /></When>
+                </Section>
+            </When>
+            <KeptSection rows=page.map(|it| it.kept.clone()) scope=workload.map(|it| format!("workload/{}", workload_id(it))) />
+        </Page>
+    }
+    .erase()
+}
+
+#[component]
+fn Top<'a>(workload: &'a WorkloadView) -> AnyView {
+    let name = &workload.workload.name;
+    let kind = kind_and_namespace(&workload.namespace, &workload.workload);
+    view! {
+        <Breadcrumb section="Workloads" href="/workloads" name />
+        <Heading title=view! { <Name text=name /> } state=view! { <WorkloadState workload /> } about=format!("{kind}. Its data is on {}.", workload.node)>
+            <WorkloadButton workload primary=true />
+        </Heading>
+        {workload.unmovable.as_deref().map(|problem| view! { <ProblemCallout tone=Tone::Warn problem /> })}
+    }
+    .erase()
+}
+
+#[component]
+fn Volumes(workload: Data<WorkloadView>) -> AnyView {
+    let rows = workload.map(|it| it.claims.clone());
+    let shared = |it: &WorkloadView| match it.shared_claims.as_slice() {
         [] => String::new(),
         claims => format!("A move copies these, and leaves its shared ones alone: {}.", claims.join(", ")),
     };
-    ui::page(vec![
-        trail("Workloads", "/workloads", title),
-        heading(
-            name(title),
-            workload_state(workload),
-            &about,
-            vec![workload_action(screen, workload, Button::primary)],
+    view! {
+        <When test=rows.has_any()>
+            <Section title="Volumes" about=view! { <With data=workload children=shared /> }>
+                <Table columns=CLAIMS><Each rows let:claim><ClaimRow claim /></Each></Table>
+            </Section>
+        </When>
+    }
+    .erase()
+}
+
+#[component]
+fn ClaimRow<'a>(claim: &'a ClaimView) -> AnyView {
+    view! {
+        <Row columns=CLAIMS>
+            <Span class="name font-medium md:whitespace-nowrap" text=&claim.name />
+            <Measured at=claim.measured_at>
+                <Figure text=claim.used_bytes.map(units::bytes) absent="Not measured" />
+                <Note text=claim.size_fault.clone().unwrap_or_default() />
+            </Measured>
+            <Figure text=units::bytes(claim.requested_bytes) />
+            <Span class="name text-xs text-muted" text=&claim.path />
+        </Row>
+    }
+    .erase()
+}
+
+#[component]
+fn HostFolders<'a>(folders: &'a [String]) -> AnyView {
+    let folder = |text| view! { <Group class="px-4 py-2.5"><Name text /></Group> };
+    let section = || {
+        view! {
+            <Section title="Host folders" about="It writes to these, and no move or archive copies them.">
+                <Card>{Vec::from_iter(folders.iter().map(folder))}</Card>
+            </Section>
+        }
+    };
+    (!folders.is_empty()).then(section).erase()
+}
+
+#[component]
+fn PodRow<'a>(pod: &'a PodView) -> AnyView {
+    let (tone, word, cause) = match pod.ready {
+        true => (Tone::Good, "Ready", ""),
+        false => (Tone::Warn, "Not ready", pod.trouble.as_deref().unwrap_or_default()),
+    };
+    view! {
+        <Row columns=PODS>
+            <Titled title=&pod.name />
+            <Reasoned tone word cause />
+            <NodeLink node=pod.node.as_deref().unwrap_or_default() />
+            <Figure text=pod.restarts.to_string() />
+        </Row>
+    }
+    .erase()
+}
+
+#[component]
+fn Archiving<'a>(workload: &'a WorkloadView, schedule: &'a Option<Line>) -> AnyView {
+    let button = |label: &str, right, dialog| {
+        view! { <Button label unless=lacks(right, &workload.namespace) does=ask(dialog, &workload_id(workload)) /> }
+    };
+    let (tone, title, detail) = match schedule {
+        Some(line) => {
+            let trouble = if matches!(line.tone, Tone::Warn | Tone::Bad) { &line.message } else { "" };
+            (line.tone, "Archived on a schedule", format!("{} {trouble}", line.cells.concat()))
+        }
+        None => (
+            Tone::Plain,
+            "No schedule",
+            "If its node dies, it loses what it wrote after its newest archive.".into(),
         ),
-        maybe(workload.unmovable.as_ref(), |why| problem(Tone::Warn, why)),
-        when(!workload.claims.is_empty(), || {
-            section("Volumes", &shared, table(None, CLAIMS, workload.claims.iter().map(claim).collect()))
-        }),
-        when(!workload.host_folders.is_empty(), || {
-            let folders = workload.host_folders.iter().map(|folder| group("px-4 py-2.5", vec![name(folder)]));
-            section(
-                "Host folders",
-                "It writes to these, and no move or archive copies them.",
-                rows(folders.collect()),
-            )
-        }),
-        section("Pods", "", pods),
-        when(!moves.is_empty(), || section("Migrations", "", migrations::moves_table(screen, None, moves))),
-        platform::operations_section(platform_operations),
-        when(workload.unmovable.is_none(), || {
-            super::archives::of_workload(screen, workload, archives, schedule.as_deref())
-        }),
-        kept::section(screen, kept),
-    ])
-}
-
-fn claim(claim: &ClaimView) -> Row {
-    let cells = vec![
-        span("name font-medium md:whitespace-nowrap", &claim.name),
-        claim.used_bytes.map_or_else(|| muted("Not measured"), |used| figure(&units::bytes(used))),
-        figure(&units::bytes(claim.requested_bytes)),
-        span("name text-xs text-muted", &claim.path),
-    ];
-    Row { cells, actions: vec![] }
-}
-
-fn pod(pod: &PodView) -> Row {
-    let state = if pod.ready { badge(Tone::Good, "Ready") } else { badge(Tone::Warn, "Not ready") };
-    let trouble = maybe(pod.trouble.as_deref().filter(|_| !pod.ready), note);
-    let cells = vec![
-        span("name font-medium", &pod.name),
-        group("grid justify-items-start gap-1", vec![state, trouble]),
-        node_link(pod.node.as_deref().unwrap_or_default()),
-        figure(&pod.restarts.to_string()),
-    ];
-    Row { cells, actions: vec![] }
+    };
+    view! {
+        <Card>
+            <Item symbol=(tone, Icon::Archive) title detail>
+                {schedule.as_ref().map(|line| view! { <Badge tone word=&line.state /> })}
+                {schedule.as_ref().map(|_| button("End the schedule", Right::Unschedule, "unschedule"))}
+                {button("Schedule", Right::Schedule, "schedule")}
+                {button("Archive now", Right::Archive, "archive")}
+            </Item>
+        </Card>
+    }
+    .erase()
 }

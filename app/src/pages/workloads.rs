@@ -1,24 +1,18 @@
 //! Everything that has data on a node's own disk.
 
-use drover_model::view::WorkloadView;
 use leptos::prelude::*;
 
-use super::declared;
-use super::parts::*;
-use crate::format::{counted, moment};
-use crate::screen::{Line, Listing, Screen};
-use crate::ui::{self, *};
+use super::use_list_options;
+use crate::address::use_address;
+use crate::data::{self, Line, Listing};
+use crate::format::counted;
+use crate::live::{Data, Live, When, With};
+use crate::queries;
+use crate::ui::*;
+use crate::widgets::{LinesTable, WorkloadsTable};
 
-const COLUMNS: &[Column] = &[
-    ("Workload", "name"),
-    ("State", ""),
-    ("Node", "node"),
-    ("Size", "size"),
-    ("Archived", "archived"),
-    ("Claims", ""),
-];
 const SHARED_COLUMNS: &[Column] = &[("Workload", ""), ("State", ""), ("Nodes", ""), ("Claims", "")];
-const FILTERS: &[(&str, &str)] = &[
+const FILTERS: &[Filter] = &[
     ("All", ""),
     ("Running", "running"),
     ("Moving", "moving"),
@@ -26,94 +20,71 @@ const FILTERS: &[(&str, &str)] = &[
     ("In trouble", "trouble"),
 ];
 
-pub(super) fn page(
-    screen: &Screen,
-    workloads: &Listing<WorkloadView>,
-    shared: Option<&Listing<Line>>,
-) -> AnyView {
-    let here = &screen.here;
-    let body = if workloads.total > 0 {
-        let rows =
-            workloads.rows.iter().map(|workload| row(screen, workload, picker(screen, workload))).collect();
-        let local = listing(here, workloads, "workloads", FILTERS, table(Some(here), COLUMNS, rows));
-        ui::page(vec![local, maybe(shared.filter(|shared| shared.matching > 0), shared_section)])
-    } else if let Some(shared) = shared {
-        listing(here, shared, "workloads", &[], shared_section(shared))
-    } else {
+#[component]
+pub(crate) fn WorkloadsPage() -> AnyView {
+    let options = use_list_options();
+    view! { <Live query=move || queries::Workloads(options()) let:page><Workloads page /></Live> }.erase()
+}
+
+#[component]
+fn Workloads(page: Data<data::WorkloadsPage>) -> AnyView {
+    let (local, shared) = (page.map(|it| it.local.clone()), page.map(|it| it.shared.clone()));
+    let none = || {
         let how = "Create a StatefulSet or a Deployment with a claim on a node's own disk, such as k3s's \
             local-path class gives. It appears here by itself.";
-        empty(Icon::Workload, "No stateful workloads yet", how, nothing())
+        view! { <Empty icon=Icon::Workload title="No stateful workloads yet" how /> }
     };
-    let picked = here.list("pick").len();
-    let actions = vec![
-        when(picked > 0, || Button::new("Clear selection").opens(&here.with("pick", ""))),
-        when(picked > 0, || {
-            let label = format!("Move {}", counted(picked, "workload"));
-            Button::new(&label)
-                .primary()
-                .icon(Icon::Arrow)
-                .opens(&here.asking("move-several", here.get("pick")))
-        }),
-    ];
-    ui::page(vec![
-        heading(text("Workloads"), nothing(), "Pods whose data lies on one node's disk.", actions),
-        body,
-    ])
-}
-
-fn shared_section(shared: &Listing<Line>) -> AnyView {
-    let mut about =
-        "Any node can mount these volumes, so there is nothing to copy. A drain just evicts the pods."
-            .to_owned();
-    if shared.matching > shared.rows.len() {
-        about += &format!(" Search to find the other {}.", shared.matching - shared.rows.len());
-    }
-    let rows = shared.rows.iter().map(|line| declared::row(line, None)).collect();
-    section("On shared volumes", &about, table(None, SHARED_COLUMNS, rows))
-}
-
-pub(super) fn plain_table(screen: &Screen, workloads: &[WorkloadView]) -> AnyView {
-    table(None, COLUMNS, workloads.iter().map(|workload| row(screen, workload, nothing())).collect())
-}
-
-fn row(screen: &Screen, workload: &WorkloadView, picker: AnyView) -> Row {
-    let shared = workload.shared_claims.iter().map(|claim| format!("{claim} (shared)"));
-    let folders = workload.host_folders.iter().map(|folder| format!("{folder} (host folder)"));
-    let claims = workload.claims.iter().map(|claim| claim.name.clone()).chain(shared).chain(folders);
-    let cells = vec![
-        group("flex items-center gap-3", vec![picker, workload_title(workload)]),
-        workload_state(workload),
-        node_link(&workload.node),
-        size(used_bytes(workload), requested_bytes(workload)),
-        workload
-            .archive
-            .as_ref()
-            .map_or_else(|| muted("Never"), |archive| moment(archive.taken_at, screen.now)),
-        group("grid", claims.map(|claim| span("name text-muted", &claim)).collect()),
-    ];
-    Row { cells, actions: vec![workload_action(screen, workload, |button| button)] }
-}
-
-/// The selection is in the address, so a row that shifts keeps its own tick.
-fn picker(screen: &Screen, workload: &WorkloadView) -> AnyView {
-    let (id, mut picked) = (workload_id(workload), screen.here.list("pick"));
-    let ticked = picked.contains(&id.as_str());
-    if ticked {
-        picked.retain(|other| *other != id);
-    } else {
-        picked.push(&id);
-    }
+    let only_shared = move || {
+        view! {
+            <When test=shared.has_any() otherwise=none>
+                <Searchable paging=shared.paging() noun="workloads"><OnSharedVolumes shared /></Searchable>
+            </When>
+        }
+    };
     view! {
-        <a
-            class="tick"
-            role="checkbox"
-            aria-checked=ticked.to_string()
-            aria-label=format!("Select {}", workload.workload.name)
-            href=screen.here.with("pick", &picked.join(",")).to_string()
-            data-noscroll=true
-        >
-            {icon(Icon::Check)}
-        </a>
+        <Page title="Workloads">
+            <Heading title="Workloads" about="Pods whose data lies on one node's disk."><Selection /></Heading>
+            <When test=local.has_any() otherwise=only_shared>
+                <Searchable paging=local.paging() noun="workloads" filters=FILTERS>
+                    <WorkloadsTable rows=local.rows() sortable=true />
+                </Searchable>
+                <When test=shared.rows().has_any()><OnSharedVolumes shared /></When>
+            </When>
+        </Page>
     }
-    .into_any()
+    .erase()
+}
+
+/// What can be done with the ticked rows. It stays in sight while the list scrolls.
+#[component]
+fn Selection() -> AnyView {
+    let here = use_address();
+    let picked = Data::new(move |_| here.read().list("pick").len());
+    let buttons = |picked: &usize| {
+        let several = change(|here| here.asking("move-several", here.get("pick")));
+        (*picked > 0).then(|| {
+            view! {
+                <Group class="selection">
+                    <Button label="Clear selection" does=change(|here| here.with("pick", "")) />
+                    <Button label=format!("Move {}", counted(*picked, "workload")) primary=true icon=Icon::Arrow does=several />
+                </Group>
+            }
+            .erase()
+        })
+    };
+    view! { <With data=picked children=buttons /> }.erase()
+}
+
+#[component]
+fn OnSharedVolumes(shared: Data<Listing<Line>>) -> AnyView {
+    let rest = |it: &Listing<Line>| match it.paging.matching - it.rows.len() {
+        0 => String::new(),
+        more => format!(" Search to find the other {more}."),
+    };
+    let about = view! {
+        "Any node can mount these volumes, so there is nothing to copy. A drain just evicts the pods."
+        <With data=shared children=rest />
+    };
+    view! { <Section title="On shared volumes" about><LinesTable columns=SHARED_COLUMNS lines=shared.rows() /></Section> }
+        .erase()
 }

@@ -1,14 +1,16 @@
 //! The panel's one icon set, from Lucide. Its licence is in `public/credits.txt`.
 
 use leptos::prelude::*;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Icon {
     Activity,
     Add,
     Archive,
     Arrow,
     Back,
+    Bell,
     Check,
     Close,
     Copy,
@@ -17,6 +19,7 @@ pub enum Icon {
     Disk,
     Done,
     Down,
+    Edit,
     Failed,
     Gate,
     Info,
@@ -31,6 +34,7 @@ pub enum Icon {
     Retry,
     Safe,
     Search,
+    Settings,
     SignOut,
     Up,
     Warning,
@@ -38,7 +42,8 @@ pub enum Icon {
     Workload,
 }
 
-pub(crate) fn icon(icon: Icon) -> AnyView {
+#[component]
+pub(crate) fn Glyph(icon: Icon) -> AnyView {
     let class = if icon == Icon::Working { "icon turning" } else { "icon" };
     view! { <svg class=class viewBox="0 0 24 24" aria-hidden="true"><path d=icon.outline() /></svg> }
         .into_any()
@@ -55,6 +60,10 @@ impl Icon {
             }
             Self::Arrow => "M5 12h14M0 0m12 5 7 7-7 7",
             Self::Back => "M9 14 4 9l5-5M4 9h10.5a5.5 5.5 0 0 1 5.5 5.5 5.5 5.5 0 0 1-5.5 5.5H11",
+            Self::Bell => {
+                "M10.268 21a2 2 0 0 0 3.464 0M3.262 15.326A1 1 0 0 0 4 17h16a1 1 0 0 0 .74-1.673\
+                 C19.41 13.956 18 12.499 18 8A6 6 0 0 0 6 8c0 4.499-1.411 5.956-2.738 7.326"
+            }
             Self::Check => "M20 6 9 17l-5-5",
             Self::Close => "M18 6 6 18M0 0m6 6 12 12",
             Self::Copy => {
@@ -77,6 +86,7 @@ impl Icon {
             }
             Self::Done => "M2 12a10 10 0 1 0 20 0a10 10 0 1 0-20 0M0 0m16 9-5.5 5.5L8 12",
             Self::Down => "M12 5v14M0 0m19 12-7 7-7-7",
+            Self::Edit => "M17 3a2.85 2.83 0 1 1 4 4L7.5 20.5 2 22l1.5-5.5ZM15 5l4 4",
             Self::Failed => "M2 12a10 10 0 1 0 20 0a10 10 0 1 0-20 0M0 0m15 9-6 6M0 0m9 9 6 6",
             Self::Gate => {
                 "M20 13c0 5-3.5 7.5-7.66 8.95a1 1 0 0 1-.67-.01C7.5 20.5 4 18 4 13V6a1 1 0 0 1 1-1\
@@ -123,6 +133,9 @@ impl Icon {
                  m9 12 2 2 4-4"
             }
             Self::Search => "m21 21-4.34-4.34M3 11a8 8 0 1 0 16 0a8 8 0 1 0-16 0",
+            Self::Settings => {
+                "M20 7h-9M14 17H5M14 17a3 3 0 1 0 6 0a3 3 0 1 0-6 0M4 7a3 3 0 1 0 6 0a3 3 0 1 0-6 0"
+            }
             Self::SignOut => "m16 17 5-5-5-5M21 12H9M9 21H5a2 2 0 0 1-2-2V5a2 2 0 0 1 2-2h4",
             Self::Up => "m5 12 7-7 7 7M12 19V5",
             Self::Warning => {

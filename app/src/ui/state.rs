@@ -1,10 +1,10 @@
 //! Ways to show a state. A colour always comes with a word.
 
-use drover_model::Problem;
+use drover_model::{Problem, units};
 use leptos::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Icon, icon, when};
+use super::{Erase, Glyph, Group, Icon, Note, Prose, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Tone {
@@ -39,88 +39,70 @@ impl Tone {
     }
 }
 
-pub(crate) fn badge(tone: Tone, word: &str) -> AnyView {
-    view! { <span class=tone.on("badge")>{word.to_owned()}</span> }.into_any()
+#[component]
+pub(crate) fn Badge(tone: Tone, #[prop(into)] word: String) -> AnyView {
+    view! { <span class=tone.on("badge")>{word}</span> }.into_any()
 }
 
-pub(crate) fn tile(tone: Tone, symbol: Icon) -> AnyView {
-    view! { <span class=tone.on("tile")>{icon(symbol)}</span> }.into_any()
+/// A badge over its cause, if it has one.
+#[component]
+pub(crate) fn Reasoned(tone: Tone, #[prop(into)] word: String, #[prop(into)] cause: String) -> AnyView {
+    view! { <Group class="reasoned"><Badge tone word /> <Note text=cause /></Group> }.erase()
 }
 
-pub(crate) fn mark(tone: Tone, symbol: Icon) -> AnyView {
-    view! { <span class=tone.on("toned mt-0.5 flex-none")>{icon(symbol)}</span> }.into_any()
+#[component]
+pub(crate) fn Tile(tone: Tone, icon: Icon) -> AnyView {
+    view! { <span class=tone.on("tile")><Glyph icon /></span> }.into_any()
 }
 
-pub(crate) fn callout(tone: Tone, title: &str, detail: &str) -> AnyView {
+/// A coloured icon that begins a line of text.
+#[component]
+pub(crate) fn Mark(tone: Tone, icon: Icon) -> AnyView {
+    view! { <span class=tone.on("toned mt-0.5 flex-none")><Glyph icon /></span> }.into_any()
+}
+
+#[component]
+pub(crate) fn Callout(
+    tone: Tone,
+    #[prop(into)] title: String,
+    #[prop(optional, into)] detail: String,
+) -> AnyView {
     view! {
         <div class=tone.on("callout")>
-            {icon(tone.icon())}
+            <Glyph icon=tone.icon() />
             <div class="min-w-0">
-                <p class="font-medium">{prose(title)}</p>
-                {(!detail.is_empty()).then(|| note(detail))}
+                <p class="font-medium"><Prose text=title /></p>
+                <Note text=detail />
             </div>
         </div>
     }
     .into_any()
 }
 
-pub(crate) fn problem(tone: Tone, problem: &Problem) -> AnyView {
-    callout(tone, &problem.message, &problem.remedy)
+#[component]
+pub(crate) fn ProblemCallout<'a>(tone: Tone, problem: &'a Problem) -> AnyView {
+    view! { <Callout tone title=&problem.message detail=&problem.remedy /> }.erase()
 }
 
-pub(crate) fn meter(tone: Tone, label: &str, part: u64, whole: u64) -> AnyView {
+#[component]
+pub(crate) fn Meter(tone: Tone, #[prop(into)] label: String, part: u64, whole: u64) -> AnyView {
     let percent = if whole == 0 { 0.0 } else { (part as f64 / whole as f64 * 100.0).min(100.0) };
     view! {
-        <span class=tone.on("meter") role="progressbar" aria-label=label.to_owned() aria-valuenow=format!("{percent:.0}")>
+        <span class=tone.on("meter") role="progressbar" aria-label=label aria-valuenow=format!("{percent:.0}")>
             <span style=format!("width:{percent:.1}%")></span>
         </span>
     }
     .into_any()
 }
 
-pub(crate) fn text(text: &str) -> AnyView {
-    text.to_owned().into_any()
-}
-
-pub(crate) fn span(class: &'static str, text: &str) -> AnyView {
-    view! { <span class=class>{text.to_owned()}</span> }.into_any()
-}
-
-pub(crate) fn name(name: &str) -> AnyView {
-    span("name", name)
-}
-
-pub(crate) fn muted(text: &str) -> AnyView {
-    span("text-muted", text)
-}
-
-pub(crate) fn figure(text: &str) -> AnyView {
-    span("figure whitespace-nowrap", text)
-}
-
-pub(crate) fn paragraph(text: &str) -> AnyView {
-    view! { <p>{text.to_owned()}</p> }.into_any()
-}
-
-/// A line of small print under something.
-pub(crate) fn note(text: &str) -> AnyView {
-    view! { <p class="text-[13px] text-muted">{prose(text)}</p> }.into_any()
-}
-
-/// Small print whose digits change in place.
-pub(crate) fn reading(text: &str) -> AnyView {
-    view! { <p class="figure text-[13px] text-muted">{text.to_owned()}</p> }.into_any()
-}
-
-/// A sentence from the engine, which quotes commands in backticks.
-pub(crate) fn prose(sentence: &str) -> AnyView {
-    let parts: Vec<_> = sentence.split('`').collect();
-    if parts.len() == 1 || parts.len() % 2 == 0 {
-        return text(sentence);
+/// How many bytes have been copied, in words and as a bar.
+#[component]
+pub(crate) fn Copied(#[prop(into)] label: String, done: u64, total: u64) -> AnyView {
+    view! {
+        <Group class="grid min-w-36 gap-1.5">
+            <Span class="figure text-[13px] text-muted" text=format!("{} of {}", units::bytes(done), units::bytes(total)) />
+            <Meter tone=Tone::Busy label part=done whole=total />
+        </Group>
     }
-    let part = |(index, part): (usize, &str)| match index % 2 {
-        0 => when(!part.is_empty(), || text(part)),
-        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
-    };
-    parts.into_iter().enumerate().map(part).collect::<Vec<_>>().into_any()
+    .erase()
 }

@@ -58,7 +58,8 @@ pub fn stop_controllers(lab: &Lab) -> Result<()> {
 }
 
 fn start_api(lab: &Lab, mut etcd_is_alive: impl FnMut() -> Result<()>) -> Result<Daemon> {
-    let pki = format!("{FOLDER}/pki");
+    let (pki, audit_policy) = (format!("{FOLDER}/pki"), format!("{FOLDER}/audit-policy.yaml"));
+    state::write(audit_policy.as_ref(), include_str!("audit-policy.yaml"))?;
     let flags = format!(
         "--etcd-servers={ETCD} --advertise-address={BRIDGE} --service-cluster-ip-range={SERVICES}
          --tls-cert-file={pki}/api.pem --tls-private-key-file={pki}/api.pem --client-ca-file={pki}/ca.crt
@@ -68,6 +69,7 @@ fn start_api(lab: &Lab, mut etcd_is_alive: impl FnMut() -> Result<()>) -> Result
          --service-account-signing-key-file={pki}/service-account.key
          --service-account-issuer=https://kubernetes.default.svc.cluster.local
          --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction
+         --audit-policy-file={audit_policy} --audit-log-path={FOLDER}/audit.log --audit-log-maxbackup=1
          --enable-bootstrap-token-auth --anonymous-auth=false --allow-privileged --profiling=false"
     );
     let mut server = launch(lab, API_SERVER, &flags)?;

@@ -9,23 +9,23 @@ use crate::{
     names,
 };
 
-pub const CLAIM: &str = "data-db-0";
+pub(crate) const CLAIM: &str = "data-db-0";
 
-pub fn at(seconds: i64) -> Timestamp {
+pub(crate) fn at(seconds: i64) -> Timestamp {
     Timestamp::from_second(1_800_000_000 + seconds).unwrap()
 }
 
-pub fn labels(pairs: &[(&str, &str)]) -> Labels {
+pub(crate) fn labels(pairs: &[(&str, &str)]) -> Labels {
     pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
 
 /// An object's UID is its name.
-pub fn meta(namespace: &str, name: &str) -> Meta {
+pub(crate) fn meta(namespace: &str, name: &str) -> Meta {
     let (namespace, uid) = (namespace.into(), name.into());
     Meta { name: name.into(), namespace, uid, resource_version: "10".into(), ..Meta::default() }
 }
 
-pub fn node(name: &str) -> Node {
+pub(crate) fn node(name: &str) -> Node {
     Node {
         meta: Meta { labels: labels(&[("kubernetes.io/hostname", name)]), ..meta("", name) },
         ready: true,
@@ -35,7 +35,7 @@ pub fn node(name: &str) -> Node {
     }
 }
 
-pub fn volume(name: &str, node: &str, claim: &Key) -> Volume {
+pub(crate) fn volume(name: &str, node: &str, claim: &Key) -> Volume {
     let on_node = Selector(vec![Requirement::equals("kubernetes.io/hostname", node)]);
     let uid = Some(claim.name.clone());
     Volume {
@@ -50,17 +50,17 @@ pub fn volume(name: &str, node: &str, claim: &Key) -> Volume {
     }
 }
 
-pub fn running_pod(namespace: &str, name: &str, node: &str) -> Pod {
+pub(crate) fn running_pod(namespace: &str, name: &str, node: &str) -> Pod {
     let container = Container { name: "main".into(), state: ContainerState::Running, ..Container::default() };
     let (node, ip) = (Some(node.into()), Some("10.0.0.1".into()));
     Pod { meta: meta(namespace, name), node, ip, ready: true, containers: vec![container], ..Pod::default() }
 }
 
-pub fn host_folder(path: &str) -> HostMount {
+pub(crate) fn host_folder(path: &str) -> HostMount {
     HostMount { path: path.into(), kind: String::new(), writable: true }
 }
 
-pub fn migration(name: &str) -> Migration {
+pub(crate) fn migration(name: &str) -> Migration {
     Migration {
         api_version: names::API_VERSION.into(),
         kind: "Migration".into(),
@@ -70,7 +70,7 @@ pub fn migration(name: &str) -> Migration {
     }
 }
 
-pub fn cluster() -> Cluster {
+pub(crate) fn cluster() -> Cluster {
     let mut cluster = Cluster { guarded: Some(Vec::new()), ..Cluster::default() };
     for name in ["a", "b", "c"] {
         cluster.nodes.0.insert(Key::new("", name), node(name));

@@ -3,6 +3,8 @@
 //! The modules are layers, and each imports only those before it: `facts`, `rules`, `effects`, `steps`, `felis`,
 //! `platforms`, `operations`, `views`. `make lint` checks that.
 
+#![warn(unreachable_pub)]
+
 pub mod effects;
 mod facts;
 pub mod felis;
@@ -27,7 +29,8 @@ pub use facts::{
 };
 pub use jiff::Timestamp;
 pub use rules::{
-    admission, archive, copies, declared, group, host_bound, kept, lock, plan, recovery, rights, stale,
+    admission, archive, copies, declared, group, host_bound, kept, lock, notices, plan, recovery, repeat,
+    rights, stale, usage,
 };
 pub use views::activity;
 

@@ -18,6 +18,8 @@ const REVIEWS_AT_ONCE: usize = 16;
 pub struct Caller {
     pub(crate) engine: Engine,
     identity: Identity,
+    /// The id of the session through which the call came, if it came through one.
+    pub(crate) session: Option<String>,
 }
 
 #[derive(Clone)]
@@ -31,16 +33,21 @@ enum Identity {
 impl Caller {
     /// The user of the kubeconfig with which `engine` connected.
     pub fn kubeconfig(engine: Engine) -> Self {
-        Self { engine, identity: Identity::Kubeconfig { recorded_as: None } }
+        Self { engine, identity: Identity::Kubeconfig { recorded_as: None }, session: None }
     }
 
     /// Has the kubeconfig's rights, but appears as `name` in the activity log.
     pub fn kubeconfig_recorded_as(engine: Engine, name: &'static str) -> Self {
-        Self { engine, identity: Identity::Kubeconfig { recorded_as: Some(name) } }
+        Self { engine, identity: Identity::Kubeconfig { recorded_as: Some(name) }, session: None }
     }
 
     pub(crate) fn signed_in(engine: Engine, user: User, authorizer: Arc<Authorizer>) -> Self {
-        Self { engine, identity: Identity::SignedIn(user, authorizer) }
+        Self { engine, identity: Identity::SignedIn(user, authorizer), session: None }
+    }
+
+    /// Notes which session the caller uses, so that a list of sessions can mark it.
+    pub fn set_session(&mut self, id: String) {
+        self.session = Some(id);
     }
 
     /// The name under which the caller's actions are recorded.
@@ -85,9 +92,20 @@ impl Caller {
         self.review(asked, || snapshot.namespaces().clone()).await
     }
 
-    /// The rights to see, declare and delete a resource. Only that resource's pages and routes need them.
+    /// Whether any page would have something for the caller.
+    pub async fn may_see_anything(&self, snapshot: &Snapshot) -> Result<bool> {
+        for right in [Right::See, Right::SeeNodes, Right::SeeArchives, Right::SeeServices, Right::SeeVolumes]
+        {
+            if self.rights_among(&[right], snapshot).await?.has_anywhere(right) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The rights to see, declare, change and delete a resource. Only that resource's pages and routes need them.
     pub async fn rights_over(&self, resource: Resource, snapshot: &Snapshot) -> Result<Rights> {
-        let RightsOver { see, declare, delete, .. } = Right::over(resource);
+        let RightsOver { see, declare, change, delete } = Right::over(resource);
         let namespaces = || {
             let mut known = snapshot.namespaces().clone();
             self.engine.read(|Cluster { declared, .. }| {
@@ -96,7 +114,7 @@ impl Caller {
             });
             known
         };
-        self.review(&[see, declare, delete], namespaces).await
+        self.review(&[see, declare, change, delete], namespaces).await
     }
 
     /// Asks about each right for the whole cluster. If that is denied, asks about each of `namespaces`.
@@ -104,7 +122,7 @@ impl Caller {
         let mut rights = Vec::new();
         for &right in asked {
             let mut within = self.allowed_among(right, BTreeSet::from([String::new()])).await?;
-            if within.is_empty() && !is_about_nodes(right) {
+            if within.is_empty() && !is_about_nodes(right) && !Right::OVER_SETTINGS.contains(&right) {
                 within = self.allowed_among(right, namespaces()).await?;
             }
             rights.push((right, within));

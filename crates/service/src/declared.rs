@@ -32,6 +32,19 @@ pub async fn replace_spec(caller: &Caller, resource: Resource, key: &Key, spec: 
     Ok(Done::saying(format!("The {} {} has its new spec.", resource.kind(), key.name)))
 }
 
+/// Changes part of the spec of the resource with this `uid`. `change` is given the spec as it is stored now.
+pub async fn edit(
+    caller: &Caller,
+    resource: Resource,
+    key: &Key,
+    uid: &str,
+    change: impl FnOnce(&mut Value) + Send,
+) -> Result<Done> {
+    caller.require(Right::over(resource).change, &key.namespace).await?;
+    declared::edit(&caller.engine, resource, key, uid, change, &caller.name().await).await?;
+    Ok(Done::saying(format!("The {} {} has its new spec.", resource.kind(), key.name)))
+}
+
 /// If `uid` is given, a later resource with the same name is not deleted.
 pub async fn delete(caller: &Caller, resource: Resource, key: &Key, uid: Option<&str>) -> Result<Done> {
     caller.require(Right::over(resource).delete, &key.namespace).await?;

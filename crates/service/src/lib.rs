@@ -10,14 +10,18 @@ pub mod archives;
 mod caller;
 pub mod copies;
 pub mod declared;
+pub mod disks;
 mod error;
 pub mod felis;
+pub mod maintenance;
 pub mod moves;
 pub mod nodes;
 mod reader;
 pub mod restores;
 mod service;
+pub mod sessions;
 mod snapshot;
+pub mod webhook;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -5,11 +5,12 @@ use drover_model::admission::{self, AdmissionView, Resident};
 use drover_model::archive::{Schedule, Store};
 use drover_model::declared::shared::{self, SharedWorkload};
 use drover_model::kept::KeptCopy;
-use drover_model::operations::drain::Drain;
+use drover_model::operations::drain::{Direction, Drain, DrainOptions, Order};
 use drover_model::plan::Plan;
 use drover_model::rights::{Right, Rights};
 use drover_model::view::archive::ArchiveView;
-use drover_model::view::{self, MigrationView, MoveRow, NodeView, WorkloadView};
+use drover_model::view::schedule::ScheduleView;
+use drover_model::view::{self, BlockedDrain, MigrationView, MoveRow, NodeView, WorkloadView};
 use drover_model::{Key, MoveRequest, Problem};
 
 use crate::{Result, Snapshot, platform};
@@ -58,10 +59,29 @@ impl<'a> Reader<'a> {
         Ok(nodes::admission(self.engine()))
     }
 
+    /// The node's running drain or return, or else what a drain with no options would do.
     pub fn drain(self, node: &str) -> Result<Drain> {
+        let running = self.engine().read(|cluster| cluster.nodes.named(node).and_then(Order::of));
+        self.plan_drain(
+            node,
+            running.map_or(Direction::Away, |order| order.direction),
+            &DrainOptions::default(),
+        )
+    }
+
+    pub fn plan_drain(self, node: &str, direction: Direction, options: &DrainOptions) -> Result<Drain> {
         self.rights.require(Right::SeeNodes, "")?;
         self.rights.require(Right::See, "")?;
-        Ok(drain::plan(self.engine(), node)?)
+        Ok(drain::plan(self.engine(), node, direction, options)?)
+    }
+
+    /// The drains and returns that a workload which the user may see keeps from finishing.
+    pub fn blocked_drains(self) -> Vec<BlockedDrain> {
+        if !self.rights.has(Right::SeeNodes, "") {
+            return Vec::new();
+        }
+        let now = drover_model::Timestamp::now();
+        self.engine().read(|cluster| view::blocked_drains(cluster, |namespace| self.sees(namespace), now))
     }
 
     pub fn workloads(self) -> impl Iterator<Item = &'a WorkloadView> {
@@ -70,6 +90,13 @@ impl<'a> Reader<'a> {
 
     pub fn workloads_on(self, node: &str) -> impl Iterator<Item = &'a WorkloadView> + use<'a> {
         self.snapshot.workloads_on(node).filter(move |workload| self.sees(&workload.namespace))
+    }
+
+    /// Which workloads lack a recent archive, and what a dead node would cost each. An empty namespace means all.
+    pub fn safety(self, namespace: &str, question: view::SafetyQuestion) -> view::Safety {
+        let workloads = self.workloads().filter(|it| namespace.is_empty() || it.namespace == namespace);
+        self.engine()
+            .read(|cluster| view::safety(cluster, workloads, question, drover_model::Timestamp::now()))
     }
 
     /// The workloads whose volumes are all shared, so that they need no move.
@@ -133,6 +160,11 @@ impl<'a> Reader<'a> {
         self.engine().read(|cluster| {
             cluster.schedules.all().filter(|it| self.sees_archives(&it.meta.namespace)).cloned().collect()
         })
+    }
+
+    /// The schedules with their true state. Those that need an admin come first.
+    pub fn schedule_views(self) -> impl Iterator<Item = &'a ScheduleView> {
+        self.snapshot.schedules().iter().filter(move |schedule| self.sees_archives(&schedule.namespace))
     }
 
     /// Returns a future that lists a store's archives. An empty namespace means all namespaces.

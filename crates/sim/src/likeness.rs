@@ -64,5 +64,11 @@ pub fn normalise(writes: &[Request]) -> Vec<String> {
         let number = seen.iter().filter(|it| it.0 == object.0).take_while(|it| **it != object).count() + 1;
         Request { name: format!("#{number}"), ..write.clone() }.to_string()
     });
-    numbered.collect()
+    let mut lines = Vec::from_iter(numbered);
+    // The last patches of volumes release their locks, in the order of their random names.
+    let is_patch = |line: &String| line.starts_with("patch persistentvolumes ");
+    let end = lines.iter().rposition(is_patch).map_or(0, |last| last + 1);
+    let start = lines[..end].iter().rposition(|line| !is_patch(line)).map_or(0, |other| other + 1);
+    lines[start..end].sort();
+    lines
 }

@@ -13,7 +13,7 @@ securityContext:
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
 tolerations: {{ toJson .Values.tolerations }}
-{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle .Values.caBundle }}
 volumes:
   {{- with .Values.archives.claim }}
   - name: archives
@@ -25,6 +25,11 @@ volumes:
     configMap:
       name: drover-store-ca
   {{- end }}
+  {{- if .Values.caBundle }}
+  - name: ca
+    configMap:
+      name: drover-ca
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -35,6 +40,10 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 env:
   - name: DROVER_LOG_FORMAT
     value: {{ .Values.logFormat | quote }}
+  {{- if not (kindIs "invalid" .Values.measureEvery) }}
+  - name: DROVER_MEASURE_EVERY
+    value: {{ .Values.measureEvery | toString | quote }}
+  {{- end }}
   {{- with .Values.moverImage }}
   - name: DROVER_MOVER_IMAGE
     value: {{ quote . }}
@@ -43,12 +52,23 @@ env:
   - name: AWS_CA_BUNDLE
     value: /etc/drover/store-ca/ca.crt
   {{- end }}
+  {{- with (.Values.oidc).secret }}
+  - name: DROVER_OIDC_CLIENT_SECRET
+    valueFrom:
+      secretKeyRef:
+        name: {{ quote . }}
+        key: client-secret
+  {{- end }}
+  {{- if .Values.caBundle }}
+  - name: SSL_CERT_FILE
+    value: /etc/drover/ca/ca.crt
+  {{- end }}
 {{- with (.Values.archives).secret }}
 envFrom:
   - secretRef:
       name: {{ quote . }}
 {{- end }}
-{{- if or (.Values.archives).claim (.Values.archives).caBundle }}
+{{- if or (.Values.archives).claim (.Values.archives).caBundle .Values.caBundle }}
 volumeMounts:
   {{- if .Values.archives.claim }}
   - name: archives
@@ -57,6 +77,11 @@ volumeMounts:
   {{- if .Values.archives.caBundle }}
   - name: store-ca
     mountPath: /etc/drover/store-ca
+    readOnly: true
+  {{- end }}
+  {{- if .Values.caBundle }}
+  - name: ca
+    mountPath: /etc/drover/ca
     readOnly: true
   {{- end }}
 {{- end }}

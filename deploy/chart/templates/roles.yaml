@@ -1,4 +1,4 @@
-# Roles for people who sign in to the panel with a Kubernetes token.
+# Roles for people who sign in to the panel with a Kubernetes token or through OIDC.
 # A RoleBinding confines one to its namespace; a ClusterRoleBinding also covers the nodes.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -44,3 +44,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, create, patch, delete]
+  # The cluster has no such resources. Drover asks about these words.
+  - apiGroups: [drover.internal]
+    resources: [webhooks]
+    verbs: [get, update]
+  - apiGroups: [drover.internal]
+    resources: [sessions]
+    verbs: [list, delete]

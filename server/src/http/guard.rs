@@ -10,7 +10,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use drover_app::address::Address;
 use drover_app::refusal::{Code, Refusal};
-use drover_engine::access::{Proof, Review, User};
+use drover_engine::access::{Proof, Review, Sessions, User};
 
 use super::{Site, header};
 
@@ -36,6 +36,9 @@ impl Credential {
         let user = match proof {
             Ok(Some(Proof::Token(token))) => site.tokens.user(&token, review).await,
             Ok(Some(Proof::Link)) => Ok(Some(User::Owner)),
+            Ok(Some(Proof::Provider { issuer, user })) => {
+                Ok(site.provider.as_ref().is_some_and(|provider| provider.issuer() == issuer).then_some(user))
+            }
             Ok(None) => Ok(None),
             Err(problem) => Err(problem),
         };
@@ -63,9 +66,13 @@ impl Credential {
 }
 
 pub(super) fn session_key(site: &Site, headers: &HeaderMap) -> Option<String> {
+    cookie_value(headers, &site.cookie)
+}
+
+pub(super) fn cookie_value(headers: &HeaderMap, wanted: &str) -> Option<String> {
     let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
     let mut pairs = cookies.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().split_once('='));
-    pairs.find(|(name, _)| *name == site.cookie).map(|(_, key)| key.to_owned())
+    pairs.find(|(name, _)| *name == wanted).map(|(_, value)| value.to_owned())
 }
 
 pub(super) async fn require_sign_in(
@@ -80,7 +87,11 @@ pub(super) async fn require_sign_in(
     if let Some(credential) = Credential::shown(&site, request.headers())
         && let Some(user) = credential.verify(&site, peer.ip(), review).await?
     {
-        request.extensions_mut().insert(site.backend.viewer(user));
+        let mut viewer = site.backend.viewer(user);
+        if let Credential::Session(key) = &credential {
+            viewer.caller.set_session(Sessions::id_of(key));
+        }
+        request.extensions_mut().insert(viewer);
         request.extensions_mut().insert(credential);
         return Ok(next.run(request).await);
     }

@@ -1,15 +1,15 @@
 //! Hands pages and server functions to Leptos.
 
 use axum::Extension;
+use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use drover_app::address::Address;
 use drover_app::backend::{Viewer, Visit};
 use drover_app::document;
-use drover_app::panel::Opening;
 use drover_app::refusal::{Code, Refusal};
-use drover_app::screen::Page;
 use leptos::prelude::provide_context;
 use leptos::server_fn::axum::server_fn_paths;
 
@@ -21,32 +21,31 @@ pub(super) async fn page(
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
     request: Request,
-) -> Result<Response, Refusal> {
-    let here = Address::parse(request.uri().path_and_query().map_or("/", |target| target.as_str()));
-    let screen = viewer.whole_screen(&here).await?;
-    let status = match &screen.page {
-        Page::Refused(refusal) => refusal.code.status(),
-        _ => StatusCode::OK,
-    };
-    let opening = Opening {
-        screen,
-        reply: visit(&site, viewer, credential).take_reply(),
-        build: assets::FOLDER.into(),
-    };
-    let render = leptos_axum::render_app_async_with_context(|| (), move || document::panel(opening.clone()));
-    Ok((status, render(request).await).into_response())
+) -> Response {
+    let visit = visit(&site, viewer, credential);
+    leptos_axum::render_app_async_with_context(move || provide_context(visit.clone()), document::panel)(
+        request,
+    )
+    .await
 }
 
 pub(super) async fn server_function(
     State(site): State<Site>,
     Extension(viewer): Extension<Viewer>,
     Extension(credential): Extension<Credential>,
-    request: Request,
+    parts: Parts,
+    body: Bytes,
 ) -> Result<Response, Refusal> {
-    if !server_fn_paths().any(|(path, _)| path == request.uri().path()) {
+    if !server_fn_paths().any(|(path, _)| path == parts.uri.path()) {
         return Err(Refusal::new(Code::NotFound, "There is no such function. Reload the page."));
     }
-    let visit = visit(&site, viewer, credential);
+    let from =
+        Address::parse(Address::parse(&format!("?{}", parts.uri.query().unwrap_or_default())).get("from"));
+    let entered = form_urlencoded::parse(&body).into_owned().collect();
+    let (visit, request) = (
+        Visit { from, entered, ..visit(&site, viewer, credential) },
+        Request::from_parts(parts, body.into()),
+    );
     let mut response =
         leptos_axum::handle_server_fns_with_context(move || provide_context(visit.clone()), request)
             .await
@@ -61,5 +60,12 @@ pub(super) async fn server_function(
 
 fn visit(site: &Site, viewer: Viewer, credential: Credential) -> Visit {
     let (Credential::Session(session) | Credential::Token(session)) = credential;
-    Visit { viewer, session, replies: site.replies.clone(), build: assets::FOLDER }
+    Visit {
+        viewer,
+        session,
+        replies: site.replies.clone(),
+        build: assets::FOLDER,
+        from: Address::default(),
+        entered: Vec::new(),
+    }
 }

@@ -44,8 +44,13 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     for replica in &replicas {
         let page = format!("/migrations/{}/{}", space.name, there.name);
         assert!(release.curl(replica, &page, "").contains("True copy"));
-        let live = release.curl(replica, &format!("/live?at={page}"), "--max-time 1.5 || true");
-        assert!(live.matches("event: screen").count() > 1, "{live}");
+        let watch = json!([{ "Migration": { "namespace": space.name, "name": there.name } }]);
+        let live = release.curl(
+            replica,
+            "/live",
+            &format!("-G --data-urlencode 'watch={watch}' --max-time 1.5 || true"),
+        );
+        assert!(live.matches("event: update").count() > 1, "{live}");
     }
     let checks = await_some("the checks end", || {
         Some(release.call(&format!("GET nodes/{TARGET}"), Value::Null)["checks"].take())
@@ -163,6 +168,8 @@ struct Release<'a> {
 impl<'a> Release<'a> {
     fn install(lab: &'a Lab) -> Self {
         let mut release = Self { lab, token: String::new() };
+        // Other tests apply these by hand, and Helm adopts nothing.
+        lab.kubectl("delete clusterrole drover-viewer drover-operator drover-admin --ignore-not-found");
         helm(&format!(
             "install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s"
         ))

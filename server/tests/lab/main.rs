@@ -7,6 +7,8 @@ mod conventions;
 mod crashes;
 mod datastore;
 mod declared;
+#[cfg(feature = "panel")]
+mod disks;
 mod faults;
 mod felis;
 #[cfg(feature = "panel")]
@@ -14,15 +16,22 @@ mod install;
 mod kinds;
 mod kit;
 mod last_copy;
+#[cfg(feature = "panel")]
+mod maintenance;
 mod moves;
 mod outage;
 mod pinned;
 mod plans;
 mod postgres;
 mod refusals;
+mod repeats;
 #[cfg(feature = "panel")]
 mod scale;
+#[cfg(feature = "panel")]
+mod signing_in;
 mod simulator;
 mod surroundings;
 mod ties;
+#[cfg(feature = "panel")]
+mod told;
 mod troubled_nodes;

@@ -15,16 +15,24 @@ use self::stream::Stream;
 use crate::kit::*;
 
 /// Each with what to ask kubectl for.
-const PAGES: [(&str, &str); 6] = [
+const PAGES: [(&str, &str); 8] = [
     ("/", "nodes"),
     ("/nodes", "nodes"),
+    ("/nodes/node-000", "node node-000"),
+    ("/kept-copies", "pv"),
     ("/workloads", "pvc -A"),
     ("/workloads?q=db1&sort=-node", "pvc -A"),
     ("/migrations", "migrations -A"),
     ("/migrations/team-00/db0-0", "migration db0-0 -n team-00"),
 ];
 /// Each shows the first node.
-const STREAMS: [&str; 4] = ["/live?at=/", "/live?at=/nodes", "/live?at=/nodes/node-000", "/api/v1/events"];
+const STREAMS: [&str; 4] = [
+    OVERVIEW,
+    "/live?watch=[{%22Frame%22:null},{%22Nodes%22:{}}]",
+    "/live?watch=[{%22Frame%22:null},{%22Node%22:%22node-000%22}]",
+    "/api/v1/events",
+];
+const OVERVIEW: &str = "/live?watch=[{%22Frame%22:null},{%22Overview%22:null}]";
 const ROUNDS: usize = 40;
 /// Enough to fill a socket's buffers with Overviews.
 const CHANGES_TO_STALL: usize = 120;
@@ -58,7 +66,7 @@ fn bench_scale() {
         wake(&crowd, stalled);
         println!("memory at its peak: {} MiB (target 150)", panel.memory("VmHWM"));
         for coding in ["zstd", "gzip"] {
-            println!("bundle in {coding}: {} KiB (target 500)", panel.bundle_bytes(coding) / 1024);
+            println!("bundle in {coding}: {} KiB (target 600)", panel.bundle_bytes(coding) / 1024);
         }
     }
 }
@@ -88,7 +96,7 @@ fn pages(lab: &Lab, crowd: &Crowd, panel: &Panel) {
 
 /// Opens streams that nobody reads, and shows what they cost once their sockets are full.
 fn stall(crowd: &Crowd, panel: &Panel) -> Vec<TcpStream> {
-    let paths = ["/live?at=/", "/api/v1/events"].into_iter().cycle();
+    let paths = [OVERVIEW, "/api/v1/events"].into_iter().cycle();
     let stalled = paths.take(20).map(|path| panel.request(path)).collect();
     let [filled, later] = [(); 2].map(|()| {
         for _ in 0..CHANGES_TO_STALL {

@@ -83,7 +83,7 @@ fn compare(scenario: Scenario, run: impl FnOnce(&Space)) {
 
 /// The engine shares the lab's admin with kubectl, which names itself.
 fn is_engines_write(event: &Value) -> bool {
-    let (agent, user) = (text(&event["userAgent"]), text(&event["user"]["username"]));
+    let (agent, user) = (event["userAgent"].as_str().unwrap_or_default(), text(&event["user"]["username"]));
     let is_drover = user == "system:admin" && !agent.starts_with("kubectl");
     is_drover
         && event["stage"] == "ResponseComplete"
@@ -95,7 +95,8 @@ fn is_engines_write(event: &Value) -> bool {
 /// disk, and the command line's own request.
 fn request_of(event: &Value) -> Option<Request> {
     let (object, body) = (&event["objectRef"], &event["requestObject"]);
-    let (verb, resource, name) = (text(&event["verb"]), text(&object["resource"]), text(&object["name"]));
+    let (verb, resource) = (text(&event["verb"]), text(&object["resource"]));
+    let name = object["name"].as_str().unwrap_or_default().to_owned();
     let options = if body["deleteOptions"].is_object() { &body["deleteOptions"] } else { body };
     let is_mover = ["send-", "receive-", "seed-", "pull-"].iter().any(|task| name.starts_with(task));
     let is_probe = resource == "pods" && object["namespace"] == "drover-system" && !is_mover;

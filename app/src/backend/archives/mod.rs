@@ -1,8 +1,5 @@
-//! The server's half of everything about archives, restores and recovery.
+//! The answers about archives, restores and recovery.
 
-mod forms;
+mod dialogs;
 mod pages;
-mod questions;
 mod restores;
-
-pub(super) use forms::store_of;

@@ -1,33 +1,43 @@
 //! The words for each row. The order of the cells is that of the labels in `pages::declared`.
 
 use drover_model::Key;
-use drover_model::declared::microservice::State;
+use drover_model::declared::microservice::{State, Stuck};
 use drover_model::declared::nfs::NfsPhase;
 use drover_model::declared::placement::Network;
 use drover_model::declared::shared::SharedWorkload;
 use drover_model::view::declared::{MicroserviceView, NfsVolumeView, PlacedPod, PodState};
 
 use crate::backend::listing::{Listed, Rank};
-use crate::screen::Line;
+use crate::data::Line;
 use crate::ui::Tone;
 
 pub(super) fn microservice(service: &MicroserviceView) -> Line {
     let MicroserviceView { namespace, placement, status, .. } = service;
     let tone = match status.condition {
         State::Available => Tone::Good,
-        State::Progressing if status.reason == "Unschedulable" => Tone::Warn,
+        State::Progressing if service.stuck == Some(Stuck::Unschedulable) => Tone::Warn,
+        State::Progressing if service.stuck.is_some() => Tone::Bad,
         State::Progressing => Tone::Busy,
         State::Failure => Tone::Bad,
         State::Unknown => Tone::Plain,
     };
+    let state = match service.stuck {
+        None => format!("{:?}", status.condition),
+        Some(Stuck::NodeOffline) => "Node offline".into(),
+        Some(Stuck::Crashing) => "Crashing".into(),
+        Some(Stuck::ImagePull) => "No image".into(),
+        Some(Stuck::Unschedulable) => "Unschedulable".into(),
+        Some(Stuck::PodsRefused) => "Pods refused".into(),
+    };
     Line {
         key: Key::new(namespace, &service.name),
+        href: format!("/microservices/{namespace}/{}", service.name),
         about: format!(
             "{} in {namespace}",
             service.kind.map_or("Microservice".into(), |kind| format!("{kind:?}"))
         ),
         tone,
-        state: format!("{:?}", status.condition),
+        state,
         message: status.message.clone(),
         cells: vec![
             format!("{} of {}", status.ready_replicas, status.replicas),
@@ -54,6 +64,7 @@ pub(super) fn nfs_volume(NfsVolumeView { namespace, name, spec, status, .. }: &N
         .chain(spec.read_only.then(|| "read only".into()));
     Line {
         key: Key::new(namespace, name),
+        href: format!("/nfsvolumes/{namespace}/{name}"),
         about: format!("Shared claim in {namespace}"),
         tone,
         state: format!("{:?}", status.phase),
@@ -73,11 +84,12 @@ pub(super) fn pod(pod: &PlacedPod) -> Line {
         PodState::Ready => Tone::Good,
         PodState::Starting | PodState::Stopping => Tone::Busy,
         PodState::Pending | PodState::Evicted => Tone::Warn,
-        PodState::Crashing => Tone::Bad,
+        PodState::Crashing | PodState::Stranded => Tone::Bad,
         PodState::Finished => Tone::Plain,
     };
     Line {
         key: Key::new("", &pod.name),
+        href: String::new(),
         about: String::new(),
         tone,
         state: format!("{:?}", pod.state),
@@ -88,11 +100,12 @@ pub(super) fn pod(pod: &PlacedPod) -> Line {
     }
 }
 
-pub(super) fn shared(workload: &SharedWorkload) -> Line {
+pub(in crate::backend) fn shared(workload: &SharedWorkload) -> Line {
     let SharedWorkload { namespace, kind, name, pods, ready_pods, .. } = workload;
     let (tone, state) = if ready_pods == pods { (Tone::Good, "Running") } else { (Tone::Warn, "Starting") };
     Line {
         key: Key::new(namespace, name),
+        href: String::new(),
         about: format!("{kind} in {namespace}"),
         tone,
         state: state.into(),

@@ -1,23 +1,25 @@
-//! The server's half of the pages about microservices, NFS volumes and shared volumes.
+//! The answers about microservices and NFS volumes.
 
-mod form;
-mod lines;
+pub(super) mod lines;
 
+use drover_model::Key;
 use drover_model::declared::Resource;
-use drover_model::declared::microservice::ChildKind;
+use drover_model::declared::placement::Network;
 use drover_model::rights::Right;
 use drover_model::view::declared as view;
-use drover_model::{Cluster, Key};
 
+use super::Scene;
 use super::listing::list;
-use super::scene::Scene;
-use crate::format::counted;
-use crate::refusal::{Code, Refusal};
-use crate::screen::{Dialog, Page};
+use crate::actions::declared::{microservice, nfs};
+use crate::data::{DeclarationPage, EditDialog, Line, ListOptions, Listing};
+use crate::refusal::Refusal;
 
 impl Scene<'_> {
-    pub(super) fn declared_page(&self, resource: Resource) -> Result<Page, Refusal> {
-        let may_see = |namespace: &str| self.rights.has(Right::over(resource).see, namespace);
+    pub(crate) fn declarations_page(
+        &self,
+        (resource, options): &(Resource, ListOptions),
+    ) -> Result<Listing<Line>, Refusal> {
+        let may_see = |namespace: &str| self.rights.has(Right::over(*resource).see, namespace);
         let lines: Vec<_> = match resource {
             Resource::NfsVolume => self
                 .read(|cluster| view::nfs_volumes(cluster, &may_see))?
@@ -30,11 +32,14 @@ impl Scene<'_> {
                 .map(lines::microservice)
                 .collect(),
         };
-        Ok(Page::Declared(resource, list(self.here, lines.iter(), Clone::clone)))
+        Ok(list(options, lines.iter(), Clone::clone))
     }
 
-    pub(super) fn declaration_page(&self, resource: Resource, key: &Key) -> Result<Page, Refusal> {
-        self.rights.require(Right::over(resource).see, &key.namespace)?;
+    pub(crate) fn declaration_page(
+        &self,
+        (resource, key): &(Resource, Key),
+    ) -> Result<DeclarationPage, Refusal> {
+        self.rights.require(Right::over(*resource).see, &key.namespace)?;
         let (head, uid, pods) = self.read(|cluster| match resource {
             Resource::NfsVolume => {
                 view::find_nfs_volume(cluster, key).map(|it| (lines::nfs_volume(&it), it.uid, it.pods))
@@ -43,65 +48,56 @@ impl Scene<'_> {
                 view::find_microservice(cluster, key).map(|it| (lines::microservice(&it), it.uid, it.pods))
             }
         })?;
-        Ok(Page::Declaration(resource, Box::new(head), uid, pods.iter().map(lines::pod).collect()))
+        Ok(DeclarationPage { head, uid, pods: pods.iter().map(lines::pod).collect() })
     }
 
-    pub(super) fn troubled_declarations(&self, most: usize) -> Vec<(Resource, Key, String)> {
-        self.read(|cluster| {
-            view::troubled(cluster)
-                .filter(|(resource, meta, _)| self.rights.has(Right::over(*resource).see, &meta.namespace))
-                .take(most)
-                .map(|(resource, meta, cause)| (resource, meta.key(), cause.into()))
-                .collect()
-        })
+    pub(crate) fn edit_dialog(&self, (resource, key): &(Resource, Key)) -> Result<EditDialog, Refusal> {
+        self.rights.require(Right::over(*resource).change, &key.namespace)?;
+        self.rights.require(Right::over(*resource).see, &key.namespace)?;
+        let values = self.read(|cluster| match resource {
+            Resource::NfsVolume => view::find_nfs_volume(cluster, key).map(nfs_values),
+            Resource::Microservice => {
+                let wanted = cluster.declared.microservices.0.get(key).and_then(|it| it.wanted.as_ref().ok());
+                view::find_microservice(cluster, key)
+                    .map(|it| microservice_values(it, wanted.map(|it| it.replicas)))
+            }
+        })?;
+        Ok(EditDialog(values.into_iter().map(|(name, text)| (name.into(), text)).collect()))
     }
 
-    pub(super) fn workloads_page(&self) -> Page {
-        let lines: Vec<_> = self.reader.shared_workloads().iter().map(lines::shared).collect();
-        let local = list(self.here, self.reader.workloads(), Clone::clone);
-        // The `page` parameter applies only to the first list that is shown.
-        let here = if local.total > 0 { &self.here.with("page", "") } else { self.here };
-        match lines.is_empty() {
-            true => Page::Workloads(local),
-            false => Page::WorkloadsWithShared(local, list(here, lines.iter(), Clone::clone)),
-        }
-    }
-
-    pub(super) fn undeclare_dialog(&self, id: &str) -> Result<Dialog, Refusal> {
-        let (resource, key, _) = parse_id(id)?;
-        self.rights.require(Right::over(resource).see, &key.namespace)?;
-        Ok(Dialog::Undeclare(key.name.clone(), self.read(|cluster| consequence(cluster, resource, &key))?))
+    pub(crate) fn undeclare_dialog(&self, (resource, key): &(Resource, Key)) -> Result<String, Refusal> {
+        self.rights.require(Right::over(*resource).see, &key.namespace)?;
+        Ok(self.read(|cluster| match resource {
+            Resource::NfsVolume => view::find_nfs_volume(cluster, key).map(|it| it.deletion),
+            Resource::Microservice => view::find_microservice(cluster, key).map(|it| it.deletion),
+        })?)
     }
 }
 
-fn consequence(cluster: &Cluster, resource: Resource, key: &Key) -> Result<String, Refusal> {
-    if resource == Resource::NfsVolume {
-        let wait = match view::find_nfs_volume(cluster, key)?.pods.len() {
-            0 => String::new(),
-            pods => format!(" That waits for {} using it to be deleted.", counted(pods, "pod")),
-        };
-        return Ok(format!("Its claim and its volume are removed.{wait} The files on the server stay."));
-    }
-    let service = view::find_microservice(cluster, key)?;
-    let is_taken_along = cluster.stateful_sets.0.get(key).is_some_and(|set| set.rollout.takes_claims_along);
-    let has_own_claims =
-        cluster.declared.clone_sets.0.get(key).is_some_and(|set| !set.controller.claim_templates.is_empty());
-    let claims = match is_taken_along || has_own_claims {
-        true => "The claims from its claim templates are deleted too, with their data.",
-        false => "Its claims stay.",
-    };
-    let kind = service.kind.unwrap_or(ChildKind::Deployment);
-    Ok(format!("Its {kind:?} is deleted, which stops {}. {claims}", counted(service.pods.len(), "pod")))
+fn nfs_values(view::NfsVolumeView { spec, .. }: view::NfsVolumeView) -> Vec<(&'static str, String)> {
+    vec![
+        (nfs::SERVER.name, spec.server),
+        (nfs::PATH.name, spec.path),
+        (nfs::CAPACITY.name, spec.capacity.to_string()),
+        (nfs::ACCESS, Vec::from_iter(spec.access_modes.iter().map(|mode| format!("{mode:?}"))).join(", ")),
+        (nfs::OPTIONS.name, spec.mount_options.join(", ")),
+        (nfs::READ_ONLY, spec.read_only.to_string()),
+    ]
 }
 
-pub(super) fn resource(plural: &str) -> Result<Resource, Refusal> {
-    Resource::from_plural(plural)
-        .ok_or_else(|| Refusal::new(Code::Invalid, format!("Drover cannot declare {plural:?}.")))
-}
-
-/// Reads `PLURAL/NAMESPACE/NAME/UID`.
-fn parse_id(id: &str) -> Result<(Resource, Key, String), Refusal> {
-    let mut parts = id.splitn(4, '/');
-    let [plural, namespace, name, uid] = [(); 4].map(|()| parts.next().unwrap_or_default());
-    Ok((resource(plural)?, Key::new(namespace, name), uid.into()))
+fn microservice_values(
+    service: view::MicroserviceView,
+    replicas: Option<u32>,
+) -> Vec<(&'static str, String)> {
+    let view::MicroserviceView { images, placement, .. } = service;
+    vec![
+        (microservice::IMAGE.name, images.into_iter().next().unwrap_or_default()),
+        (microservice::REPLICAS.name, replicas.map(|it| it.to_string()).unwrap_or_default()),
+        (
+            microservice::EXCLUSIVE.name,
+            Vec::from_iter(placement.exclusive.iter().map(|it| it.to_string())).join(", "),
+        ),
+        (microservice::PRIORITY.name, placement.priority.map(|it| it.to_string()).unwrap_or_default()),
+        (microservice::HOST_NETWORK, (placement.network == Some(Network::Host)).to_string()),
+    ]
 }

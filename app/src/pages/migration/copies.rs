@@ -6,48 +6,49 @@ use drover_model::view::{MigrationView, WorkloadState};
 use drover_model::{Migration, Phase};
 use leptos::prelude::*;
 
-use crate::pages::parts::node_link;
-use crate::screen::MigrationPage;
+use crate::data::MigrationPage;
 use crate::ui::*;
+use crate::widgets::NodeLink;
 
-pub(super) fn copies(page: &MigrationPage) -> AnyView {
-    let arrow = group("onward text-muted", vec![icon(Icon::Arrow)]);
-    let ends = group(
-        "grid grid-cols-1 gap-2 md:grid-cols-[minmax(0,1fr)_auto_minmax(0,1fr)] md:gap-3",
-        vec![end(page, Side::Source), arrow, end(page, Side::Target)],
-    );
-    group(
-        "grid grid-cols-1 gap-3",
-        vec![ends, when(page.superseded, || callout(Tone::Plain, &whereabouts(page), ""))],
-    )
+#[component]
+pub(super) fn Copies<'a>(page: &'a MigrationPage) -> AnyView {
+    view! {
+        <Group class="grid grid-cols-1 gap-3">
+            <Group class="grid grid-cols-1 gap-2 md:grid-cols-[minmax(0,1fr)_auto_minmax(0,1fr)] md:gap-3">
+                <End page side=Side::Source />
+                <Group class="onward text-muted"><Glyph icon=Icon::Arrow /></Group>
+                <End page side=Side::Target />
+            </Group>
+            {page.superseded.then(|| view! { <Callout tone=Tone::Plain title=whereabouts(page) /> })}
+        </Group>
+    }
+    .erase()
 }
 
-fn end(page: &MigrationPage, side: Side) -> AnyView {
+#[component]
+fn End<'a>(page: &'a MigrationPage, side: Side) -> AnyView {
     let Migration { spec, status, .. } = &page.view.migration;
     let (label, node) = match side {
         Side::Source => ("Source", &status.source_node),
         Side::Target => ("Target", &spec.target_node),
     };
-    let is_true = side == status.true_copy && !page.superseded;
-    let (word, (tone, about)) = if is_true {
-        ("True copy", workload(&page.view))
+    let (class, tone, icon, word, remark) = if side == status.true_copy && !page.superseded {
+        let (tone, news) = workload_news(&page.view);
+        let remark = view! { <Mark tone icon=tone.icon() /> {news} }.erase();
+        ("card true-copy grid content-start gap-3 p-4", Tone::Good, Icon::Safe, "True copy", remark)
     } else {
-        let (word, about) = other_copy(page, side);
-        (word, (Tone::Plain, about.into()))
+        let (word, text) = other_copy(page, side);
+        ("card grid content-start gap-3 p-4", Tone::Plain, Icon::Disk, word, view! { <Muted text /> }.erase())
     };
-    let state = badge(if is_true { Tone::Good } else { Tone::Plain }, word);
-    let title =
-        group("min-w-0 flex-1", vec![note(label), group("text-base font-medium", vec![node_link(node)])]);
-    let symbol = if is_true { tile(Tone::Good, Icon::Safe) } else { tile(Tone::Plain, Icon::Disk) };
-    let remark =
-        vec![when(is_true, || mark(tone, tone.icon())), if is_true { text(&about) } else { muted(&about) }];
-    view! {
-        <section class=if is_true { "card true-copy grid content-start gap-3 p-4" } else { "card grid content-start gap-3 p-4" } aria-label=label>
-            {group("flex items-center gap-3", vec![symbol, title, state])}
-            {group("flex gap-2 text-[13px]", remark)}
-        </section>
-    }
-    .into_any()
+    let content = view! {
+        <Group class="flex items-center gap-3">
+            <Tile tone icon />
+            <Group class="min-w-0 flex-1"><Note text=label /> <Group class="text-base font-medium"><NodeLink node /></Group></Group>
+            <Badge tone word />
+        </Group>
+        <Group class="flex gap-2 text-[13px]">{remark}</Group>
+    };
+    view! { <section class=class aria-label=label>{content.erase()}</section> }.into_any()
 }
 
 /// A word and a sentence for the end that the workload does not use.
@@ -97,7 +98,7 @@ pub(super) fn whereabouts(page: &MigrationPage) -> String {
 }
 
 /// Whether the workload runs, as last observed.
-pub(super) fn workload(view: &MigrationView) -> (Tone, String) {
+pub(super) fn workload_news(view: &MigrationView) -> (Tone, String) {
     let node = view.data_node.as_deref().unwrap_or_default();
     let trouble = view.pods.iter().find_map(|pod| pod.trouble.as_deref()).unwrap_or_default();
     match view.workload_state {

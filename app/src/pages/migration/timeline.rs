@@ -10,25 +10,31 @@ use crate::ui::*;
 const WHILE_RUNNING: [Phase; 3] = [Phase::Preparing, Phase::Copying, Phase::Synced];
 const WHILE_DOWN: [Phase; 4] = [Phase::Stopping, Phase::Finishing, Phase::Switching, Phase::Starting];
 
-pub(super) fn timeline(migration @ Migration { spec, status, .. }: &Migration, now: Timestamp) -> AnyView {
+#[component]
+pub(super) fn Timeline<'a>(record: &'a Migration, now: Timestamp) -> AnyView {
+    let Migration { spec, status, .. } = record;
     let steps = |phases: &[Phase]| {
-        let shown = phases.iter().filter(|phase| {
-            **phase != Phase::Synced || spec.hold || spent(status, Phase::Synced, now).is_some()
-        });
-        shown.map(|phase| step(status, *phase, now)).collect()
+        let is_shown =
+            |phase: &&Phase| **phase != Phase::Synced || spec.hold || spent(status, **phase, now).is_some();
+        Vec::from_iter(
+            phases.iter().filter(is_shown).map(|&phase| view! { <Step status phase now /> }.erase()),
+        )
     };
-    let is_recovery = migration.operation().presumes_source_dead();
-    let before = if is_recovery { "While its node is off" } else { "While it runs" };
-    let before = stretch("stretch", before.into(), steps(&WHILE_RUNNING));
+    let before =
+        if record.operation().presumes_source_dead() { "While its node is off" } else { "While it runs" };
     let is_spared = status.phase.is_final() && status.outage.is_none();
-    let during = stretch(
-        if is_spared { "stretch" } else { "stretch outage" },
-        outage_title(status, now),
-        steps(&WHILE_DOWN),
-    );
-    let phases = group("flex flex-col gap-1 p-2 lg:flex-row", vec![before, during]);
-    let parts = maybe(status.outage.as_ref().filter(|outage| !outage.steps.is_empty()), breakdown);
-    section("Timeline", "", rows(vec![phases, parts]))
+    view! {
+        <Section title="Timeline">
+            <Card>
+                <Group class="flex flex-col gap-1 p-2 lg:flex-row">
+                    <Stretch class="stretch" title=before steps=steps(&WHILE_RUNNING) />
+                    <Stretch class=if is_spared { "stretch" } else { "stretch outage" } title=outage_title(status, now) steps=steps(&WHILE_DOWN) />
+                </Group>
+                {status.outage.as_ref().filter(|it| !it.steps.is_empty()).map(|outage| view! { <Breakdown outage /> })}
+            </Card>
+        </Section>
+    }
+    .erase()
 }
 
 fn outage_title(status: &MigrationStatus, now: Timestamp) -> String {
@@ -44,7 +50,8 @@ fn outage_title(status: &MigrationStatus, now: Timestamp) -> String {
     }
 }
 
-fn stretch(class: &'static str, title: String, steps: Vec<AnyView>) -> AnyView {
+#[component]
+fn Stretch(class: &'static str, #[prop(into)] title: String, steps: Vec<AnyView>) -> AnyView {
     let width = format!("--steps:{}", steps.len());
     view! {
         <div class=class style=width>
@@ -67,7 +74,8 @@ fn spent(status: &MigrationStatus, phase: Phase, now: Timestamp) -> Option<f64> 
         .reduce(|a, b| a + b)
 }
 
-fn step(status: &MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
+#[component]
+fn Step<'a>(status: &'a MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
     let last = status.timeline.iter().rev().map(|change| change.phase).find(|phase| !phase.is_final())
         == Some(phase);
     let (tone, symbol, detail) = match (spent(status, phase, now).map(units::duration), status.phase) {
@@ -81,7 +89,7 @@ fn step(status: &MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
     };
     view! {
         <li class=tone.on("step") aria-current=(status.phase == phase).then_some("step")>
-            {icon(symbol)}
+            <Glyph icon=symbol />
             <span class="font-medium">{format!("{phase:?}")}</span>
             <span class="figure text-muted">{detail}</span>
         </li>
@@ -90,7 +98,8 @@ fn step(status: &MigrationStatus, phase: Phase, now: Timestamp) -> AnyView {
 }
 
 /// Each step as a bar that begins where the one before it ended.
-fn breakdown(outage: &Outage) -> AnyView {
+#[component]
+fn Breakdown<'a>(outage: &'a Outage) -> AnyView {
     let total = outage.steps.iter().map(|step| step.seconds).sum::<f64>().max(0.001);
     let mut elapsed = 0.0;
     let bars = outage.steps.iter().map(|step| {

@@ -13,11 +13,11 @@ use std::{
 };
 
 pub use activity::Activity;
-pub(crate) use activity::record_activity;
+pub(crate) use activity::{record_activity, record_activity_once};
 pub use authorizer::{Authorizer, Permission};
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Serialize};
-pub use sessions::{Proof, Sessions};
+pub use sessions::{Proof, Sessions, Which, end_sessions, list_sessions};
 pub use tokens::{Review, Tokens};
 
 /// While the API server is unreachable, an open page may use cached answers for this long.

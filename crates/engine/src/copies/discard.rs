@@ -38,9 +38,15 @@ impl LastCopy {
 }
 
 /// Marks a kept copy for deletion, which the engine that holds the Lease carries out.
-pub async fn discard(engine: &Engine, volume: &str, last: LastCopy, by: &str) -> Result<KeptCopy> {
+pub async fn discard(
+    engine: &Engine,
+    volume: &str,
+    deleter: Deleter,
+    last: LastCopy,
+    by: &str,
+) -> Result<KeptCopy> {
     let copy = kept_copy(engine, volume)?;
-    let is_last = check_discard(engine, &copy, last).await?;
+    let is_last = check_discard(engine, &copy, deleter, last).await?;
     mark_discarded(engine, volume, is_last, by).await
 }
 
@@ -61,7 +67,7 @@ pub async fn discard_source(
     }
     let mut are_last = Vec::new();
     for copy in &view.kept {
-        are_last.push(check_discard(engine, copy, last).await?);
+        are_last.push(check_discard(engine, copy, Deleter::Anyone, last).await?);
     }
     let marks = view
         .kept
@@ -73,9 +79,9 @@ pub async fn discard_source(
 
 /// Fails if the copy must stay. Returns whether it is the last reachable copy, whose deletion the admin
 /// has confirmed.
-async fn check_discard(engine: &Engine, copy: &KeptCopy, last: LastCopy) -> Result<bool> {
+async fn check_discard(engine: &Engine, copy: &KeptCopy, deleter: Deleter, last: LastCopy) -> Result<bool> {
     copy.in_use.clone().map_or(Ok(()), Err)?;
-    let objection = sight::deletion_objection(engine, &copy.claim, &copy.volume, Deleter::Anyone).await?;
+    let objection = sight::deletion_objection(engine, &copy.claim, &copy.volume, deleter).await?;
     last.passes(objection, &format!("drover copies discard {}", copy.volume))
 }
 
@@ -104,7 +110,8 @@ async fn mark_discarded(engine: &Engine, volume: &str, is_last: bool, by: &str) 
         format!("Discarded the {which} of {} on {}.", copy.claim, copy.node),
     )
     .await;
-    Ok(KeptCopy { discard_at: Some(due), ..copy })
+    let marked = KeptCopy { discard_at: Some(due), deletion_blocker: None, ..copy };
+    Ok(KeptCopy { deletion_blocker: marked.held_back(Timestamp::now()), ..marked })
 }
 
 /// Returns the reason why a good, recorded archive must not be deleted, if there is one.

@@ -7,8 +7,9 @@ mod reconciler;
 mod requests;
 mod resources;
 
+pub(crate) use apply::apply_status;
 use futures::{FutureExt, future::BoxFuture};
-pub use requests::{Declaration, declare, redeclare, undeclare};
+pub use requests::{Declaration, declare, edit, redeclare, undeclare};
 pub(crate) use resources::{
     MicroserviceResource, NfsVolumeResource, microservice_definition, nfs_volume_definition,
 };

@@ -6,7 +6,11 @@ use std::time::Duration;
 use drover_model::{
     Cluster, Key, Problem, Reason,
     cluster::{Labels, Meta},
-    declared::{Resource, microservice::Wanted},
+    declared::{
+        Resource,
+        microservice::{MicroserviceSpec, Wanted},
+        nfs::NfsVolumeSpec,
+    },
     names,
 };
 use kube::api::DeleteParams;
@@ -50,11 +54,48 @@ pub async fn declare(engine: &Engine, declaration: &Declaration, by: &str) -> Re
 
 /// Replaces the spec of an existing resource.
 pub async fn redeclare(engine: &Engine, resource: Resource, key: &Key, spec: Value, by: &str) -> Result<()> {
-    let Meta { labels, annotations, uid, .. } = find_declared(engine, resource, key)?;
+    let uid = find_declared(engine, resource, key)?.uid;
+    replace_spec(engine, resource, key, spec, ("uid", json!(uid)), by).await
+}
+
+/// Changes the stored spec of the resource with this `uid`. It fails if someone else changes it in between.
+pub async fn edit(
+    engine: &Engine,
+    resource: Resource,
+    key: &Key,
+    uid: &str,
+    change: impl FnOnce(&mut Value) + Send,
+    by: &str,
+) -> Result<()> {
+    let request = http::Request::get(format!(
+        "{}/{}",
+        collection(resource, key),
+        find_declared(engine, resource, key)?.name
+    ));
+    let request = request.body(Vec::new()).map_err(kube::core::request::Error::BuildRequest);
+    let mut stored: Value = engine.send(&format!("read the {} {key}", resource.kind()), request).await?;
+    if stored["metadata"]["uid"] != uid {
+        return Err(declared_again(resource, key));
+    }
+    change(&mut stored["spec"]);
+    let unchanged = ("generation", stored["metadata"]["generation"].take());
+    replace_spec(engine, resource, key, stored["spec"].take(), unchanged, by).await
+}
+
+/// Writes `spec` only if the resource's metadata still has the `expected` field and value.
+async fn replace_spec(
+    engine: &Engine,
+    resource: Resource,
+    key: &Key,
+    spec: Value,
+    expected: (&str, Value),
+    by: &str,
+) -> Result<()> {
+    let Meta { labels, annotations, .. } = find_declared(engine, resource, key)?;
     let declaration = Declaration { resource, key: key.clone(), labels, annotations, spec };
     check_declaration(engine, &declaration).await?;
     let steps = json!([
-        { "op": "test", "path": "/metadata/uid", "value": uid },
+        { "op": "test", "path": format!("/metadata/{}", expected.0), "value": expected.1 },
         { "op": "replace", "path": "/spec", "value": declaration.spec },
     ]);
     write_resource(engine, resource, key, steps).await?;
@@ -73,8 +114,7 @@ pub async fn undeclare(
 ) -> Result<()> {
     let version = find_declared(engine, resource, key)?.version();
     if uid.is_some_and(|uid| uid != version.uid) {
-        let message = format!("The {} {key} was declared again since it was shown.", resource.kind());
-        return Err(Problem::new(Reason::Conflict, message, "Look at it, and repeat."));
+        return Err(declared_again(resource, key));
     }
     match resource {
         Resource::NfsVolume => {
@@ -87,6 +127,15 @@ pub async fn undeclare(
     access::record_activity(engine, by, &key.namespace, format!("Deleted the {} {key}.", resource.kind()))
         .await;
     Ok(())
+}
+
+fn declared_again(resource: Resource, key: &Key) -> Problem {
+    let message = format!("The {} {key} was declared again since it was shown.", resource.kind());
+    Problem::new(Reason::Conflict, message, "Look at it, and repeat.")
+}
+
+fn collection(resource: Resource, key: &Key) -> String {
+    format!("/apis/{}/namespaces/{}/{}", names::API_VERSION, key.namespace, resource.plural())
 }
 
 fn find_declared(engine: &Engine, resource: Resource, key: &Key) -> Result<Meta> {
@@ -109,12 +158,16 @@ async fn check_declaration(engine: &Engine, declaration: &Declaration) -> Result
         return Err(Problem::new(Reason::Invalid, "The spec is missing, or is not an object.", "Give one."));
     }
     engine.read(|cluster| cluster.require_kind(resource.kind()))?;
-    if resource == Resource::NfsVolume {
-        return Ok(());
-    }
-    let spec = serde_json::from_value(spec).map_err(|cause| {
+    let unreadable = |cause: serde_json::Error| {
         error::failed(Reason::Invalid, "read the spec", &cause.to_string(), "Correct that.")
-    })?;
+    };
+    if resource == Resource::NfsVolume {
+        return serde_json::from_value::<NfsVolumeSpec>(spec).map_err(unreadable)?.check();
+    }
+    let spec: MicroserviceSpec = serde_json::from_value(spec).map_err(unreadable)?;
+    let stored =
+        engine.read(|cluster| Some(cluster.declared.microservices.0.get(&key)?.placement.exclusive.clone()));
+    spec.placement.iter().try_for_each(|it| it.check_spelling(stored.as_deref().unwrap_or_default()))?;
     let Key { namespace, name } = key;
     let wanted = Wanted::new(
         &Meta { namespace, name, uid: "new".into(), labels, annotations, ..Meta::default() },
@@ -128,7 +181,7 @@ async fn check_declaration(engine: &Engine, declaration: &Declaration) -> Result
 /// Creates the resource if `body` is a manifest, or patches it if `body` is a JSON patch. An unknown
 /// field is refused, not dropped.
 async fn write_resource(engine: &Engine, resource: Resource, key: &Key, body: Value) -> Result<()> {
-    let path = format!("/apis/{}/namespaces/{}/{}", names::API_VERSION, key.namespace, resource.plural());
+    let path = collection(resource, key);
     let query = format!("fieldManager={}&fieldValidation=Strict", api::FIELD_MANAGER);
     let request = match body.is_array() {
         true => http::Request::patch(format!("{path}/{}?{query}", key.name))

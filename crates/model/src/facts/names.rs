@@ -12,6 +12,11 @@ pub const QUARANTINE_TAINT: &str = "drover.internal/unapproved";
 pub const PUT_BACK: &str = "drover.internal/put-back";
 /// On a node: when its drain was asked for. On a migration: the drain that it is part of.
 pub const DRAIN: &str = "drover.internal/drain";
+/// The same for a return, which brings home what drains have taken from a node.
+pub(crate) const RETURN: &str = "drover.internal/return";
+/// Beside either on a node, as JSON: its options, and the moves and evictions that were refused.
+pub(crate) const DRAIN_OPTIONS: &str = "drover.internal/drain-options";
+pub(crate) const DRAIN_REFUSALS: &str = "drover.internal/drain-refusals";
 
 /// Keeps a migration until it has let go of everything, and a pod until its stop is recorded.
 pub const FINALIZER: &str = "drover.internal/migration";
@@ -23,6 +28,9 @@ pub const MIGRATION_LABEL: &str = "drover.internal/migration-uid";
 pub const TASK_LABEL: &str = "drover.internal/task";
 /// On a mover: which of the move's volumes it serves.
 pub const VOLUME_LABEL: &str = "drover.internal/volume";
+
+/// Labels a ConfigMap that has a node's readings.
+pub const USAGE_LABEL: &str = "drover.internal/disk-usage";
 
 /// On a volume: the UID of the migration that holds it.
 pub const LOCK: &str = "drover.internal/lock";
@@ -37,13 +45,13 @@ pub const SIZE_BYTES: &str = "drover.internal/size-bytes";
 /// On a volume: Drover has locked it at some time, and so lists it if it outlives its claim.
 pub const HANDLED: &str = "drover.internal/handled";
 /// On a volume: what tells its folder from a later one at the same path.
-pub const FOLDER_ID: &str = "drover.internal/folder-id";
+pub(crate) const FOLDER_ID: &str = "drover.internal/folder-id";
 /// On a volume: a mark that it shares with every volume that its data has come from.
 pub const LINEAGE: &str = "drover.internal/lineage";
 /// On a volume: the UID of the last restore that its data went through.
-pub const RESTORED_BY: &str = "drover.internal/restored-by";
+pub(crate) const RESTORED_BY: &str = "drover.internal/restored-by";
 /// On a volume, as JSON: the folders of its claim that a manifest could bring back.
-pub const STALE_FOLDERS: &str = "drover.internal/stale-folders";
+pub(crate) const STALE_FOLDERS: &str = "drover.internal/stale-folders";
 /// On a volume with no node affinity: the node on which its pod last ran.
 pub const HOME: &str = "drover.internal/home";
 /// An admin sets it on a volume with no node affinity: its folder is one mount that every node has.
@@ -91,15 +99,15 @@ pub const GIVEN_UP: &str = "drover.internal/given-up";
 pub const OUT_OF_SERVICE: &str = "drover.internal/out-of-service";
 
 /// Keeps an NFSVolume until its claim and its volume are gone.
-pub const NFS_FINALIZER: &str = "drover.internal/nfs-volume";
+pub(crate) const NFS_FINALIZER: &str = "drover.internal/nfs-volume";
 /// On a claim and a volume: the UID of the NFSVolume that made them.
-pub const NFS_OWNER: &str = "drover.internal/nfs-volume-uid";
+pub(crate) const NFS_OWNER: &str = "drover.internal/nfs-volume-uid";
 /// On what a declared resource yields: a hash of what was asked for.
 pub const REVISION: &str = "drover.internal/revision";
 /// On a Microservice's pods: its name, hashed if that is too long.
-pub const MICROSERVICE_LABEL: &str = "drover.internal/microservice";
+pub(crate) const MICROSERVICE_LABEL: &str = "drover.internal/microservice";
 /// Before a group's name, in the label of a pod that is in that exclusive group.
-pub const EXCLUSIVE_PREFIX: &str = "exclusive.drover.internal/";
+pub(crate) const EXCLUSIVE_PREFIX: &str = "exclusive.drover.internal/";
 
 /// Cuts a Kubernetes name to `limit` bytes, leaving one that can take a `-suffix`.
 pub fn shorten(name: &str, limit: usize) -> &str {

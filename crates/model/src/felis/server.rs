@@ -52,7 +52,7 @@ pub fn managed(meta: Meta, generation: Option<i64>, spec: Value, status: Value) 
 }
 
 impl<'a> Server<'a> {
-    pub fn of(Managed { meta, claim, spec, status, is_behind, .. }: &'a Managed) -> Self {
+    pub(super) fn of(Managed { meta, claim, spec, status, is_behind, .. }: &'a Managed) -> Self {
         Self {
             meta,
             claim,
@@ -69,12 +69,12 @@ impl<'a> Server<'a> {
     }
 
     /// The server's own pod, and those of the Jobs that work on its files.
-    pub fn pods(self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Pod> {
+    pub(super) fn pods(self, cluster: &'a Cluster) -> impl Iterator<Item = &'a Pod> {
         let pods = cluster.pods.within(&self.meta.namespace);
         pods.filter(move |pod| pod.meta.label(SERVER_LABEL) == Some(&self.meta.name))
     }
 
-    pub fn patch(self, patch: Value) -> Write {
+    pub(super) fn patch(self, patch: Value) -> Write {
         Write::PatchManaged { workload: self.meta.version(), patch, if_idle: false }
     }
 }

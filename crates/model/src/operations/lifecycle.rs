@@ -9,7 +9,7 @@ use crate::{
     },
 };
 
-pub trait Operation {
+pub(super) trait Operation {
     fn source(&self) -> &dyn Source;
 
     fn destination(&self) -> &dyn Destination;
@@ -28,7 +28,7 @@ pub trait Operation {
     }
 }
 
-pub fn run(operation: &dyn Operation, cx: &Context) -> Flow {
+pub(super) fn run(operation: &dyn Operation, cx: &Context) -> Flow {
     let (record, status) = (cx.migration, cx.status);
     if record.is_active() && !record.meta.is_deleting() && !record.meta.has_finalizer(names::FINALIZER) {
         act(cleanup::record_finalizer(record, true))?;

@@ -13,13 +13,13 @@ use crate::{
     },
 };
 
-pub enum Origin<'a> {
+pub(super) enum Origin<'a> {
     Archive(FromStore<'a>),
     Folder(KeptFolder<'a>),
 }
 
 impl<'a> Origin<'a> {
-    pub fn read(Migration { spec, status, .. }: &'a Migration) -> Self {
+    pub(super) fn read(Migration { spec, status, .. }: &'a Migration) -> Self {
         match spec.restore_copy.as_ref().filter(|_| spec.restore.is_none()) {
             Some(copy) => {
                 Self::Folder(KeptFolder { wanted: &copy.volume, copy: status.restored_copy.as_ref() })
@@ -28,7 +28,7 @@ impl<'a> Origin<'a> {
         }
     }
 
-    pub fn source(&self) -> &dyn Source {
+    pub(super) fn source(&self) -> &dyn Source {
         match self {
             Self::Archive(source) => source,
             Self::Folder(source) => source,
@@ -36,7 +36,7 @@ impl<'a> Origin<'a> {
     }
 
     /// The start of the last message.
-    pub fn done(&self) -> String {
+    pub(super) fn done(&self) -> String {
         let id = match self {
             Self::Archive(source) => source.receipt.map(|receipt| &*receipt.id),
             Self::Folder(source) => source.copy.map(|copy| &*copy.id),
@@ -45,12 +45,12 @@ impl<'a> Origin<'a> {
     }
 
     /// Fails the attempt if the copy is in a store that cannot be used. Continues with the archive, if it is one.
-    pub fn check_store<'c>(&self, cx: &Context<'c>) -> Flow<Option<&'c Receipt>> {
+    pub(crate) fn check_store<'c>(&self, cx: &Context<'c>) -> Flow<Option<&'c Receipt>> {
         if let Self::Archive(_) = self { archive::check_store(cx) } else { Continue(None) }
     }
 
     /// Records the copy. The first one that an attempt finds stays its own. `found` is what the store has offered.
-    pub fn choose(
+    pub(super) fn choose(
         &self,
         cx: &Context,
         found: Option<&Receipt>,

@@ -13,7 +13,7 @@ use crate::{
 
 pub const POLICY: &str = "drover-stale-folders";
 /// A second binding of the policy, which tells whoever applies the manifest why the claim will wait.
-pub const WARNING: &str = "drover-stale-folders-warning";
+pub(crate) const WARNING: &str = "drover-stale-folders-warning";
 
 /// The stale folders that a volume's data has come from.
 pub fn behind(volume: &Volume) -> Vec<StaleFolder> {

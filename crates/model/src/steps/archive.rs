@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Fails the attempt if its store cannot be used. For a restore, continues with the archive that the store has.
-pub fn check_store<'a>(cx: &Context<'a>) -> Flow<Option<&'a Receipt>> {
+pub(crate) fn check_store<'a>(cx: &Context<'a>) -> Flow<Option<&'a Receipt>> {
     match &cx.observed.store {
         Some(Ok(archive)) => Continue(archive.as_deref()),
         Some(Err(problem)) => cx.fail(problem.clone()),
@@ -23,7 +23,7 @@ pub fn check_store<'a>(cx: &Context<'a>) -> Flow<Option<&'a Receipt>> {
     }
 }
 
-pub fn has_reached(cx: &Context, stage: Stage) -> bool {
+pub(crate) fn has_reached(cx: &Context, stage: Stage) -> bool {
     cx.status.archive.as_ref().is_some_and(|taken| taken.stage >= stage)
 }
 
@@ -32,7 +32,7 @@ fn is_in_use(cx: &Context) -> bool {
 }
 
 /// An engine that takes over packs again, into files with other names.
-pub fn pack(cx: &Context) -> Flow {
+pub(crate) fn pack(cx: &Context) -> Flow {
     if has_reached(cx, Stage::Packed) {
         return Continue(());
     }
@@ -86,7 +86,7 @@ fn filled_in(cx: &Context, receipt: &Receipt, packing: &Packing) -> Receipt {
 }
 
 /// Reads the packed archive back, and writes its receipt.
-pub fn store(cx: &Context) -> Flow {
+pub(crate) fn store(cx: &Context) -> Flow {
     let advance =
         |status: &mut MigrationStatus, stage| status.archive.iter_mut().for_each(|taken| taken.stage = stage);
     if !has_reached(cx, Stage::ReadBack) {
@@ -104,7 +104,7 @@ pub fn store(cx: &Context) -> Flow {
 }
 
 /// Removes the files of an archive that a failure or a cancel has left without a receipt.
-pub fn remove_partial(cx: &Context) -> Flow {
+pub(crate) fn remove_partial(cx: &Context) -> Flow {
     let is_partial = cx.status.archive.is_some() && !has_reached(cx, Stage::Stored);
     match is_partial && cx.status.cleanup != Some(Cleanup::Done) && !cx.observed.removed_partial_archive {
         true => act(StoreCommand::RemovePartialArchive),

@@ -16,7 +16,7 @@ use crate::{
     names, units,
 };
 
-pub fn run(cx: &Context) -> Flow {
+pub(crate) fn run(cx: &Context) -> Flow {
     let (migration, status) = (cx.migration, cx.status);
     if status.is_resumable() && migration.is_cancel_requested() {
         cx.record(|status| {
@@ -101,6 +101,6 @@ fn release_volumes(cx: &Context) -> Flow {
     locks::unlock(cx)
 }
 
-pub fn record_finalizer(record: &Migration, is_wanted: bool) -> Write {
+pub(crate) fn record_finalizer(record: &Migration, is_wanted: bool) -> Write {
     Write::SetRecordFinalizer { record: record.meta.clone(), is_archive: record.is_archive(), is_wanted }
 }

@@ -11,7 +11,7 @@ use crate::{
 
 /// Enters `Switching`. `last_pass` continues once the target is whole, verified and sealed, with a pass to add to the
 /// record. `outage_step` names the part of the outage that ends here.
-pub fn record_switch(
+pub(crate) fn record_switch(
     cx: &Context,
     outage_step: &str,
     last_pass: impl FnOnce() -> Flow<Option<Pass>>,

@@ -19,7 +19,7 @@ use crate::{
 const FENCE_SECONDS: f64 = 30.0;
 
 /// Continues once every claim is `Lost`.
-pub fn raise(cx: &Context) -> Flow {
+pub(crate) fn raise(cx: &Context) -> Flow {
     let sides =
         || cx.status.volumes.iter().filter_map(|volume| cx.claim(volume).zip(cx.source_volume(volume)));
     if let Some((_, source)) = sides().find(|(_, source)| source.claim_uid().is_some()) {
@@ -45,7 +45,7 @@ pub fn raise(cx: &Context) -> Flow {
 }
 
 /// Waits out a view of the source from before the fence, and fails if the fence was lifted since.
-pub fn check(cx: &Context) -> Flow {
+pub(crate) fn check(cx: &Context) -> Flow {
     await_fenced_view(cx)?;
     match cx
         .status
@@ -58,7 +58,7 @@ pub fn check(cx: &Context) -> Flow {
     }
 }
 
-pub fn await_fenced_view(cx: &Context) -> Flow {
+pub(crate) fn await_fenced_view(cx: &Context) -> Flow {
     let is_stale = cx.status.volumes.iter().any(|volume| {
         let fenced = volume.fenced_version.as_ref().and_then(|version| version.parse().ok());
         cx.source_volume(volume).is_some_and(|source| Some(source.meta.revision()) < fenced)
@@ -67,7 +67,7 @@ pub fn await_fenced_view(cx: &Context) -> Flow {
 }
 
 /// Another operation may have taken the lock over. If that ends without a switch, the fence is still this record's to lift.
-pub fn regain_lock(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn regain_lock(cx: &Context, volume: &VolumeMove) -> Flow {
     let is_bound = cx.claim(volume).is_some_and(|claim| claim.volume.as_ref() == Some(&volume.source_volume));
     let fenced = cx.source_volume(volume).filter(|source| {
         is_bound && source.points_at(cx.namespace(), &volume.claim) && source.claim_uid().is_none()
@@ -83,11 +83,11 @@ pub fn regain_lock(cx: &Context, volume: &VolumeMove) -> Flow {
 }
 
 /// Whether this attempt has lifted its fence on the volume.
-pub fn is_lifted(cx: &Context, source: &Volume) -> bool {
+pub(crate) fn is_lifted(cx: &Context, source: &Volume) -> bool {
     source.meta.annotation(names::UNFENCED) == Some(&cx.migration.attempt_id())
 }
 
-pub fn lift(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn lift(cx: &Context, volume: &VolumeMove) -> Flow {
     let reserved_target =
         cx.target_volume(volume).filter(|target| target.points_at(cx.namespace(), &volume.claim));
     let Some(source) = cx.source_volume(volume).filter(|source| cx.has_locked(source)) else {
@@ -116,7 +116,7 @@ pub fn lift(cx: &Context, volume: &VolumeMove) -> Flow {
     })
 }
 
-pub fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {
     match cx.claim(volume).zip(cx.source_volume(volume)) {
         Some((claim, source))
             if claim.phase != ClaimPhase::Bound && source.claim_uid() == Some(&claim.meta.uid) =>

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Continues once the target is whole, verified and sealed.
-pub fn run(cx: &Context) -> Flow {
+pub(crate) fn run(cx: &Context) -> Flow {
     if cx.status.verified {
         return Continue(());
     }
@@ -29,14 +29,14 @@ pub fn run(cx: &Context) -> Flow {
 }
 
 /// The target's node and both sides' volumes are sound, and the movers run for as long as they are needed.
-pub fn check_health(cx: &Context) -> Flow {
+pub(crate) fn check_health(cx: &Context) -> Flow {
     cx.destination.check_node(cx)?;
     health::volumes(cx)?;
     if cx.status.verified { Continue(()) } else { health::movers_alive(cx, cx.source.has_sender()) }
 }
 
 /// Waits for the admin's cutover if the spec asks for that, checks the plan again, and enters `Stopping`.
-pub fn cut_over(cx: &Context) -> Flow {
+pub(crate) fn cut_over(cx: &Context) -> Flow {
     if cx.migration.spec.hold && !cx.migration.spec.cutover {
         if cx.status.phase != Phase::Synced {
             cx.record(|status| {
@@ -53,7 +53,7 @@ pub fn cut_over(cx: &Context) -> Flow {
 }
 
 /// Keeps the claims' kept copies until an admin discards them, since one may be newer than what is restored.
-pub fn end_retentions(cx: &Context) -> Flow {
+pub(crate) fn end_retentions(cx: &Context) -> Flow {
     match kept_copies(cx).find(|(volume, _)| kept::has_retention(volume)) {
         Some((volume, _)) => act(Write::EndRetention(volume.meta.version())),
         None => Continue(()),
@@ -61,7 +61,7 @@ pub fn end_retentions(cx: &Context) -> Flow {
 }
 
 /// The copies of these claims that earlier operations have kept.
-pub fn kept_copies<'a>(cx: &'a Context) -> impl Iterator<Item = (&'a Volume, KeptCopy)> {
+pub(crate) fn kept_copies<'a>(cx: &'a Context) -> impl Iterator<Item = (&'a Volume, KeptCopy)> {
     let is_restored = |claim: &Claim| {
         let now_used = &cx.cluster.claim_in_use(claim).meta;
         now_used.namespace == cx.namespace() && cx.status.volumes.iter().any(|it| it.claim == now_used.name)

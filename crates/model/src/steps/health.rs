@@ -12,7 +12,7 @@ use crate::{
     plan,
 };
 
-pub fn source_node(cx: &Context) -> Flow {
+pub(crate) fn source_node(cx: &Context) -> Flow {
     match cx.cluster.is_online(cx.source_node()) {
         true => Continue(()),
         false => cx.fail(plan::unreachable(Side::Source, cx.source_node(), "went offline")),
@@ -20,7 +20,7 @@ pub fn source_node(cx: &Context) -> Flow {
 }
 
 /// The claims are the same objects, and the volumes on both sides are still this operation's.
-pub fn volumes(cx: &Context) -> Flow {
+pub(crate) fn volumes(cx: &Context) -> Flow {
     for volume in &cx.status.volumes {
         if !cx
             .claim(volume)
@@ -40,12 +40,12 @@ pub fn volumes(cx: &Context) -> Flow {
 }
 
 /// Whether this operation has the volume's lock, and nothing is about to delete the volume.
-pub fn is_protected(cx: &Context, volume: &Volume) -> bool {
+pub(crate) fn is_protected(cx: &Context, volume: &Volume) -> bool {
     cx.has_locked(volume) && volume.reclaim_policy == "Retain" && !volume.meta.is_deleting()
 }
 
 /// Every mover still runs. With `may_be_sealed`, a receiver may also have exited as it does after the final pass.
-pub fn movers_alive(cx: &Context, may_be_sealed: bool) -> Flow {
+pub(crate) fn movers_alive(cx: &Context, may_be_sealed: bool) -> Flow {
     for (volume, _) in cx.volumes() {
         for &task in movers::tasks(cx) {
             let is_sealed =
@@ -59,7 +59,7 @@ pub fn movers_alive(cx: &Context, may_be_sealed: bool) -> Flow {
 }
 
 /// All of the above, for a copy of current data that has yet to reach its final pass.
-pub fn all(cx: &Context) -> Flow {
+pub(crate) fn all(cx: &Context) -> Flow {
     source_node(cx)?;
     cx.destination.check_node(cx)?;
     volumes(cx)?;

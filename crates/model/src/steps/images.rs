@@ -18,7 +18,7 @@ use crate::{
 const PULL_SECONDS: f64 = 1800.0;
 
 /// Starts a pod with the workload's images and a command that does not exist, so none of their code runs.
-pub fn start_pull(cx: &Context) -> Flow {
+pub(crate) fn start_pull(cx: &Context) -> Flow {
     if cx.status.images_pulled || movers::find(cx, Task::Pull, 0).is_some() {
         return Continue(());
     }
@@ -30,7 +30,7 @@ pub fn start_pull(cx: &Context) -> Flow {
     act(MoverCommand::PullImages { pod, images: Vec::from_iter(images), secrets: Vec::from_iter(secrets) })
 }
 
-pub fn await_pull(cx: &Context) -> Flow {
+pub(crate) fn await_pull(cx: &Context) -> Flow {
     let Some(pod) = movers::find(cx, Task::Pull, 0) else { return Continue(()) };
     if cx.status.images_pulled {
         return if pod.meta.is_deleting() { Continue(()) } else { act(Write::DeletePod(pod.meta.version())) };

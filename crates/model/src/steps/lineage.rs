@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Runs once the movers have measured their folders, and before any pass.
-pub fn note(cx: &Context) -> Flow {
+pub(crate) fn note(cx: &Context) -> Flow {
     cx.volumes().try_for_each(|(index, volume)| note_volume(cx, index, volume))
 }
 
@@ -77,7 +77,7 @@ fn annotate<const N: usize>(volume: &Volume, wanted: [(&str, Option<String>); N]
 }
 
 /// Brings the API server's guard up to date, if this operation leaves a folder that a manifest could bring back.
-pub fn guard_stale_folders(cx: &Context) -> Flow {
+pub(crate) fn guard_stale_folders(cx: &Context) -> Flow {
     let mut sources = cx
         .status
         .volumes

@@ -13,12 +13,12 @@ use crate::{
 };
 
 /// Locks every source volume, or fails if another operation has one.
-pub fn lock_sources(cx: &Context) -> Flow {
+pub(crate) fn lock_sources(cx: &Context) -> Flow {
     cx.status.volumes.iter().try_for_each(|volume| lock_source(cx, volume))
 }
 
 /// Takes the source volumes' locks from operations that have failed before their switch.
-pub fn take_over_from_failed(cx: &Context) -> Flow {
+pub(crate) fn take_over_from_failed(cx: &Context) -> Flow {
     let has_failed = |uid| cx.cluster.records().any(|it| it.meta.uid == uid && lock::has_failed_early(it));
     let is_bound = |volume: &&VolumeMove| {
         cx.claim(volume).is_some_and(|it| it.volume.as_ref() == Some(&volume.source_volume))
@@ -56,7 +56,7 @@ fn lock_source(cx: &Context, volume: &VolumeMove) -> Flow {
     }
 }
 
-pub fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Write {
+pub(crate) fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Write {
     Write::Lock {
         volume: volume.meta.version(),
         holder: cx.migration.meta.uid.clone(),
@@ -64,7 +64,7 @@ pub fn locking(cx: &Context, volume: &Volume, reclaim_policy: &str) -> Write {
     }
 }
 
-pub fn unlock(cx: &Context) -> Flow {
+pub(crate) fn unlock(cx: &Context) -> Flow {
     match cx.cluster.volumes.all().find(|volume| cx.has_locked(volume)) {
         Some(volume) => act(unlocking(cx.cluster, volume)),
         None => Continue(()),
@@ -72,7 +72,7 @@ pub fn unlock(cx: &Context) -> Flow {
 }
 
 /// The reclaim policy comes back only on a volume that is in use, since `Delete` would erase any other.
-pub fn unlocking(cluster: &Cluster, volume: &Volume) -> Write {
+pub(crate) fn unlocking(cluster: &Cluster, volume: &Volume) -> Write {
     let claim = volume.claim.as_ref().and_then(|claim| cluster.claims.get(&claim.namespace, &claim.name));
     let is_its_own = |claim: &Claim| volume.claim_uid() == Some(&claim.meta.uid) && !claim.meta.is_deleting();
     let is_in_use = volume.phase == VolumePhase::Bound
@@ -83,7 +83,7 @@ pub fn unlocking(cluster: &Cluster, volume: &Volume) -> Write {
 }
 
 /// Gives each source volume that has no node affinity one. No pod can then start on another node's folder of that path.
-pub fn set_node_affinities(cx: &Context) -> Flow {
+pub(crate) fn set_node_affinities(cx: &Context) -> Flow {
     let mut sources = cx.status.volumes.iter().filter_map(|volume| cx.source_volume(volume));
     let Some(source) = sources.find(|source| source.lacks_node_affinity()) else { return Continue(()) };
     if cx.cluster.home_of(source) != Some(cx.source_node()) {
@@ -92,7 +92,7 @@ pub fn set_node_affinities(cx: &Context) -> Flow {
     act(affinity_to_source_node(cx, source))
 }
 
-pub fn affinity_to_source_node(cx: &Context, source: &Volume) -> Write {
+pub(crate) fn affinity_to_source_node(cx: &Context, source: &Volume) -> Write {
     let node = cx.source_node();
     Write::SetNodeAffinity(
         source.meta.version(),

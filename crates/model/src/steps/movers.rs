@@ -18,7 +18,7 @@ use crate::{
 /// Long enough to pull the mover's image.
 const START_SECONDS: f64 = 180.0;
 
-pub fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+pub(crate) fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let uid = cx.migration.meta.uid.as_str();
     cx.cluster
         .pods
@@ -26,12 +26,12 @@ pub fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a>
         .filter(move |pod| pod.meta.label(names::MIGRATION_LABEL) == Some(uid))
 }
 
-pub fn find<'a>(cx: &Context<'a>, task: Task, volume: usize) -> Option<&'a Pod> {
+pub(crate) fn find<'a>(cx: &Context<'a>, task: Task, volume: usize) -> Option<&'a Pod> {
     cx.cluster.pods.get(names::NAMESPACE, &task.pod_name(cx.migration, volume))
 }
 
 /// Deletes the chosen pods, and waits until the kubelet has confirmed that they are gone.
-pub fn remove(cx: &Context, is_chosen: impl Fn(&Pod) -> bool) -> Flow {
+pub(crate) fn remove(cx: &Context, is_chosen: impl Fn(&Pod) -> bool) -> Flow {
     if let Some(pod) = own_pods(cx).find(|pod| is_chosen(pod) && !pod.meta.is_deleting()) {
         act(Write::DeletePod(pod.meta.version()))?;
     }
@@ -39,17 +39,17 @@ pub fn remove(cx: &Context, is_chosen: impl Fn(&Pod) -> bool) -> Flow {
 }
 
 /// An earlier attempt's receiver must be gone before a new one writes to the same folder.
-pub fn remove_earlier(cx: &Context) -> Flow {
+pub(crate) fn remove_earlier(cx: &Context) -> Flow {
     let suffix = format!("-{}", cx.status.attempt);
     remove(cx, |pod| !pod.meta.name.ends_with(&suffix))
 }
 
-pub fn create_senders(cx: &Context) -> Flow {
+pub(crate) fn create_senders(cx: &Context) -> Flow {
     cx.volumes().try_for_each(|(index, volume)| cx.source.create_sender(cx, index, volume))
 }
 
 /// Creates a mover's pod, unless this attempt has done so before.
-pub fn create(cx: &Context, volume: usize, task: Task, node: &str, path: &str) -> Flow {
+pub(crate) fn create(cx: &Context, volume: usize, task: Task, node: &str, path: &str) -> Flow {
     let name = task.pod_name(cx.migration, volume);
     let is_recorded = cx.status.volumes[volume].movers.iter().any(|mover| mover.pod == name);
     if is_recorded || find(cx, task, volume).is_some() {
@@ -59,7 +59,7 @@ pub fn create(cx: &Context, volume: usize, task: Task, node: &str, path: &str) -
 }
 
 /// The movers that every volume needs. A store takes the place of the other end.
-pub fn tasks(cx: &Context) -> &'static [Task] {
+pub(crate) fn tasks(cx: &Context) -> &'static [Task] {
     match (cx.source.has_sender(), cx.destination.is_volume()) {
         (true, true) => &[Task::Receive, Task::Send],
         (true, false) => &[Task::Send],
@@ -72,7 +72,7 @@ fn tasks_of(cx: &Context, volume: &VolumeMove) -> impl Iterator<Item = Task> + u
 }
 
 /// Creates the target's movers, records every mover's UID, and only then gives them the program.
-pub fn launch(cx: &Context) -> Flow {
+pub(crate) fn launch(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter().enumerate();
     for (index, volume) in volumes().filter(|_| tasks(cx).contains(&Task::Receive)) {
         volume
@@ -114,7 +114,7 @@ pub fn launch(cx: &Context) -> Flow {
 }
 
 /// A seed only saves time, so the move goes on without it.
-pub fn drop_seeds(status: &mut MigrationStatus, cause: &str) {
+pub(crate) fn drop_seeds(status: &mut MigrationStatus, cause: &str) {
     status.volumes.iter_mut().for_each(|volume| volume.seed_volume = None);
     let message = format!("The kept copy could not be used as a seed. {cause}");
     status.warnings.push(Problem::new(
@@ -144,7 +144,7 @@ fn cannot_start(pod: &Pod, cause: String) -> Problem {
 }
 
 /// The recorded mover, unless it has ended or been replaced.
-pub fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
+pub(crate) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod, Problem> {
     let is_recorded =
         |pod: &&Pod| cx.status.volumes[volume].movers.iter().any(|mover| mover.uid == pod.meta.uid);
     let ending = match find(cx, task, volume).filter(is_recorded).filter(|pod| !pod.meta.is_deleting()) {
@@ -168,20 +168,20 @@ pub fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&'a Pod,
 }
 
 /// Whether the receiver has exited with success, as it does once it is sealed.
-pub fn has_receiver_ended_well(cx: &Context, volume: usize) -> bool {
+pub(crate) fn has_receiver_ended_well(cx: &Context, volume: usize) -> bool {
     let container = find(cx, Task::Receive, volume).and_then(|pod| pod.containers.first());
     container
         .is_some_and(|container| matches!(container.state, ContainerState::Terminated { exit_code: 0, .. }))
 }
 
 /// The staging claims that no retry will need.
-pub fn needless_claims<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Claim> {
+pub(crate) fn needless_claims<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Claim> {
     let volumes = cx.status.volumes.iter().filter(|_| !cx.status.is_resumable());
     volumes.filter_map(|volume| cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim))
 }
 
 /// Deletes the movers and the staging claims, without waiting for them to go.
-pub fn remove_helpers(cx: &Context) -> Flow {
+pub(crate) fn remove_helpers(cx: &Context) -> Flow {
     if let Some(pod) = own_pods(cx).find(|pod| !pod.meta.is_deleting()) {
         act(Write::DeletePod(pod.meta.version()))?;
     }

@@ -3,11 +3,11 @@
 use super::context::{Context, Flow, act};
 use crate::{Key, cluster::Volume, copies, effects::Write, kept::Parking, migration::VolumeMove, names};
 
-pub fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
+pub(crate) fn park(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Flow {
     act(Write::Park(describe(cx, volume, parked, incomplete)))
 }
 
-pub fn describe(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Parking {
+pub(crate) fn describe(cx: &Context, volume: &VolumeMove, parked: &Volume, incomplete: bool) -> Parking {
     // When the data comes from elsewhere, the old volume is never measured.
     let last_known = || {
         let measured = cx.cluster.sizes.get(&parked.meta.name).map(|size| size.bytes);

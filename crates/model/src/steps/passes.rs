@@ -13,11 +13,11 @@ use crate::{
 const PROGRESS_SECONDS: f64 = 0.5;
 const PASSES_KEPT: usize = 16;
 
-pub fn next_number(status: &MigrationStatus) -> u32 {
+pub(crate) fn next_number(status: &MigrationStatus) -> u32 {
     status.passes.last().map_or(1, |last| last.number + 1)
 }
 
-pub fn start(cx: &Context, kind: PassKind) -> Flow<PassState> {
+pub(crate) fn start(cx: &Context, kind: PassKind) -> Flow<PassState> {
     let number = next_number(cx.status);
     match cx.observed.pass.as_ref().filter(|report| report.number == number && report.kind == kind) {
         Some(report) => Continue(report.state.clone()),
@@ -26,7 +26,7 @@ pub fn start(cx: &Context, kind: PassKind) -> Flow<PassState> {
 }
 
 /// Starts the pass and records its progress. Continues with its result, and whether it sealed.
-pub fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), Problem>> {
+pub(crate) fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), Problem>> {
     let counts = match start(cx, kind)? {
         PassState::Done { pass, sealed, .. } => return Continue(Ok((pass, sealed))),
         PassState::Failed(problem) => return Continue(Err(problem)),
@@ -52,7 +52,7 @@ pub fn follow(cx: &Context, kind: PassKind) -> Flow<Result<(Pass, bool), Problem
 }
 
 /// Runs a pass to its end. The attempt fails if the pass does, or if a final pass leaves the receiver unsealed.
-pub fn complete(cx: &Context, kind: PassKind) -> Flow<Pass> {
+pub(crate) fn complete(cx: &Context, kind: PassKind) -> Flow<Pass> {
     match follow(cx, kind)? {
         Ok((_, false)) if kind == PassKind::Final => {
             let message = "The receiving mover did not confirm that it is sealed.";
@@ -65,7 +65,7 @@ pub fn complete(cx: &Context, kind: PassKind) -> Flow<Pass> {
 }
 
 /// Adds a finished pass to the record.
-pub fn add(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
+pub(crate) fn add(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
     let (bytes_total, files_total) = (pass.bytes_total, pass.files_total);
     let counts = Progress {
         bytes_done: bytes_total,

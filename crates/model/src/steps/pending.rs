@@ -7,7 +7,12 @@ use crate::{Problem, cluster::Meta, effects::Query, problem::sentence, units};
 const EXPLAIN_SECONDS: f64 = 3.0;
 
 /// Waits for a pod or a claim, shows what its Events say, and gives up after `seconds`.
-pub fn await_object(cx: &Context, object: &Meta, seconds: f64, problem: impl Fn(String) -> Problem) -> Flow {
+pub(crate) fn await_object(
+    cx: &Context,
+    object: &Meta,
+    seconds: f64,
+    problem: impl Fn(String) -> Problem,
+) -> Flow {
     let began = cx.status.phase_began().max(Some(object.creation_timestamp));
     let explained = cx.observed.warnings.get(&object.name);
     let cause = explained.and_then(|(_, warning)| warning.as_ref()).map(|warning| sentence(&warning.message));

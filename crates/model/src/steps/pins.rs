@@ -10,7 +10,7 @@ use crate::{Phase, cluster::Pod, effects::Write, group, migration::Edit, names, 
 
 /// How the workload's pins stand to the two nodes.
 #[derive(Default)]
-pub struct Pins {
+pub(crate) struct Pins {
     /// What keeps it off the target.
     pub ahead: Vec<Edit>,
     /// What keeps it off the source, since its pin has been changed.
@@ -20,7 +20,7 @@ pub struct Pins {
 }
 
 impl Pins {
-    pub fn of(cx: &Context) -> Self {
+    pub(crate) fn of(cx: &Context) -> Self {
         let Ok(group) = group::of_record(cx.cluster, cx.migration) else { return Self::default() };
         let edits = |node: &str| {
             let node = cx.cluster.nodes.named(node).filter(|_| group.managed.is_none());
@@ -38,13 +38,13 @@ impl Pins {
         }
     }
 
-    pub fn allow_cutover(&self) -> bool {
+    pub(crate) fn allow_cutover(&self) -> bool {
         self.ahead.is_empty() && !self.is_unknown
     }
 }
 
 /// Keeps the evidence of a stop that Drover did not ask for, and notes when that was.
-pub fn watch(cx: &Context, pins: &Pins) -> Flow {
+pub(crate) fn watch(cx: &Context, pins: &Pins) -> Flow {
     let status = cx.status;
     let own = || cx.pods().filter(|pod| !pod.is_of_job());
     let is_up = own().any(|pod| pod.is_on(cx.source_node()) && pod.is_live() && pod.is_running());
@@ -83,7 +83,7 @@ fn stopped_at<'a>(cx: &Context, pods: impl Iterator<Item = &'a Pod>) -> Option<T
 }
 
 /// Removes the finalizers that [`watch`] added. Runs after a failure or a cancel.
-pub fn release(cx: &Context) -> Flow {
+pub(crate) fn release(cx: &Context) -> Flow {
     let has_finalizer =
         |pod: &&Pod| cx.status.watches_pods && !cx.status.fenced && pod.meta.has_finalizer(names::FINALIZER);
     cx.pods().find(has_finalizer).map_or(Continue(()), |pod| act(Write::RemovePodFinalizer(pod.meta.clone())))

@@ -17,7 +17,7 @@ use crate::{
 
 const REPLACEMENTS_PER_POD: u32 = 3;
 
-pub struct Pods;
+pub(crate) struct Pods;
 
 impl Workload for Pods {
     fn stops(&self, pod: &Pod) -> bool {

@@ -25,7 +25,7 @@ const MOST_AT_ONCE: usize = 2;
 const FRESH_SECONDS: f64 = 3.0;
 
 /// Enters `Preparing`. If the operation can resume, its volumes stay in the record, and so does what was copied.
-pub fn begin_attempt(cx: &Context) -> Flow {
+pub(crate) fn begin_attempt(cx: &Context) -> Flow {
     cx.record(|status| {
         let fresh =
             |volume: &VolumeMove| VolumeMove { movers: vec![], fenced_version: None, ..volume.clone() };
@@ -45,13 +45,13 @@ pub fn begin_attempt(cx: &Context) -> Flow {
 }
 
 /// Fails the attempt if its plan has a blocker. Continues with the plan's warnings.
-pub fn check_plan<'a>(cx: &Context<'a>) -> Flow<&'a [Problem]> {
+pub(crate) fn check_plan<'a>(cx: &Context<'a>) -> Flow<&'a [Problem]> {
     let Some(check) = &cx.observed.check else { return act(Query::Check { after_pass: 0 }) };
     check.blocker.clone().map_or(Continue(&check.warnings), |blocker| cx.fail(blocker))
 }
 
 /// Continues with whether the plan was made again after this pass, and just now. A blocker in it fails the attempt.
-pub fn has_fresh_plan(cx: &Context, after_pass: u32) -> Flow<bool> {
+pub(crate) fn has_fresh_plan(cx: &Context, after_pass: u32) -> Flow<bool> {
     match cx.observed.check.as_ref().filter(|check| check.after_pass == after_pass && is_fresh(cx, check.at))
     {
         Some(check) => check.blocker.clone().map_or(Continue(true), |blocker| cx.fail(blocker)),
@@ -59,12 +59,12 @@ pub fn has_fresh_plan(cx: &Context, after_pass: u32) -> Flow<bool> {
     }
 }
 
-pub fn is_fresh(cx: &Context, time: Timestamp) -> bool {
+pub(crate) fn is_fresh(cx: &Context, time: Timestamp) -> bool {
     units::seconds_between(time, cx.now) < FRESH_SECONDS
 }
 
 /// Waits for its turn. Operations that share a resource start in the order in which they were asked for.
-pub fn queue(cx: &Context) -> Flow {
+pub(crate) fn queue(cx: &Context) -> Flow {
     let (ahead, others) = cx.destination.queue_ahead(cx);
     if ahead < MOST_AT_ONCE || movers::own_pods(cx).next().is_some() {
         return Continue(());
@@ -74,7 +74,7 @@ pub fn queue(cx: &Context) -> Flow {
 }
 
 /// Provisions the target, starts the movers and pulls the images, all side by side. Then measures the data.
-pub fn provision(cx: &Context) -> Flow<room::Sizes> {
+pub(crate) fn provision(cx: &Context) -> Flow<room::Sizes> {
     movers::remove_earlier(cx)?;
     cx.status.volumes.iter().try_for_each(|volume| cx.destination.request(cx, volume))?;
     movers::create_senders(cx)?;
@@ -91,7 +91,7 @@ pub fn provision(cx: &Context) -> Flow<room::Sizes> {
 }
 
 /// Records what preparing has found. `enter_next` enters the phase that follows.
-pub fn finish(
+pub(crate) fn finish(
     cx: &Context,
     warnings: &[Problem],
     sizes: room::Sizes,
@@ -115,7 +115,7 @@ fn with_target_name(cx: &Context, warning: &Problem) -> Problem {
 }
 
 /// Records the claims that the operation is about, and their volumes.
-pub fn list_volumes(cx: &Context) -> Flow {
+pub(crate) fn list_volumes(cx: &Context) -> Flow {
     if !cx.status.volumes.is_empty() {
         return Continue(());
     }

@@ -19,7 +19,7 @@ use crate::{
 const RETURN_SECONDS: f64 = 60.0;
 
 /// Enters the final phase once the workload is back, or once that has to wait for its node.
-pub fn finish(cx: &Context) -> Flow {
+pub(crate) fn finish(cx: &Context) -> Flow {
     put_workload_back_if_online(cx)?;
     pins::release(cx)?;
     let ending = cx.status.ending.unwrap_or(Phase::Failed);
@@ -37,7 +37,7 @@ pub fn finish(cx: &Context) -> Flow {
 }
 
 /// Says how things stand at the end, and what brings back a workload whose pin has been changed.
-pub fn conclude(cx: &Context, status: &mut MigrationStatus) {
+pub(crate) fn conclude(cx: &Context, status: &mut MigrationStatus) {
     let source = cx.source_node();
     status.edits = pins::Pins::of(cx).back;
     status.message = final_message(cx, status);
@@ -88,7 +88,7 @@ fn final_message(cx: &Context, status: &MigrationStatus) -> String {
 }
 
 /// Like [`put_workload_back`], but does not wait for a source node that is offline. The fence then stays.
-pub fn put_workload_back_if_online(cx: &Context) -> Flow {
+pub(crate) fn put_workload_back_if_online(cx: &Context) -> Flow {
     match put_workload_back(cx) {
         Break(Step::Wait(_)) if !cx.cluster.is_online(cx.source_node()) => Continue(()),
         flow => flow,
@@ -96,7 +96,7 @@ pub fn put_workload_back_if_online(cx: &Context) -> Flow {
 }
 
 /// Lifts the fence and waits for the workload to run on the source again. Continues once `fenced` is cleared.
-pub fn put_workload_back(cx: &Context) -> Flow {
+pub(crate) fn put_workload_back(cx: &Context) -> Flow {
     if !cx.status.fenced {
         return cx.workload.release(cx);
     }

@@ -14,14 +14,14 @@ use crate::{
 };
 
 /// What the measurements found.
-pub struct Sizes {
+pub(crate) struct Sizes {
     /// There is one entry for each volume. It is `None` if the walk took too long.
     usage: Vec<Option<Usage>>,
     warnings: Vec<Problem>,
 }
 
 /// Fails the attempt if the data does not fit, or if a folder that should have data is empty.
-pub fn measure(cx: &Context) -> Flow<Sizes> {
+pub(crate) fn measure(cx: &Context) -> Flow<Sizes> {
     let tasks = movers::tasks(cx);
     if let Some((volume, _)) =
         cx.volumes().find(|(index, _)| !cx.observed.usage.contains_key(&(*index, tasks[0])))
@@ -41,7 +41,7 @@ pub fn measure(cx: &Context) -> Flow<Sizes> {
 }
 
 impl Sizes {
-    pub fn record(self, cx: &Context, status: &mut MigrationStatus) {
+    pub(crate) fn record(self, cx: &Context, status: &mut MigrationStatus) {
         for (volume, usage) in status.volumes.iter_mut().zip(&self.usage) {
             volume.bytes = usage.as_ref().map_or(0, |usage| cx.destination.bytes_for(usage));
             volume.files =

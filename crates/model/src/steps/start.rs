@@ -19,7 +19,7 @@ const SETTLE_SECONDS: f64 = 2.0;
 const SCHEDULE_SECONDS: f64 = 60.0;
 const READY_SECONDS: f64 = 900.0;
 
-pub fn begin(cx: &Context, status: &mut MigrationStatus) {
+pub(crate) fn begin(cx: &Context, status: &mut MigrationStatus) {
     status.enter(
         Phase::Starting,
         cx.now,
@@ -28,7 +28,7 @@ pub fn begin(cx: &Context, status: &mut MigrationStatus) {
 }
 
 /// Enters `Succeeded` once the workload is Ready. `done` begins the last message, as in "Moved".
-pub fn run(cx: &Context, done: &str) -> Flow {
+pub(crate) fn run(cx: &Context, done: &str) -> Flow {
     let (node, began) = (cx.target_node(), cx.status.phase_began());
     if let Some(volume) = cx.status.volumes.iter().find(|volume| !cx.is_bound_to_target(volume)) {
         // An engine that has just taken over may not have seen the new claim yet.
@@ -119,11 +119,11 @@ fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
 }
 
 /// The workload's own live pods on a node.
-pub fn pods_on<'a>(cx: &Context<'a>, node: &'a str) -> impl Iterator<Item = &'a Pod> + use<'a> {
+pub(crate) fn pods_on<'a>(cx: &Context<'a>, node: &'a str) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let workload = cx.workload;
     cx.pods().filter(move |pod| pod.is_on(node) && pod.is_live() && workload.stops(pod))
 }
 
-pub fn is_ready_on<'a>(cx: &Context<'a>, node: &'a str) -> bool {
+pub(crate) fn is_ready_on<'a>(cx: &Context<'a>, node: &'a str) -> bool {
     pods_on(cx, node).filter(|pod| pod.ready).count() >= cx.workload.expected_pods(cx)
 }

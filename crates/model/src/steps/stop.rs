@@ -23,7 +23,7 @@ const JOB_START_SECONDS: f64 = 10.0;
 const ASK_KUBELET_SECONDS: f64 = 0.3;
 
 /// Enters `Stopping`. The intent to fence is recorded before the fence goes up.
-pub fn begin(cx: &Context, status: &mut MigrationStatus) {
+pub(crate) fn begin(cx: &Context, status: &mut MigrationStatus) {
     status.fenced = true;
     status.outage = Some(Outage { started_at: status.down_since.unwrap_or(cx.now), ..Outage::default() });
     if status.down_since.is_some() {
@@ -34,7 +34,7 @@ pub fn begin(cx: &Context, status: &mut MigrationStatus) {
 }
 
 /// Raises the fence, and then records the pods that have the claims.
-pub fn fence_and_list_writers(cx: &Context) -> Flow {
+pub(crate) fn fence_and_list_writers(cx: &Context) -> Flow {
     if cx.status.writers.is_none() {
         cx.workload.await_other_pods(cx)?;
         fence::raise(cx)?;
@@ -44,7 +44,7 @@ pub fn fence_and_list_writers(cx: &Context) -> Flow {
 }
 
 /// Stops the recorded writers. Once the kubelet has reported all of them stopped, enters `Finishing` with this message.
-pub fn stop_writers(cx: &Context, message: &str) -> Flow {
+pub(crate) fn stop_writers(cx: &Context, message: &str) -> Flow {
     fence::check(cx)?;
     let unstopped = || cx.status.writers().iter().filter(|writer| writer.stop.is_none());
     let running =
@@ -62,7 +62,7 @@ pub fn stop_writers(cx: &Context, message: &str) -> Flow {
 }
 
 /// Fails the attempt if the fence was lifted, or if a pod has got past it.
-pub fn check_still_stopped(cx: &Context) -> Flow {
+pub(crate) fn check_still_stopped(cx: &Context) -> Flow {
     fence::check(cx)?;
     match late_pods(cx).find(|pod| pod.is_running()) {
         Some(pod) => cx.interfered(format!("The pod {} started in spite of the fence", pod.meta.name)),
@@ -125,24 +125,24 @@ fn list_writers(cx: &Context) -> Flow {
     })
 }
 
-pub fn as_writer(pod: &Pod) -> Writer {
+pub(crate) fn as_writer(pod: &Pod) -> Writer {
     let (uid, owner) = (pod.meta.uid.clone(), pod.owner.clone());
     Writer { pod: pod.meta.name.clone(), uid, owner, was_live: pod.is_live(), stop: None }
 }
 
-pub fn record_writers(cx: &Context, status: &mut MigrationStatus, writers: Vec<Writer>) {
+pub(crate) fn record_writers(cx: &Context, status: &mut MigrationStatus, writers: Vec<Writer>) {
     (status.writers, status.watches_pods) = (Some(writers), false);
     for volume in &mut status.volumes {
         volume.fenced_version = cx.source_volume(volume).map(|source| source.meta.resource_version.clone());
     }
 }
 
-pub fn pod_of<'a>(cx: &Context<'a>, writer: &Writer) -> Option<&'a Pod> {
+pub(crate) fn pod_of<'a>(cx: &Context<'a>, writer: &Writer) -> Option<&'a Pod> {
     cx.cluster.pods.get(cx.namespace(), &writer.pod).filter(|pod| pod.meta.uid == writer.uid)
 }
 
 /// Continues with all writers once each chosen one has a stop that the kubelet reported.
-pub fn await_stops(cx: &Context, is_chosen: impl Fn(&Writer) -> bool) -> Flow<Vec<Writer>> {
+pub(crate) fn await_stops(cx: &Context, is_chosen: impl Fn(&Writer) -> bool) -> Flow<Vec<Writer>> {
     let mut writers = cx.status.writers().to_vec();
     for writer in writers.iter_mut().filter(|writer| writer.stop.is_none() && is_chosen(writer)) {
         let killed = match (pod_of(cx, writer), &cx.observed.kubelet) {
@@ -163,7 +163,7 @@ fn ask_when_due<T>(cx: &Context, asked_at: Timestamp, query: Query) -> Flow<T> {
     if cx.now < due { wait_until(due) } else { act(query) }
 }
 
-pub fn record_stops(status: &mut MigrationStatus, writers: Vec<Writer>) {
+pub(crate) fn record_stops(status: &mut MigrationStatus, writers: Vec<Writer>) {
     for writer in writers.iter().filter(|writer| writer.stop.as_ref().is_some_and(|stop| stop.killed)) {
         let message = format!("The pod {} did not exit within its grace period, and was killed.", writer.pod);
         let remedy = "What it had written is safe, but not what it had yet to save. Raise terminationGracePeriodSeconds.";
@@ -176,7 +176,7 @@ pub fn record_stops(status: &mut MigrationStatus, writers: Vec<Writer>) {
 }
 
 /// Lets go of the writers' objects. One with a recorded stop need not wait for the kubelet to tidy up.
-pub fn release_writers(cx: &Context) -> Flow {
+pub(crate) fn release_writers(cx: &Context) -> Flow {
     for (writer, pod) in cx.status.writers().iter().filter_map(|writer| Some((writer, pod_of(cx, writer)?))) {
         if pod.meta.has_finalizer(names::FINALIZER) {
             act(Write::RemovePodFinalizer(pod.meta.clone()))?;
@@ -189,13 +189,13 @@ pub fn release_writers(cx: &Context) -> Flow {
 }
 
 /// Pods that were given a node after the fence went up. The kubelet does not start them.
-pub fn late_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
+pub(crate) fn late_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
     let writers = cx.status.writers();
     cx.pods().filter(|pod| pod.node.is_some() && !writers.iter().any(|writer| writer.uid == pod.meta.uid))
 }
 
 /// A late pod on the source would keep the old claim from going, and could never start.
-pub fn remove_late_pods(cx: &Context) -> Flow {
+pub(crate) fn remove_late_pods(cx: &Context) -> Flow {
     let is_being_replaced =
         |volume| cx.claim_after(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid);
     // The target node may also be the source node.

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Switches the workload to the target, and enters `Starting`.
-pub fn run(cx: &Context) -> Flow {
+pub(crate) fn run(cx: &Context) -> Flow {
     fence::await_fenced_view(cx)?;
     if cx.observed.obstacle.as_ref().is_some_and(|obstacle| obstacle.problem.reason == Reason::Interference) {
         abandon(cx, Side::Target, format!("The namespace {} was deleted", cx.namespace()))?;
@@ -32,7 +32,7 @@ pub fn run(cx: &Context) -> Flow {
 }
 
 /// Replaces each claim with one of the same name on the target.
-pub fn rebind(cx: &Context) -> Flow {
+pub(crate) fn rebind(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter();
     volumes().try_for_each(|volume| check_source_is_still_fenced(cx, volume))?;
     volumes().try_for_each(|volume| reserve_target(cx, volume))?;
@@ -50,7 +50,7 @@ pub fn rebind(cx: &Context) -> Flow {
 }
 
 /// The binder must know of a reservation before it sees the new claim.
-pub fn await_reservations(cx: &Context) -> Flow {
+pub(crate) fn await_reservations(cx: &Context) -> Flow {
     let is_unseen = |target: &Volume| target.claim_uid().is_none() && target.phase != VolumePhase::Available;
     if cx.status.volumes.iter().filter_map(|volume| cx.target_volume(volume)).any(is_unseen) {
         wait()
@@ -60,7 +60,7 @@ pub fn await_reservations(cx: &Context) -> Flow {
 }
 
 /// If someone bound the source again before it was parked, the workload may have written to it.
-pub fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
     let source = cx.source_volume(volume).filter(|source| source.points_at(cx.namespace(), &volume.claim));
     match source {
         Some(source) if source.claim_uid().is_some() => {
@@ -74,7 +74,7 @@ pub fn check_source_is_still_fenced(cx: &Context, volume: &VolumeMove) -> Flow {
 }
 
 /// Fails for good in mid-switch, and records which side has the true copy.
-pub fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
+pub(crate) fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
     let true_volumes = cx.status.volumes.iter().filter_map(|volume| match true_copy {
         Side::Source => Some(volume.source_volume.as_str()),
         Side::Target => volume.target_volume.as_deref(),
@@ -94,7 +94,7 @@ pub fn abandon<T>(cx: &Context, true_copy: Side, what: String) -> Flow<T> {
     })
 }
 
-pub fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
+pub(crate) fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     let Some(target) = cx.target_volume(volume) else {
         return abandon(
             cx,

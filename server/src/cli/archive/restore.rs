@@ -30,17 +30,17 @@ const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
-    workload: String,
+    pub workload: String,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     /// The node for the new volume, which may be the one that it is on
     #[arg(long, value_name = "NODE")]
-    to: String,
+    pub to: String,
     /// The archive's id [default: the workload's newest]
     #[arg(long, value_name = "ID")]
-    archive: Option<String>,
+    pub archive: Option<String>,
     #[command(flatten)]
-    manner: Manner,
+    pub manner: Manner,
 }
 
 #[derive(clap::Args)]
@@ -66,12 +66,12 @@ pub(crate) struct Manner {
     pub dry_run: bool,
     /// If the workload's node is offline, confirm that it is really off, in place of typing its name
     #[arg(short, long)]
-    yes: bool,
+    pub yes: bool,
     /// Show the progress until it has ended, and run the engine if no other does
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
     #[command(flatten)]
-    accept: Accepting,
+    pub accept: Accepting,
 }
 
 pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
@@ -150,7 +150,7 @@ pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manne
         return Err(recovery::online(&name));
     }
     describe(&name, &choices).iter().for_each(output::note);
-    if choices.iter().any(|choice| choice.chosen.is_some()) {
+    if choices.iter().any(|choice| choice.restorable) {
         confirm(session, &name, manner.yes).await?;
     }
     let mut outcomes = restores::recover(&session.caller, &asked, Some(&name)).await?.value;
@@ -171,14 +171,14 @@ pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manne
 
 fn describe(node: &str, choices: &[Choice]) -> Vec<String> {
     let mut lines = Vec::new();
-    for Choice { namespace, workload, copies, chosen, notes } in choices {
+    for Choice { namespace, workload, copies, chosen, notes, .. } in choices {
         lines.push(format!("{workload} in {namespace}: {}", notes.join(" ")));
         lines.extend(copies.iter().map(|each| {
             let mark = if Some(each) == chosen.as_ref() { '*' } else { ' ' };
             format!("  {mark} {}: {}", each.copy.title(), each.copy.quality(Timestamp::now()))
         }));
     }
-    match choices.iter().any(|choice| choice.chosen.is_some()) {
+    match choices.iter().any(|choice| choice.restorable) {
         true => lines.push(format!("In a recovery, {}", recovery::taking_out_notice(node))),
         false => lines.extend(choices.is_empty().then(|| format!("{node} has no stateful workloads."))),
     }
@@ -211,7 +211,7 @@ fn table(outcomes: &[Recovered]) -> Table {
     table
 }
 
-async fn confirm(session: &Session, node: &str, yes: bool) -> Result<()> {
+pub(crate) async fn confirm(session: &Session, node: &str, yes: bool) -> Result<()> {
     if !yes {
         if stdin().is_terminal() {
             output::note(format_args!(

@@ -2,9 +2,9 @@
 
 use drover_engine::{Result, lease};
 use drover_model::{
-    Cluster,
+    Cluster, Timestamp,
     archive::{Schedule, ScheduleSpec},
-    group, units,
+    units, view,
 };
 use drover_service::archives;
 
@@ -18,21 +18,21 @@ use crate::cli::{
 #[command(mut_arg("store", |store| store.required_unless_present("off")))]
 pub(crate) struct Args {
     #[arg(value_name = "KIND/NAME")]
-    workload: String,
+    pub workload: String,
     #[command(flatten)]
-    store: StoreArgs,
+    pub store: StoreArgs,
     /// The time between archives
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds, default_value = "24h")]
-    every: f64,
+    pub every: f64,
     /// How many good archives to keep. Older ones that this schedule took are deleted
     #[arg(long, value_name = "COUNT", default_value_t = 7)]
-    keep: u32,
+    pub keep: u32,
     /// Stop the workload for each archive
     #[arg(long)]
-    stop: bool,
+    pub stop: bool,
     /// End the schedule, and keep its archives
     #[arg(long, conflicts_with_all = ["store", "every", "keep", "stop"])]
-    off: bool,
+    pub off: bool,
 }
 
 pub(super) async fn set(
@@ -69,23 +69,27 @@ pub(super) async fn set(
 }
 
 pub(super) async fn list(session: &Session, scope: &Scope) -> Result<()> {
+    session.engine.read(|cluster| {
+        if cluster.is_partial() { cluster.require_kind("ArchiveSchedule") } else { Ok(()) }
+    })?;
+    session.note_sight(scope);
     let find = |cluster: &Cluster| {
         cluster.schedules.all().filter(|it| session.covers(scope, &it.meta.namespace)).cloned().collect()
     };
     let table = |schedules: &[Schedule]| {
-        let mut table = Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "LATEST", "STORE"]);
+        let mut table =
+            Table::new(&["NAMESPACE", "WORKLOAD", "EVERY", "KEEP", "TAKEN", "LATEST", "STORE", "STATE"]);
         for each @ Schedule { meta, spec, .. } in schedules {
-            let (workload, latest) = session.engine.read(|cluster| {
-                let group = group::resolve(cluster, &meta.namespace, &spec.workload);
-                (
-                    group.map_or(spec.workload.clone(), |group| group.subject()),
-                    drover_model::view::archive::latest(cluster, each),
-                )
-            });
-            let latest = or_dash(latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));
+            let view = session.engine.read(|cluster| view::schedule::view(cluster, each, Timestamp::now()));
+            let latest = or_dash(view.latest.map(|it| format!("{:?}, {} ago", it.state, age(it.taken_at))));
+            let state = match view.state.needs_admin() {
+                true => format!("{:?}. {}", view.state, view.message),
+                false => format!("{:?}", view.state),
+            };
             let (every, taken) =
                 (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
-            table.row(&[&meta.namespace, &workload, &every, &spec.keep, &taken, &latest, &spec.store.url]);
+            let store = &spec.store.url;
+            table.row(&[&meta.namespace, &view.workload, &every, &spec.keep, &taken, &latest, store, &state]);
         }
         table.without_first_column_unless(scope.all_namespaces)
     };

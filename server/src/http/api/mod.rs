@@ -2,10 +2,14 @@
 
 mod archives;
 mod declared;
+mod maintenance;
 mod moves;
 mod nodes;
 mod replies;
+mod sessions;
 mod table;
+mod upkeep;
+mod webhook;
 
 use axum::Router;
 use drover_app::refusal::Refusal;
@@ -16,7 +20,8 @@ use super::Site;
 
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
-    let table = declared::routes(table);
+    let table = maintenance::routes(upkeep::routes(declared::routes(table)));
+    let table = sessions::routes(webhook::routes(table));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }
 

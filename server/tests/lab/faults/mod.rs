@@ -180,7 +180,7 @@ fn a_retry_goes_on_from_what_was_copied() {
 }
 
 #[test]
-#[ignore = "takes half an hour: `make soak`"]
+#[ignore = "takes forty minutes: `make soak`"]
 fn soak() {
     let lab = Lab::alone();
     let space = Space::new(&lab);

@@ -1,19 +1,27 @@
 //! What the lab tests share.
 
+#[cfg(feature = "panel")]
+mod api;
 mod app;
 mod drover;
 mod lab;
+mod member;
 mod random;
 mod space;
+mod web;
 mod witness;
 
 use std::time::{Duration, Instant};
 
+#[cfg(feature = "panel")]
+pub use api::Api;
 pub use app::{App, deployment, stateful_set, template};
 pub use drover::{Engine, Move, Outcome, Step, drover, drover_with, program};
 pub use lab::{Lab, SOURCE, TARGET};
+pub use member::Member;
 pub use random::Random;
 pub use space::Space;
+pub use web::{Browser, Daemon, Reply, Site, certificate, free_port};
 
 /// Where `scripts/setup` puts it.
 pub const HELM: &str = "/var/cache/drover/tools/bin/helm";

@@ -22,7 +22,7 @@ impl Stream {
             for line in lines.map_while(Result::ok) {
                 let mut events = events.lock().unwrap();
                 match &mut *events {
-                    None if line == b"event: synced" || line == b"event: screen" => {
+                    None if line == b"event: synced" || line == b"event: update" => {
                         *events = Some(Vec::new())
                     }
                     Some(events) if line.starts_with(b"data:") => events.push((Instant::now(), line)),

@@ -149,7 +149,7 @@ impl Receipt {
     }
 
     /// Whether one of its volumes has been emptied since, or holds under a tenth.
-    pub fn has_shrunk_since(&self, old: &Self) -> bool {
+    pub(crate) fn has_shrunk_since(&self, old: &Self) -> bool {
         let mut pairs = old.volumes.iter().filter_map(|volume| Some((volume, self.successor(old, volume)?)));
         pairs.any(|(old, new)| {
             new.files == 0 && old.files > 0

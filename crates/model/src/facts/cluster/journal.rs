@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::Cluster;
+use super::{Cluster, Node};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Change<'a> {
     /// An object in this namespace has changed.
     Namespace(&'a str),
     /// A node has changed but kept its labels, so it is still home to the same volumes.
     Node(&'a str),
+    /// A node has come, gone or been relabelled. This is how it was before.
+    Placement(&'a str, Option<Box<Node>>),
     Volume(&'a str),
     Anything,
 }
@@ -44,14 +46,25 @@ impl Journal {
 
 impl Cluster {
     pub fn note(&mut self, change: Change) {
-        let journal = &mut self.journal;
+        let Self { journal, claims, volumes, nodes, .. } = self;
         journal.now += 1;
         let now = journal.now;
         match change {
             Change::Namespace(name) => _ = journal.namespaces.insert(name.into(), now),
             Change::Node(name) => _ = journal.nodes.insert(name.into(), now),
+            Change::Placement(name, before) => {
+                let states = [before.as_deref(), nodes.named(name)];
+                let rehomed = claims.all().filter(|claim| {
+                    let volume = claim.volume.as_deref().and_then(|name| volumes.named(name));
+                    let [was, is] =
+                        states.map(|node| volume.zip(node).is_some_and(|(it, node)| it.reaches(node)));
+                    was != is
+                });
+                journal.namespaces.extend(rehomed.map(|claim| (claim.meta.namespace.clone(), now)));
+                journal.nodes.insert(name.into(), now);
+            }
             Change::Volume(name) => {
-                let claims = self.claims.all().filter(|claim| claim.volume.as_deref() == Some(name));
+                let claims = claims.all().filter(|claim| claim.volume.as_deref() == Some(name));
                 journal.namespaces.extend(claims.map(|claim| (claim.meta.namespace.clone(), now)));
             }
             Change::Anything => *journal = Journal { now, anything: now, ..Journal::default() },
@@ -73,16 +86,24 @@ mod tests {
         let mut cluster = cluster();
         cluster.bind(&Key::new("yard", "logs"), "far", "c");
         type Make = fn(&mut Cluster);
-        let changes: [(Change, Make, bool); 4] = [
+        let changes: [(Change, Make, bool); 5] = [
             (Change::Namespace("shop"), |cluster| cluster.db_pod().ready = false, true),
             (Change::Node("a"), |cluster| cluster.node_mut("a").ready = false, true),
+            (
+                Change::Placement("b", cluster.nodes.named("b").cloned().map(Box::new)),
+                |cluster| {
+                    cluster.node_mut("b").meta.labels =
+                        std::mem::take(&mut cluster.node_mut("a").meta.labels);
+                },
+                true,
+            ),
             (Change::Volume("old"), |cluster| cluster.volume_mut("old").path = Some("/new".into()), true),
             (Change::Anything, |cluster| drop(cluster.claims.0.remove(&Key::new("shop", CLAIM))), false),
         ];
         for (change, make, spares_the_yard) in changes {
             let (mut earlier, then) = (workloads(&cluster), cluster.journal.now());
             make(&mut cluster);
-            cluster.note(change);
+            cluster.note(change.clone());
             assert_ne!(earlier, workloads(&cluster));
             assert_eq!(workloads_after(&cluster, &earlier, then), workloads(&cluster), "{change:?}");
             earlier[1].claims.clear();

@@ -1,6 +1,7 @@
 //! Everything that one engine knows of its cluster.
 
 mod journal;
+mod readings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +15,8 @@ use crate::{Kind, Problem, Reason};
 pub struct Cluster {
     /// The UID of the namespace kube-system, if Drover may read that.
     pub id: Option<String>,
+    pub sight: Sight,
+    pub namespaces: Table<Meta>,
     pub nodes: Table<Node>,
     pub pods: Table<Pod>,
     pub claims: Table<Claim>,
@@ -35,9 +38,11 @@ pub struct Cluster {
     /// For each kind that Drover can do without and cannot list: why its table is empty.
     /// The reason is `NotFound` if the cluster does not define the kind.
     pub unreadable: BTreeMap<String, Problem>,
-    /// The latest measurement of each volume, by name. Taken on demand, so most are absent.
+    /// What has been measured on each node, and stored.
+    pub usage: Table<Usage>,
+    /// This process's own latest measurement of each volume, by name. Taken for plans, so most are absent.
     pub sizes: BTreeMap<String, Size>,
-    /// The latest measurement of each node's storage disk, by name.
+    /// This process's own latest measurement of each node's storage disk, by name.
     pub disks: BTreeMap<String, Disk>,
     /// The latest inspection of each copy, by its volume's name or its archive's id.
     pub inspections: BTreeMap<String, Inspection>,
@@ -59,7 +64,20 @@ pub struct AdmissionRecords {
     pub unreadable: BTreeMap<String, Problem>,
 }
 
+/// How much of the cluster its reader may see.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Sight {
+    #[default]
+    Whole,
+    /// Only Drover's records, of all namespaces or of one. Every other table is empty, which then means nothing.
+    Records { namespace: Option<String> },
+}
+
 impl Cluster {
+    pub fn is_partial(&self) -> bool {
+        self.sight != Sight::Whole
+    }
+
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {
         self.nodes.named(name).ok_or_else(|| {
             let known: Vec<_> = self.nodes.all().take(8).map(|node| node.meta.name.as_str()).collect();
@@ -174,7 +192,7 @@ impl Cluster {
     }
 
     /// The nodes on which pods have a volume now.
-    pub fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
+    pub(crate) fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
         let Some(claim) = &volume.claim else { return BTreeSet::new() };
         let pods = self.pods.within(&claim.namespace).filter(|pod| pod.shape.claims.contains(&claim.name));
         pods.filter(|pod| !pod.finished).filter_map(|pod| pod.node.as_deref()).collect()
@@ -191,7 +209,7 @@ impl Cluster {
     }
 
     /// The template from which a StatefulSet would create this claim if it were missing.
-    pub fn template_of(&self, namespace: &str, claim: &str) -> Option<&ClaimTemplate> {
+    pub(crate) fn template_of(&self, namespace: &str, claim: &str) -> Option<&ClaimTemplate> {
         self.stateful_sets.within(namespace).find_map(|set| {
             set.claim_templates.iter().find(|template| {
                 let pod = claim.strip_prefix(&template.name).and_then(|rest| rest.strip_prefix('-'));

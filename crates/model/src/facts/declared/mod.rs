@@ -1,9 +1,9 @@
 //! The resources in which an admin declares a workload or a shared volume.
 
-pub mod clone_set;
-pub mod microservice;
-pub mod nfs;
-pub mod placement;
+pub(crate) mod clone_set;
+pub(crate) mod microservice;
+pub(crate) mod nfs;
+pub(crate) mod placement;
 mod word;
 
 pub use word::Word;

@@ -87,7 +87,7 @@ impl OperationKind {
     }
 
     /// Whether the target may be the node that the workload is on now.
-    pub fn may_stay_on_node(self) -> bool {
+    pub(crate) fn may_stay_on_node(self) -> bool {
         self.reads_earlier_copy() && !self.presumes_source_dead()
     }
 

@@ -30,7 +30,7 @@ use super::{
 };
 use crate::{Problem, Reason, Subject};
 
-pub const DEFAULT_OUTAGE_BUDGET_SECONDS: f64 = 1.0;
+pub(crate) const DEFAULT_OUTAGE_BUDGET_SECONDS: f64 = 1.0;
 
 /// Serializes as the Kubernetes resource.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -142,7 +142,7 @@ impl Migration {
         self.spec.cancel || self.meta.is_deleting()
     }
 
-    pub fn is_retry_requested(&self) -> bool {
+    pub(crate) fn is_retry_requested(&self) -> bool {
         self.status.phase == Phase::Failed
             && self.spec.attempt > self.status.attempt
             && self.allows(Control::Retry).is_ok()
@@ -219,7 +219,7 @@ impl Migration {
         claims.any(|claim| pod.shape.claims.contains(claim))
     }
 
-    pub fn attempt_id(&self) -> String {
+    pub(crate) fn attempt_id(&self) -> String {
         format!("{}-{}", self.short_uid(), self.status.attempt)
     }
 

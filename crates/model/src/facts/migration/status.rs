@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DataCopy, Pass, Progress};
+use super::{DataCopy, Pass, PassKind, Progress};
 use crate::{
     Problem,
     facts::{
@@ -194,7 +194,7 @@ pub struct VolumeMove {
 
 impl VolumeMove {
     /// The volumes that movers read from.
-    pub fn read_volumes(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn read_volumes(&self) -> impl Iterator<Item = &String> {
         self.seed_volume.iter().chain(&self.restored_volume).chain([&self.source_volume])
     }
 
@@ -308,6 +308,18 @@ impl MigrationStatus {
     /// Whether it failed before the switch, and so keeps its lock and its copy for a retry.
     pub fn is_resumable(&self) -> bool {
         self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned && !self.from_scratch
+    }
+
+    /// How much of the data has reached the target. Once one pass has brought all of it, later ones only go over it.
+    pub fn bytes_copied(&self) -> u64 {
+        let fills = |kind| matches!(kind, PassKind::Copy | PassKind::Final | PassKind::Unpack);
+        match self.passes.iter().rfind(|pass| fills(pass.kind)) {
+            Some(pass) => pass.bytes_total,
+            None if fills(self.progress.kind) || self.progress.kind == PassKind::Seed => {
+                self.progress.bytes_done
+            }
+            None => 0,
+        }
     }
 
     pub fn phase_began(&self) -> Option<Timestamp> {

@@ -54,7 +54,7 @@ pub struct Budget {
 
 impl Controller {
     /// The ordinal of the StatefulSet's pod with this name.
-    pub fn ordinal_of(&self, pod: &str) -> Option<u32> {
+    pub(crate) fn ordinal_of(&self, pod: &str) -> Option<u32> {
         self.first_ordinal?;
         pod.strip_prefix(&self.meta.name)?.strip_prefix('-')?.parse().ok()
     }

@@ -81,7 +81,7 @@ impl Node {
 
 impl Taint {
     /// Whether it keeps off new pods that do not tolerate it.
-    pub fn repels(&self) -> bool {
+    pub(crate) fn repels(&self) -> bool {
         self.effect != "PreferNoSchedule"
     }
 }

@@ -136,7 +136,7 @@ impl Pod {
     }
 
     /// Whether the pod has ended by itself, or will. A move lets such a pod finish, and never stops it.
-    pub fn runs_its_course(&self) -> bool {
+    pub(crate) fn runs_its_course(&self) -> bool {
         self.is_of_job() || self.is_reported_stopped() && !self.meta.is_deleting()
     }
 
@@ -158,7 +158,7 @@ impl Pod {
     }
 
     /// Whether a container ended by SIGKILL.
-    pub fn was_killed(&self) -> bool {
+    pub(crate) fn was_killed(&self) -> bool {
         self.containers.iter().any(|c| matches!(c.state, ContainerState::Terminated { exit_code: 137, .. }))
     }
 
@@ -213,7 +213,7 @@ impl PodShape {
     }
 
     /// The host paths that it may write to.
-    pub fn written_paths(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn written_paths(&self) -> impl Iterator<Item = &String> {
         self.host_mounts.iter().filter(|mount| mount.writable).map(|mount| &mount.path)
     }
 
@@ -227,7 +227,7 @@ impl PodShape {
 }
 
 impl HostPort {
-    pub fn clashes_with(&self, other: &Self) -> bool {
+    pub(crate) fn clashes_with(&self, other: &Self) -> bool {
         let same_address = self.address.is_none() || other.address.is_none() || self.address == other.address;
         self.port == other.port && self.protocol == other.protocol && same_address
     }

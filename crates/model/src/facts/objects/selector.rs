@@ -58,7 +58,7 @@ impl Selector {
 
 impl NodeTerm {
     /// No terms allow every node, but an empty term allows none.
-    pub fn any_allows(terms: &[Self], node: &Node) -> bool {
+    pub(crate) fn any_allows(terms: &[Self], node: &Node) -> bool {
         let allows = |term: &Self| {
             !(term.labels.0.is_empty() && term.fields.is_empty())
                 && term.labels.matches(&node.meta.labels)

@@ -137,17 +137,17 @@ impl Volume {
     }
 
     /// A host folder with no node affinity, as is written for a cluster of one node.
-    pub fn lacks_node_affinity(&self) -> bool {
+    pub(crate) fn lacks_node_affinity(&self) -> bool {
         self.path.is_some() && self.affinity.is_empty()
     }
 
     /// Whether it is a CSI volume that only one node can reach, such as the LVM and ZFS drivers make.
-    pub fn is_node_local_csi(&self) -> bool {
+    pub(crate) fn is_node_local_csi(&self) -> bool {
         let mut keys = self.affinity.iter().flat_map(|term| &term.labels.0).map(|each| &each.key);
         self.csi_driver.is_some() && keys.any(|key| !is_wider_than_a_node(key))
     }
 
-    pub fn is_placeholder(&self) -> bool {
+    pub(crate) fn is_placeholder(&self) -> bool {
         self.meta.annotation(names::PLACEHOLDER).is_some()
     }
 

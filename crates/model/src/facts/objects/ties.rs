@@ -48,12 +48,12 @@ pub enum Tie {
 
 impl HostMount {
     /// Whether the kubelet refuses to start the pod where the path is absent.
-    pub fn must_exist(&self) -> bool {
+    pub(crate) fn must_exist(&self) -> bool {
         !self.kind.is_empty() && !self.kind.ends_with("OrCreate")
     }
 
     /// Whether the pod may keep data in it, which the node's devices, sockets and clock do not hold.
-    pub fn may_hold_data(&self) -> bool {
+    pub(crate) fn may_hold_data(&self) -> bool {
         const SYSTEM: [&str; 8] =
             ["/dev", "/proc", "/sys", "/run", "/var/run", "/lib/modules", "/etc/localtime", "/etc/timezone"];
         let is_system = SYSTEM.iter().any(|folder| std::path::Path::new(&self.path).starts_with(folder));

@@ -14,7 +14,7 @@ use crate::{
     },
     units,
 };
-pub use state::Archive;
+pub(super) use state::Archive;
 
 impl Operation for Archive<'_> {
     fn source(&self) -> &dyn Source {

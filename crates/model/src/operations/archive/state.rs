@@ -4,14 +4,14 @@ use crate::{
 };
 
 /// The part of a record that only an archive has.
-pub struct Archive<'a> {
+pub(crate) struct Archive<'a> {
     pub stops_workload: bool,
     pub phase: ArchivePhase<'a>,
 }
 
 /// The stored phase is `Finishing` while the workload is stopped for packing, and otherwise `Copying` from then on.
 #[derive(Clone, Copy)]
-pub enum ArchivePhase<'a> {
+pub(crate) enum ArchivePhase<'a> {
     Preparing,
     Stopping,
     Packing,
@@ -23,7 +23,7 @@ pub enum ArchivePhase<'a> {
 }
 
 impl<'a> Archive<'a> {
-    pub fn read(Migration { spec, status, .. }: &'a Migration) -> Self {
+    pub(crate) fn read(Migration { spec, status, .. }: &'a Migration) -> Self {
         let phase = match (status.phase, &status.archive) {
             (Phase::Preparing, _) => ArchivePhase::Preparing,
             (Phase::Stopping, _) => ArchivePhase::Stopping,

@@ -21,7 +21,7 @@ const KEEP_UP_SECONDS: f64 = 5.0;
 const MAX_TRIES: usize = 10;
 
 /// Fills the target from a kept copy on its own node, if there is one.
-pub fn seed(state: &Move, cx: &Context) -> Flow {
+pub(super) fn seed(state: &Move, cx: &Context) -> Flow {
     if cx.status.volumes.iter().any(|volume| volume.seed_volume.is_some()) {
         pass(state, cx, PassKind::Seed)?;
     }
@@ -29,7 +29,7 @@ pub fn seed(state: &Move, cx: &Context) -> Flow {
 }
 
 /// Copies, reads back, and copies again. Continues when the cutover is due and the last pass and the plan are fresh.
-pub fn until_cutover(state: &Move, cx: &Context, pins: &Pins) -> Flow {
+pub(crate) fn until_cutover(state: &Move, cx: &Context, pins: &Pins) -> Flow {
     let status = cx.status;
     let last = match status.passes.last() {
         Some(last) if last.kind == PassKind::Copy && status.verified => last,

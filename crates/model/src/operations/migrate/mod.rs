@@ -16,7 +16,7 @@ use crate::{
         health, locks, passes, pins, prepare, start, stop, switch,
     },
 };
-pub use state::Move;
+pub(super) use state::Move;
 
 impl Operation for Move {
     fn source(&self) -> &dyn Source {

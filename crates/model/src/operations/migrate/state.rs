@@ -2,7 +2,7 @@ use crate::{Migration, migration::MigrationStatus};
 
 /// The part of a record that only a move has.
 #[derive(Clone, Copy)]
-pub struct Move {
+pub(crate) struct Move {
     /// It takes an archive before the copy begins.
     pub archives_first: bool,
     pub cutover: Cutover,
@@ -14,7 +14,7 @@ pub struct Move {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cutover {
+pub(crate) enum Cutover {
     /// As soon as a pass fits the budget.
     Automatic,
     /// When an admin asks for it.
@@ -24,7 +24,7 @@ pub enum Cutover {
 }
 
 impl Move {
-    pub fn read(Migration { spec, status, .. }: &Migration) -> Self {
+    pub(crate) fn read(Migration { spec, status, .. }: &Migration) -> Self {
         Self {
             archives_first: spec.archive_to.is_some(),
             cutover: match (spec.cutover, spec.hold) {
@@ -38,7 +38,7 @@ impl Move {
         }
     }
 
-    pub fn write(self, status: &mut MigrationStatus) {
+    pub(crate) fn write(self, status: &mut MigrationStatus) {
         status.exceeds_budget = self.exceeds_budget;
         status.expected_outage_seconds = self.expected_outage_seconds;
     }

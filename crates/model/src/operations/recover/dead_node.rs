@@ -17,14 +17,14 @@ use crate::{
 };
 
 /// Fails the attempt if the confirmation is missing or has lapsed.
-pub fn check_confirmed(cx: &Context) -> Flow {
+pub(crate) fn check_confirmed(cx: &Context) -> Flow {
     // Once its pods are removed, a node that comes back runs nothing.
     let objection = recovery::objection(cx.cluster, cx.source_node()).filter(|_| cx.status.writers.is_none());
     objection.map_or(Continue(()), |problem| cx.fail(problem))
 }
 
 /// Raises the fence, and records the node's pods as stopped. The admin's word takes the place of the kubelet's.
-pub fn fence_and_write_off_pods(cx: &Context) -> Flow {
+pub(crate) fn fence_and_write_off_pods(cx: &Context) -> Flow {
     if cx.status.writers.is_some() {
         return Continue(());
     }
@@ -56,7 +56,7 @@ pub fn fence_and_write_off_pods(cx: &Context) -> Flow {
 }
 
 /// Warns of each kept copy that is newer than the archive.
-pub fn newer_copies(cx: &Context, archive: &Receipt) -> Vec<Problem> {
+pub(crate) fn newer_copies(cx: &Context, archive: &Receipt) -> Vec<Problem> {
     let is_newer = |copy: &KeptCopy| copy.kept_at > Some(archive.taken_at);
     let warning = |copy: KeptCopy| {
         let message = format!("The kept copy {} on {} is newer than the archive.", copy.volume, copy.node);

@@ -15,12 +15,12 @@ use crate::{
     },
 };
 
-pub struct Recovery<'a> {
+pub(super) struct Recovery<'a> {
     origin: Origin<'a>,
 }
 
 impl<'a> Recovery<'a> {
-    pub fn read(record: &'a Migration) -> Self {
+    pub(super) fn read(record: &'a Migration) -> Self {
         Self { origin: Origin::read(record) }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-pub struct Restore<'a> {
+pub(super) struct Restore<'a> {
     origin: Origin<'a>,
     /// The workload is not stopped until an admin asks for the cutover.
     waits_for_admin: bool,
@@ -79,7 +79,7 @@ impl Operation for Restore<'_> {
 const FILLING: &str = "Filling the new volume.";
 
 impl<'a> Restore<'a> {
-    pub fn read(record: &'a Migration) -> Self {
+    pub(super) fn read(record: &'a Migration) -> Self {
         Self { origin: Origin::read(record), waits_for_admin: record.spec.hold }
     }
 

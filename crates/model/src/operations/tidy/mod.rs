@@ -199,6 +199,12 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<KeptCopy> {
 fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
     let copy = due(cluster, volume, now)?;
     if volume.meta.annotation(names::CLEARED).is_none() {
+        // The deletion would wait for the taint to go, and by then the better copy may have gone too.
+        let taints = cluster.nodes.named(&copy.node).filter(|_| volume.is_provisioned()).map(|it| &it.taints);
+        if let Some(taint) = taints.into_iter().flatten().find(|taint| taint.effect == "NoExecute") {
+            let cause = format!("The taint {taint} on {} keeps the provisioner from deleting it.", copy.node);
+            return note(volume, names::DELETION_BLOCKER, &cause);
+        }
         return match copies::may_delete(cluster, &copy.claim, &copy.volume, Deleter::Anyone, now) {
             Verdict::Inspect(location) => Some(Chore::Inspect(location)),
             Verdict::Last(problem) => note(volume, names::DELETION_BLOCKER, &problem.message),

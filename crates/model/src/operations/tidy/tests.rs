@@ -23,6 +23,17 @@ fn finished(name: &str, source_volume: &str) -> Migration {
 }
 
 #[test]
+fn a_deletion_is_not_decided_while_the_provisioner_cannot_carry_it_out() {
+    let mut cluster = with_kept_copy();
+    let taint = crate::cluster::Taint { key: "own".into(), effect: "NoExecute".into(), ..Default::default() };
+    cluster.node_mut("b").taints.push(taint);
+    let found = chores(&cluster, at(10));
+    assert!(
+        matches!(&found[..], [Chore::Write(Write::Annotate(_, notes))] if notes.contains_key(names::DELETION_BLOCKER))
+    );
+}
+
+#[test]
 fn a_kept_copy_is_deleted_only_when_due_and_unused() {
     assert_eq!(chores(&with_kept_copy(), at(9)), []);
     assert!(

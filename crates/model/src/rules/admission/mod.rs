@@ -107,7 +107,7 @@ pub fn runs_only_etcd(node: &Node) -> bool {
 }
 
 /// Whether this very Node object was once let in, and is no longer.
-pub fn is_revoked(cluster: &Cluster, node: &Node) -> bool {
+pub(crate) fn is_revoked(cluster: &Cluster, node: &Node) -> bool {
     let was_approved = node.meta.label(names::IDENTITY_LABEL) == Some(&node.meta.name);
     was_approved && !is_approved(node) && is_waiting(cluster, node)
 }
@@ -132,24 +132,24 @@ pub(crate) mod testing {
     use super::*;
     use crate::cluster::Table;
 
-    pub fn at(seconds: f64) -> Timestamp {
+    pub(crate) fn at(seconds: f64) -> Timestamp {
         crate::units::after(Timestamp::UNIX_EPOCH, seconds)
     }
 
-    pub fn node(name: &str, labels: &[(&str, &str)]) -> Node {
+    pub(crate) fn node(name: &str, labels: &[(&str, &str)]) -> Node {
         let labels = labels.iter().map(|&(key, value)| (key.into(), value.into())).collect();
         let meta = Meta { name: name.into(), uid: format!("uid-{name}"), labels, ..Meta::default() };
         Node { meta, ready: true, ..Node::default() }
     }
 
     /// Adds an object with this record.
-    pub fn keep(table: &mut Table<Meta>, namespace: &str, name: &str, record: &impl Serialize) {
+    pub(crate) fn keep(table: &mut Table<Meta>, namespace: &str, name: &str, record: &impl Serialize) {
         let annotations = [(RECORD.into(), serde_json::to_string(record).unwrap())].into();
         let meta = Meta { name: name.into(), namespace: namespace.into(), annotations, ..Meta::default() };
         table.0.insert(meta.key(), meta);
     }
 
-    pub fn cluster(nodes: &[&Node], gate_is_on: bool) -> Cluster {
+    pub(crate) fn cluster(nodes: &[&Node], gate_is_on: bool) -> Cluster {
         let mut cluster = Cluster::default();
         cluster.nodes.0.extend(nodes.iter().map(|&node| (node.meta.key(), node.clone())));
         if gate_is_on {

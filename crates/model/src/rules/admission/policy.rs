@@ -17,7 +17,7 @@ use crate::names::{
 /// No pod is put on a node that is not approved. The gate is on if this exists.
 pub const PODS: &str = "drover-gate-pods";
 /// A node that is not approved keeps a taint, so the scheduler does not waste pods on it.
-pub const TAINTS: &str = "drover-gate-taints";
+pub(crate) const TAINTS: &str = "drover-gate-taints";
 /// No pod lies in wait for a node that has yet to register, which the first policy cannot see.
 pub const NAMES: &str = "drover-gate-names";
 /// The policies are created in this order.

@@ -33,6 +33,12 @@ pub struct Choice {
     /// The newest comes first.
     pub copies: Vec<Usable>,
     pub chosen: Option<Usable>,
+    /// It has a chosen copy, and no obstacle.
+    #[serde(default)]
+    pub restorable: bool,
+    /// What keeps the chosen copy from being restored, such as that no node can take the workload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Problem>,
     /// What follows from the choice, as sentences.
     pub notes: Vec<String>,
 }
@@ -76,12 +82,7 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     let mut copies = usable(cluster, group, now);
     // A dry run may be made while the node is still up.
     copies.retain(|each| Some(each.copy.place.as_str()) != group.node(cluster));
-    let first = |holds: fn(&DataCopy) -> bool| copies.iter().find(|each| holds(&each.copy));
-    let chosen = (copies.iter().find(|each| asked.iter().any(|id| each.is_named(id))))
-        .or(first(|copy| copy.one_moment && !copy.superseded))
-        .or(first(|copy| copy.role == Role::Archived && !copy.superseded))
-        .or(first(|copy| copy.role == Role::Archived))
-        .cloned();
+    let chosen = preferred(&copies, asked);
     let mut notes = vec![match &chosen {
         Some(Usable { copy, .. }) => {
             format!(
@@ -110,7 +111,17 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     {
         notes.push("It is pinned to its node, and that must be changed first.".into());
     }
-    Choice { namespace: group.namespace.into(), workload: group.subject(), copies, chosen, notes }
+    let (namespace, restorable) = (group.namespace.into(), chosen.is_some());
+    Choice { namespace, workload: group.subject(), copies, chosen, restorable, obstacle: None, notes }
+}
+
+pub(super) fn preferred(copies: &[Usable], asked: &[String]) -> Option<Usable> {
+    let first = |holds: fn(&DataCopy) -> bool| copies.iter().find(|each| holds(&each.copy));
+    (copies.iter().find(|each| asked.iter().any(|id| each.is_named(id))))
+        .or(first(|copy| copy.one_moment && !copy.superseded))
+        .or(first(|copy| copy.role == Role::Archived && !copy.superseded))
+        .or(first(|copy| copy.role == Role::Archived))
+        .cloned()
 }
 
 /// The kept or staged copy of the workload that has this volume.
@@ -130,6 +141,11 @@ pub fn named(cluster: &Cluster, group: &Group, volume: &str, now: Timestamp) -> 
 fn usable(cluster: &Cluster, group: &Group, now: Timestamp) -> Vec<Usable> {
     let by_claim: Vec<_> =
         group.claims.iter().map(|claim| super::of(cluster, &claim.meta.key(), now)).collect();
+    whole_copies(cluster, group, &by_claim)
+}
+
+/// The copies that have all of the workload's claims, given each claim's own.
+pub(super) fn whole_copies(cluster: &Cluster, group: &Group, by_claim: &[Vec<Known>]) -> Vec<Usable> {
     let is_at_hand = |known: &&Known| known.copy.role != Role::True && !known.is_going;
     let whole = |first: &Known| match first.body {
         Body::Archive(record, receipt) => {

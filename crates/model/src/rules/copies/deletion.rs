@@ -23,6 +23,11 @@ const SAME_MOMENT_SECONDS: f64 = 1.0;
 pub enum Deleter {
     /// A discard, a retention or a cancel.
     Anyone,
+    /// A discard by node, workload or age. Nobody has chosen this very copy, so data that a restore has put in its place
+    /// does not count.
+    Bulk,
+    /// The same for a node's removal, which also takes the other copies on that node away.
+    Retirement,
     /// A schedule counts only on other archives, since they are what outlasts the node.
     Schedule,
 }
@@ -47,7 +52,14 @@ pub fn may_delete(cluster: &Cluster, claim: &Key, id: &str, deleter: Deleter, no
     let counts = |other: &&Known| {
         other.copy.id != id
             && !other.is_going
-            && (deleter == Deleter::Anyone || other.copy.role == Role::Archived)
+            && (deleter != Deleter::Schedule || other.copy.role == Role::Archived)
+            && (deleter != Deleter::Retirement || other.copy.place != doomed.copy.place)
+    };
+    let is_rewound = |other: &Known| {
+        let both = other.volume().zip(doomed.volume()).filter(|_| other.origin != Some(&doomed.copy.id));
+        matches!(deleter, Deleter::Bulk | Deleter::Retirement)
+            && doomed.origin != Some(&other.copy.id)
+            && both.is_some_and(|(later, earlier)| was_restored_after(later, earlier))
     };
     let mut others: Vec<_> = all.iter().filter(counts).collect();
     // A look into a store is cheaper than a pod, and an archive is best replaced by its like.
@@ -57,6 +69,9 @@ pub fn may_delete(cluster: &Cluster, claim: &Key, id: &str, deleter: Deleter, no
         let fault = match (outdoes(other, doomed), other.copy.role) {
             (false, Role::True) => "has begun anew since, and lacks this one's data".into(),
             (false, _) => continue,
+            (true, _) if is_rewound(other) => {
+                "has been through a restore since, and may lack this one's writes".into()
+            }
             (true, _) => match examine(cluster, other, doomed, now) {
                 Ok(verdict) => return verdict,
                 Err(fault) => fault,
@@ -74,8 +89,14 @@ pub fn may_delete(cluster: &Cluster, claim: &Key, id: &str, deleter: Deleter, no
 }
 
 /// What speaks against deleting a copy, as far as that is known with no further look.
-pub fn standing_objection(cluster: &Cluster, claim: &Key, id: &str, now: Timestamp) -> Option<Problem> {
-    match may_delete(cluster, claim, id, Deleter::Anyone, now) {
+pub fn standing_objection(
+    cluster: &Cluster,
+    claim: &Key,
+    id: &str,
+    deleter: Deleter,
+    now: Timestamp,
+) -> Option<Problem> {
+    match may_delete(cluster, claim, id, deleter, now) {
         Verdict::Last(problem) => Some(problem),
         Verdict::Safe(_) | Verdict::Inspect(_) => None,
     }

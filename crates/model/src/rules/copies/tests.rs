@@ -198,3 +198,23 @@ fn a_reserved_copy_keeps_its_moment_and_stays_listed_if_its_claim_takes_another_
     assert_eq!((listed.kept_at, listed.newest), (Some(at(100)), false));
     assert!(verdict(&cluster, "kept", Deleter::Anyone).is_err());
 }
+
+#[test]
+fn only_a_discard_by_name_counts_on_restored_data() {
+    let mut cluster = with_kept_copy();
+    assert!(verdict(&cluster, "kept", Deleter::Bulk).is_ok());
+    cluster.volume_mut("old").meta.annotations.insert(names::RESTORED_BY.into(), "recovery".into());
+    assert!(verdict(&cluster, "kept", Deleter::Anyone).is_ok());
+    for deleter in [Deleter::Bulk, Deleter::Retirement] {
+        assert!(verdict(&cluster, "kept", deleter).unwrap_err().contains("through a restore"));
+    }
+}
+
+#[test]
+fn a_retirement_counts_on_no_copy_on_the_same_node() {
+    let mut cluster = with_kept_copy();
+    cluster.node_mut("a").ready = false;
+    cluster.keep("other", "b", 600);
+    assert!(verdict(&cluster, "kept", Deleter::Bulk).is_ok());
+    assert!(verdict(&cluster, "kept", Deleter::Retirement).is_err());
+}

@@ -57,7 +57,7 @@ pub(crate) fn claim_problem(cluster: &Cluster, claim: &Claim) -> Option<Problem>
 }
 
 /// The CloneSet that has yet to make the claim's pod again. If the claim went now, that pod would get an empty one.
-pub fn awaited_by<'a>(cluster: &'a Cluster, claim: &Claim) -> Option<&'a str> {
+pub(crate) fn awaited_by<'a>(cluster: &'a Cluster, claim: &Claim) -> Option<&'a str> {
     let set = maker_of(cluster, claim).filter(|set| !set.controller.meta.is_deleting())?;
     let pods: Vec<_> = live_pods(cluster, set).collect();
     let is_short = pods.len() < set.controller.replicas as usize;

@@ -1,16 +1,16 @@
 //! The copies that moves leave behind, and what uses them.
 
+mod selection;
 mod users;
 
-use std::path::Path;
-
 use jiff::Timestamp;
+pub use selection::Selection;
 use serde::{Deserialize, Serialize};
 pub(crate) use users::other_user_of_folder;
 use users::{Mentions, user_of};
 
 use crate::{
-    Cluster, Key, Problem, Reason,
+    Cluster, Key, Migration, Problem, Reason,
     cluster::{ClaimPhase, ClaimRef, Version, Volume, VolumePhase},
     names, units,
 };
@@ -22,11 +22,22 @@ pub struct KeptCopy {
     /// The PersistentVolume, which identifies the copy.
     pub volume: String,
     pub claim: Key,
-    /// The move that left it, in the claim's namespace. It may have been deleted since.
+    /// The move that left it, in the claim's namespace. It is empty once that very move has been deleted.
     pub migration: String,
+    /// The name that this move had, which a later one may have now.
+    #[serde(default)]
+    pub left_by: String,
     pub node: String,
+    #[serde(default)]
+    pub node_offline: bool,
     pub path: String,
+    /// Its size when it was last moved.
     pub bytes: Option<u64>,
+    /// Its size when it was last measured, or else when it was last moved.
+    #[serde(default)]
+    pub used_bytes: Option<u64>,
+    #[serde(default)]
+    pub measured_at: Option<Timestamp>,
     /// Later writes are not in it.
     pub kept_at: Option<Timestamp>,
     /// It is the target of a move that did not finish.
@@ -58,9 +69,17 @@ pub struct Parking {
 }
 
 impl KeptCopy {
+    /// Why it is still there at this time, though it is due. A retention runs out without any change to the cluster.
+    pub fn held_back(&self, now: Timestamp) -> Option<Problem> {
+        let is_due = self.discard_at.is_some_and(|at| at <= now);
+        self.deletion_blocker
+            .clone()
+            .or_else(|| (is_due && self.node_offline).then(|| node_is_away(&self.node)))
+    }
+
     /// Describes how to set aside a copy that has outlived its claim, as a move would have.
     pub fn parking(&self, volume: Version, now: Timestamp) -> Parking {
-        let Self { claim, migration, bytes, incomplete, kept_at, .. } = self.clone();
+        let Self { claim, left_by: migration, bytes, incomplete, kept_at, .. } = self.clone();
         Parking {
             volume,
             claim,
@@ -83,12 +102,12 @@ pub fn parking_name(volume: &str) -> String {
     format!("kept-{}", names::shorten(volume, 240))
 }
 
-pub fn is_parked(volume: &Volume) -> bool {
+pub(crate) fn is_parked(volume: &Volume) -> bool {
     volume.points_at(names::NAMESPACE, &parking_name(&volume.meta.name))
 }
 
 /// Whether it is set aside, is still bound to a claim that its workload has left, or has outlived its claim.
-pub fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
+pub(crate) fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
     is_parked(volume) || stays_bound(cluster, volume) || is_orphaned(cluster, volume)
 }
 
@@ -152,13 +171,18 @@ pub fn describe(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
     describe_among(cluster, volume, None)
 }
 
+/// The same with no `in_use`, which takes a search of the whole cluster.
+pub(crate) fn describe_without_users(cluster: &Cluster, volume: &Volume) -> Option<KeptCopy> {
+    describe_among(cluster, volume, Some(&Mentions::default()))
+}
+
 fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions>) -> Option<KeptCopy> {
     let meta = &volume.meta;
     let claim = claim_of(cluster, volume)?;
     let was_set_aside = meta.label(names::KEPT_LABEL).is_some();
     let noted = |key| meta.annotation(key).filter(|_| was_set_aside);
     let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
-    let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, Path::new(path)));
+    let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, path));
     let time = |key| noted(key)?.parse().ok();
     // A copy that is reserved for its claim's name keeps the moment that was noted on it.
     let shown =
@@ -166,15 +190,24 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let kept_at = shown(names::KEPT_AT)
         .and_then(|at| at.parse().ok())
         .or(released_at(volume).filter(|_| !was_set_aside));
+    let bytes = meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok());
+    // A reading from before it was set aside lacks its last writes.
+    let used = cluster.used(node, volume).filter(|used| bytes.is_none() || Some(used.at) >= kept_at);
+    let (left_by, node_offline) = (noted(names::KEPT_BY).unwrap_or_default(), !cluster.is_online(node));
+    let record = cluster.migrations.get(&claim.namespace, left_by).filter(|record| has_left(record, volume));
     Some(KeptCopy {
         volume: meta.name.clone(),
         newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
-        deletion_blocker: None,
+        deletion_blocker: deletion_blocker(volume, node, node_offline).filter(|_| was_set_aside),
         claim,
-        migration: noted(names::KEPT_BY).unwrap_or_default().into(),
+        migration: record.map(|record| record.meta.name.clone()).unwrap_or_default(),
+        left_by: left_by.into(),
         node: node.into(),
+        node_offline,
         path: path.clone(),
-        bytes: meta.annotation(names::SIZE_BYTES).and_then(|bytes| bytes.parse().ok()),
+        bytes,
+        used_bytes: used.map(|used| used.bytes).or(bytes),
+        measured_at: used.map(|used| used.at),
         kept_at,
         incomplete: shown(names::KEPT_INCOMPLETE).is_some(),
         discard_at: time(names::DISCARD_AT),
@@ -183,6 +216,17 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
             Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
         }),
     })
+}
+
+/// A later move of the same name began after the volume was made, and never had it.
+fn has_left(record: &Migration, volume: &Volume) -> bool {
+    let name = &volume.meta.name;
+    record
+        .status
+        .volumes
+        .iter()
+        .any(|it| it.source_volume == *name || it.target_volume.as_ref() == Some(name))
+        || record.meta.creation_timestamp < volume.meta.creation_timestamp
 }
 
 /// Kubernetes notes this only to the second. The end of that second is taken, so that a volume which loses its claim just
@@ -207,25 +251,29 @@ fn is_newest(cluster: &Cluster, claim: &Key, moment: Option<Timestamp>) -> bool 
 /// The list, with the reason why each copy that is due has not been deleted.
 pub fn list_at(cluster: &Cluster, now: Timestamp) -> Vec<KeptCopy> {
     let mut copies = list(cluster);
-    for copy in copies.iter_mut().filter(|copy| copy.discard_at.is_some_and(|at| at <= now)) {
-        copy.deletion_blocker = deletion_blocker(cluster, copy);
-    }
+    copies.iter_mut().for_each(|copy| copy.deletion_blocker = copy.held_back(now));
     copies
 }
 
-fn deletion_blocker(cluster: &Cluster, copy: &KeptCopy) -> Option<Problem> {
-    if !cluster.is_online(&copy.node) {
-        let message = format!("Its node {} is offline or removed.", copy.node);
-        return Some(Problem::new(Reason::SourceUnreachable, message, "It is deleted once that is back."));
+/// What holds up a copy that is known to be due, whatever the time.
+fn deletion_blocker(volume: &Volume, node: &str, node_offline: bool) -> Option<Problem> {
+    let noted = |key| volume.meta.annotation(key);
+    noted(names::DISCARD_AT)?;
+    let signs = [names::REQUESTED_BY, names::CLEARED, names::DELETION_BLOCKER, names::KEPT_INCOMPLETE];
+    if node_offline {
+        return signs.into_iter().find_map(noted).map(|_| node_is_away(node));
     }
-    let meta = &cluster.volumes.named(&copy.volume)?.meta;
-    let message =
-        meta.annotation(names::DELETION_BLOCKER).filter(|_| meta.annotation(names::CLEARED).is_none())?;
+    let message = noted(names::DELETION_BLOCKER).filter(|_| noted(names::CLEARED).is_none())?;
     Some(Problem::new(Reason::LastCopy, message, "It is deleted once a better copy is within reach."))
 }
 
+fn node_is_away(node: &str) -> Problem {
+    let message = format!("Its node {node} is offline or removed.");
+    Problem::new(Reason::SourceUnreachable, message, "It is deleted once that is back.")
+}
+
 /// The newest kept copy of a claim on a node, unless it is being discarded.
-pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> Option<KeptCopy> {
+pub(crate) fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> Option<KeptCopy> {
     let name = claim.to_string();
     let of_claim =
         cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
@@ -236,3 +284,6 @@ pub fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestamp) -> O
         })
         .max_by_key(|copy| copy.kept_at)
 }
+
+#[cfg(test)]
+mod tests;

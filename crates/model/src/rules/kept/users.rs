@@ -17,33 +17,38 @@ use crate::{
 pub(super) struct Mentions<'a> {
     volumes: HashSet<&'a str>,
     /// How many volumes have each folder.
-    folders: HashMap<&'a Path, usize>,
+    folders: HashMap<&'a str, usize>,
     /// The folders that hold a volume's folder, or are or hold one that a pod mounts.
-    above: HashSet<&'a Path>,
+    above: HashSet<&'a str>,
 }
 
 impl<'a> Mentions<'a> {
-    pub fn of(cluster: &'a Cluster) -> Self {
+    pub(super) fn of(cluster: &'a Cluster) -> Self {
         let mut mentions = Self::default();
         let unfinished = cluster.records().filter(|m| m.is_active() || m.status.is_resumable());
         let moved = unfinished.flat_map(|m| &m.status.volumes).flat_map(VolumeMove::read_volumes);
         mentions
             .volumes
             .extend(cluster.claims.all().flat_map(|claim| &claim.volume).chain(moved).map(String::as_str));
-        let folders = || cluster.volumes.all().flat_map(|volume| &volume.path).map(Path::new);
-        folders().for_each(|folder| *mentions.folders.entry(folder).or_default() += 1);
-        let mounted = cluster.pods.all().flat_map(|pod| pod.shape.written_paths()).map(Path::new);
-        for folder in folders().filter_map(Path::parent).chain(mounted) {
+        let folders = || cluster.volumes.all().flat_map(|volume| &volume.path).map(String::as_str);
+        folders().for_each(|folder| *mentions.folders.entry(folder.trim_end_matches('/')).or_default() += 1);
+        let mounted = cluster.pods.all().flat_map(|pod| pod.shape.written_paths()).map(String::as_str);
+        for folder in folders().filter_map(|folder| ancestors(folder).nth(1)).chain(mounted) {
             // What holds a known folder is known too.
-            folder.ancestors().all(|each| mentions.above.insert(each));
+            ancestors(folder).all(|each| mentions.above.insert(each));
         }
         mentions
     }
 
-    pub fn touch(&self, volume: &str, folder: &Path) -> bool {
-        let sharers: usize = folder.ancestors().filter_map(|each| self.folders.get(each)).sum();
-        self.volumes.contains(volume) || sharers > 1 || self.above.contains(folder)
+    pub(super) fn touch(&self, volume: &str, folder: &str) -> bool {
+        let sharers: usize = ancestors(folder).filter_map(|each| self.folders.get(each)).sum();
+        self.volumes.contains(volume) || sharers > 1 || self.above.contains(folder.trim_end_matches('/'))
     }
+}
+
+/// The folder and those that hold it. Text is much quicker to hash than a `Path`.
+fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder.trim_end_matches('/')), |each| Some(each.rsplit_once('/')?.0))
 }
 
 pub(super) fn user_of(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {

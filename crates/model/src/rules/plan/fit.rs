@@ -23,7 +23,7 @@ pub(super) struct Occupants<'a> {
 }
 
 impl<'a> Occupants<'a> {
-    pub fn new(cluster: &'a Cluster, group: &Group) -> Self {
+    pub(super) fn new(cluster: &'a Cluster, group: &Group) -> Self {
         let stays = |pod: &&Pod| {
             let moves = pod.meta.namespace == group.namespace
                 && group.pods.iter().any(|p| p.meta.uid == pod.meta.uid);
@@ -38,7 +38,7 @@ impl<'a> Occupants<'a> {
         Self { cluster, by_node, repelling }
     }
 
-    pub fn problems(&self, group: &Group, node: &Node) -> Vec<Problem> {
+    pub(super) fn problems(&self, group: &Group, node: &Node) -> Vec<Problem> {
         let checks =
             [Self::selector_problem, Self::port_problem, Self::affinity_problem, Self::spread_problem];
         let first_failing = |check: fn(&Self, &Group, &PodShape, &Node) -> Option<Problem>| {
@@ -47,7 +47,7 @@ impl<'a> Occupants<'a> {
         checks.into_iter().filter_map(first_failing).chain(self.resource_problem(group, node)).collect()
     }
 
-    pub fn headroom(&self, group: &Group, node: &Node) -> f64 {
+    pub(super) fn headroom(&self, group: &Group, node: &Node) -> f64 {
         let needed = requests(group);
         let share = |name: &str| {
             let left = self.unrequested(node, name) - needed.get(name).unwrap_or(&0.0);
@@ -57,7 +57,7 @@ impl<'a> Occupants<'a> {
     }
 
     /// The load grows from 0 towards 1 with the pods with claims that are on the node or on their way to it.
-    pub fn load(&self, node: &Node) -> f64 {
+    pub(super) fn load(&self, node: &Node) -> f64 {
         let incoming = self
             .cluster
             .migrations

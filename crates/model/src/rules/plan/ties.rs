@@ -26,7 +26,7 @@ pub(super) struct Lacks {
 }
 
 impl<'a> Ties<'a> {
-    pub fn of(cluster: &'a Cluster, group: &'a Group<'a>) -> Self {
+    pub(super) fn of(cluster: &'a Cluster, group: &'a Group<'a>) -> Self {
         let shapes: Vec<_> =
             group.shapes().chain(group.cron_jobs(cluster).map(|cron| &cron.template)).collect();
         let mut mounts: Vec<_> = shapes.iter().flat_map(|shape| &shape.host_mounts).collect();
@@ -49,12 +49,12 @@ impl<'a> Ties<'a> {
         }
     }
 
-    pub fn host_paths(&self) -> Vec<String> {
+    pub(super) fn host_paths(&self) -> Vec<String> {
         self.mounts.keys().map(|path| (*path).into()).collect()
     }
 
     /// What holds on every target, and needs no decision.
-    pub fn notes(&self) -> Vec<String> {
+    pub(super) fn notes(&self) -> Vec<String> {
         let paths = self.mounts.values().map(|mount| {
             let verb = if mount.writable { "writes to" } else { "reads" };
             format!("It {verb} the host path {}, which is not copied.", mount.path)
@@ -92,7 +92,7 @@ impl<'a> Ties<'a> {
     }
 
     /// What Drover cannot check on any target.
-    pub fn warnings(&self, operation: OperationKind, source: &str) -> Vec<Problem> {
+    pub(super) fn warnings(&self, operation: OperationKind, source: &str) -> Vec<Problem> {
         let uncopied = self.mounts.values().filter(|mount| mount.may_hold_data()).filter_map(
             |HostMount { path, .. }| {
                 let message = if operation.presumes_source_dead() {
@@ -135,7 +135,7 @@ impl<'a> Ties<'a> {
         uncopied.chain(unchecked).collect()
     }
 
-    pub fn lacks(&self, source: &str, target: &Node, findings: &Findings) -> Lacks {
+    pub(super) fn lacks(&self, source: &str, target: &Node, findings: &Findings) -> Lacks {
         let mut lacks = Lacks::default();
         let name = &target.meta.name;
         if name == source {

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How a kind of workload is stopped, switched and started.
-pub trait Workload: Sync {
+pub(crate) trait Workload: Sync {
     /// Whether [`recognize`](Self::recognize) has found that the record's workload is of this kind.
     fn is_recorded_in(&self, _: &Migration) -> bool {
         false
@@ -77,7 +77,7 @@ pub trait Workload: Sync {
 }
 
 /// Where the data comes from.
-pub trait Source {
+pub(crate) trait Source {
     /// Whether this is the data that the workload has now, and not an earlier copy of it.
     fn is_current(&self) -> bool;
 
@@ -109,7 +109,7 @@ pub trait Source {
 }
 
 /// Where the data goes.
-pub trait Destination {
+pub(crate) trait Destination {
     /// Whether this is a volume on the target node, with a receiving mover, that the workload can be switched to.
     fn is_volume(&self) -> bool;
 

@@ -6,8 +6,8 @@ mod store;
 use jiff::Timestamp;
 
 use crate::{Key, Migration};
-pub use provisioned::ProvisionedFolder;
-pub use store::IntoStore;
+pub(crate) use provisioned::ProvisionedFolder;
+pub(crate) use store::IntoStore;
 
 /// The order in which operations were asked for.
 fn queue_position(record: &Migration) -> (Timestamp, Key) {

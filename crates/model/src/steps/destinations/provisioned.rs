@@ -25,7 +25,7 @@ const PROVISIONING_SECONDS: f64 = 150.0;
 /// The limit for one part of a path.
 const LONGEST_NAME: usize = 255;
 
-pub struct ProvisionedFolder;
+pub(crate) struct ProvisionedFolder;
 
 impl Destination for ProvisionedFolder {
     fn is_volume(&self) -> bool {

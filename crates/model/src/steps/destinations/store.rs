@@ -7,7 +7,7 @@ use crate::{
     steps::context::{Context, Destination},
 };
 
-pub struct IntoStore;
+pub(crate) struct IntoStore;
 
 impl Destination for IntoStore {
     fn is_volume(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-pub struct OwnFolder;
+pub(crate) struct OwnFolder;
 
 impl Source for OwnFolder {
     fn is_current(&self) -> bool {

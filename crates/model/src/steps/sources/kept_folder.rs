@@ -9,7 +9,7 @@ use crate::{
     },
 };
 
-pub struct KeptFolder<'a> {
+pub(crate) struct KeptFolder<'a> {
     /// The volume that the admin named.
     pub wanted: &'a str,
     /// The copy that this attempt found under that name.

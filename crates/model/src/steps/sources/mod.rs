@@ -4,6 +4,6 @@ mod folder;
 mod kept_folder;
 mod store;
 
-pub use folder::OwnFolder;
-pub use kept_folder::KeptFolder;
-pub use store::FromStore;
+pub(crate) use folder::OwnFolder;
+pub(crate) use kept_folder::KeptFolder;
+pub(crate) use store::FromStore;

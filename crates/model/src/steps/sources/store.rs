@@ -10,7 +10,7 @@ use crate::{
     steps::context::{Context, Flow, Source},
 };
 
-pub struct FromStore<'a> {
+pub(crate) struct FromStore<'a> {
     /// The archive that this attempt found.
     pub receipt: Option<&'a Receipt>,
 }

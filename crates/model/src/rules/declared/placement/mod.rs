@@ -1,12 +1,14 @@
 //! Turns a placement into the fields of a pod template that the scheduler enforces.
 
 mod ports;
+mod typed;
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use self::ports::Port;
+pub use self::typed::read_exclusive;
 use super::{
     Word, label_for,
     tree::{Object, default, invalid, list, object},
@@ -15,7 +17,7 @@ pub use crate::facts::declared::placement::{Network, Placement};
 use crate::{Problem, cluster::Labels, names};
 
 /// Has exclusive items between dots, as in `port-tcp-9091.indexer`.
-pub const EXCLUSIVE_ANNOTATION: &str = "app.hippo.io/exclusive-labels";
+pub(crate) const EXCLUSIVE_ANNOTATION: &str = "app.hippo.io/exclusive-labels";
 
 /// The template with the placement worked in. It only adds, and adds nothing to its own result.
 pub fn place(template: &Object, placement: &Placement) -> Result<Object, Problem> {
@@ -63,7 +65,7 @@ impl Placement {
 }
 
 /// The exclusive groups that a pod with these labels is in.
-pub fn groups_of(labels: &Labels) -> impl Iterator<Item = &str> {
+pub(crate) fn groups_of(labels: &Labels) -> impl Iterator<Item = &str> {
     labels.keys().filter_map(|key| key.strip_prefix(names::EXCLUSIVE_PREFIX))
 }
 

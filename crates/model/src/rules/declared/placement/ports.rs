@@ -27,7 +27,7 @@ struct Taken {
 
 impl Port {
     /// Gives nothing for an item that is not a port, and so is a group.
-    pub fn parse(item: &str) -> Result<Option<Self>, Problem> {
+    pub(super) fn parse(item: &str) -> Result<Option<Self>, Problem> {
         let upper = item.to_ascii_uppercase();
         let named = upper.strip_prefix("PORT-").and_then(|rest| rest.split_once('-'));
         let (protocol, number) =

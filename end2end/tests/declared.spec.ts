@@ -46,7 +46,7 @@ test(
       /indexer is not as it was declared.*exclusive group/,
     );
     await inspect(page, "overview-declared");
-    await page.getByRole("link", { name: "Details indexer" }).click();
+    await page.getByRole("link", { name: "Details default/indexer" }).click();
 
     const path = "/api/v1/microservices/default/indexer";
     const spec = JSON.parse(await field(".spec", "microservice/indexer")) as { deployment: object };

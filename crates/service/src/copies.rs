@@ -33,7 +33,7 @@ pub async fn discard_source(caller: &Caller, migration: &Key, last: LastCopy) ->
 pub async fn plan_discard(caller: &Caller, selection: &Selection) -> Result<Vec<Discard>> {
     let mut discards = choose(caller, selection).await?;
     caller.engine.read(|cluster| {
-        discards.iter_mut().for_each(|it| it.foresee(cluster, selection.deleter(), Timestamp::now()))
+        discards.iter_mut().for_each(|it| it.foresee(cluster, deleter(selection), Timestamp::now()))
     });
     Ok(discards)
 }
@@ -48,7 +48,7 @@ pub async fn discard_all(
     let (mut discards, by) = (choose(caller, selection).await?, caller.name().await);
     for each in discards.iter_mut().filter(|each| each.refusal.is_none()) {
         let last = LastCopy::confirmed(last_copies.contains(&each.volume));
-        match copies::discard(&caller.engine, &each.volume, selection.deleter(), last, &by).await {
+        match copies::discard(&caller.engine, &each.volume, deleter(selection), last, &by).await {
             Ok(copy) => each.copy = Some(copy),
             Err(problem) => each.refusal = Some(problem),
         }
@@ -87,6 +87,10 @@ async fn choose(caller: &Caller, selection: &Selection) -> Result<Vec<Discard>> 
         }
     }
     Ok(discards)
+}
+
+fn deleter(selection: &Selection) -> Deleter {
+    if selection.volumes.is_empty() { Deleter::Bulk } else { Deleter::Anyone }
 }
 
 async fn denial(caller: &Caller, right: Right, namespace: &str) -> Result<Option<Problem>> {

@@ -1,6 +1,5 @@
 //! Sizes and durations, as people and Kubernetes write them.
 
-use bytesize::ByteSize;
 use humantime::DurationError;
 use jiff::{SignedDuration, Timestamp};
 
@@ -63,8 +62,8 @@ pub fn after(time: Timestamp, seconds: f64) -> Timestamp {
 
 /// Reads a Kubernetes quantity such as `100m`, `2Gi` or `1e3`.
 pub fn quantity(text: &str) -> Option<f64> {
-    if let Ok(plain) = text.parse::<f64>() {
-        return plain.is_finite().then_some(plain);
+    if let Some(plain) = decimal(text) {
+        return Some(plain);
     }
     let (number, suffix) = split_number(text)?;
     let power =
@@ -92,15 +91,14 @@ pub fn parse_rate(text: &str) -> Result<u64, Problem> {
     if unit.to_ascii_lowercase().contains("bit") {
         return refuse("is in bits", in_bytes);
     }
-    let plain = size.parse::<f64>().map(|number| ByteSize(number as u64));
-    match plain.or_else(|_| size.parse()) {
+    match byte_count(size) {
         // Nobody who means bits writes `mib`.
-        Ok(_) if unit.ends_with('b') && !matches!(unit, "kib" | "mib" | "gib") => {
+        Some(_) if unit.ends_with('b') && !matches!(unit, "kib" | "mib" | "gib") => {
             refuse(&format!("is ambiguous, since {unit} could mean bits or bytes"), in_bytes)
         }
-        Ok(ByteSize(..1024)) => refuse("is under 1 KiB a second", "Write more, with a unit, as in 64MiB."),
-        Ok(ByteSize(rate @ ..1_000_000_000_000_000)) => Ok(rate),
-        Err(_) if size.contains(',') => {
+        Some(..1024) => refuse("is under 1 KiB a second", "Write more, with a unit, as in 64MiB."),
+        Some(rate @ ..1_000_000_000_000_000) => Ok(rate),
+        None if size.contains(',') => {
             refuse("has a comma", "Write a decimal point or none, as in 1.5MiB or 1500KiB.")
         }
         _ => refuse("is not a rate", "Write bytes a second, as in 64MiB."),
@@ -112,7 +110,7 @@ pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
     let refuse =
         |cause: &str, remedy: &str| Err(Problem::new(Reason::Invalid, format!("{text:?} {cause}."), remedy));
     let (typed, examples) = (text.trim(), "as in 500ms, 2s, 10m, 1d12h or 7 days");
-    if typed.parse() == Ok(0.0) {
+    if decimal(typed) == Some(0.0) {
         return Ok(0.0);
     }
     if typed.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
@@ -139,7 +137,24 @@ pub fn parse_seconds(text: &str) -> Result<f64, Problem> {
 
 fn split_number(text: &str) -> Option<(f64, &str)> {
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    Some((text[..end].parse().ok()?, &text[end..]))
+    Some((decimal(&text[..end])?, &text[end..]))
+}
+
+fn byte_count(text: &str) -> Option<u64> {
+    let with_unit =
+        || split_number(text).and_then(|(number, unit)| Some(number * unit.parse::<bytesize::Unit>().ok()?));
+    decimal(text).or_else(with_unit).map(|bytes| bytes as u64)
+}
+
+/// Reads a finite number. The standard library's parser would add 13 KiB of tables to the gzipped bundle.
+fn decimal(text: &str) -> Option<f64> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let places = fraction.bytes().all(|it| it.is_ascii_digit()).then_some(fraction.len() as i32)?;
+    let digits = [whole, fraction].concat().parse::<i128>().ok()? as f64;
+    let power = i32::from(exponent.parse::<i16>().ok()?) - places;
+    let number = if power < 0 { digits / 10f64.powi(-power) } else { digits * 10f64.powi(power) };
+    number.is_finite().then_some(number)
 }
 
 /// `1Gi` where that is exact, since a volume's capacity is shown as it was asked for.
@@ -152,6 +167,16 @@ pub fn exact_quantity(bytes: u64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_decimal_is_read_as_the_standard_library_does() {
+        for text in [
+            "0", "1.5", ".5", "5.", "-0.1", "+7", "007", "1e3", "2.5E-2", "", ".", "1.2.3", ".-5", "1E",
+            "1,5",
+        ] {
+            assert_eq!(decimal(text), text.parse().ok(), "{text}");
+        }
+    }
 
     #[test]
     fn figures_read_well() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::KeptCopy;
-use crate::{Cluster, Kind, Problem, Reason, Subject, copies::Deleter, group, units};
+use crate::{Cluster, Kind, Problem, Reason, Subject, group, units};
 
 /// A copy is chosen if it meets every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,10 +29,6 @@ impl Selection {
             return invalid("The workload has no namespace.", "Name that too.");
         }
         Ok(())
-    }
-
-    pub fn deleter(&self) -> Deleter {
-        if self.volumes.is_empty() { Deleter::Bulk } else { Deleter::Anyone }
     }
 
     /// The chosen copies, the newest first. Discarded in that order, none counts on a copy that is about to go.

@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
 
 use super::{Node, config};
 use crate::api::{Api, items};
@@ -45,12 +46,25 @@ impl Node {
         }
     }
 
-    /// Waits until the kubelet answers, with the thresholds that it should have.
+    /// Waits until the kubelet answers, with the thresholds that it should have, and knows its running pods.
     pub(crate) fn await_kubelet(&self) -> Result<()> {
-        let (api, wanted) = (Api::admin()?, config::kubelet(self));
-        wait::until(&format!("the kubelet of {}", self.name), 120, || {
-            let answer = api.get(&format!("/api/v1/nodes/{}/proxy/configz", self.name)).ok().flatten();
-            Ok(answer.is_some_and(|it| it["kubeletconfig"]["evictionHard"] == wanted["evictionHard"]))
+        let (api, wanted, name) = (Api::admin()?, config::kubelet(self), &self.name);
+        let ask = |path: String| api.get(&path).ok().flatten();
+        let uids = |pods: Value| {
+            Vec::from_iter(items(&pods["items"]).iter().map(|it| it["metadata"]["uid"].clone()))
+        };
+        // A kubelet serves before it has listed its pods, and until then refuses an exec into any of them.
+        let knows_its_pods = || {
+            let running =
+                ask(format!("/api/v1/pods?fieldSelector=spec.nodeName={name},status.phase=Running"))?;
+            let known = uids(ask(format!("/api/v1/nodes/{name}/proxy/pods"))?);
+            Some(uids(running).iter().all(|uid| known.contains(uid)))
+        };
+        wait::until(&format!("the kubelet of {name}"), 120, || {
+            let answer = ask(format!("/api/v1/nodes/{name}/proxy/configz"));
+            let is_set =
+                answer.is_some_and(|it| it["kubeletconfig"]["evictionHard"] == wanted["evictionHard"]);
+            Ok(is_set && knows_its_pods() == Some(true))
         })
     }
 }

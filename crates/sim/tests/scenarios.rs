@@ -3,6 +3,7 @@
 use drover_model::{
     MoveRequest, Phase, Reason,
     archive::Restore,
+    cluster::Volume,
     kept,
     migration::{Control, Side},
     operations::tidy::RECORDS_KEPT,
@@ -310,6 +311,30 @@ fn a_folder_that_is_swapped_while_a_move_prepares_is_noticed_after_a_quick_copy(
     assert_eq!((failure.stage, failure.problem.reason), (Phase::Copying, Reason::Interference));
     simulation.control(&name, Control::Cancel).unwrap();
     ends_on(&mut simulation, "a");
+}
+
+#[test]
+fn claims_that_are_deleted_in_mid_rollback_get_all_their_volumes_back() {
+    let spec = Spec { shape: Shape::TwoClaims, is_stopped: true, ..Spec::default() };
+    let mut simulation = Simulation::new(1, &[spec]);
+    simulation.run_for(SECOND);
+    let volumes =
+        |it: &Simulation| Vec::from_iter(it.cluster().claims.within("shop").map(|it| it.volume.clone()));
+    let (before, name) = (volumes(&simulation), start_move(&mut simulation));
+    reach(&mut simulation, &name, Phase::Finishing);
+    simulation.control(&name, Control::Cancel).unwrap();
+    let is_half_lifted = |it: &Simulation| {
+        let is_lifted =
+            |volume: &Volume| volume.points_at("shop", "data-app0-0") && volume.claim_uid().is_some();
+        it.cluster().volumes.all().any(is_lifted)
+    };
+    expect(simulation.run_until(60 * SECOND, is_half_lifted), &simulation);
+    simulation.kill_engine(SECOND, true);
+    simulation.uninstall(0);
+    reach(&mut simulation, &name, Phase::Cancelled);
+    simulation.apply_manifests(0);
+    ends_on(&mut simulation, "a");
+    expect(volumes(&simulation) == before, &simulation);
 }
 
 #[test]

@@ -107,13 +107,35 @@ pub(crate) fn lift(cx: &Context, volume: &VolumeMove) -> Flow {
     let claim = cx
         .claim(volume)
         .filter(|claim| claim.volume.as_ref() == Some(&source.meta.name) && !claim.meta.is_deleting());
-    let claim_uid = source.claim_uid().or(claim.map(|claim| claim.meta.uid.as_str())).map(Into::into);
-    act(Write::Unfence {
+    act(unfencing(cx, volume, source, source.claim_uid().or(claim.map(|claim| claim.meta.uid.as_str()))))
+}
+
+fn unfencing(cx: &Context, volume: &VolumeMove, source: &Volume, claim_uid: Option<&str>) -> Write {
+    Write::Unfence {
         volume: source.meta.version(),
         claim: Key::new(cx.namespace(), &volume.claim),
-        claim_uid,
+        claim_uid: claim_uid.map(Into::into),
         attempt: cx.migration.attempt_id(),
-    })
+    }
+}
+
+/// Once one volume waits for its claim's successor, so do the others whose claims have gone. A workload that is installed
+/// again would otherwise get some of its old volumes beside new, empty ones.
+pub(crate) fn reserve_together(cx: &Context) -> Flow {
+    let lifted = || {
+        let sources = cx.status.volumes.iter().filter_map(|volume| Some((volume, cx.source_volume(volume)?)));
+        sources.filter(|(volume, source)| {
+            cx.has_locked(source) && is_lifted(cx, source) && source.points_at(cx.namespace(), &volume.claim)
+        })
+    };
+    let is_released = |(volume, source): &(&VolumeMove, &Volume)| {
+        source.claim_uid() == Some(&volume.claim_uid)
+            && cx.claim(volume).is_none_or(|claim| claim.meta.uid != volume.claim_uid)
+    };
+    match lifted().find(is_released).filter(|_| lifted().any(|(_, source)| source.claim_uid().is_none())) {
+        Some((volume, source)) => act(unfencing(cx, volume, source, None)),
+        None => Continue(()),
+    }
 }
 
 pub(crate) fn await_rebinding(cx: &Context, volume: &VolumeMove) -> Flow {

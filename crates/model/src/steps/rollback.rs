@@ -97,6 +97,7 @@ pub(crate) fn put_workload_back_if_online(cx: &Context) -> Flow {
 
 /// Lifts the fence and waits for the workload to run on the source again. Continues once `fenced` is cleared.
 pub(crate) fn put_workload_back(cx: &Context) -> Flow {
+    fence::reserve_together(cx)?;
     if !cx.status.fenced {
         return cx.workload.release(cx);
     }

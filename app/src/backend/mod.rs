@@ -1,5 +1,6 @@
 //! The server's half of the panel. It answers queries from the service's snapshot, and delivers replies.
 
+mod answers;
 mod archives;
 mod concerns;
 mod declared;
@@ -27,6 +28,7 @@ use drover_model::view::Note;
 use drover_service::{Caller, Service};
 use tokio::sync::watch;
 
+use self::answers::SharedAnswers;
 use self::fetched::Fetched;
 pub(crate) use self::scene::Scene;
 pub(crate) use self::visit::perform;
@@ -39,6 +41,7 @@ const FEW: usize = 10;
 /// The service, and the slow answers that all open pages share.
 pub struct Backend {
     pub service: Arc<Service>,
+    answers: SharedAnswers,
     plans: Fetched<Result<Box<Plan>, Refusal>>,
     retirements: Fetched<Result<Box<Retirement>, Refusal>>,
     notes: Fetched<Vec<Note>>,
@@ -57,6 +60,7 @@ impl Backend {
     pub fn start(engine: Engine) -> Arc<Self> {
         let changed = watch::Sender::new(());
         Arc::new(Self {
+            answers: SharedAnswers::default(),
             plans: Fetched::new(changed.clone()),
             retirements: Fetched::new(changed.clone()),
             notes: Fetched::new(changed.clone()),

@@ -30,15 +30,13 @@ impl Scene<'_> {
             .map(|node| Counted { node, workloads: self.reader.workloads_on(&node.name).count() })
     }
 
-    /// Measures the nodes' disks once per visit, and again when a node or a copy comes or goes. An idle page
+    /// Measures the nodes' disks once per visit, and again when a node or a volume comes or goes. An idle page
     /// causes no requests.
     fn measure_disks(&self) {
         let engine = self.engine().clone();
-        let circumstances = format!(
-            "{} {}",
-            self.snapshot.nodes().iter().filter(|node| node.ready).count(),
-            self.snapshot.kept().len()
-        );
+        let circumstances = self.read(|cluster| {
+            format!("{} {}", cluster.nodes.all().filter(|node| node.ready).count(), cluster.volumes.0.len())
+        });
         self.backend.disks.get(String::new(), circumstances, Duration::MAX, async move {
             kubelet::refresh_disks(&engine).await
         });

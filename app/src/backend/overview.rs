@@ -28,7 +28,7 @@ impl Scene<'_> {
 
     pub(crate) fn overview(&self, (): &()) -> Result<Overview, Refusal> {
         let (mut kept, mut kept_on) = (KeptTotal::default(), HashMap::<&str, KeptTotal>::new());
-        for copy in self.reader.kept() {
+        for copy in self.reader.kept_without_users() {
             kept.add(copy);
             kept_on.entry(&copy.node).or_default().add(copy);
         }

@@ -1,5 +1,6 @@
 //! Answers a query for one user.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use drover_model::declared::Resource;
@@ -9,6 +10,7 @@ use drover_service::{Reader, Snapshot};
 use jiff::Timestamp;
 
 use super::{Scene, Viewer};
+use crate::live::delta::lines;
 use crate::live::{Loaded, Reading};
 use crate::queries::{Answer, AnyQuery};
 use crate::refusal::Refusal;
@@ -16,7 +18,25 @@ use crate::refusal::Refusal;
 impl Viewer {
     /// Answers at once. A slow part, such as a plan, is absent until it has been fetched.
     pub async fn read(&self, snapshot: &Snapshot, query: &AnyQuery) -> Loaded {
-        let (rights, user) = (self.rights_for(query, snapshot).await?, self.caller.name().await);
+        self.read_with(self.rights_for(query, snapshot).await?, snapshot, query).await
+    }
+
+    /// The answer as a stream sends it. Streams whose readers have the same rights share the costly ones.
+    pub async fn read_lines(&self, snapshot: &Arc<Snapshot>, query: &AnyQuery) -> Arc<str> {
+        let rights = match self.rights_for(query, snapshot).await {
+            Ok(rights) => rights,
+            Err(refusal) => return lines(&Loaded::Err(refusal)).into(),
+        };
+        if let Some(text) = self.backend.answers.find(snapshot, query, &rights) {
+            return text;
+        }
+        let text = Arc::from(lines(&self.read_with(rights.clone(), snapshot, query).await));
+        self.backend.answers.offer(snapshot, query, rights, &text);
+        text
+    }
+
+    async fn read_with(&self, rights: Rights, snapshot: &Snapshot, query: &AnyQuery) -> Loaded {
+        let user = self.caller.name().await;
         let reader = Reader::new(snapshot, &rights);
         let scene = Scene {
             backend: &self.backend,

@@ -145,6 +145,11 @@ impl<'a> Reader<'a> {
         self.snapshot.kept().iter().filter(move |copy| self.sees(&copy.claim.namespace))
     }
 
+    /// The same copies, in no order and with no `in_use`. They are much quicker to list.
+    pub fn kept_without_users(self) -> impl Iterator<Item = &'a KeptCopy> {
+        self.snapshot.kept_without_users().iter().filter(move |copy| self.sees(&copy.claim.namespace))
+    }
+
     pub fn archives(self) -> impl Iterator<Item = &'a ArchiveView> {
         self.snapshot.archives().iter().filter(move |archive| self.sees_archives(&archive.namespace))
     }

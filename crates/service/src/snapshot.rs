@@ -33,6 +33,7 @@ struct Lists {
     migrations: OnceLock<Vec<MigrationView>>,
     open_moves: OnceLock<Vec<MoveRow>>,
     kept: OnceLock<Vec<KeptCopy>>,
+    kept_without_users: OnceLock<Vec<KeptCopy>>,
     archives: OnceLock<Vec<ArchiveView>>,
     schedules: OnceLock<Vec<ScheduleView>>,
 }
@@ -85,6 +86,10 @@ impl Snapshot {
             copies
         })
         .as_slice()
+    }
+
+    pub(crate) fn kept_without_users(&self) -> &[KeptCopy] {
+        self.once(&self.lists.kept_without_users, kept::list_without_users).as_slice()
     }
 
     /// The list is sorted newest first.

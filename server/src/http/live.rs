@@ -11,7 +11,7 @@ use axum::response::sse::Event;
 use drover_app::address::Address;
 use drover_app::backend::Viewer;
 use drover_app::live::Message;
-use drover_app::live::delta::{Sent, lines};
+use drover_app::live::delta::Sent;
 use drover_app::queries::AnyQuery;
 use drover_app::refusal::{Code, Refusal};
 use drover_model::Timestamp;
@@ -85,7 +85,7 @@ impl Watcher {
             let snapshot = self.viewer.backend.service.paced_snapshot();
             let mut changes = Vec::new();
             for (query, sent) in &mut self.watched {
-                changes.push(sent.update(&lines(&self.viewer.read(&snapshot, query).await)));
+                changes.push(sent.update(&self.viewer.read_lines(&snapshot, query).await));
             }
             if is_heartbeat || changes.iter().any(Option::is_some) {
                 return Some(Message { now: Timestamp::now(), changes, is_last: self.place.is_none() });

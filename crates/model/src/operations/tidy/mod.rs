@@ -121,8 +121,8 @@ fn orphans(cluster: &Cluster) -> Vec<Write> {
 
 /// A kept copy that would capture its old claim, if that were ever created again.
 fn could_capture_old_claim(cluster: &Cluster, volume: &Volume) -> bool {
-    let is_kept = volume.meta.label(names::KEPT_LABEL).is_some() && volume.lock().is_none();
-    let Some(wanted) = volume.claim.as_ref().filter(|wanted| is_kept && wanted.uid.is_none()) else {
+    let is_kept = || volume.meta.label(names::KEPT_LABEL).is_some() && volume.lock().is_none();
+    let Some(wanted) = volume.claim.as_ref().filter(|wanted| wanted.uid.is_none() && is_kept()) else {
         return false;
     };
     cluster.claims.get(&wanted.namespace, &wanted.name).is_some_and(|claim| {
@@ -182,8 +182,8 @@ fn note(volume: &Volume, key: &str, value: &str) -> Option<Chore> {
 }
 
 fn is_spent_placeholder(volume: &Volume) -> bool {
-    let is_left = kept::is_parked(volume) || volume.phase == VolumePhase::Released;
-    volume.is_placeholder() && is_left && volume.lock().is_none() && !volume.meta.is_deleting()
+    let is_left = || kept::is_parked(volume) || volume.phase == VolumePhase::Released;
+    volume.is_placeholder() && is_left() && volume.lock().is_none() && !volume.meta.is_deleting()
 }
 
 /// A copy whose time has come. Nothing is left waiting for a silent node, to run when things may have changed.

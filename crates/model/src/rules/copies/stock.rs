@@ -1,7 +1,6 @@
 //! The copies of many workloads at once.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::{DataCopy, among, choice, in_use};
@@ -22,7 +21,7 @@ pub(crate) struct Stock<'a> {
 
 impl<'a> Stock<'a> {
     pub(crate) fn of(cluster: &'a Cluster) -> Self {
-        let mut stock = Self { cluster, volumes: HashMap::new(), records: HashMap::new() };
+        let mut stock = Self { cluster, volumes: HashMap::default(), records: HashMap::default() };
         for volume in cluster.volumes.all() {
             if let Some(claim) = kept::claim_of(cluster, volume) {
                 stock.volumes.entry(in_use(cluster, &claim)).or_default().push(volume);

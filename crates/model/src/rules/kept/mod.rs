@@ -97,13 +97,19 @@ pub fn list(cluster: &Cluster) -> Vec<KeptCopy> {
     cluster.volumes.all().filter_map(|volume| describe_among(cluster, volume, Some(&mentions))).collect()
 }
 
+/// The list with no `in_use`, which takes a search of the whole cluster.
+pub fn list_without_users(cluster: &Cluster) -> Vec<KeptCopy> {
+    cluster.volumes.all().filter_map(|volume| describe_without_users(cluster, volume)).collect()
+}
+
 /// The name of a claim that never exists. Reserving a kept volume for it keeps every real claim off.
 pub fn parking_name(volume: &str) -> String {
     format!("kept-{}", names::shorten(volume, 240))
 }
 
 pub(crate) fn is_parked(volume: &Volume) -> bool {
-    volume.points_at(names::NAMESPACE, &parking_name(&volume.meta.name))
+    (volume.claim.as_ref())
+        .is_some_and(|it| it.namespace == names::NAMESPACE && it.name == parking_name(&volume.meta.name))
 }
 
 /// Whether it is set aside, is still bound to a claim that its workload has left, or has outlived its claim.
@@ -116,9 +122,7 @@ fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
     let has_left = |wanted: &ClaimRef| {
         let claim = cluster.claims.get(&wanted.namespace, &wanted.name);
         let is_unclaimed = claim.is_none_or(|claim| claim.volume.as_ref() != Some(&volume.meta.name));
-        wanted.namespace != names::NAMESPACE
-            && (volume.phase == VolumePhase::Released
-                || volume.phase == VolumePhase::Available && is_unclaimed)
+        wanted.namespace != names::NAMESPACE && (volume.phase == VolumePhase::Released || is_unclaimed)
     };
     let is_known = || {
         [names::HANDLED, names::SIZE_BYTES, names::LOCK]
@@ -127,7 +131,7 @@ fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
     };
     let is_switching =
         || cluster.records().any(|it| volume.lock() == Some(&it.meta.uid) && it.is_disrupting());
-    volume.phase != VolumePhase::Bound
+    matches!(volume.phase, VolumePhase::Released | VolumePhase::Available)
         && (volume.reclaim_policy == "Retain" || !volume.is_provisioned())
         && volume.claim.as_ref().is_some_and(has_left)
         && is_known()
@@ -136,7 +140,7 @@ fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
 
 /// The claim whose data a kept volume has.
 pub fn claim_of(cluster: &Cluster, volume: &Volume) -> Option<Key> {
-    if volume.is_placeholder() || !is_kept(cluster, volume) {
+    if !is_kept(cluster, volume) || volume.is_placeholder() {
         return None;
     }
     match volume.meta.label(names::KEPT_LABEL) {

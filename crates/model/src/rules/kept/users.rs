@@ -1,9 +1,8 @@
 //! What uses a volume or its folder.
 
-use std::{
-    collections::{HashMap, HashSet},
-    path::Path,
-};
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::{
     Cluster,
@@ -20,6 +19,8 @@ pub(super) struct Mentions<'a> {
     folders: HashMap<&'a str, usize>,
     /// The folders that hold a volume's folder, or are or hold one that a pod mounts.
     above: HashSet<&'a str>,
+    /// Some folder is spelled with `//` or `/./`, so that its text does not show what it overlaps.
+    has_odd_path: bool,
 }
 
 impl<'a> Mentions<'a> {
@@ -32,7 +33,11 @@ impl<'a> Mentions<'a> {
             .extend(cluster.claims.all().flat_map(|claim| &claim.volume).chain(moved).map(String::as_str));
         let folders = || cluster.volumes.all().flat_map(|volume| &volume.path).map(String::as_str);
         folders().for_each(|folder| *mentions.folders.entry(folder.trim_end_matches('/')).or_default() += 1);
-        let mounted = cluster.pods.all().flat_map(|pod| pod.shape.written_paths()).map(String::as_str);
+        let mounted =
+            Vec::from_iter(cluster.pods.all().flat_map(|pod| pod.shape.written_paths()).map(String::as_str));
+        let is_odd = |folder: &&str| folder.split('/').skip(1).any(|part| matches!(part, "" | "."));
+        mentions.has_odd_path =
+            mentions.folders.keys().any(is_odd) || mounted.iter().any(|it| is_odd(&it.trim_end_matches('/')));
         for folder in folders().filter_map(|folder| ancestors(folder).nth(1)).chain(mounted) {
             // What holds a known folder is known too.
             ancestors(folder).all(|each| mentions.above.insert(each));
@@ -42,7 +47,10 @@ impl<'a> Mentions<'a> {
 
     pub(super) fn touch(&self, volume: &str, folder: &str) -> bool {
         let sharers: usize = ancestors(folder).filter_map(|each| self.folders.get(each)).sum();
-        self.volumes.contains(volume) || sharers > 1 || self.above.contains(folder.trim_end_matches('/'))
+        self.has_odd_path
+            || self.volumes.contains(volume)
+            || sharers > 1
+            || self.above.contains(folder.trim_end_matches('/'))
     }
 }
 
@@ -104,7 +112,8 @@ mod tests {
 
     #[test]
     fn the_list_finds_the_same_users_as_a_search_does() {
-        let folders = ["/disk", "/disk/kept", "/disk/kept/", "/disk/kept/a/b", "/disk/kept-2"];
+        let folders =
+            ["/disk", "/disk/kept", "/disk/kept/", "/disk/kept/a/b", "/disk//./kept", "/disk/kept-2"];
         let mut used = Vec::new();
         for (folder, is_pod) in
             [false, true].into_iter().flat_map(|is_pod| folders.map(|folder| (folder, is_pod)))
@@ -127,6 +136,6 @@ mod tests {
             used.push(searched.in_use.is_some());
             assert_eq!(list(&cluster), [searched], "{folder}");
         }
-        assert_eq!(used, [true, true, true, true, false, false, true, true, true, false]);
+        assert_eq!(used, [true, true, true, true, true, false, false, true, true, true, true, false]);
     }
 }

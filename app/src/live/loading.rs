@@ -12,7 +12,7 @@ use crate::ui::{Deferred, Erase, reactive};
 /// Shows its children once `query` has an answer, and `refused` while it has none to give.
 ///
 /// The children are made once, and again only if the reader's rights change. One `Live` must not be inside
-/// another: the server renders children twice, and would number their resources unlike the browser.
+/// another: the server does not look for resources among the children.
 #[component]
 pub(crate) fn Live<Q, Ask, Show, V>(
     query: Ask,
@@ -46,13 +46,29 @@ fn show(loaded: Resource<Loaded>, refused: fn(&Refusal) -> AnyView, children: De
             state.get().map(|state| match state {
                 Ok(rights) => {
                     provide_context(Arc::new(rights));
-                    untrack(|| children.view())
+                    drawn_once(children.clone())
                 }
                 Err(refusal) => refused(&refusal),
             })
         })
     };
     view! { <Transition>{content()}</Transition> }.into_any()
+}
+
+/// Leptos draws a `Transition`'s children an extra time on the server, in search of more resources. These have none, and
+/// it passes over a view that is not ready at once.
+#[cfg(feature = "ssr")]
+fn drawn_once(children: Deferred) -> AnyView {
+    let later = async move {
+        tokio::task::yield_now().await;
+        untrack(|| children.view())
+    };
+    Suspend::new(later).into_any()
+}
+
+#[cfg(not(feature = "ssr"))]
+fn drawn_once(children: Deferred) -> AnyView {
+    untrack(|| children.view())
 }
 
 #[cfg(feature = "ssr")]

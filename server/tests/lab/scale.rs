@@ -34,6 +34,7 @@ const STREAMS: [&str; 4] = [
 ];
 const OVERVIEW: &str = "/live?watch=[{%22Frame%22:null},{%22Overview%22:null}]";
 const ROUNDS: usize = 40;
+const PAGE_ROUNDS: usize = 100;
 /// Enough to fill a socket's buffers with Overviews.
 const CHANGES_TO_STALL: usize = 120;
 const IDLE: Duration = Duration::from_secs(15);
@@ -81,15 +82,19 @@ fn pages(lab: &Lab, crowd: &Crowd, panel: &Panel) {
             let round = |turn| {
                 change(turn);
                 pause(0.05);
-                timed(|| panel.get(path))
+                let before = panel.waited_for_a_core();
+                (timed(|| panel.get(path)), panel.waited_for_a_core() - before)
             };
-            p95((0..ROUNDS).map(round).collect())
+            let rounds = Vec::from_iter((0..PAGE_ROUNDS).map(round));
+            let (took, waited) = rounds.iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+            let p95 = p95(rounds.iter().map(|(took, _)| *took).collect());
+            format!("{p95:4.1} ms at p95, slowest {took:3.0} (threads waited {waited:3.0} for a core)")
         };
         let own = after(&|turn| crowd.change_any(turn));
         let worst = after(&|_| crowd.relabel_node());
         let peer = (0..2).map(|_| timed(|| lab.kubectl(&format!("get {list}")))).fold(f64::MAX, f64::min);
         println!(
-            "page {path:<28} {own:5.1} ms at p95 (target 50), {worst:5.1} after a node is relabelled; kubectl get {list}: {peer:.0} ms"
+            "page {path:<28} {own}; after a node is relabelled, {worst}; target 50; kubectl get {list}: {peer:.0} ms"
         );
     }
 }

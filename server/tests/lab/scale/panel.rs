@@ -81,6 +81,14 @@ impl Panel {
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     }
 
+    /// The milliseconds for which its threads have been ready to run while other programs had the cores.
+    pub fn waited_for_a_core(&self) -> f64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let stats =
+            threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("schedstat")).ok());
+        stats.map(|stat| stat.split(' ').nth(1).unwrap().parse::<f64>().unwrap() / 1e6).sum()
+    }
+
     /// Its requests to the API server, as its client logs them.
     pub fn requests_during(&self, time: Duration) -> Vec<String> {
         let log = || std::fs::read_to_string(self.log.path()).unwrap();

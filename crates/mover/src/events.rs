@@ -30,6 +30,12 @@ pub enum Event {
     PassDone(PassDone),
     Error(Failure),
     Measured(Measured),
+    Abilities(Abilities),
+    /// Nothing in the folder is immutable or append-only any more.
+    Unlocked {
+        /// How many entries were.
+        files: u64,
+    },
     Packed(Packed),
     Unpacked(Unpacked),
     /// An event from a newer mover.
@@ -79,6 +85,10 @@ pub struct PassDone {
     pub target_free_bytes: u64,
     /// Absent where the file system does not count inodes.
     pub target_free_inodes: Option<u64>,
+    /// What the whole source uses and the target could not keep.
+    pub dropped: Vec<Use>,
+    /// The sender lacks `CAP_SYS_ADMIN`, so any `trusted.*` attributes were neither copied nor counted.
+    pub trusted_unseen: bool,
 }
 
 /// A pass, or the program, failed.
@@ -99,6 +109,10 @@ pub enum FailureKind {
     /// The peer went away or fell silent.
     ConnectionLost,
     DiskFull,
+    /// The target refused or changed an owner, a mode or a time. Another pass will fare no better.
+    CannotKeep,
+    /// The target holds files, and `--require-empty` was given.
+    NotEmpty,
     /// The source changed under a sealing pass.
     SourceNotQuiet,
     /// The pass gave way to a sealing request. What it had copied stays copied.
@@ -129,6 +143,66 @@ pub struct Measured {
     /// Tells the folder from a later one at the same path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder_id: Option<String>,
+    /// The folder holds nothing, or only an empty `lost+found`.
+    pub empty: bool,
+    /// What a target must keep for a copy to lose nothing.
+    pub uses: Vec<Use>,
+    /// The mover lacks `CAP_SYS_ADMIN`, so `uses` cannot tell of `trusted.*` attributes.
+    pub trusted_unseen: bool,
+}
+
+/// Something that one file system keeps and another may not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    Owners,
+    Modes,
+    UserAttributes,
+    TrustedAttributes,
+    Acls,
+    FileCapabilities,
+    HardLinks,
+    Symlinks,
+    /// FIFOs, sockets and device nodes.
+    SpecialFiles,
+    SubsecondMtime,
+    CaseSensitiveNames,
+    Reflinks,
+    /// This and the six after it are the flags `i`, `a`, `C`, `d`, `A`, `S` and `D` of `chattr`.
+    Immutable,
+    AppendOnly,
+    NoCopyOnWrite,
+    NoDump,
+    NoAtime,
+    Sync,
+    DirSync,
+    /// A feature from a newer mover.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Feature {
+    /// Whether a pass goes on without it. A target that lacks any other cannot hold the copy.
+    pub fn can_be_dropped(self) -> bool {
+        self == Self::TrustedAttributes || (Self::Reflinks..=Self::DirSync).contains(&self)
+    }
+}
+
+/// The entries that have a feature.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Use {
+    pub feature: Feature,
+    pub files: u64,
+    /// The path of one of them, in quotes, to be shown to a person.
+    pub example: String,
+}
+
+/// What a folder keeps, when a mover with these rights writes to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Abilities {
+    pub keeps: Vec<Feature>,
+    pub lacks: Vec<Feature>,
 }
 
 /// A whole archive has been written.

@@ -20,9 +20,9 @@ mod disk;
 #[cfg(feature = "transfer")]
 mod error;
 #[cfg(feature = "transfer")]
-mod key;
+mod examine;
 #[cfg(feature = "transfer")]
-mod measure;
+mod key;
 #[cfg(feature = "transfer")]
 pub mod net;
 #[cfg(feature = "transfer")]
@@ -32,15 +32,21 @@ pub mod send;
 #[cfg(feature = "transfer")]
 mod sys;
 #[cfg(feature = "transfer")]
+mod tally;
+#[cfg(feature = "transfer")]
 mod threads;
+#[cfg(feature = "transfer")]
+mod unlock;
 #[cfg(feature = "transfer")]
 pub mod wire;
 
 #[cfg(feature = "transfer")]
 pub use error::{Error, Result};
 #[cfg(feature = "transfer")]
+pub use examine::{abilities, measure};
+#[cfg(feature = "transfer")]
 pub use key::Key;
 #[cfg(feature = "transfer")]
-pub use measure::measure;
-#[cfg(feature = "transfer")]
 pub use sys::prepare_process;
+#[cfg(feature = "transfer")]
+pub use unlock::unlock;

@@ -10,7 +10,7 @@ use drover_mover::control::{self, print, report};
 use drover_mover::events::Event;
 use drover_mover::receive::Receiver;
 use drover_mover::send::{Sender, Settings};
-use drover_mover::{Key, Result, measure, prepare_process};
+use drover_mover::{Key, Result, abilities, measure, prepare_process, unlock};
 
 /// Makes one folder equal to another over TLS. Prints events as JSON lines.
 #[derive(Parser)]
@@ -37,6 +37,9 @@ enum Command {
         /// Lock the folder against other receivers, waiting up to 30 s for one to end
         #[arg(long)]
         exclusive: bool,
+        /// Refuse a folder that holds anything but an empty lost+found
+        #[arg(long)]
+        require_empty: bool,
     },
     /// Make the receiver's folder equal to this one
     Send {
@@ -66,8 +69,21 @@ enum Command {
         #[arg(long)]
         socket: PathBuf,
     },
-    /// Print the size of a folder and the room on its file system
+    /// Print the size of a folder, the features that it uses, and the room on its file system
     Measure {
+        #[arg(long)]
+        dir: PathBuf,
+        /// Leave out the features, for which every file is opened
+        #[arg(long)]
+        size_only: bool,
+    },
+    /// Print the features that a folder can keep, by trying each. Nothing is left behind
+    Abilities {
+        #[arg(long)]
+        dir: PathBuf,
+    },
+    /// Take the immutable and append-only flags off all that a folder holds, so that it can be deleted
+    Unlock {
         #[arg(long)]
         dir: PathBuf,
     },
@@ -127,8 +143,11 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<bool> {
     match command {
         Command::Keygen => println!("{}", Key::generate()?),
-        Command::Receive { dir, listen, key_file, exclusive } => {
+        Command::Receive { dir, listen, key_file, exclusive, require_empty } => {
             let receiver = Receiver::bind(&dir, &listen, &Key::read(&key_file)?, exclusive)?;
+            if require_empty {
+                receiver.require_empty()?;
+            }
             print(&Event::Listening { addr: receiver.address()?.to_string() });
             receiver.serve(|error| print(&Event::Error(error.into_failure(None))));
         }
@@ -141,7 +160,9 @@ fn run(command: Command) -> Result<bool> {
             control::serve(sender, &socket)?;
         }
         Command::Attach { socket } => control::attach(&socket)?,
-        Command::Measure { dir } => print(&Event::Measured(measure(&dir)?)),
+        Command::Measure { dir, size_only } => print(&Event::Measured(measure(&dir, size_only)?)),
+        Command::Abilities { dir } => print(&Event::Abilities(abilities(&dir)?)),
+        Command::Unlock { dir } => print(&Event::Unlocked { files: unlock(&dir)? }),
         Command::Pack { dir, framed } => {
             let output = Output::new(framed)?;
             let packed = archive::pack(&dir, &output);

@@ -22,6 +22,38 @@ pub fn prepare_process() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
+/// For a short job that must clear up after itself.
+pub(crate) fn ignore_termination() {
+    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+        // SAFETY: ignoring a signal installs no code.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
+}
+
+/// Whether any of a file's first extents also belongs to another file or to a snapshot.
+pub(crate) fn shares_extents(file: impl AsFd) -> bool {
+    const EXTENTS: usize = 64;
+    const SHARED: u32 = 0x2000;
+    /// The kernel's `struct fiemap`. The flags of an extent are its eleventh word.
+    #[repr(C)]
+    struct Map {
+        start: u64,
+        len: u64,
+        flags: u32,
+        found: u32,
+        room: u32,
+        reserved: u32,
+        extents: [[u32; 14]; EXTENTS],
+    }
+    let extents = [[0; 14]; EXTENTS];
+    let mut map =
+        Map { start: 0, len: u64::MAX, flags: 0, found: 0, room: EXTENTS as u32, reserved: 0, extents };
+    let request = libc::_IOWR::<[u64; 4]>(b'f'.into(), 11);
+    // SAFETY: the kernel writes the header and at most `room` extents, all of which lie within `map`.
+    let failed = unsafe { libc::ioctl(file.as_fd().as_raw_fd(), request, &raw mut map) } != 0;
+    !failed && map.extents.iter().take(map.found as usize).any(|extent| extent[10] & SHARED != 0)
+}
+
 /// Lets a pipe hold 1 MiB, so that its two ends take turns less often. Anything else is left as it is.
 pub(crate) fn widen_pipe(pipe: impl AsFd) {
     // SAFETY: the call takes no pointers, and the descriptor is borrowed for its duration.

@@ -56,7 +56,7 @@ fn add_operation(input: &mut Unstructured, payload: &mut Vec<u8>) -> Result<()> 
         4 => Op::Link { path, existing: other },
         5 => Op::Remove { path },
         6 => Op::SetMeta { path, meta },
-        7 => Op::Open { path, create: flag, size: offset },
+        7 => Op::Open { path, create: flag, size: offset, no_cow: flag },
         8 => Op::Write { offset, data: input.bytes(len.into())? },
         9 => Op::Punch { offset, len: len.into() },
         10 => Op::Verify { offset, digests: vec![Digest::HOLE; len.into()] },

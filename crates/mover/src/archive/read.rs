@@ -146,6 +146,7 @@ fn meta(header: &Header, records: &Records, path: &[u8]) -> Result<Meta> {
         mode: field(header.mode())? & 0o7777,
         mtime: mtime.ok_or_else(impossible)?,
         xattrs,
+        ..Meta::default()
     };
     meta.check().map_err(|_| impossible())?;
     Ok(meta)

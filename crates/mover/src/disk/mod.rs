@@ -3,6 +3,8 @@
 
 mod census;
 mod file_system;
+pub mod flags;
+mod keeps;
 mod node;
 mod root;
 mod segments;
@@ -11,8 +13,9 @@ mod walk;
 
 pub use census::Census;
 pub use file_system::FileSystem;
+pub use keeps::{Keeps, sees_trusted, supported};
 pub use node::{Node, make_special};
-pub use root::{Cursor, Root, join, machine_id, open_for_reading, split, vanished};
+pub use root::{Cursor, LOST_AND_FOUND, Root, join, machine_id, open_for_reading, split, vanished};
 pub use segments::{Extents, PageMap, SegmentBuffer, page_runs, read_at_least};
 pub use stat::{Stamp, Stat, now};
 pub use walk::{Found, walk};

@@ -7,10 +7,10 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use super::{Kind, Stat};
-use crate::digest::{Digest, Hasher};
+use super::{Kind, Stat, flags};
 use crate::error::{Context, Error, Result, quote};
-use crate::wire::{MAX_XATTR_BYTES, Meta, Special, Xattrs};
+use crate::events::FailureKind;
+use crate::wire::{Extras, MAX_XATTR_BYTES, Meta, Special, Xattrs};
 
 /// These describe the host or its file system, not the data: each sets its own, and refuses another's.
 const HOST_XATTRS: [&[u8]; 6] = [
@@ -53,6 +53,7 @@ impl Node {
         Ok(Special { kind: self.stat.kind, device: self.stat.device, target })
     }
 
+    /// All but the inode flags.
     pub fn meta(&self, path: &[u8]) -> Result<Meta> {
         let Stat { uid, gid, mode, mtime, .. } = self.stat;
         let mut xattrs = Xattrs::default();
@@ -64,14 +65,48 @@ impl Node {
                 return Err(Error::other(format!("{} has over 1 MiB of extended attributes", quote(path))));
             }
         }
-        Ok(Meta { uid, gid, mode, mtime, xattrs })
+        Ok(Meta { uid, gid, mode, mtime, xattrs, flags: Extras::NONE })
     }
 
-    /// The digests of its metadata and, for a special file, of what it is made from.
-    pub fn digests(&self, hasher: &Hasher, path: &[u8]) -> Result<(Digest, Digest)> {
-        let special =
-            if self.stat.kind.is_special() { hasher.value(&self.special(path)?) } else { Digest::HOLE };
-        Ok((hasher.value(&self.meta(path)?), special))
+    /// Its metadata as a target with these abilities holds it, and what that leaves out.
+    pub fn kept_meta(&self, keeps: Extras, path: &[u8]) -> Result<(Meta, Extras)> {
+        let is_trusted = |name: &[u8]| name.starts_with(b"trusted.");
+        let (mut meta, flags) = (self.meta(path)?, self.flags().on("read the flags of", path)?);
+        let trusted = Extras::TRUSTED.only_if(meta.xattrs.iter().any(|(name, _)| is_trusted(name)));
+        let dropped = (flags | trusted) - keeps;
+        if dropped.has_any(Extras::TRUSTED) {
+            for (name, value) in std::mem::take(&mut meta.xattrs).iter().filter(|(name, _)| !is_trusted(name))
+            {
+                meta.xattrs.push(name, value);
+            }
+        }
+        Ok((Meta { flags: flags & keeps, ..meta }, dropped))
+    }
+
+    pub fn flags(&self) -> Result<Extras, Errno> {
+        match &self.alias {
+            _ if self.stat.kind.is_special() => Ok(Extras::NONE),
+            Some(alias) => match fs::open(alias, OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()) {
+                // A plain user may own a file that they cannot open.
+                Err(Errno::ACCESS) => Ok(Extras::NONE),
+                file => flags::get(file?),
+            },
+            None => flags::get(&self.fd),
+        }
+    }
+
+    /// For an open folder or regular file. The flags come last, as some of them forbid the rest.
+    pub fn set_meta_and_flags(&self, meta: &Meta, keeps: Extras, path: &[u8]) -> Result<()> {
+        let before = flags::set(&self.fd, Extras::NONE, keeps & Extras::LOCKS).on("unlock", path)?;
+        self.set_meta(meta, path)?;
+        if (before - Extras::LOCKS) & keeps == meta.flags {
+            return Ok(());
+        }
+        let set = flags::set(&self.fd, meta.flags, keeps).and_then(|_| flags::get(&self.fd));
+        if set.on("set the flags of", path)? & keeps != meta.flags {
+            return Err(Error::other(format!("{} did not take the source's flags", quote(path))));
+        }
+        Ok(())
     }
 
     /// The order matters: a new owner clears capabilities and setuid bits, and an ACL changes the mode.
@@ -85,7 +120,13 @@ impl Node {
                 Some(Gid::from_raw(gid)),
                 AtFlags::EMPTY_PATH,
             )
-            .doing(|| format!("change the owner of {} to {uid}:{gid} (chown)", quote(path)))?;
+            .doing(|| format!("change the owner of {} to {uid}:{gid} (chown)", quote(path)))
+            .map_err(|error| match error.kind {
+                FailureKind::Other => cannot_keep(format!(
+                    "{error}; the target must let root give files away, so on NFS export it with no_root_squash"
+                )),
+                _ => error,
+            })?;
         }
         self.set_xattrs(&meta.xattrs, path)?;
         self.set_mode(mode).on("set the mode of", path)?;
@@ -102,7 +143,7 @@ impl Node {
         // Some file systems, and a setgid bit without the right to it, fail without saying so.
         let now = Stat::of(&self.fd).on("examine", path)?;
         if (now.uid, now.gid) != (uid, gid) || (now.mode != mode && now.kind != Kind::Symlink) {
-            return Err(Error::other(format!(
+            return Err(cannot_keep(format!(
                 "the target keeps {} as {}:{} with mode {:o}, where the source has {uid}:{gid} and {mode:o}",
                 quote(path),
                 now.uid,
@@ -113,7 +154,7 @@ impl Node {
         if now.mtime != meta.mtime {
             let [kept, wanted] =
                 [now.mtime, meta.mtime].map(|(seconds, nanos)| format!("{seconds}.{nanos:09}"));
-            return Err(Error::other(format!(
+            return Err(cannot_keep(format!(
                 "the target's file system keeps the time of {} as {kept}, where the source has {wanted}; \
                  give it a time that both can hold, or choose another target",
                 quote(path),
@@ -183,6 +224,10 @@ impl Node {
             value => value.map(Some),
         }
     }
+}
+
+fn cannot_keep(message: String) -> Error {
+    Error::new(FailureKind::CannotKeep, message)
 }
 
 /// Only its owner can use it until its metadata is set.

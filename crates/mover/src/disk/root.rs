@@ -10,6 +10,8 @@ use super::Stat;
 use crate::error::{Context, Error, Result};
 use crate::wire::Space;
 
+pub const LOST_AND_FOUND: &[u8] = b"lost+found";
+
 pub struct Root {
     pub fd: OwnedFd,
     pub stat: Stat,
@@ -30,6 +32,24 @@ impl Root {
             0 => Err(Error::other(format!("the folder {path:?} has been deleted"))),
             _ => Ok(()),
         }
+    }
+
+    /// Whether it holds nothing but, at most, the empty `lost+found` of a new file system.
+    pub fn is_empty(&self) -> Result<bool> {
+        let holds_only = |dir: &[u8], allowed: &[u8]| {
+            for entry in fs::Dir::new(open_for_reading(&self.fd, dir, OFlags::DIRECTORY)?)? {
+                if ![b".", &b".."[..], allowed].contains(&entry?.file_name().to_bytes()) {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        Ok(holds_only(b".", LOST_AND_FOUND).on("list", b"")?
+            && match holds_only(LOST_AND_FOUND, b"") {
+                Err(Errno::NOENT) => true,
+                Err(Errno::NOTDIR | Errno::LOOP) => false,
+                listed => listed.on("list", LOST_AND_FOUND)?,
+            })
     }
 
     pub fn space(&self) -> Result<Space> {

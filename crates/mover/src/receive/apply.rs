@@ -7,10 +7,10 @@ use rustix::io::Errno;
 
 use super::Target;
 use super::file::OpenFile;
-use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, make_special, open_for_reading, split};
+use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, flags, make_special, open_for_reading, split};
 use crate::error::{Context, Error, Result, quote};
 use crate::threads::lock;
-use crate::wire::{Meta, Op, Special};
+use crate::wire::{Extras, Meta, Op, Special};
 
 /// Until its metadata arrives, a new entry is the receiver's alone.
 const PRIVATE_FILE: Mode = Mode::RUSR.union(Mode::WUSR);
@@ -42,14 +42,17 @@ impl<'a, 'f> Applier<'a, 'f> {
             Op::Link { path, existing } => self.link(path.0, existing.0),
             Op::Remove { path } => self.remove(path.0),
             Op::SetMeta { path, meta } => self.set_meta(path.0, &meta),
-            Op::Open { path, create, size } => self.open(path.0, create, size),
+            Op::Open { path, create, size, no_cow } => self.open(path.0, create, size, no_cow),
             Op::Write { offset, data } => self.file()?.write(offset, data),
             Op::Punch { offset, len } => self.file()?.punch(offset, len),
             Op::Verify { offset, digests } => {
                 let hasher = self.target.hasher;
                 self.file()?.verify(&hasher, offset, &digests, buffer)
             }
-            Op::Finish { meta } => self.file()?.set_meta(&meta),
+            Op::Finish { meta } => {
+                let keeps = self.target.keeps.extras;
+                self.file()?.set_meta(&meta, keeps)
+            }
             Op::Hello { .. } | Op::List | Op::Hash { .. } | Op::Commit { .. } | Op::Seal { .. } => {
                 unreachable!("the session answers these")
             }
@@ -85,7 +88,11 @@ impl<'a, 'f> Applier<'a, 'f> {
         let dir_path = split(path).0;
         if self.noted_dir.replace(dir_path) != Some(dir_path) {
             let stat = Stat::of(dir).on("examine", dir_path)?;
-            // Only root can change a read-only folder as it is. Its mode is set again before the commit.
+            // The folder's flags and mode are set again before the commit.
+            if self.target.keeps.extras.has_any(Extras::LOCKS) {
+                flags::unlock(dir).on("unlock", dir_path)?;
+            }
+            // Only root can change a read-only folder as it is.
             if stat.mode & 0o700 != 0o700 && !rustix::process::geteuid().is_root() {
                 fs::fchmod(dir, Mode::from_raw_mode(stat.mode | 0o700)).on("unlock", dir_path)?;
             }
@@ -107,7 +114,8 @@ impl<'a, 'f> Applier<'a, 'f> {
         let (from_dir, from_name) = parent(&mut other, existing)?;
         let stat = own(target, Stat::at(from_dir, from_name).on("examine", existing)?, existing)?;
         let (dir, name) = self.parent_to_change(path)?;
-        fs::linkat(from_dir, from_name, dir, name, AtFlags::empty()).on("make the hard link", path)?;
+        let link = || fs::linkat(from_dir, from_name, dir, name, AtFlags::empty());
+        flags::past_locks(from_dir, from_name, &stat, link).on("make the hard link", path)?;
         if stat.kind.is_special() {
             return target.flusher.note_file_system(dir);
         }
@@ -120,8 +128,8 @@ impl<'a, 'f> Applier<'a, 'f> {
         let target = self.target;
         let (dir, name) = self.parent_to_change(path)?;
         let stat = Stat::at(dir, name).on("remove", path)?;
-        let flags = if stat.kind == Kind::Dir { AtFlags::REMOVEDIR } else { AtFlags::empty() };
-        fs::unlinkat(dir, name, flags).on("remove", path)?;
+        let how = if stat.kind == Kind::Dir { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        flags::past_locks(dir, name, &stat, || fs::unlinkat(dir, name, how)).on("remove", path)?;
         if stat.kind == Kind::Dir || stat.links == 1 {
             target.flusher.forget(stat.id);
         }
@@ -139,11 +147,13 @@ impl<'a, 'f> Applier<'a, 'f> {
         if stat.mode & 0o200 == 0 && !rustix::process::geteuid().is_root() {
             node.set_mode(stat.mode | 0o200).on("unlock", path)?;
         }
-        node.set_meta(meta, path)?;
+        node.set_meta_and_flags(meta, self.target.keeps.extras, path)?;
+        // The folder may be locked again.
+        self.noted_dir = None;
         self.target.flusher.note(node.fd.as_fd(), stat.id, path)
     }
 
-    fn open(&mut self, path: &'f [u8], create: bool, size: u64) -> Result<()> {
+    fn open(&mut self, path: &'f [u8], create: bool, size: u64, no_cow: bool) -> Result<()> {
         self.close_file()?;
         let target = self.target;
         let (dir, name) = if create { self.parent_to_change(path)? } else { parent(&mut self.cursor, path)? };
@@ -159,12 +169,19 @@ impl<'a, 'f> Applier<'a, 'f> {
                     Err(Errno::ACCESS) => Node::pin(dir, name)
                         .and_then(|node| node.set_mode(stat.mode | 0o600))
                         .and_then(|()| fs::openat(dir, name, WRITE, Mode::empty())),
+                    Err(Errno::PERM) => open_for_reading(dir, name, OFlags::empty())
+                        .and_then(flags::unlock)
+                        .and_then(|_| fs::openat(dir, name, WRITE, Mode::empty())),
                     opened => opened,
                 }
             }
             created => created,
         };
         let node = fd.and_then(Node::new).on("write", path)?;
+        if create && target.keeps.extras.has_any(Extras::NO_COW) {
+            flags::set(&node.fd, Extras::NO_COW.only_if(no_cow), Extras::NO_COW)
+                .on("set the flags of", path)?;
+        }
         self.file = Some(OpenFile::new(node, path, create, size)?);
         Ok(())
     }

@@ -9,7 +9,7 @@ use super::flush::Flusher;
 use crate::digest::{BLOCK, Digest, Hasher};
 use crate::disk::{Node, SegmentBuffer};
 use crate::error::{Context, Error, Result, quote};
-use crate::wire::Meta;
+use crate::wire::{Extras, Meta};
 
 pub struct OpenFile<'f> {
     node: Node,
@@ -31,9 +31,9 @@ impl<'f> OpenFile<'f> {
         Ok(Self { len: node.stat.size.min(size), node, path, is_new, size, written: 0..0, bytes: 0 })
     }
 
-    pub fn set_meta(&mut self, meta: &Meta) -> Result<()> {
+    pub fn set_meta(&mut self, meta: &Meta, keeps: Extras) -> Result<()> {
         self.extend()?;
-        self.node.set_meta(meta, self.path)
+        self.node.set_meta_and_flags(meta, keeps, self.path)
     }
 
     pub fn close(mut self, flusher: &Flusher) -> Result<()> {

@@ -11,18 +11,18 @@ use rustix::io::Errno;
 use super::Target;
 use super::apply::{parent, regular};
 use super::run::Answer;
-use crate::digest::SEGMENT;
+use crate::digest::{Digest, SEGMENT};
 use crate::disk::{Cursor, Extents, FileSystem, Kind, Node, SegmentBuffer, join, open_for_reading, walk};
 use crate::error::{Context, Result};
 use crate::threads::lock;
-use crate::wire::{HASH_SEGMENTS, Hashes, Listed, Reply};
+use crate::wire::{Extras, HASH_SEGMENTS, Hashes, Listed, Reply};
 
 const IDS_PER_REPLY: usize = 10_000;
 
 pub fn list(target: &Target, reply: Answer) -> Result<()> {
     let describe = |node: &Node, name: &[u8], path: &[u8], dir| {
-        let (meta, special) = node.digests(&target.hasher, path)?;
-        let stat = &node.stat;
+        let (stat, (meta, _)) = (&node.stat, node.kept_meta(target.keeps.extras, path)?);
+        let special = stat.kind.is_special().then(|| node.special(path)).transpose()?;
         Ok(Listed {
             name: name.into(),
             kind: stat.kind,
@@ -30,8 +30,9 @@ pub fn list(target: &Target, reply: Answer) -> Result<()> {
             links: stat.links,
             size: stat.size,
             data: stat.data_bytes(),
-            meta,
-            special,
+            meta: target.hasher.value(&meta),
+            special: special.map_or(Digest::HOLE, |special| target.hasher.value(&special)),
+            no_cow: meta.flags.has_any(Extras::NO_COW),
             dir,
         })
     };

@@ -24,11 +24,12 @@ use self::run::{Next, Runner};
 use self::session::Ending;
 use crate::Key;
 use crate::digest::Hasher;
-use crate::disk::{FileId, Root};
+use crate::disk::{FileId, Keeps, Root, flags};
 use crate::error::{Context, Error, Result};
+use crate::events::FailureKind;
 use crate::net::{Acceptor, Link, listen};
 use crate::threads::lock;
-use crate::wire::{Checkpoint, Frame, Header};
+use crate::wire::{Checkpoint, Extras, Frame, Header};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 /// Connections that have yet to prove themselves. One more pushes out the oldest.
@@ -39,6 +40,7 @@ struct Target {
     path: PathBuf,
     root: Root,
     hasher: Hasher,
+    keeps: Keeps,
     flusher: Flusher,
     /// The last commit, until anything is changed.
     checkpoint: Mutex<Option<Checkpoint>>,
@@ -48,15 +50,27 @@ struct Target {
 
 impl Target {
     fn open(dir: &Path, key: &Key) -> Result<Self> {
+        let root = Root::open(dir)?;
         Ok(Self {
             path: dir.into(),
-            root: Root::open(dir)?,
+            keeps: keeps(&root).doing(|| format!("write to the folder {dir:?}"))?,
+            root,
             hasher: Hasher::new(key),
             flusher: Flusher::new(),
             checkpoint: Mutex::default(),
             shared: RwLock::default(),
         })
     }
+}
+
+/// An earlier pass may have left the folder immutable, and then not even a nameless file can be made.
+fn keeps(root: &Root) -> Result<Keeps, Errno> {
+    if !flags::get(&root.fd)?.has_any(Extras::IMMUTABLE) {
+        return Keeps::of(&root.fd);
+    }
+    let locks = flags::unlock(&root.fd)?;
+    let keeps = Keeps::of(&root.fd);
+    flags::set(&root.fd, locks, Extras::LOCKS).and(keeps)
 }
 
 /// Does to `dir` what a connection that carried these frames would, for fuzzing without a network.
@@ -87,6 +101,15 @@ impl Receiver {
         let acceptor =
             Acceptor::new(key).map_err(|cause| Error::other(format!("cannot set up TLS: {cause}")))?;
         Ok(Self { target, listener: Arc::new(listen(address)?), acceptor })
+    }
+
+    /// Fails if the folder holds anything but an empty `lost+found`.
+    pub fn require_empty(&self) -> Result<()> {
+        if self.target.root.is_empty()? {
+            return Ok(());
+        }
+        let message = format!("the folder {:?} is not empty; empty it, or choose another", self.target.path);
+        Err(Error::new(FailureKind::NotEmpty, message))
     }
 
     pub fn address(&self) -> Result<SocketAddr> {

@@ -45,6 +45,7 @@ impl<'a> Runner<'a> {
                     checkpoint: *lock(&target.checkpoint),
                     machine: machine_id(),
                     root: target.root.stat.id,
+                    keeps: target.keeps.extras,
                 })?,
                 Op::Hello { version } => {
                     return Err(Error::other(format!(

@@ -83,7 +83,8 @@ impl Pass<'_> {
                 cursor.parent(&path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::DIRECTORY));
             let Some(node) = vanished(opened.and_then(Node::new)).on("examine", &path)? else { continue };
             model[id].proven = self.prove(&node, model[id].stamp);
-            let meta = node.meta(&path)?;
+            let (meta, dropped) = node.kept_meta(self.keeps, &path)?;
+            model[id].dropped = dropped;
             let digest = self.hasher.value(&meta);
             if std::mem::replace(&mut model[id].meta, digest) != digest {
                 self.status.files_changed.add(1);

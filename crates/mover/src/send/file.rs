@@ -17,7 +17,7 @@ use crate::disk::{
 };
 use crate::error::{Context, Result};
 use crate::threads::lock;
-use crate::wire::{Meta, Op, RelPath};
+use crate::wire::{Extras, Meta, Op, RelPath};
 
 /// The kernel breaks a lease after 45 s, unless it is told otherwise.
 const LEASE_PATIENCE: Duration = Duration::from_secs(50);
@@ -68,11 +68,17 @@ impl FileCopy {
             pass.status.files_done.add(1);
             return Ok(None);
         };
-        let proven = pass.prove(&node, stamp);
-        let meta = node.meta(&path)?;
+        let mut proven = pass.prove(&node, stamp);
+        let (mut meta, dropped) = node.kept_meta(pass.keeps, &path)?;
         let size = node.stat.size;
 
         let copy = &mut lock(model)[file.id];
+        if copy.exists && copy.no_cow != meta.flags.has_any(Extras::NO_COW) {
+            // The flag has changed since the walk. The next pass makes the file anew.
+            (meta.flags, proven) =
+                ((meta.flags - Extras::NO_COW) | Extras::NO_COW.only_if(copy.no_cow), false);
+        }
+        (copy.dropped, copy.no_cow) = (dropped, meta.flags.has_any(Extras::NO_COW));
         let mut digests = copy.content.take();
         if size < copy.size {
             content::truncate(&mut digests, size);
@@ -169,7 +175,7 @@ impl FileCopy {
     }
 
     fn open_op(&self) -> Op<'_> {
-        Op::Open { path: RelPath(&self.path), create: self.create, size: self.node.stat.size }
+        open_op(&self.path, self.create, self.node.stat.size, &self.meta)
     }
 
     fn segment_len(&self, index: u64) -> usize {
@@ -188,10 +194,14 @@ pub struct Closing {
 impl Closing {
     pub fn send(self, batch: &mut Batch, already_open: bool) -> Result<()> {
         if !already_open {
-            batch.push(&Op::Open { path: RelPath(&self.path), create: self.create, size: self.size });
+            batch.push(&open_op(&self.path, self.create, self.size, &self.meta));
         }
         batch.add(&Op::Finish { meta: self.meta })
     }
+}
+
+fn open_op<'a>(path: &'a [u8], create: bool, size: u64, meta: &Meta) -> Op<'a> {
+    Op::Open { path: RelPath(path), create, size, no_cow: meta.flags.has_any(Extras::NO_COW) }
 }
 
 /// A file server may hold a lease on the file, which the first attempt asks it to give up.

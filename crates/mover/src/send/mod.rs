@@ -22,12 +22,12 @@ use self::model::Model;
 use self::peer::{Peer, unexpected};
 use self::proof::Prover;
 use crate::digest::Hasher;
-use crate::disk::{FileId, Node, Root, Stamp, machine_id};
+use crate::disk::{FileId, Node, Root, Stamp, machine_id, sees_trusted};
 use crate::error::{Error, Result};
 use crate::events::{FailureKind, PassDone, Request};
 use crate::key::{Key, random};
 use crate::net::connect;
-use crate::wire::{Checkpoint, Op, Reply, Space, VERSION};
+use crate::wire::{Checkpoint, Extras, Op, Reply, Space, VERSION};
 
 pub struct Settings {
     pub dir: PathBuf,
@@ -62,6 +62,7 @@ struct Pass<'a> {
     prover: Option<&'a Prover>,
     /// Known only if both ends share a kernel.
     target_root: Option<FileId>,
+    keeps: Extras,
 }
 
 impl Sender {
@@ -81,8 +82,8 @@ impl Sender {
             return Err(Error::other("the target is sealed, and takes no further pass"));
         }
         let root = self.open_source()?;
-        let target_root = self.greet(status, request.limit.unwrap_or(self.settings.limit))?;
-        let done = self.run(request, &root, status, target_root).inspect_err(|error| {
+        let target = self.greet(status, request.limit.unwrap_or(self.settings.limit))?;
+        let done = self.run(request, &root, status, target).inspect_err(|error| {
             if !matches!(error.kind, FailureKind::Preempted | FailureKind::SourceNotQuiet) {
                 (self.peer, self.model, self.checkpoint) = (None, None, None);
             }
@@ -115,14 +116,14 @@ impl Sender {
     }
 
     /// Makes sure of a live connection, and keeps the model only if the target is still as it says.
-    fn greet(&mut self, status: &Status, limit: u64) -> Result<Option<FileId>> {
+    fn greet(&mut self, status: &Status, limit: u64) -> Result<(Option<FileId>, Extras)> {
         let started = Instant::now();
         let hello = |peer: &Peer| {
             status.use_link(&peer.link, limit);
             peer.tell(&Op::Hello { version: VERSION })?;
             match peer.reply()? {
-                Reply::Welcome { checkpoint, machine, root } => {
-                    Ok((checkpoint, (machine.is_some() && machine == machine_id()).then_some(root)))
+                Reply::Welcome { checkpoint, machine, root, keeps } => {
+                    Ok((checkpoint, ((machine.is_some() && machine == machine_id()).then_some(root), keeps)))
                 }
                 _ => Err(unexpected()),
             }
@@ -146,7 +147,7 @@ impl Sender {
         request: &Request,
         root: &Root,
         status: &Status,
-        target_root: Option<FileId>,
+        (target_root, keeps): (Option<FileId>, Extras),
     ) -> Result<PassDone> {
         let clock_kept_on = self.prover.begin_pass();
         let pass = Pass {
@@ -157,6 +158,7 @@ impl Sender {
             hasher: Hasher::new(&self.settings.key),
             prover: (!request.seal).then_some(&self.prover),
             target_root,
+            keeps,
         };
         self.checkpoint = None;
         let model = match &mut self.model {
@@ -183,7 +185,13 @@ impl Sender {
             pass.peer.tell(&Op::Seal { checkpoint })?;
             let Reply::Sealed = pass.peer.reply()? else { return Err(unexpected()) };
         }
-        Ok(PassDone { target_free_bytes: space.free_bytes, target_free_inodes: space.free_inodes, ..done })
+        Ok(PassDone {
+            target_free_bytes: space.free_bytes,
+            target_free_inodes: space.free_inodes,
+            dropped: model.dropped(),
+            trusted_unseen: !sees_trusted(),
+            ..done
+        })
     }
 }
 

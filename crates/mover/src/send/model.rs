@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use super::content::Content;
 use crate::digest::Digest;
-use crate::disk::{Kind, Stamp, join};
+use crate::disk::{Kind, LOST_AND_FOUND, Stamp, join};
+use crate::events::Use;
+use crate::tally::Tally;
+use crate::wire::Extras;
 
 pub type Id = u32;
 pub type Name = Arc<[u8]>;
@@ -26,6 +29,10 @@ pub struct Replica {
     /// The source's inode when the walk last came by.
     pub stamp: Stamp,
     pub meta: Digest,
+    /// What the source's inode had when it was last read, and the target cannot keep.
+    pub dropped: Extras,
+    /// A file that holds data can neither gain nor lose this flag.
+    pub no_cow: bool,
     pub size: u64,
     pub content: Content,
     pub names: u32,
@@ -42,6 +49,8 @@ impl Replica {
             proven: false,
             stamp: Stamp::default(),
             meta: Digest::UNKNOWN,
+            dropped: Extras::NONE,
+            no_cow: false,
             size: 0,
             content: Content::default(),
             names: 0,
@@ -177,6 +186,27 @@ impl Model {
 
     pub fn name_count(&self) -> usize {
         self.dirs.values().map(|dir| dir.entries.len()).sum()
+    }
+
+    /// Whether the target holds nothing but, at most, an empty `lost+found`.
+    pub fn is_empty(&self) -> bool {
+        self.names().all(|(dir, name, slot)| {
+            dir == TOP && &name[..] == LOST_AND_FOUND && self[slot.id].kind == Kind::Dir
+        })
+    }
+
+    pub fn dropped(&self) -> Vec<Use> {
+        let mut tally = Tally::default();
+        if self.replicas.iter().any(|replica| replica.dropped != Extras::NONE) {
+            self[TOP].dropped.features().for_each(|feature| tally.add(feature, Vec::new));
+            for (dir, name, slot) in self.names() {
+                self[slot.id]
+                    .dropped
+                    .features()
+                    .for_each(|feature| tally.add(feature, || self.path(dir, name)));
+            }
+        }
+        tally.uses()
     }
 
     pub fn forget_proofs(&mut self) {

@@ -14,7 +14,7 @@ use crate::digest::SEGMENT;
 use crate::disk::{Cursor, FileId, Found, Kind, Node, Stat, vanished, walk};
 use crate::error::{Context, Error, Result};
 use crate::threads::lock;
-use crate::wire::{Op, RelPath};
+use crate::wire::{Extras, Op, RelPath};
 
 #[derive(Default)]
 pub struct Plan {
@@ -64,6 +64,12 @@ impl Pass<'_> {
 impl Planner<'_> {
     fn run(&mut self, may_be_empty: bool) -> Result<()> {
         let pass = self.pass;
+        if !may_be_empty && !self.model.is_empty() && pass.root.is_empty()? {
+            return Err(Error::other(format!(
+                "the source {:?} is empty and the target is not; mount its disk, or pass --allow-empty",
+                pass.dir
+            )));
+        }
         self.claim(TOP, &Stat::of(&pass.root.fd).on("examine", b"")?);
         self.plan.dirs.push(TOP);
         let shared = Mutex::new(&mut *self);
@@ -73,15 +79,6 @@ impl Planner<'_> {
             found.iter_mut().try_for_each(|entry| planner.visit(folder.tag, entry))
         })?;
         pass.root.check_present(pass.dir)?;
-        if self.plan.source_entries == 0
-            && !may_be_empty
-            && self.model.names().any(|(_, name, _)| &name[..] != b"lost+found")
-        {
-            return Err(Error::other(format!(
-                "the source {:?} is empty and the target is not; mount its disk, or pass --allow-empty",
-                pass.dir
-            )));
-        }
         for (dir, name, stat) in std::mem::take(&mut self.undecided) {
             self.place(dir, &name, &stat)?;
         }
@@ -158,6 +155,7 @@ impl Planner<'_> {
     /// Makes way for a folder or a regular file that is new or may have changed.
     fn prepare(&mut self, dir: Id, name: &[u8], stat: &Stat, usable: Option<Id>) -> Result<Id> {
         let name = Name::from(name);
+        let usable = usable.filter(|&id| !self.no_cow_differs(dir, &name, id));
         let id = usable.map_or_else(|| self.replace(dir, &name, stat.kind), Ok)?;
         self.claim(id, stat);
         if !self.model[id].exists {
@@ -171,8 +169,13 @@ impl Planner<'_> {
         }
         if stat.size < self.model[id].size {
             let path = self.model.path(dir, &name);
-            self.batch.add(&Op::Open { path: RelPath(&path), create: false, size: stat.size })?;
             let copy = &mut self.model[id];
+            self.batch.add(&Op::Open {
+                path: RelPath(&path),
+                create: false,
+                size: stat.size,
+                no_cow: copy.no_cow,
+            })?;
             copy.disturb();
             copy.size = stat.size;
             if copy.content.is_known() {
@@ -192,6 +195,17 @@ impl Planner<'_> {
         Ok(id)
     }
 
+    /// A file that cannot be examined now is left to the copy, which says why.
+    fn no_cow_differs(&mut self, dir: Id, name: &[u8], id: Id) -> bool {
+        let copy = &self.model[id];
+        if copy.kind != Kind::File || !copy.exists || !self.pass.keeps.has_any(Extras::NO_COW) {
+            return false;
+        }
+        let path = self.model.path(dir, name);
+        let flags = self.cursor.parent(&path).and_then(|(dir, name)| Node::pin(dir, name)?.flags());
+        flags.is_ok_and(|flags| flags.has_any(Extras::NO_COW) != copy.no_cow)
+    }
+
     fn copy_special(&mut self, dir: Id, name: &[u8], stat: &Stat, usable: Option<Id>) -> Result<Option<Id>> {
         let (pass, name) = (self.pass, Name::from(name));
         let path = self.model.path(dir, &name);
@@ -201,7 +215,7 @@ impl Planner<'_> {
             return self.remove(dir, name).map(|()| None);
         };
         let proven = pass.prove(&node, stat.stamp());
-        let (special, meta) = (node.special(&path)?, node.meta(&path)?);
+        let (special, (meta, dropped)) = (node.special(&path)?, node.kept_meta(pass.keeps, &path)?);
         let (special_digest, meta_digest) = (pass.hasher.value(&special), pass.hasher.value(&meta));
         let id = match usable
             .filter(|&id| matches!(self.model[id].content, Content::Block(old) if old == special_digest))
@@ -216,7 +230,7 @@ impl Planner<'_> {
             }
         };
         self.claim(id, stat);
-        self.model[id].proven = proven;
+        (self.model[id].proven, self.model[id].dropped) = (proven, dropped);
         if std::mem::replace(&mut self.model[id].meta, meta_digest) != meta_digest {
             pass.status.files_changed.add(1);
             self.batch.add(&Op::SetMeta { path: RelPath(&path), meta })?;

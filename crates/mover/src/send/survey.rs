@@ -38,6 +38,7 @@ impl Pass<'_> {
                 exists: true,
                 meta: entry.meta,
                 size: entry.size,
+                no_cow: entry.no_cow,
                 content,
                 ..Replica::new(entry.kind)
             };
@@ -87,7 +88,7 @@ impl Pass<'_> {
             names += usize::from(id != TOP);
             alike &= match entry.kind {
                 Kind::Dir => true,
-                Kind::File => replica.size == entry.size,
+                Kind::File => (replica.size, replica.no_cow) == (entry.size, entry.no_cow),
                 _ => matches!(replica.content, Content::Block(special) if special == entry.special),
             };
             if entry.kind != Kind::Dir && entry.links.max(replica.names.into()) > 1 {

@@ -1,10 +1,12 @@
 //! What crosses the connection. Decoding checks all that can be checked without the disk.
 
+mod extras;
 mod frame;
 mod values;
 
 use serde::{Deserialize, Serialize};
 
+pub use extras::Extras;
 pub use frame::{Frame, Header, Inflater, MAX_FRAME};
 pub use values::{FileId, Kind, MAX_PATH, MAX_XATTR_BYTES, Meta, RelPath, Space, Special, Xattrs};
 
@@ -12,7 +14,7 @@ use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// The most segments that one `Op::Hash` covers.
 pub const HASH_SEGMENTS: u64 = 16;
 
@@ -62,6 +64,8 @@ pub enum Op<'a> {
         path: RelPath<'a>,
         create: bool,
         size: u64,
+        /// A file takes this flag only while it is empty, so it cannot wait for the other metadata.
+        no_cow: bool,
     },
     Write {
         offset: u64,
@@ -157,6 +161,7 @@ pub enum Reply {
         checkpoint: Option<Checkpoint>,
         machine: Option<String>,
         root: FileId,
+        keeps: Extras,
     },
     /// Some entries of the folder with this number. The top folder is 0, and comes as `.` in itself.
     Listing {
@@ -188,6 +193,7 @@ pub struct Listed {
     pub data: u64,
     pub meta: Digest,
     pub special: Digest,
+    pub no_cow: bool,
     /// For a folder, the number under which its entries come.
     pub dir: u32,
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Extras;
 use crate::error::{Error, Result, quote};
 
 pub const MAX_PATH: usize = 128 << 10;
@@ -77,6 +78,7 @@ pub struct Meta {
     pub mtime: (i64, u32),
     /// ACLs and file capabilities are among these.
     pub xattrs: Xattrs,
+    pub flags: Extras,
 }
 
 impl Meta {

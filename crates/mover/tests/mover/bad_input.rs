@@ -79,7 +79,7 @@ fn commit() -> Op<'static> {
 }
 
 fn open(path: &[u8], size: u64) -> Op<'_> {
-    Op::Open { path: RelPath(path), create: true, size }
+    Op::Open { path: RelPath(path), create: true, size, no_cow: false }
 }
 
 fn link_to(target: &str) -> Special {

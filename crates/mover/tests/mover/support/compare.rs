@@ -123,7 +123,7 @@ fn attributes(path: &Path) -> BTreeMap<String, Vec<u8>> {
         .collect()
 }
 
-/// An SELinux label, or XFS's second view of an ACL.
+/// An SELinux label, Btrfs's compression, or XFS's second view of an ACL.
 fn is_the_hosts(name: &[u8]) -> bool {
-    name == b"security.selinux" || name.starts_with(b"trusted.SGI_ACL_")
+    name == b"security.selinux" || name == b"btrfs.compression" || name.starts_with(b"trusted.SGI_ACL_")
 }

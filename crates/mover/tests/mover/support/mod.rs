@@ -10,7 +10,7 @@ mod sandbox;
 pub use compare::{assert_equal, differences};
 pub use mapping::Mapping;
 pub use pair::{MIB, Pair, assert_says, rest};
-pub use process::{Process, mover, sh, wait_until};
+pub use process::{Process, ask_about, mover, sh, wait_until};
 pub use random::Random;
 pub use relay::Relay;
 pub use sandbox::{Disk, Network};

@@ -22,6 +22,14 @@ pub fn mover(wrapper: &[&str]) -> Command {
     command
 }
 
+/// What a command such as `measure` says of a folder.
+pub fn ask_about(wrapper: &[&str], command: &str, dir: &Path) -> Event {
+    let mut process = Process::start(mover(wrapper).args(command.split(' ')).arg("--dir").arg(dir));
+    let event = process.event();
+    assert_eq!(process.remaining_lines(), [""; 0]);
+    event
+}
+
 /// Runs a shell script in `dir`, which must succeed, and returns what it printed.
 pub fn sh(dir: impl AsRef<Path>, script: &str) -> String {
     let output = Command::new("bash").args(["-euc", script]).current_dir(dir).output().expect("bash runs");

@@ -58,6 +58,12 @@ impl Disk {
         self.holder = Some(holder);
     }
 
+    /// Runs a script beside `image` and `mount`, where the mount can be changed.
+    pub fn run(&self, script: &str) {
+        let holder = self.holder.as_ref().unwrap().child.id();
+        sh(&self.dir, &format!("nsenter -t {holder} --mount --wd sh -ec '{script}'"));
+    }
+
     /// Mounts only what has reached the device by now. `users` are ended once that is fixed.
     pub fn cut_power(&mut self, users: impl Sized) {
         sh(&self.dir, "cp --sparse=always image survivor");

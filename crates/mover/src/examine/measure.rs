@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Instant, UNIX_EPOCH};
 
+use super::uses::uses;
 use crate::Result;
 use crate::disk::{self, Kind, Root, walk};
 use crate::events::Measured;
@@ -13,7 +14,8 @@ use crate::threads::lock;
 
 const RECENT_NANOS: i64 = 60_000_000_000;
 
-pub fn measure(dir: &Path) -> Result<Measured> {
+/// `size_only` leaves out `uses`, for which every file is opened.
+pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
     let started = Instant::now();
     let root = Root::open(dir)?;
     let recent = disk::now() - RECENT_NANOS;
@@ -44,6 +46,9 @@ pub fn measure(dir: &Path) -> Result<Measured> {
         capacity_bytes: space.capacity_bytes,
         free_inodes: space.free_inodes,
         folder_id: folder_id(dir),
+        empty: root.is_empty()?,
+        uses: if size_only { Vec::new() } else { uses(&root)? },
+        trusted_unseen: !disk::sees_trusted(),
         ..sum
     })
 }

@@ -1,0 +1,8 @@
+//! What a folder holds and what it can hold, for a plan to weigh before any copy.
+
+mod abilities;
+mod measure;
+mod uses;
+
+pub use abilities::abilities;
+pub use measure::measure;

@@ -26,7 +26,7 @@ impl Error {
     }
 
     pub(crate) fn preempted() -> Self {
-        Self::new(FailureKind::Preempted, "the pass gave way to a sealing pass")
+        Self::new(FailureKind::Preempted, "the pass gave way to a seal or a hand-over")
     }
 
     pub fn into_failure(self, id: Option<String>) -> Failure {

@@ -15,6 +15,9 @@ pub struct Request {
     pub seal: bool,
     /// Bytes a second for this pass, in place of `--limit`. Zero means no limit.
     pub limit: Option<u64>,
+    /// In place of a pass: let go of the source, and leave with the receiver what the next sender needs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hand_over: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +31,12 @@ pub enum Event {
     Attached,
     Progress(Progress),
     PassDone(PassDone),
+    /// The sender holds nothing of the source open. Until any sender makes a pass, a new one can go on from here.
+    HandedOver {
+        id: Option<String>,
+        /// What the receiver now keeps. With none, the next sender reads both copies in full.
+        bytes: u64,
+    },
     Error(Failure),
     Measured(Measured),
     Abilities(Abilities),
@@ -63,10 +72,12 @@ pub struct Progress {
 #[serde(default)]
 pub struct PassDone {
     pub id: Option<String>,
-    /// Bytes put on the wire.
+    /// Bytes put on the wire, or copied past it by a receiver on the same machine.
     pub bytes_sent: u64,
     /// File data written to the target, before compression.
     pub bytes_changed: u64,
+    /// File data that was reflinked, and so neither read nor written.
+    pub bytes_cloned: u64,
     /// File data in the whole source, less holes.
     pub bytes_total: u64,
     /// Entries in the whole source, of any type.
@@ -113,9 +124,11 @@ pub enum FailureKind {
     CannotKeep,
     /// The target holds files, and `--require-empty` was given.
     NotEmpty,
+    /// The source is missing, or is not mounted. The target is as it was.
+    SourceGone,
     /// The source changed under a sealing pass.
     SourceNotQuiet,
-    /// The pass gave way to a sealing request. What it had copied stays copied.
+    /// The pass gave way to a seal or a hand-over. What it had copied stays copied.
     Preempted,
     /// An archive is damaged, or is not one that Drover wrote.
     BadArchive,
@@ -143,6 +156,9 @@ pub struct Measured {
     /// Tells the folder from a later one at the same path.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder_id: Option<String>,
+    /// A device's logical sector. A guest's partition table is valid only for the size that it was made with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sector_bytes: Option<u32>,
     /// The folder holds nothing, or only an empty `lost+found`.
     pub empty: bool,
     /// What a target must keep for a copy to lose nothing.

@@ -1,11 +1,12 @@
-//! Makes one folder equal to another over TLS.
+//! Makes one folder, or block device, equal to another over TLS.
 //!
 //! ```text
 //! control ─ requests ─> send: walk ─ plan ─ read, hash, compress ═ net ═> receive: write, verify, flush
 //! ```
 //!
 //! The sender keeps a model of the target and takes every decision. The receiver checks and carries
-//! out the operations of [`wire`], and keeps nothing in proportion to the tree.
+//! out the operations of [`wire`], and keeps nothing in proportion to the tree but what one sender
+//! leaves for the next.
 
 pub mod events;
 
@@ -41,9 +42,11 @@ mod unlock;
 pub mod wire;
 
 #[cfg(feature = "transfer")]
+pub use disk::Volume;
+#[cfg(feature = "transfer")]
 pub use error::{Error, Result};
 #[cfg(feature = "transfer")]
-pub use examine::{abilities, measure};
+pub use examine::{abilities, measure, measure_device};
 #[cfg(feature = "transfer")]
 pub use key::Key;
 #[cfg(feature = "transfer")]

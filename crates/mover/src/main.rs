@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use bytesize::ByteSize;
-use clap::{Parser, Subcommand};
+use clap::{Args, Parser, Subcommand};
 use drover_mover::archive::{self, Expected, Output};
 use drover_mover::control::{self, print, report};
 use drover_mover::events::Event;
-use drover_mover::receive::Receiver;
+use drover_mover::receive::{Guards, Receiver};
 use drover_mover::send::{Sender, Settings};
-use drover_mover::{Key, Result, abilities, measure, prepare_process, unlock};
+use drover_mover::{Key, Result, Volume, abilities, measure, measure_device, prepare_process, unlock};
 
-/// Makes one folder equal to another over TLS. Prints events as JSON lines.
+/// Makes one folder, or block device, equal to another over TLS. Prints events as JSON lines.
 #[derive(Parser)]
 #[command(name = "drover-mover", version)]
 struct Arguments {
@@ -20,33 +20,49 @@ struct Arguments {
     command: Command,
 }
 
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct Place {
+    /// A folder
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// A raw block device
+    #[arg(long, value_name = "PATH")]
+    device: Option<PathBuf>,
+}
+
+impl Place {
+    fn volume(self) -> Volume {
+        self.dir.map(Volume::Folder).or(self.device.map(Volume::Device)).expect("clap requires one")
+    }
+}
+
 #[derive(Subcommand)]
 enum Command {
     /// Print a new key, for both ends of one move
     Keygen,
-    /// Let senders with the key make this folder equal to theirs, until one seals it
+    /// Let senders with the key make this target equal to their source, until one seals it.
+    /// Whatever the source lacks is removed
     Receive {
-        /// The target folder. Whatever the source lacks is removed from it
-        #[arg(long)]
-        dir: PathBuf,
-        /// Address and port; [::]:PORT means all addresses
+        #[command(flatten)]
+        target: Place,
+        /// Address and port, where [::]:PORT means all addresses; or unix:PATH
         #[arg(long, value_name = "ADDR")]
         listen: String,
         #[arg(long)]
         key_file: PathBuf,
-        /// Lock the folder against other receivers, waiting up to 30 s for one to end
+        /// Lock the target against other receivers, waiting up to 30 s for one to end
         #[arg(long)]
         exclusive: bool,
         /// Refuse a folder that holds anything but an empty lost+found
-        #[arg(long)]
+        #[arg(long, conflicts_with = "device")]
         require_empty: bool,
     },
-    /// Make the receiver's folder equal to this one
+    /// Make the receiver's target equal to this source, which is only read
     Send {
-        /// The source folder, which is only read
-        #[arg(long)]
-        dir: PathBuf,
-        /// The receiver's address and port
+        #[command(flatten)]
+        source: Place,
+        /// The receiver's address and port, or unix:PATH
         #[arg(long, value_name = "ADDR")]
         to: String,
         #[arg(long)]
@@ -61,18 +77,21 @@ enum Command {
         #[arg(long, value_name = "SOCKET", conflicts_with = "follow")]
         control: Option<PathBuf>,
         /// Let an empty source empty the target, rather than take it for an unmounted disk
-        #[arg(long)]
+        #[arg(long, conflicts_with = "device")]
         allow_empty: bool,
+        /// Fail any pass at whose start the source folder is not a mount point
+        #[arg(long, conflicts_with = "device")]
+        mounted: bool,
     },
     /// Relay requests from stdin to a sending daemon, and its events to stdout
     Attach {
         #[arg(long)]
         socket: PathBuf,
     },
-    /// Print the size of a folder, the features that it uses, and the room on its file system
+    /// Print the size of a volume, the features that it uses, and the room on its file system
     Measure {
-        #[arg(long)]
-        dir: PathBuf,
+        #[command(flatten)]
+        volume: Place,
         /// Leave out the features, for which every file is opened
         #[arg(long)]
         size_only: bool,
@@ -143,16 +162,19 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<bool> {
     match command {
         Command::Keygen => println!("{}", Key::generate()?),
-        Command::Receive { dir, listen, key_file, exclusive, require_empty } => {
-            let receiver = Receiver::bind(&dir, &listen, &Key::read(&key_file)?, exclusive)?;
-            if require_empty {
-                receiver.require_empty()?;
-            }
-            print(&Event::Listening { addr: receiver.address()?.to_string() });
+        Command::Receive { target, listen, key_file, exclusive, require_empty } => {
+            let receiver = Receiver::bind(
+                &target.volume(),
+                &listen,
+                &Key::read(&key_file)?,
+                Guards { exclusive, require_empty },
+            )?;
+            print(&Event::Listening { addr: receiver.address()? });
             receiver.serve(|error| print(&Event::Error(error.into_failure(None))));
         }
-        Command::Send { dir, to, key_file, limit, follow, control, allow_empty } => {
-            let sender = Sender::new(Settings { dir, to, key: Key::read(&key_file)?, limit, allow_empty });
+        Command::Send { source, to, key_file, limit, follow, control, allow_empty, mounted } => {
+            let (source, key) = (source.volume(), Key::read(&key_file)?);
+            let sender = Sender::new(Settings { source, to, key, limit, allow_empty, mounted });
             let Some(socket) = control else {
                 sender.check_source()?;
                 return Ok(if follow { control::follow(sender) } else { control::once(sender) });
@@ -160,7 +182,10 @@ fn run(command: Command) -> Result<bool> {
             control::serve(sender, &socket)?;
         }
         Command::Attach { socket } => control::attach(&socket)?,
-        Command::Measure { dir, size_only } => print(&Event::Measured(measure(&dir, size_only)?)),
+        Command::Measure { volume, size_only } => print(&Event::Measured(match volume.volume() {
+            Volume::Folder(dir) => measure(&dir, size_only)?,
+            Volume::Device(path) => measure_device(&path)?,
+        })),
         Command::Abilities { dir } => print(&Event::Abilities(abilities(&dir)?)),
         Command::Unlock { dir } => print(&Event::Unlocked { files: unlock(&dir)? }),
         Command::Pack { dir, framed } => {

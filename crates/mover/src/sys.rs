@@ -4,6 +4,7 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 
+use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Makes the process end on SIGTERM and SIGINT, which PID 1 does not do by default, and lets it open
@@ -52,6 +53,17 @@ pub(crate) fn shares_extents(file: impl AsFd) -> bool {
     // SAFETY: the kernel writes the header and at most `room` extents, all of which lie within `map`.
     let failed = unsafe { libc::ioctl(file.as_fd().as_raw_fd(), request, &raw mut map) } != 0;
     !failed && map.extents.iter().take(map.found as usize).any(|extent| extent[10] & SHARED != 0)
+}
+
+/// Makes a range of `to` share the blocks of the same range of `from`. A length of zero means up to the end.
+pub(crate) fn clone_range(from: impl AsFd, to: impl AsFd, offset: u64, len: u64) -> rustix::io::Result<()> {
+    let src_fd = from.as_fd().as_raw_fd().into();
+    let range = libc::file_clone_range { src_fd, src_offset: offset, src_length: len, dest_offset: offset };
+    // SAFETY: the kernel only reads `range`, and both descriptors are borrowed for the call's duration.
+    match unsafe { libc::ioctl(to.as_fd().as_raw_fd(), libc::FICLONERANGE, &raw const range) } {
+        0 => Ok(()),
+        _ => Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO)),
+    }
 }
 
 /// Lets a pipe hold 1 MiB, so that its two ends take turns less often. Anything else is left as it is.

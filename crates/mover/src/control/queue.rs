@@ -42,7 +42,8 @@ impl Queue {
             return self.submit(Request::default());
         };
         let id = object["id"].as_str().map(String::from);
-        match serde_json::from_value(object) {
+        let request = serde_json::from_value::<Request>(object).map_err(|cause| cause.to_string());
+        match request.and_then(check) {
             Ok(request) => self.submit(request),
             Err(cause) => {
                 lock(&self.state).last_failed = true;
@@ -64,12 +65,12 @@ impl Queue {
                 return;
             }
         }
-        if request.seal {
+        if request.seal || request.hand_over {
             if let Some((_, status)) = state.running.as_ref().filter(|(running, _)| !running.seal) {
                 status.preempt();
             }
             for overtaken in std::mem::take(&mut state.waiting) {
-                if overtaken.seal {
+                if overtaken.seal || (overtaken.hand_over && request.hand_over) {
                     state.waiting.push_back(overtaken);
                 } else {
                     self.end(
@@ -101,14 +102,13 @@ impl Queue {
                         progress();
                     }
                 });
-                let result = sender.pass(&request, &status);
+                let result = sender.serve(&request, &status);
                 drop(stop);
                 result
             });
             let mut state = lock(&self.state);
             (state.running, state.last_failed) = (None, result.is_err());
-            let event = result
-                .map_or_else(|error| Event::Error(error.into_failure(request.id.clone())), Event::PassDone);
+            let event = result.unwrap_or_else(|error| Event::Error(error.into_failure(request.id.clone())));
             self.end(&mut state, request.id, event);
         }
         !lock(&self.state).last_failed
@@ -128,4 +128,11 @@ impl Queue {
             state.ended.pop_front();
         }
     }
+}
+
+fn check(request: Request) -> Result<Request, String> {
+    if request.hand_over && (request.seal || request.read_back) {
+        return Err("a hand-over makes no pass, so it can neither seal nor read back".into());
+    }
+    Ok(request)
 }

@@ -2,20 +2,18 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::Shutdown;
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::fs::Mode;
-
 use super::queue::Queue;
 use super::{each_line, line};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::events::{Event, FailureKind};
+use crate::net::bind_unix;
 use crate::send::Sender;
 use crate::threads::lock;
 
@@ -59,7 +57,7 @@ impl Listener {
 
 /// Makes the passes that attachments ask for, until the process is ended.
 pub fn serve(mut sender: Sender, path: &Path) -> Result<()> {
-    let socket = bind(path)?;
+    let socket = bind_unix(path)?;
     let attached: Arc<Mutex<Vec<Attachment>>> = Arc::default();
     let (log, progress_events, listeners) =
         (Listener::new(io::stdout()), AtomicUsize::new(1), attached.clone());
@@ -103,20 +101,6 @@ pub fn serve(mut sender: Sender, path: &Path) -> Result<()> {
     });
     queue.run(&mut sender);
     Ok(())
-}
-
-/// Takes the place of a dead daemon's socket, but not of a live one's, nor of any other file.
-fn bind(path: &Path) -> Result<UnixListener> {
-    let action = || format!("listen on the socket {path:?}");
-    let is_socket = path.symlink_metadata().is_ok_and(|file| file.file_type().is_socket());
-    if is_socket && UnixStream::connect(path).is_err() {
-        std::fs::remove_file(path).doing(action)?;
-    }
-    // Whoever can connect can seal.
-    let umask = rustix::process::umask(Mode::RWXG | Mode::RWXO);
-    let bound = UnixListener::bind(path);
-    rustix::process::umask(umask);
-    bound.doing(action)
 }
 
 /// Relays stdin to the daemon and its events to stdout, until stdin ends or the daemon goes.

@@ -1,9 +1,8 @@
 //! One number for a whole tree, from its names and their status. No file is opened.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Kind, Root, Stat, walk};
+use super::{Kind, Root, Stat, portable_hash, walk};
 use crate::error::{Context, Result};
 
 /// A sum, so that the order of the walk does not matter. It guards against accidents, not malice.
@@ -27,9 +26,10 @@ impl Census {
     pub fn add(&self, dir: &[u8], name: &[u8], stat: &Stat) {
         let mode = if stat.kind == Kind::Symlink { 0 } else { stat.mode };
         let size = if stat.kind == Kind::File { stat.size } else { 0 };
-        let mut hasher = DefaultHasher::new();
-        (dir, name, stat.kind as u8, mode, stat.uid, stat.gid, size, stat.mtime).hash(&mut hasher);
-        self.0.fetch_add(hasher.finish(), Relaxed);
+        self.0.fetch_add(
+            portable_hash(&[dir, name], (stat.kind, mode, stat.uid, stat.gid, size, stat.mtime)),
+            Relaxed,
+        );
     }
 
     pub fn total(self) -> u64 {

@@ -1,11 +1,11 @@
 //! An inode's status.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::AsFd;
 
 use rustix::fs::{self, AtFlags, FileType};
 use rustix::io::Result;
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 
 use super::{FileId, Kind};
 
@@ -26,12 +26,19 @@ pub struct Stat {
 }
 
 /// One version of one inode. `send::proof` says when equal stamps mean equal contents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub inode: u64,
     ctime: i64,
     /// A hash of the rest of the status, as one of these is kept for every file.
     rest: u64,
+}
+
+impl Stamp {
+    /// The same stamp, once its file system has been mounted again under another device number.
+    pub fn remounted(self, from: u64, to: u64) -> Self {
+        Self { rest: self.rest ^ from ^ to, ..self }
+    }
 }
 
 impl Stat {
@@ -44,9 +51,8 @@ impl Stat {
     }
 
     pub fn stamp(&self) -> Stamp {
-        let mut rest = DefaultHasher::new();
-        (self.id.device, self.size, self.mtime, self.mode, self.uid, self.gid).hash(&mut rest);
-        Stamp { inode: self.id.inode, ctime: self.ctime, rest: rest.finish() }
+        let rest = portable_hash(&[], (self.size, self.mtime, self.mode, self.uid, self.gid));
+        Stamp { inode: self.id.inode, ctime: self.ctime, rest: rest ^ self.id.device }
     }
 
     /// About how much of a file is not holes.
@@ -80,6 +86,17 @@ impl From<fs::Stat> for Stat {
             ctime: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         }
     }
+}
+
+/// The same on every architecture, which the standard library's hash is not.
+pub fn portable_hash(names: &[&[u8]], numbers: impl Serialize) -> u64 {
+    let mut space = [0; 64];
+    let mut hasher = blake3::Hasher::new();
+    for name in names {
+        hasher.update(name).update(&[0]);
+    }
+    hasher.update(postcard::to_slice(&numbers, &mut space).expect("a few numbers fit"));
+    u64::from_le_bytes(hasher.finalize().as_bytes().as_chunks().0[0])
 }
 
 /// The clock from which local file systems take their timestamps, in nanoseconds since 1970.

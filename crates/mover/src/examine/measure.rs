@@ -1,4 +1,4 @@
-//! The size of a folder, without reading any file.
+//! The size of a folder or a device, without reading any file.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use std::time::{Instant, UNIX_EPOCH};
 
 use super::uses::uses;
-use crate::Result;
-use crate::disk::{self, Kind, Root, walk};
+use crate::disk::{self, Device, Kind, Root, walk};
+use crate::error::{Context, Result};
 use crate::events::Measured;
 use crate::threads::lock;
 
@@ -50,6 +50,20 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
         uses: if size_only { Vec::new() } else { uses(&root)? },
         trusted_unseen: !disk::sees_trusted(),
         ..sum
+    })
+}
+
+/// Every pass reads all of a device, so all of it counts as recently changed.
+pub fn measure_device(path: &Path) -> Result<Measured> {
+    let Device { fd, size, .. } = Device::read_only(path)?;
+    Ok(Measured {
+        allocated_bytes: size,
+        apparent_bytes: size,
+        recently_changed_bytes: size,
+        capacity_bytes: size,
+        files: 1,
+        sector_bytes: Some(rustix::fs::ioctl_blksszget(fd).doing(|| format!("examine the device {path:?}"))?),
+        ..Measured::default()
     })
 }
 

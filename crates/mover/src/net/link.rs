@@ -1,9 +1,11 @@
 //! A TLS connection that one thread reads while many write. No socket call is made under the TLS
 //! lock, so a full pipe in one direction never blocks the other.
 
+use std::collections::VecDeque;
 use std::io::{self, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
@@ -11,11 +13,12 @@ use std::time::Duration;
 
 use rustls::Connection;
 
+use super::Stream;
 use super::throttle::Throttle;
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 use crate::threads::lock;
-use crate::wire::Header;
+use crate::wire::{Header, MAX_FILES};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -24,7 +27,7 @@ const SILENCE: Duration = Duration::from_secs(20);
 const PORTION: usize = 128 << 10;
 
 pub struct Link {
-    socket: TcpStream,
+    socket: Stream,
     tls: Mutex<Connection>,
     /// Held for a whole frame. The buffer is for its ciphertext.
     outgoing: Mutex<Vec<u8>>,
@@ -34,16 +37,15 @@ pub struct Link {
 
 impl Link {
     /// Shakes hands, and from then on shows the peer that this end is alive.
-    pub(crate) fn open(mut socket: TcpStream, mut tls: Connection) -> io::Result<Arc<Self>> {
-        socket.set_nodelay(true)?;
-        socket.set_read_timeout(Some(HANDSHAKE))?;
+    pub(crate) fn open(socket: Stream, mut tls: Connection) -> io::Result<Arc<Self>> {
+        socket.set_read_timeout(HANDSHAKE)?;
         while tls.is_handshaking() {
-            tls.complete_io(&mut socket).map_err(|cause| match cause.kind() {
+            tls.complete_io(&mut &socket).map_err(|cause| match cause.kind() {
                 io::ErrorKind::WouldBlock => io::Error::new(io::ErrorKind::TimedOut, "the peer is silent"),
                 _ => cause,
             })?;
         }
-        socket.set_read_timeout(Some(SILENCE))?;
+        socket.set_read_timeout(SILENCE)?;
         tls.set_buffer_limit(None);
         let link = Arc::new(Self {
             socket,
@@ -59,10 +61,30 @@ impl Link {
 
     /// For an end whose peer always reads, so that a write which stalls means that it is gone.
     pub(crate) fn limit_write_stalls(&self) -> io::Result<()> {
-        self.socket.set_write_timeout(Some(SILENCE / 2))
+        self.socket.set_write_timeout(SILENCE / 2)
+    }
+
+    /// Whether the peer is on this machine, and can be lent open files.
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.socket, Stream::Unix(_))
+    }
+
+    /// Counts data that the peer will read from a lent file as if it were sent, and holds it to the limit.
+    pub(crate) fn charge(&self, mut bytes: usize) {
+        while bytes > 0 {
+            let portion = self.throttle.portion(bytes);
+            self.throttle.admit(portion);
+            self.sent.fetch_add(portion as u64, Relaxed);
+            bytes -= portion;
+        }
     }
 
     pub fn send(&self, header: Header, payload: &[u8]) -> Result<()> {
+        self.send_with(header, payload, &[])
+    }
+
+    /// The header must count the files.
+    pub fn send_with(&self, header: Header, payload: &[u8], mut files: &[OwnedFd]) -> Result<()> {
         let ciphertext = &mut lock(&self.outgoing);
         let header = header.encode();
         let (mut prefix, mut rest) = (&header[..], payload);
@@ -70,7 +92,7 @@ impl Link {
             let (portion, later) = rest.split_at(rest.len().min(self.throttle.portion(PORTION)));
             let written = self.encrypt(prefix, portion, ciphertext).and_then(|()| {
                 self.throttle.admit(ciphertext.len());
-                (&self.socket).write_all(ciphertext)
+                self.socket.write_with(ciphertext, std::mem::take(&mut files))
             });
             written.map_err(|cause| {
                 Error::new(FailureKind::ConnectionLost, format!("the connection was lost: {cause}"))
@@ -96,7 +118,7 @@ impl Link {
 
     /// There must be only one.
     pub fn reader(self: &Arc<Self>) -> LinkReader {
-        LinkReader { link: self.clone(), ciphertext: vec![0; PORTION], unread: 0..0 }
+        LinkReader { link: self.clone(), ciphertext: vec![0; PORTION], unread: 0..0, files: VecDeque::new() }
     }
 
     pub(crate) fn bytes_sent(&self) -> u64 {
@@ -128,6 +150,17 @@ pub struct LinkReader {
     link: Arc<Link>,
     ciphertext: Vec<u8>,
     unread: Range<usize>,
+    files: VecDeque<OwnedFd>,
+}
+
+impl LinkReader {
+    /// The files that came with the frame which has just been read.
+    pub(crate) fn take_files(&mut self, count: usize) -> Result<Vec<OwnedFd>> {
+        if count > self.files.len() {
+            return Err(Error::protocol("a frame without the files that it counts"));
+        }
+        Ok(self.files.drain(..count).collect())
+    }
 }
 
 impl Read for LinkReader {
@@ -140,7 +173,11 @@ impl Read for LinkReader {
             }
             if self.unread.is_empty() {
                 drop(tls);
-                match (&self.link.socket).read(&mut self.ciphertext) {
+                // Nothing is read ahead but the start of the next frame.
+                if self.files.len() > 2 * MAX_FILES {
+                    return Err(io::Error::other("the peer sent files that no frame counts"));
+                }
+                match self.link.socket.read_with(&mut self.ciphertext, &mut self.files) {
                     // Only a reply confirms anything, so an end without TLS's own farewell hides nothing.
                     Ok(0) => return Ok(0),
                     Ok(len) => self.unread = 0..len,

@@ -1,16 +1,16 @@
 //! Carries out the operations that change the target.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Target;
+use super::Folder;
 use super::file::OpenFile;
+use super::run::lent_file;
 use crate::disk::{Cursor, Kind, Node, SegmentBuffer, Stat, flags, make_special, open_for_reading, split};
 use crate::error::{Context, Error, Result, quote};
-use crate::threads::lock;
-use crate::wire::{Extras, Meta, Op, Special};
+use crate::wire::{Extras, Meta, Op, Special, Taken};
 
 /// Until its metadata arrives, a new entry is the receiver's alone.
 const PRIVATE_FILE: Mode = Mode::RUSR.union(Mode::WUSR);
@@ -18,21 +18,29 @@ const WRITE: OFlags = OFlags::RDWR.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC
 
 /// Lives for one frame.
 pub struct Applier<'a, 'f> {
-    target: &'a Target,
+    pub target: &'a Folder,
     pub cursor: Cursor<'a>,
     file: Option<OpenFile<'f>>,
     /// The folder whose change the flusher last heard of.
     noted_dir: Option<&'f [u8]>,
-    begun: bool,
 }
 
 impl<'a, 'f> Applier<'a, 'f> {
-    pub fn new(target: &'a Target) -> Self {
-        Self { target, cursor: Cursor::new(&target.root), file: None, noted_dir: None, begun: false }
+    pub fn new(target: &'a Folder) -> Self {
+        Self { target, cursor: Cursor::new(&target.root), file: None, noted_dir: None }
     }
 
-    pub fn apply(&mut self, op: Op<'f>, buffer: &mut SegmentBuffer) -> Result<()> {
-        self.begin()?;
+    pub fn apply(
+        &mut self,
+        op: Op<'f>,
+        files: &[OwnedFd],
+        buffers: &mut [SegmentBuffer; 2],
+        taken: &mut Vec<Taken>,
+    ) -> Result<()> {
+        let target = self.target;
+        if target.shared.read().expect("a worker panicked").is_none() {
+            return Err(Error::protocol("a change before the folder was listed"));
+        }
         match op {
             Op::MakeDir { path } => {
                 let (dir, name) = self.parent_to_change(path.0)?;
@@ -46,37 +54,32 @@ impl<'a, 'f> Applier<'a, 'f> {
             Op::Write { offset, data } => self.file()?.write(offset, data),
             Op::Punch { offset, len } => self.file()?.punch(offset, len),
             Op::Verify { offset, digests } => {
-                let hasher = self.target.hasher;
-                self.file()?.verify(&hasher, offset, &digests, buffer)
+                self.file()?.verify(&target.hasher, offset, &digests, &mut buffers[0])
             }
-            Op::Finish { meta } => {
-                let keeps = self.target.keeps.extras;
-                self.file()?.set_meta(&meta, keeps)
+            Op::Finish { meta } => self.file()?.set_meta(&meta, target.keeps.extras),
+            Op::Clone { lent, tag } => {
+                let cloned = self.file()?.clone_from(lent_file(files, lent)?)?;
+                taken.extend((!cloned).then_some(Taken::Refused { tag }));
+                Ok(())
             }
-            Op::Hello { .. } | Op::List | Op::Hash { .. } | Op::Commit { .. } | Op::Seal { .. } => {
-                unreachable!("the session answers these")
+            Op::Fetch { lent, tag, segment, pages } => {
+                let digests =
+                    self.file()?.fetch(lent_file(files, lent)?, segment, &pages, &target.hasher, buffers)?;
+                taken.push(Taken::Fetched { tag, segment, digests });
+                Ok(())
             }
+            _ => unreachable!("the runner answers the others"),
         }
     }
 
     /// Hands the open file to the flusher. Whatever follows counts as a new change.
     pub fn close(&mut self) -> Result<()> {
-        (self.begun, self.noted_dir) = (false, None);
+        self.noted_dir = None;
         self.close_file()
     }
 
     fn close_file(&mut self) -> Result<()> {
         self.file.take().map_or(Ok(()), |file| file.close(&self.target.flusher))
-    }
-
-    fn begin(&mut self) -> Result<()> {
-        if !std::mem::replace(&mut self.begun, true) {
-            if self.target.shared.read().expect("a worker panicked").is_none() {
-                return Err(Error::protocol("a change before the folder was listed"));
-            }
-            *lock(&self.target.checkpoint) = None;
-        }
-        Ok(())
     }
 
     fn file(&mut self) -> Result<&mut OpenFile<'f>> {
@@ -204,7 +207,7 @@ pub fn regular(dir: BorrowedFd, name: &[u8], path: &[u8]) -> Result<Stat> {
     }
 }
 
-fn own(target: &Target, stat: Stat, path: &[u8]) -> Result<Stat> {
+fn own(target: &Folder, stat: Stat, path: &[u8]) -> Result<Stat> {
     let shared = target.shared.read().expect("a worker panicked");
     if stat.links > 1 && shared.as_ref().is_some_and(|shared| shared.contains(&stat.id)) {
         return Err(Error::other(format!("{} has a hard link outside the folder", quote(path))));

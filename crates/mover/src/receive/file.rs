@@ -1,15 +1,21 @@
 //! A regular file that is being changed in place.
 
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 
 use rustix::fs::{self, FallocateFlags};
 use rustix::io::{Errno, pwrite, retry_on_intr};
 
 use super::flush::Flusher;
-use crate::digest::{BLOCK, Digest, Hasher};
-use crate::disk::{Node, SegmentBuffer};
+use crate::digest::{BLOCK, Digest, Hasher, PAGE, SEGMENT};
+use crate::disk::{Node, PageMap, SegmentBuffer, Stat, page_runs};
 use crate::error::{Context, Error, Result, quote};
+use crate::sys::clone_range;
 use crate::wire::{Extras, Meta};
+
+/// A clone holds up the source's writers, so a large file is cloned in steps of this size, or in `CLONE_STEPS`.
+const CLONE_STEP: u64 = 256 << 20;
+const CLONE_STEPS: u64 = 4096;
 
 pub struct OpenFile<'f> {
     node: Node,
@@ -77,6 +83,57 @@ impl<'f> OpenFile<'f> {
         }
     }
 
+    /// Returns false if the kernel refused, after which the file may hold anything.
+    pub fn clone_from(&mut self, source: BorrowedFd) -> Result<bool> {
+        let step = (self.size / CLONE_STEPS).max(1).next_multiple_of(CLONE_STEP);
+        // The last step goes to wherever the source ends by now, as only there may a range end inside a block.
+        let cloned = (0..self.size.div_ceil(step)).map(|index| index * step).try_for_each(|offset| {
+            clone_range(source, &self.node.fd, offset, if self.size - offset > step { step } else { 0 })
+        });
+        if let Err(cause @ (Errno::NOSPC | Errno::DQUOT | Errno::IO)) = cloned {
+            return Err(cause).on("clone", self.path);
+        }
+        let len = Stat::of(&self.node.fd).on("examine", self.path)?.size;
+        if len > self.size {
+            fs::ftruncate(&self.node.fd, self.size).on("shorten", self.path)?;
+        }
+        self.len = len.min(self.size);
+        Ok(cloned.is_ok())
+    }
+
+    /// Copies pages of a segment that is a hole here, and gives their digests once they have read back equal.
+    pub fn fetch(
+        &mut self,
+        source: BorrowedFd,
+        index: u64,
+        pages: &PageMap,
+        hasher: &Hasher,
+        [read, read_back]: &mut [SegmentBuffer; 2],
+    ) -> Result<Box<[Digest]>> {
+        let start = index * SEGMENT as u64;
+        let len = self.size.saturating_sub(start).min(SEGMENT as u64) as usize;
+        if page_runs(pages).any(|run| run.end > len.next_multiple_of(PAGE)) {
+            return Err(Error::protocol(format!("data past the end of {}", quote(self.path))));
+        }
+        let digests =
+            read.read(source, self.size, index, pages, hasher).on("read the source of", self.path)?;
+        for run in page_runs(pages) {
+            let (offset, data) = (start + run.start as u64, &read.bytes()[run.start..run.end.min(len)]);
+            self.write(offset, data)?;
+            if read_back.read_plain(&self.node.fd, offset, data.len()).on("read back", self.path)? != data {
+                return Err(self.misread(offset));
+            }
+        }
+        Ok(digests)
+    }
+
+    fn misread(&self, offset: u64) -> Error {
+        Error::other(format!(
+            "{} does not read back as it was sent, near byte {offset}; check the target's disk and memory",
+            quote(self.path)
+        ))
+    }
+
     fn extend(&mut self) -> Result<()> {
         if self.len < self.size {
             fs::ftruncate(&self.node.fd, self.size).on("extend", self.path)?;
@@ -99,12 +156,6 @@ impl<'f> OpenFile<'f> {
         let equal = data.len() == len
             && len.div_ceil(BLOCK) == digests.len()
             && data.chunks(BLOCK).zip(digests).all(|(block, sent)| hasher.block(block, 0).reads_as(sent));
-        if equal {
-            return Ok(());
-        }
-        Err(Error::other(format!(
-            "{} does not read back as it was sent, near byte {offset}; check the target's disk and memory",
-            quote(self.path)
-        )))
+        if equal { Ok(()) } else { Err(self.misread(offset)) }
     }
 }

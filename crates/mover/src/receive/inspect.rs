@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rustix::fs::{Advice, OFlags, fadvise, fdatasync};
 use rustix::io::Errno;
 
-use super::Target;
+use super::Folder;
 use super::apply::{parent, regular};
 use super::run::Answer;
 use crate::digest::{Digest, SEGMENT};
@@ -19,7 +19,8 @@ use crate::wire::{Extras, HASH_SEGMENTS, Hashes, Listed, Reply};
 
 const IDS_PER_REPLY: usize = 10_000;
 
-pub fn list(target: &Target, reply: Answer) -> Result<()> {
+/// `is_flushed` says that nothing has changed since the last commit.
+pub fn list(target: &Folder, is_flushed: bool, reply: Answer) -> Result<()> {
     let describe = |node: &Node, name: &[u8], path: &[u8], dir| {
         let (stat, (meta, _)) = (&node.stat, node.kept_meta(target.keeps.extras, path)?);
         let special = stat.kind.is_special().then(|| node.special(path)).transpose()?;
@@ -63,7 +64,7 @@ pub fn list(target: &Target, reply: Answer) -> Result<()> {
             return Ok(());
         }
         // Whoever wrote what is here may not have flushed it.
-        if lock(&target.checkpoint).is_none() {
+        if !is_flushed {
             target.flusher.note_file_system(folder.fd())?;
         }
         reply(&Reply::Listing { dir: folder.tag, entries })
@@ -84,7 +85,7 @@ pub struct HashRequest<'a> {
 }
 
 pub fn hash(
-    target: &Target,
+    target: &Folder,
     cursor: &mut Cursor,
     request: &HashRequest,
     buffer: &mut SegmentBuffer,

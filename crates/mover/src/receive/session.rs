@@ -83,6 +83,7 @@ impl Session<'_> {
             let mut frame = self.wait_for_spare(1)?.pop().expect("waited for one");
             let started = Instant::now();
             frame.fill(header, input)?;
+            frame.files = input.take_files(header.files.into())?;
             if let Some(rate) = link_rate.note(header.len, started.elapsed()) {
                 self.reply(&Reply::LinkRate(rate))?;
             }
@@ -91,7 +92,7 @@ impl Session<'_> {
                 continue;
             }
             drop(self.wait_for_spare(self.frames - 1)?);
-            if runner.run(&frame)? == Next::Seal {
+            if runner.run(&mut frame)? == Next::Seal {
                 (self.close_port)()?;
                 // The seal holds whether or not the sender hears of it.
                 let _ = self.reply(&Reply::Sealed);
@@ -111,9 +112,9 @@ impl Session<'_> {
         let answer = |reply: &Reply| self.reply(reply);
         let mut runner = Runner::new(self.target, &answer);
         let next = || lock(queued).recv();
-        while let Ok(frame) = next() {
+        while let Ok(mut frame) = next() {
             if self.failure.get().is_none()
-                && let Err(error) = runner.run(&frame)
+                && let Err(error) = runner.run(&mut frame)
             {
                 self.fail(error);
             }

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, PAGE, SEGMENT};
 
 /// By segment. A segment or block that is absent is a hole, so a sparse file costs only its data.
 pub type Segments = BTreeMap<u64, Box<[Digest]>>;
 
 /// `Segments` at rest, in the least memory for the many small files.
+#[derive(Serialize, Deserialize)]
 pub enum Content {
-    /// The file was there before this sender, and has not been hashed. It has about this much data.
+    /// The file was cloned, or was there before this sender, and has not been hashed. It has about this much data.
     Unknown(u64),
     /// Also what a special file is made from.
     Block(Digest),

@@ -7,13 +7,14 @@ use rustix::fs::OFlags;
 
 use super::Pass;
 use super::file::{Closing, FileCopy, Segment};
+use super::loans::Loans;
 use super::model::{FileRef, Model};
-use super::peer::Batch;
+use super::peer::{Batch, unexpected};
 use super::plan::Plan;
 use crate::disk::{Cursor, Node, SegmentBuffer, open_for_reading, vanished};
 use crate::error::{Context, Result};
 use crate::threads::{self, lock};
-use crate::wire::{Op, RelPath};
+use crate::wire::{Op, RelPath, Taken};
 
 /// The most small files that a thread takes at once. Neighbours share a folder, here and on the target.
 const MAX_RUN: usize = 256;
@@ -25,6 +26,7 @@ struct Copier<'a> {
     /// All threads work on one large file at a time.
     large: Mutex<(&'a [FileRef], Option<Arc<FileCopy>>)>,
     closings: Mutex<Vec<Closing>>,
+    loans: Loans<'a>,
     failed: AtomicBool,
 }
 
@@ -42,11 +44,19 @@ impl Pass<'_> {
             small: Mutex::new(&plan.small),
             large: Mutex::new((&plan.large, None)),
             closings: Mutex::default(),
+            loans: Loans::new(self.peer),
             failed: AtomicBool::new(false),
         };
         threads::run(threads::count(), || copier.work().inspect_err(|_| copier.failed.store(true, Relaxed)))?;
         let cut_short = lock(&copier.large).1.take();
         cut_short.into_iter().for_each(|file| copier.release(file));
+        for taken in copier.loans.settle()? {
+            let Taken::Fetched { tag, segment, digests } = taken else { return Err(unexpected()) };
+            let content = &mut lock(&copier.model)[tag].content;
+            let mut segments = content.take();
+            segments.insert(segment, digests);
+            *content = segments.into();
+        }
 
         let mut batch = Batch::ordered(self.peer);
         let closings = std::mem::take(&mut *lock(&copier.closings));
@@ -109,7 +119,11 @@ impl Copier<'_> {
             }
         }
         while let Some((file, segment)) = self.next_large(&mut worker.cursor)? {
-            file.copy(pass, segment, &mut worker.buffer, &mut worker.batch)?;
+            if segment.is_new() && pass.peer.link.is_local() {
+                file.lend(pass, segment, &self.loans, &mut worker.batch)?;
+            } else {
+                file.copy(pass, segment, &mut worker.buffer, &mut worker.batch)?;
+            }
             self.release(file);
             worker.batch.send_if_full()?;
         }

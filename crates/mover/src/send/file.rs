@@ -8,7 +8,8 @@ use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::Pass;
-use super::content::{self, Segments};
+use super::content::{self, Content, Segments};
+use super::loans::Loans;
 use super::model::{FileRef, Id, Model};
 use super::peer::Batch;
 use crate::digest::{BLOCK, Digest, SEGMENT};
@@ -32,6 +33,8 @@ pub struct FileCopy {
     create: bool,
     /// The target's file is created, resized or written, after which its metadata must be set again.
     touched: AtomicBool,
+    /// Some block read differently on the target.
+    differed: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -49,6 +52,13 @@ pub struct Segment {
     index: u64,
     map: PageMap,
     old: Box<[Digest]>,
+}
+
+impl Segment {
+    /// Whether the target has nothing there to compare with.
+    pub fn is_new(&self) -> bool {
+        self.old.is_empty()
+    }
 }
 
 impl FileCopy {
@@ -87,7 +97,17 @@ impl FileCopy {
         let state =
             Mutex::new(State { extents: Extents::new(size), digests, next: 0, finished: false, uncounted });
         let touched = AtomicBool::new(!copy.exists || size != copy.size);
-        Ok(Some(Self { id: file.id, path, node, meta, proven, create: !copy.exists, touched, state }))
+        Ok(Some(Self {
+            id: file.id,
+            path,
+            node,
+            meta,
+            proven,
+            create: !copy.exists,
+            touched,
+            differed: AtomicBool::new(false),
+            state,
+        }))
     }
 
     pub fn is_small(&self) -> bool {
@@ -113,6 +133,38 @@ impl FileCopy {
         Ok(Some(Segment { index, map, old: state.digests.remove(&index).unwrap_or_default() }))
     }
 
+    /// Has the receiver clone it, and records that as done.
+    pub fn clone_whole(self, pass: &Pass, model: &Mutex<&mut Model>, batch: &mut Batch) {
+        let (bytes, meta) = (self.node.stat.data_bytes(), pass.hasher.value(&self.meta));
+        {
+            let copy = &mut lock(model)[self.id];
+            (copy.exists, copy.size, copy.content) = (true, self.node.stat.size, Content::Unknown(bytes));
+            (copy.proven, copy.meta, copy.was_proven) = (self.proven, meta, false);
+        }
+        batch.push(&self.open_op());
+        let lent = batch.lend(self.node.fd);
+        batch.push(&Op::Clone { lent, tag: self.id });
+        batch.push(&Op::Finish { meta: self.meta });
+        let status = pass.status;
+        [&status.files_done, &status.files_changed].into_iter().for_each(|files| files.add(1));
+        [&status.bytes_done, &status.bytes_cloned].into_iter().for_each(|counter| counter.add(bytes));
+    }
+
+    /// Has a receiver on this machine copy the segment itself. The digests come with its answer.
+    pub fn lend(&self, pass: &Pass, segment: Segment, loans: &Loans, batch: &mut Batch) -> Result<()> {
+        let Segment { index, map, .. } = segment;
+        let len = self.segment_len(index);
+        let bytes = page_runs(&map).map(|run| run.end.min(len) - run.start).sum();
+        pass.peer.link.charge(bytes);
+        pass.status.bytes_changed.add(bytes as u64);
+        self.touched.store(true, Relaxed);
+        self.differed.store(true, Relaxed);
+        batch.push(&self.open_op());
+        let lent = batch.lend(self.node.fd.try_clone().on("open", &self.path)?);
+        batch.push(&Op::Fetch { lent, tag: self.id, segment: index, pages: map });
+        loans.send(batch)
+    }
+
     /// Returns whether anything was added to the batch, which then has this file open.
     pub fn copy(
         &self,
@@ -132,6 +184,7 @@ impl FileCopy {
                 (write[block], punch[block], verify[block]) = (new.pages, old.pages & !new.pages, 0xff);
             }
         }
+        self.differed.fetch_or(!content::read_alike(&old, &new), Relaxed);
         let changed = verify != PageMap::default();
         if changed {
             self.touched.store(true, Relaxed);
@@ -169,6 +222,9 @@ impl FileCopy {
         let copy = &mut lock(model)[self.id];
         (copy.exists, copy.size, copy.content) = (true, size, state.digests.into());
         copy.proven = self.proven && state.finished;
+        if std::mem::take(&mut copy.was_proven) && copy.stamp == self.node.stat.stamp() {
+            pass.status.mended.add(self.differed.into_inner().into());
+        }
         let changed = std::mem::replace(&mut copy.meta, meta) != meta || touched;
         pass.status.files_changed.add(changed.into());
         changed.then_some(Closing { path: self.path, create: self.create, size, meta: self.meta })

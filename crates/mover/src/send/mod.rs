@@ -1,10 +1,16 @@
-//! The sending end. A pass is: learn the target if need be, plan, copy, commit.
+//! The sending end. A pass is: learn the target if need be, send what differs, commit.
 
+mod clone;
 mod compress;
 mod content;
 mod copy;
+mod device;
 mod file;
+mod folder;
+mod handover;
+mod loans;
 mod model;
+mod origin;
 mod peer;
 mod plan;
 mod proof;
@@ -18,27 +24,33 @@ use std::time::Instant;
 
 pub use status::Status;
 
+use self::device::DevicePass;
+use self::folder::Pass;
 use self::model::Model;
+use self::origin::{Origin, check_mounted, unmounted};
 use self::peer::{Peer, unexpected};
 use self::proof::Prover;
 use crate::digest::Hasher;
-use crate::disk::{FileId, Node, Root, Stamp, machine_id, sees_trusted};
+use crate::disk::{Device, FileId, Root, Volume, machine_id};
 use crate::error::{Error, Result};
-use crate::events::{FailureKind, PassDone, Request};
-use crate::key::{Key, random};
+use crate::events::{Event, FailureKind, PassDone, Request};
+use crate::key::Key;
 use crate::net::connect;
-use crate::wire::{Checkpoint, Extras, Op, Reply, Space, VERSION};
+use crate::wire::{Checkpoint, Op, Reply, Space, VERSION, Welcome};
 
 pub struct Settings {
-    pub dir: PathBuf,
+    pub source: Volume,
     pub to: String,
     pub key: Key,
     /// Bytes a second on the wire. Zero means no limit.
     pub limit: u64,
     /// Lets an empty source empty the target.
     pub allow_empty: bool,
+    /// The source folder must be a mount point.
+    pub mounted: bool,
 }
 
+/// Between requests it holds nothing of the source open.
 pub struct Sender {
     settings: Settings,
     prover: Prover,
@@ -46,29 +58,41 @@ pub struct Sender {
     /// True for as long as the connection lasts, and after that only at `checkpoint`.
     model: Option<Model>,
     checkpoint: Option<Checkpoint>,
-    /// The source folder at the last pass that was committed.
-    source: Option<FileId>,
+    /// The source's disk, and its folder if it has one, at the last pass that was committed.
+    disk: Option<u64>,
+    origin: Option<Origin>,
     sealed: bool,
 }
 
-/// What the stages of one pass share.
-struct Pass<'a> {
-    dir: &'a Path,
-    root: &'a Root,
-    peer: &'a Peer,
-    status: &'a Status,
-    hasher: Hasher,
-    /// Absent when sealing: no later pass needs a proof, and making one can wait for the disk.
-    prover: Option<&'a Prover>,
-    /// Known only if both ends share a kernel.
-    target_root: Option<FileId>,
-    keeps: Extras,
+enum Source {
+    Folder(PathBuf, Root),
+    Device(Device),
 }
+
+impl Source {
+    fn disk(&self) -> u64 {
+        match self {
+            Self::Folder(_, root) => root.stat.id.device,
+            Self::Device(device) => device.id.device,
+        }
+    }
+}
+
+type Outcome = (PassDone, (Checkpoint, Space));
 
 impl Sender {
     pub fn new(settings: Settings) -> Self {
         let prover = Prover::default();
-        Self { settings, prover, peer: None, model: None, checkpoint: None, source: None, sealed: false }
+        Self {
+            settings,
+            prover,
+            peer: None,
+            model: None,
+            checkpoint: None,
+            disk: None,
+            origin: None,
+            sealed: false,
+        }
     }
 
     pub fn check_source(&self) -> Result<()> {
@@ -76,91 +100,146 @@ impl Sender {
     }
 
     /// After a failure, the next call starts from what the target then holds.
-    pub fn pass(&mut self, request: &Request, status: &Status) -> Result<PassDone> {
-        let started = Instant::now();
+    pub fn serve(&mut self, request: &Request, status: &Status) -> Result<Event> {
         if self.sealed {
             return Err(Error::other("the target is sealed, and takes no further pass"));
         }
-        let root = self.open_source()?;
-        let target = self.greet(status, request.limit.unwrap_or(self.settings.limit))?;
-        let done = self.run(request, &root, status, target).inspect_err(|error| {
-            if !matches!(error.kind, FailureKind::Preempted | FailureKind::SourceNotQuiet) {
-                (self.peer, self.model, self.checkpoint) = (None, None, None);
-            }
-        })?;
-        self.source = Some(root.stat.id);
-        self.sealed = done.sealed;
-        self.peer.take_if(|_| done.sealed);
+        if request.hand_over {
+            return Ok(Event::HandedOver { id: request.id.clone(), bytes: self.hand_over(status)? });
+        }
+        let started = Instant::now();
+        let source = self.open_source()?;
+        let welcome = self.greet(status, request.limit.unwrap_or(self.settings.limit))?;
+        let done = self.pass(request, &source, status, &welcome).inspect_err(|error| self.recover(error))?;
+        self.disk = Some(source.disk());
+        self.origin = self.model.as_ref().and_then(|model| model.origin);
+        self.sealed = request.seal;
+        self.peer.take_if(|_| request.seal);
         let (bytes_sent, throttled) = status.link_use();
-        Ok(PassDone {
+        Ok(Event::PassDone(PassDone {
             id: request.id.clone(),
+            read_back: request.read_back,
+            sealed: request.seal,
             bytes_sent,
             bytes_read: status.bytes_read.get(),
             bytes_changed: status.bytes_changed.get(),
+            bytes_cloned: status.bytes_cloned.get(),
             files_changed: status.files_changed.get(),
+            mended: status.mended.get(),
             seconds: started.elapsed().as_secs_f64(),
             throttled_seconds: throttled.as_secs_f64(),
             ..done
-        })
+        }))
     }
 
-    fn open_source(&self) -> Result<Root> {
-        let dir = &self.settings.dir;
-        let root = Root::open(dir)?;
-        if self.source.is_some_and(|source| source.device != root.stat.id.device) {
-            return Err(Error::other(format!(
-                "the source {dir:?} is no longer on the same disk; mount that again"
+    /// Forgets the target, unless the failure left the model true.
+    fn recover(&mut self, error: &Error) {
+        if !matches!(
+            error.kind,
+            FailureKind::Preempted | FailureKind::SourceNotQuiet | FailureKind::SourceGone
+        ) {
+            (self.peer, self.model, self.checkpoint) = (None, None, None);
+        }
+    }
+
+    fn hand_over(&mut self, status: &Status) -> Result<u64> {
+        if self.model.is_some() {
+            self.greet(status, 0)?;
+        }
+        let (Some(peer), Some(model)) = (&self.peer, &self.model) else { return Ok(0) };
+        let handed = peer.commit().and_then(|(checkpoint, _)| {
+            self.checkpoint = Some(checkpoint);
+            handover::deposit(peer, model, &self.prover)
+        });
+        handed.inspect_err(|error| self.recover(error))
+    }
+
+    fn open_source(&self) -> Result<Source> {
+        let (path, source) = match &self.settings.source {
+            Volume::Folder(dir) => (dir, Root::open(dir).map(|root| Source::Folder(dir.clone(), root))),
+            Volume::Device(path) => (path, Device::read_only(path).map(Source::Device)),
+        };
+        let source = source.map_err(|error| unmounted(error.message))?;
+        if let (Source::Folder(dir, root), true) = (&source, self.settings.mounted) {
+            check_mounted(root, dir)?;
+        }
+        if self.disk.is_some_and(|disk| disk != source.disk()) {
+            return Err(unmounted(format!(
+                "the source {path:?} is no longer on the same disk; mount that again"
             )));
         }
-        Ok(root)
+        Ok(source)
     }
 
     /// Makes sure of a live connection, and keeps the model only if the target is still as it says.
-    fn greet(&mut self, status: &Status, limit: u64) -> Result<(Option<FileId>, Extras)> {
+    fn greet(&mut self, status: &Status, limit: u64) -> Result<Welcome> {
         let started = Instant::now();
         let hello = |peer: &Peer| {
             status.use_link(&peer.link, limit);
             peer.tell(&Op::Hello { version: VERSION })?;
-            match peer.reply()? {
-                Reply::Welcome { checkpoint, machine, root, keeps } => {
-                    Ok((checkpoint, ((machine.is_some() && machine == machine_id()).then_some(root), keeps)))
-                }
-                _ => Err(unexpected()),
-            }
+            let Reply::Welcome(welcome) = peer.reply()? else { return Err(unexpected()) };
+            Ok(welcome)
         };
-        if let Some(Ok((_, root))) = self.peer.as_ref().map(hello) {
-            return Ok(root);
+        if let Some(Ok(welcome)) = self.peer.as_ref().map(hello) {
+            return Ok(welcome);
         }
         self.peer = None;
         let peer =
             Peer::new(connect(&self.settings.to, &self.settings.key, started, || status.is_preempted())?);
-        let (checkpoint, root) = hello(&peer)?;
-        if checkpoint.is_none() || checkpoint != self.checkpoint {
+        let welcome = hello(&peer)?;
+        if welcome.checkpoint.is_none() || welcome.checkpoint != self.checkpoint {
             self.model = None;
         }
         self.peer = Some(peer);
-        Ok(root)
+        Ok(welcome)
     }
 
-    fn run(
+    fn pass(
         &mut self,
         request: &Request,
+        source: &Source,
+        status: &Status,
+        target: &Welcome,
+    ) -> Result<PassDone> {
+        self.checkpoint = None;
+        if self.model.is_none() {
+            self.model = handover::recall(self.peer.as_ref().expect("greeted"), &mut self.prover)?;
+        }
+        let (done, (checkpoint, space)) = match (source, target.device_bytes) {
+            (Source::Folder(dir, root), None) => self.pass_folder(request, dir, root, status, target),
+            (Source::Device(device), Some(_)) => self.pass_device(request, device, status, target),
+            _ => Err(Error::other(
+                "one end has a folder and the other a device; give both --dir, or both --device",
+            )),
+        }?;
+        self.checkpoint = Some(checkpoint);
+        if request.seal {
+            let peer = self.peer.as_ref().expect("greeted");
+            peer.tell(&Op::Seal { checkpoint })?;
+            let Reply::Sealed = peer.reply()? else { return Err(unexpected()) };
+        }
+        Ok(PassDone { target_free_bytes: space.free_bytes, target_free_inodes: space.free_inodes, ..done })
+    }
+
+    fn pass_folder(
+        &mut self,
+        request: &Request,
+        dir: &Path,
         root: &Root,
         status: &Status,
-        (target_root, keeps): (Option<FileId>, Extras),
-    ) -> Result<PassDone> {
+        target: &Welcome,
+    ) -> Result<Outcome> {
         let clock_kept_on = self.prover.begin_pass();
         let pass = Pass {
-            dir: &self.settings.dir,
+            dir,
             root,
             peer: self.peer.as_ref().expect("greeted"),
             status,
             hasher: Hasher::new(&self.settings.key),
             prover: (!request.seal).then_some(&self.prover),
-            target_root,
-            keeps,
+            target_root: local_id(target),
+            keeps: target.keeps,
         };
-        self.checkpoint = None;
         let model = match &mut self.model {
             Some(model) => model,
             none => none.insert(pass.list_target()?),
@@ -168,59 +247,38 @@ impl Sender {
         if !clock_kept_on {
             model.forget_proofs();
         }
-        let may_be_empty = self.settings.allow_empty || self.source == Some(root.stat.id);
+        let origin = Origin::of(root)?;
+        if !self.settings.allow_empty {
+            pass.check_not_uncovered(&origin, model.origin.or(self.origin), model)?;
+        }
+        model.set_origin(origin);
+        let done = pass.run(model, request)?;
+        Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))
+    }
 
-        let mut done = PassDone { read_back: request.read_back, sealed: request.seal, ..PassDone::default() };
-        pass.send_changes(model, may_be_empty, &mut done)?;
-        if request.read_back {
-            pass.commit()?;
-            done.mended = pass.read_back(model)?;
-            if done.mended > 0 {
-                pass.send_changes(model, may_be_empty, &mut done)?;
-            }
+    fn pass_device(
+        &mut self,
+        request: &Request,
+        source: &Device,
+        status: &Status,
+        target: &Welcome,
+    ) -> Result<Outcome> {
+        let target_bytes = target.device_bytes.unwrap_or_default();
+        if local_id(target) == Some(source.id) {
+            return Err(Error::other("the source device is the target device"));
         }
-        let (checkpoint, space) = if request.seal { pass.commit_for_good(model)? } else { pass.commit()? };
-        self.checkpoint = Some(checkpoint);
-        if request.seal {
-            pass.peer.tell(&Op::Seal { checkpoint })?;
-            let Reply::Sealed = pass.peer.reply()? else { return Err(unexpected()) };
+        if target_bytes < source.size {
+            let message =
+                format!("the target device has {target_bytes} bytes, and the source needs {}", source.size);
+            return Err(Error::new(FailureKind::DiskFull, message));
         }
-        Ok(PassDone {
-            target_free_bytes: space.free_bytes,
-            target_free_inodes: space.free_inodes,
-            dropped: model.dropped(),
-            trusted_unseen: !sees_trusted(),
-            ..done
-        })
+        let (peer, hasher) = (self.peer.as_ref().expect("greeted"), Hasher::new(&self.settings.key));
+        let pass = DevicePass { source, target_bytes, peer, status, hasher };
+        Ok((pass.run(self.model.get_or_insert_with(Model::new), request)?, peer.commit()?))
     }
 }
 
-impl Pass<'_> {
-    fn send_changes(&self, model: &mut Model, may_be_empty: bool, done: &mut PassDone) -> Result<()> {
-        let plan = self.plan(model, may_be_empty)?;
-        (done.bytes_total, done.files_total) = (plan.source_bytes, plan.source_entries);
-        let files = plan.small.iter().chain(&plan.large);
-        let seeds: Vec<_> = files.filter(|file| !model[file.id].content.is_known()).cloned().collect();
-        self.hash_target(model, &seeds, false)?;
-        drop(seeds);
-        self.copy(model, &plan)
-    }
-
-    /// Has the target flushed.
-    fn commit(&self) -> Result<(Checkpoint, Space)> {
-        let checkpoint = random()?;
-        self.peer.tell(&Op::Commit { checkpoint, census: false })?;
-        let Reply::Committed { space, .. } = self.peer.reply()? else { return Err(unexpected()) };
-        Ok((checkpoint, space))
-    }
-
-    /// Fails if the pass should stop.
-    fn check(&self) -> Result<()> {
-        self.peer.check().and_then(|()| self.status.check())
-    }
-
-    /// Whether what is read from `node` from now on holds for as long as the source shows `stamp`.
-    fn prove(&self, node: &Node, stamp: Stamp) -> bool {
-        node.stat.stamp() == stamp && self.prover.is_some_and(|prover| prover.prove(node))
-    }
+/// The target's identity, which means something only if both ends share a kernel.
+fn local_id(target: &Welcome) -> Option<FileId> {
+    (target.machine.is_some() && target.machine == machine_id()).then_some(target.root)
 }

@@ -6,7 +6,10 @@ use std::collections::HashMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::content::Content;
+use super::origin::Origin;
 use crate::digest::Digest;
 use crate::disk::{Kind, LOST_AND_FOUND, Stamp, join};
 use crate::events::Use;
@@ -18,6 +21,7 @@ pub type Name = Arc<[u8]>;
 pub const TOP: Id = 0;
 
 /// One inode on the target.
+#[derive(Serialize, Deserialize)]
 pub struct Replica {
     pub kind: Kind,
     /// False until the operation that creates it has been queued.
@@ -26,6 +30,8 @@ pub struct Replica {
     pub shared: bool,
     /// It equals the source's inode for as long as that has `stamp`.
     pub proven: bool,
+    /// It is a clone that was proven until a read-back hashed it, so any difference is damage.
+    pub was_proven: bool,
     /// The source's inode when the walk last came by.
     pub stamp: Stamp,
     pub meta: Digest,
@@ -47,6 +53,7 @@ impl Replica {
             exists: false,
             shared: false,
             proven: false,
+            was_proven: false,
             stamp: Stamp::default(),
             meta: Digest::UNKNOWN,
             dropped: Extras::NONE,
@@ -64,13 +71,14 @@ impl Replica {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Slot {
     pub id: Id,
     /// The last walk that found this name in the source.
     pub seen: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Dir {
     parent: Id,
     name: Name,
@@ -85,19 +93,28 @@ pub struct FileRef {
     pub name: Name,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Model {
     replicas: Vec<Replica>,
     free: Vec<Id>,
     pub dirs: HashMap<Id, Dir>,
     /// Counts walks.
     pub walk: u32,
+    /// The folder from which the stamps were taken.
+    pub origin: Option<Origin>,
 }
 
 impl Model {
     pub fn new() -> Self {
         let top = Replica { exists: true, names: 1, ..Replica::new(Kind::Dir) };
         let dir = Dir { parent: TOP, name: Name::default(), entries: HashMap::new() };
-        Self { replicas: vec![top], free: Vec::new(), dirs: HashMap::from([(TOP, dir)]), walk: 0 }
+        Self {
+            replicas: vec![top],
+            free: Vec::new(),
+            dirs: HashMap::from([(TOP, dir)]),
+            walk: 0,
+            origin: None,
+        }
     }
 
     pub fn slot(&self, dir: Id, name: &[u8]) -> Option<Slot> {
@@ -207,6 +224,19 @@ impl Model {
             }
         }
         tally.uses()
+    }
+
+    /// Keeps the proofs only if this is the folder that they were made in.
+    pub fn set_origin(&mut self, origin: Origin) {
+        match self.origin.replace(origin) {
+            Some(before) if before == origin => {}
+            Some(before) if before.is_same_folder(&origin) => {
+                for replica in &mut self.replicas {
+                    replica.stamp = replica.stamp.remounted(before.id.device, origin.id.device);
+                }
+            }
+            _ => self.forget_proofs(),
+        }
     }
 
     pub fn forget_proofs(&mut self) {

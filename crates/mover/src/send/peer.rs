@@ -1,6 +1,7 @@
 //! The sender's view of the receiver: batches of operations out, replies in.
 
 use std::net::Shutdown;
+use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
@@ -8,9 +9,10 @@ use std::thread;
 use super::compress::Compressor;
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
+use crate::key::random;
 use crate::net::{Link, LinkReader};
 use crate::threads::lock;
-use crate::wire::{Frame, Header, Inflater, Op, Reply};
+use crate::wire::{Checkpoint, Frame, Header, Inflater, MAX_FILES, Op, Reply, Space};
 
 /// Large enough to compress well and to make a frame's own cost small.
 const BATCH_BYTES: usize = 512 << 10;
@@ -50,6 +52,14 @@ impl Peer {
 
     pub fn reply(&self) -> Result<Reply> {
         lock(&self.replies).recv().map_err(|_| self.heard.ending.wait().clone())
+    }
+
+    /// Has the target flushed.
+    pub fn commit(&self) -> Result<(Checkpoint, Space)> {
+        let checkpoint = random()?;
+        self.tell(&Op::Commit { checkpoint, census: false })?;
+        let Reply::Committed { space, .. } = self.reply()? else { return Err(unexpected()) };
+        Ok((checkpoint, space))
     }
 
     /// Fails once the connection has ended.
@@ -98,12 +108,19 @@ pub struct Batch<'a> {
     peer: &'a Peer,
     concurrent: bool,
     payload: Vec<u8>,
+    files: Vec<OwnedFd>,
     compressor: Compressor,
 }
 
 impl<'a> Batch<'a> {
     pub fn ordered(peer: &'a Peer) -> Self {
-        Self { peer, concurrent: false, payload: Vec::new(), compressor: Compressor::default() }
+        Self {
+            peer,
+            concurrent: false,
+            payload: Vec::new(),
+            files: Vec::new(),
+            compressor: Compressor::default(),
+        }
     }
 
     pub fn concurrent(peer: &'a Peer) -> Self {
@@ -114,6 +131,20 @@ impl<'a> Batch<'a> {
         op.encode(&mut self.payload);
     }
 
+    /// Returns the number by which this frame's operations name the file. Such a frame goes through `Loans`.
+    pub fn lend(&mut self, file: OwnedFd) -> u8 {
+        self.files.push(file);
+        (self.files.len() - 1) as u8
+    }
+
+    pub fn lent(&self) -> usize {
+        self.files.len()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.payload.len() >= BATCH_BYTES || self.files.len() == MAX_FILES
+    }
+
     /// For an operation that need not share a frame with the next.
     pub fn add(&mut self, op: &Op) -> Result<()> {
         self.push(op);
@@ -121,19 +152,32 @@ impl<'a> Batch<'a> {
     }
 
     pub fn send_if_full(&mut self) -> Result<()> {
-        if self.payload.len() >= BATCH_BYTES { self.send() } else { Ok(()) }
+        if self.is_full() { self.send() } else { Ok(()) }
     }
 
     pub fn send(&mut self) -> Result<()> {
         if self.payload.is_empty() {
             return Ok(());
         }
-        let packed = self.compressor.compress(&self.payload, self.peer.rate());
+        // Within one machine, the limit is there to spare the disks.
+        let packed = match self.peer.link.is_local() {
+            true => None,
+            false => self.compressor.compress(&self.payload, self.peer.rate()),
+        };
         let payload = packed.unwrap_or(&self.payload);
-        let header = Header { len: payload.len(), compressed: packed.is_some(), concurrent: self.concurrent };
+        let header = Header {
+            len: payload.len(),
+            compressed: packed.is_some(),
+            concurrent: self.concurrent,
+            files: self.files.len() as u8,
+        };
         // A write fails because the connection has ended, and the reading side learns why.
-        self.peer.link.send(header, payload).map_err(|_| self.peer.heard.ending.wait().clone())?;
+        self.peer
+            .link
+            .send_with(header, payload, &self.files)
+            .map_err(|_| self.peer.heard.ending.wait().clone())?;
         self.payload.clear();
+        self.files.clear();
         Ok(())
     }
 }

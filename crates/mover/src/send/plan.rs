@@ -42,8 +42,7 @@ struct Planner<'a> {
 }
 
 impl Pass<'_> {
-    /// `may_be_empty` is false if an empty source should be taken for an unmounted one.
-    pub fn plan(&self, model: &mut Model, may_be_empty: bool) -> Result<Plan> {
+    pub fn plan(&self, model: &mut Model) -> Result<Plan> {
         model.walk += 1;
         let mut planner = Planner {
             pass: self,
@@ -54,7 +53,7 @@ impl Pass<'_> {
             copies: HashMap::new(),
             undecided: Vec::new(),
         };
-        let planned = planner.run(may_be_empty);
+        let planned = planner.run();
         // The model already counts on these, however the walk ended.
         planner.batch.send()?;
         planned.map(|()| planner.plan)
@@ -62,14 +61,8 @@ impl Pass<'_> {
 }
 
 impl Planner<'_> {
-    fn run(&mut self, may_be_empty: bool) -> Result<()> {
+    fn run(&mut self) -> Result<()> {
         let pass = self.pass;
-        if !may_be_empty && !self.model.is_empty() && pass.root.is_empty()? {
-            return Err(Error::other(format!(
-                "the source {:?} is empty and the target is not; mount its disk, or pass --allow-empty",
-                pass.dir
-            )));
-        }
         self.claim(TOP, &Stat::of(&pass.root.fd).on("examine", b"")?);
         self.plan.dirs.push(TOP);
         let shared = Mutex::new(&mut *self);
@@ -242,6 +235,7 @@ impl Planner<'_> {
         let (walk, stamp) = (self.model.walk, stat.stamp());
         let copy = &mut self.model[id];
         copy.proven &= copy.stamp == stamp;
+        copy.was_proven &= copy.stamp == stamp;
         (copy.claimed, copy.stamp) = (walk, stamp);
     }
 

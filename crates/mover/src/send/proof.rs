@@ -35,7 +35,7 @@ pub struct Prover {
     /// By device, for one pass, as device numbers are used again.
     file_systems: Mutex<HashMap<u64, FileSystem>>,
     /// The furthest that the wall clock has been ahead of the time since boot.
-    clock_lead: Option<i64>,
+    pub clock_lead: Option<i64>,
 }
 
 impl Prover {

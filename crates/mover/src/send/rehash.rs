@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Pass;
 use super::content::{Content, Segments, data_bytes, read_alike};
 use super::model::{FileRef, Id, Model};
-use super::peer::{Batch, unexpected};
+use super::peer::{Batch, Peer, unexpected};
+use super::status::Status;
 use crate::digest::SEGMENT;
 use crate::error::Result;
 use crate::wire::{HASH_SEGMENTS, Hashes, Op, RelPath, Reply};
@@ -16,11 +16,21 @@ const MIN_COST: u64 = 256 << 10;
 /// Work asked for and not yet answered: enough to keep the receiver busy, and soon over if pre-empted.
 const WINDOW: u64 = 8 * RANGE;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// Files that were there before, which may come from the page cache.
+    Seed,
+    Disk,
+    /// Its zeros take as long to read as its data.
+    Device,
+}
+
 struct Hashing<'a> {
-    pass: &'a Pass<'a>,
+    peer: &'a Peer,
+    status: &'a Status,
     model: &'a mut Model,
     batch: Batch<'a>,
-    uncached: bool,
+    reading: Reading,
     /// The cost of what is in the batch, and of all that is unanswered.
     batched: u64,
     unanswered: u64,
@@ -29,27 +39,34 @@ struct Hashing<'a> {
     differing: HashSet<Id>,
 }
 
-impl Pass<'_> {
-    /// Returns how many of the files are not as the model had them.
-    pub fn hash_target(&self, model: &mut Model, files: &[FileRef], uncached: bool) -> Result<u64> {
-        self.status.bytes_total.add(files.iter().map(|file| model[file.id].content.data_bytes()).sum());
-        let mut hashing = Hashing {
-            pass: self,
-            model,
-            batch: Batch::concurrent(self.peer),
-            uncached,
-            batched: 0,
-            unanswered: 0,
-            answered: (0, 0),
-            differing: HashSet::new(),
-        };
-        for file in files.iter().take_while(|_| !self.status.is_preempted()) {
-            hashing.ask(file)?;
-        }
-        hashing.exchange(0)?;
-        self.status.check()?;
-        Ok(hashing.differing.len() as u64)
+/// Returns how many of the files are not as the model had them.
+pub fn hash_target(
+    peer: &Peer,
+    status: &Status,
+    model: &mut Model,
+    files: &[FileRef],
+    reading: Reading,
+) -> Result<u64> {
+    let bytes =
+        |id: Id| if reading == Reading::Device { model[id].size } else { model[id].content.data_bytes() };
+    status.bytes_total.add(files.iter().map(|file| bytes(file.id)).sum());
+    let mut hashing = Hashing {
+        peer,
+        status,
+        model,
+        batch: Batch::concurrent(peer),
+        reading,
+        batched: 0,
+        unanswered: 0,
+        answered: (0, 0),
+        differing: HashSet::new(),
+    };
+    for file in files.iter().take_while(|_| !status.is_preempted()) {
+        hashing.ask(file)?;
     }
+    hashing.exchange(0)?;
+    status.check()?;
+    Ok(hashing.differing.len() as u64)
 }
 
 impl Hashing<'_> {
@@ -62,12 +79,12 @@ impl Hashing<'_> {
         }
         let mut first_segment = 0;
         // A file is either unknown or known in full, so only a known one can be left half way.
-        while first_segment < size.div_ceil(SEGMENT as u64) && !(known && self.pass.status.is_preempted()) {
+        while first_segment < size.div_ceil(SEGMENT as u64) && !(known && self.status.is_preempted()) {
             self.batch.add(&Op::Hash {
                 path: RelPath(&path),
                 tag: file.id,
                 first_segment,
-                uncached: self.uncached,
+                uncached: self.reading != Reading::Seed,
             })?;
             self.batched += cost(size, first_segment);
             self.unanswered += cost(size, first_segment);
@@ -87,7 +104,7 @@ impl Hashing<'_> {
         self.batch.send()?;
         self.batched = 0;
         while self.unanswered > left {
-            let Reply::Hashes(ranges) = self.pass.peer.reply()? else { return Err(unexpected()) };
+            let Reply::Hashes(ranges) = self.peer.reply()? else { return Err(unexpected()) };
             ranges.into_iter().for_each(|range| self.record(range));
         }
         Ok(())
@@ -98,17 +115,25 @@ impl Hashing<'_> {
         self.unanswered = self.unanswered.saturating_sub(cost(replica.size, first_segment));
         self.answered = (id, end_segment);
 
+        if self.reading == Reading::Device {
+            self.status
+                .bytes_done
+                .add(replica.size.saturating_sub(first_segment * SEGMENT as u64).min(RANGE));
+        }
+
         let mut known = replica.content.take();
         let mut found = Segments::from_iter(segments);
         let either = known.range(first_segment..end_segment).chain(&found);
         for index in either.map(|(&index, _)| index).collect::<BTreeSet<_>>() {
             let actual = found.remove(&index).unwrap_or_default();
-            self.pass.status.bytes_done.add(data_bytes(&actual));
+            if self.reading != Reading::Device {
+                self.status.bytes_done.add(data_bytes(&actual));
+            }
             let expected = known.get(&index);
             if !read_alike(expected.map_or(&[], |digests| digests), &actual) {
                 replica.proven = false;
                 // Only a read-back expects anything, and a seed's files would make this set large.
-                self.differing.extend(self.uncached.then_some(id));
+                self.differing.extend((self.reading != Reading::Seed).then_some(id));
             } else if expected.is_some() {
                 continue;
             }

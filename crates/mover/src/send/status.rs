@@ -17,6 +17,10 @@ impl Counter {
         self.0.fetch_add(amount, Relaxed);
     }
 
+    pub fn subtract(&self, amount: u64) {
+        self.0.fetch_sub(amount, Relaxed);
+    }
+
     pub fn get(&self) -> u64 {
         self.0.load(Relaxed)
     }
@@ -30,6 +34,8 @@ pub struct Status {
     pub(super) files_done: Counter,
     pub(super) bytes_read: Counter,
     pub(super) bytes_changed: Counter,
+    pub(super) bytes_cloned: Counter,
+    pub(super) mended: Counter,
     pub(super) files_changed: Counter,
     preempted: AtomicBool,
     /// The connection, with the bytes that it had sent and the time that it had waited before this pass.

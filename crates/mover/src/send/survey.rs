@@ -6,6 +6,7 @@ use super::Pass;
 use super::content::Content;
 use super::model::{FileRef, Id, Model, Name, Replica, TOP};
 use super::peer::unexpected;
+use super::rehash::{Reading, hash_target};
 use crate::digest::Digest;
 use crate::disk::{FileId, Kind};
 use crate::error::{Error, Result};
@@ -55,22 +56,30 @@ impl Pass<'_> {
     }
 
     /// Compares the whole target with the model, corrects the model, and counts the differences.
-    pub fn read_back(&self, model: &mut Model) -> Result<u64> {
+    /// Returns whether the source must be looked at again, as it must for any clone.
+    pub fn read_back(&self, model: &mut Model) -> Result<bool> {
         let differences = self.compare_listing(model)?;
         if differences.is_none() {
             // Dropped first, so that there are never two.
-            *model = Model::new();
+            let origin = std::mem::replace(model, Model::new()).origin;
             *model = self.list_target()?;
+            model.origin = origin;
         }
         let mut seen = HashSet::new();
-        let files: Vec<_> = model
+        let (files, clones): (Vec<_>, Vec<_>) = model
             .names()
             .filter(|(_, _, slot)| model[slot.id].kind == Kind::File && model[slot.id].exists)
             .filter(|(_, _, slot)| model[slot.id].names == 1 || seen.insert(slot.id))
             .map(|(dir, name, slot)| FileRef { dir, id: slot.id, name: name.clone() })
-            .collect();
-        let contents = self.hash_target(model, &files, true)?;
-        Ok(differences.map_or(1, |metadata| metadata + contents))
+            .partition(|file| model[file.id].content.is_known());
+        let contents = hash_target(self.peer, self.status, model, &files, Reading::Disk)?;
+        for clone in &clones {
+            model[clone.id].was_proven = std::mem::take(&mut model[clone.id].proven);
+        }
+        hash_target(self.peer, self.status, model, &clones, Reading::Disk)?;
+        let mended = differences.map_or(1, |metadata| metadata + contents);
+        self.status.mended.add(mended);
+        Ok(mended > 0 || !clones.is_empty())
     }
 
     /// Counts differences in metadata, or gives `None` if names, types, lengths or links differ.

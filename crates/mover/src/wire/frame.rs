@@ -1,6 +1,7 @@
-//! Frames: a length, two flags and a payload. An empty frame only shows that its sender is alive.
+//! Frames: a length, two flags, a count of lent files and a payload. An empty frame only shows that its sender is alive.
 
 use std::io::{self, Read};
+use std::os::fd::OwnedFd;
 
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
@@ -8,8 +9,13 @@ use crate::events::FailureKind;
 /// The most that a payload holds, on the wire and once decompressed.
 pub const MAX_FRAME: usize = 4 << 20;
 
+/// The most open files that come with one frame.
+pub const MAX_FILES: usize = 31;
+
 const COMPRESSED: u8 = 1;
 const CONCURRENT: u8 = 2;
+const FILES_SHIFT: u8 = 3;
+const FILES: u8 = (MAX_FILES as u8) << FILES_SHIFT;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Header {
@@ -17,12 +23,15 @@ pub struct Header {
     pub compressed: bool,
     /// May run beside other such frames. Any other frame runs alone, after all that came before it.
     pub concurrent: bool,
+    /// Open files that come with it. A frame that has any is answered by one `Reply::Taken`.
+    pub files: u8,
 }
 
 impl Header {
     pub fn encode(self) -> [u8; 5] {
         let [a, b, c, d] = (self.len as u32).to_le_bytes();
-        [a, b, c, d, (u8::from(self.compressed) * COMPRESSED) | (u8::from(self.concurrent) * CONCURRENT)]
+        let flags = (u8::from(self.compressed) * COMPRESSED) | (u8::from(self.concurrent) * CONCURRENT);
+        [a, b, c, d, flags | self.files << FILES_SHIFT]
     }
 
     /// The next header that has a payload, or `None` if the stream ends between frames.
@@ -38,7 +47,7 @@ impl Header {
             if len > MAX_FRAME {
                 return Err(Error::protocol(format!("an oversized frame of {len} bytes")));
             }
-            if flags & !(COMPRESSED | CONCURRENT) != 0 {
+            if flags & !(COMPRESSED | CONCURRENT | FILES) != 0 {
                 return Err(Error::protocol(format!("unknown frame flags {flags:#x}")));
             }
             if len > 0 {
@@ -46,6 +55,7 @@ impl Header {
                     len,
                     compressed: flags & COMPRESSED != 0,
                     concurrent: flags & CONCURRENT != 0,
+                    files: flags >> FILES_SHIFT,
                 }));
             }
         }
@@ -56,6 +66,7 @@ impl Header {
 #[derive(Default)]
 pub struct Frame {
     pub header: Header,
+    pub files: Vec<OwnedFd>,
     buffer: Vec<u8>,
 }
 

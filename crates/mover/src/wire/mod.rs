@@ -7,16 +7,19 @@ mod values;
 use serde::{Deserialize, Serialize};
 
 pub use extras::Extras;
-pub use frame::{Frame, Header, Inflater, MAX_FRAME};
+pub use frame::{Frame, Header, Inflater, MAX_FILES, MAX_FRAME};
 pub use values::{FileId, Kind, MAX_PATH, MAX_XATTR_BYTES, Meta, RelPath, Space, Special, Xattrs};
 
-use crate::digest::{BLOCK, Digest, SEGMENT};
+use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, SEGMENT};
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 
 pub const VERSION: u32 = 3;
 /// The most segments that one `Op::Hash` covers.
 pub const HASH_SEGMENTS: u64 = 16;
+
+/// The most that a receiver keeps for the next sender. It is enough for a volume of about 2 TiB.
+pub const MAX_DEPOSIT: usize = 1 << 30;
 
 /// Names the state of the target at a commit.
 pub type Checkpoint = [u8; 16];
@@ -95,6 +98,32 @@ pub enum Op<'a> {
     Seal {
         checkpoint: Checkpoint,
     },
+
+    /// Asks whether this lent folder's files can be cloned. If not, it is `Taken::Refused`.
+    CanClone {
+        lent: u8,
+    },
+    /// Makes the open file share all blocks of a lent one, or is `Taken::Refused`.
+    Clone {
+        lent: u8,
+        tag: u32,
+    },
+    /// Copies these pages of a segment from a lent file to the open one, and reads them back.
+    Fetch {
+        lent: u8,
+        tag: u32,
+        segment: u64,
+        pages: [u8; BLOCKS_PER_SEGMENT],
+    },
+
+    /// Adds to what the receiver keeps for the next sender, until the target changes or is committed again.
+    /// An empty part completes it, and is answered by `Deposited`.
+    Deposit {
+        #[serde(with = "serde_bytes")]
+        part: &'a [u8],
+    },
+    /// Answered by `Recalled` parts, of which the last is empty.
+    Recall,
 }
 
 impl<'a> Op<'a> {
@@ -116,7 +145,14 @@ impl<'a> Op<'a> {
         use Op::*;
         matches!(
             self,
-            Hash { .. } | Open { .. } | Write { .. } | Punch { .. } | Verify { .. } | Finish { .. }
+            Hash { .. }
+                | Open { .. }
+                | Write { .. }
+                | Punch { .. }
+                | Verify { .. }
+                | Finish { .. }
+                | Clone { .. }
+                | Fetch { .. }
         )
     }
 
@@ -131,6 +167,8 @@ impl<'a> Op<'a> {
         let segment = SEGMENT as u64;
         match self {
             Self::Hello { .. } | Self::List | Self::Commit { .. } | Self::Seal { .. } => Ok(()),
+            Self::CanClone { .. } | Self::Clone { .. } | Self::Deposit { .. } | Self::Recall => Ok(()),
+            Self::Fetch { segment: index, .. } => in_range(index.saturating_mul(segment), segment, segment),
             Self::MakeDir { path } | Self::Remove { path } => path.check(),
             Self::MakeSpecial { path, special } => path.check().and(special.check()),
             Self::Link { path, existing } => path.check().and(existing.check()),
@@ -143,7 +181,9 @@ impl<'a> Op<'a> {
             Self::Open { path, size, .. } => path.check().and(in_range(0, *size, i64::MAX as u64)),
             Self::Write { offset, data } => in_range(*offset, data.len() as u64, segment),
             Self::Punch { offset, len } => in_range(*offset, *len, segment),
-            Self::Verify { offset, digests } => in_range(*offset, (digests.len() * BLOCK) as u64, segment),
+            Self::Verify { offset, digests } => {
+                in_range(*offset, digests.len() as u64 * BLOCK as u64, segment)
+            }
         }
     }
 }
@@ -156,13 +196,7 @@ pub enum Reply {
         kind: FailureKind,
         message: String,
     },
-    /// The checkpoint is that of the last commit, if nothing has been changed since.
-    Welcome {
-        checkpoint: Option<Checkpoint>,
-        machine: Option<String>,
-        root: FileId,
-        keeps: Extras,
-    },
+    Welcome(Welcome),
     /// Some entries of the folder with this number. The top folder is 0, and comes as `.` in itself.
     Listing {
         dir: u32,
@@ -179,6 +213,35 @@ pub enum Reply {
         census: Option<u64>,
     },
     Sealed,
+    Taken(Vec<Taken>),
+    Deposited,
+    Recalled(#[serde(with = "serde_bytes")] Vec<u8>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    /// That of the last commit, if nothing has been changed since.
+    pub checkpoint: Option<Checkpoint>,
+    pub machine: Option<String>,
+    /// The top folder, or the device.
+    pub root: FileId,
+    pub keeps: Extras,
+    /// Present if the target is a device.
+    pub device_bytes: Option<u64>,
+}
+
+/// What came of an operation on a lent file.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Taken {
+    /// The digests are of what the target's file holds.
+    Fetched {
+        tag: u32,
+        segment: u64,
+        digests: Box<[Digest]>,
+    },
+    Refused {
+        tag: u32,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

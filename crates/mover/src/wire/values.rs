@@ -21,7 +21,7 @@ impl RelPath<'_> {
         let names = || self.0.split(|&byte| byte == b'/');
         if self.0.len() > MAX_PATH {
             Err(Error::other(format!("the path {} is longer than 128 KiB", quote(self.0))))
-        } else if self.0.len() * names().count() > MAX_PATH_AREA {
+        } else if self.0.len().saturating_mul(names().count()) > MAX_PATH_AREA {
             Err(Error::other(format!("the path {} is nested too deeply", quote(self.0))))
         } else if names().all(plain) {
             Ok(())

@@ -157,6 +157,11 @@ fn an_oversized_length() {
     ] {
         victim.refuses(&[open(b"file", 5), op], "oversized range");
     }
+    victim.refuses_frame(
+        Header { len: 1, files: 1, ..Header::default() },
+        &encode(&[Op::List]),
+        "without the files",
+    );
     victim.refuses(&[open(b"file", 5), Op::Write { offset: 5, data: b"x" }], "past the end");
     victim.refuses(&[open(&[b'a'; MIB], 0)], "longer than");
     victim.refuses(&[open(&b"a/".repeat(5000)[..9999], 0)], "nested too deeply");
@@ -174,7 +179,11 @@ fn a_compression_bomb() {
     let piece = zstd::encode_all(&vec![0; 16 * MIB][..], 1).unwrap();
     let small = zstd::bulk::compress(&vec![0; MIB], 1).unwrap();
     for bomb in [piece.repeat(1024), small.repeat(16 * 1024)] {
-        victim.refuses_frame(Header { len: bomb.len(), compressed: true, concurrent: false }, &bomb, "4 MiB");
+        victim.refuses_frame(
+            Header { len: bomb.len(), compressed: true, ..Header::default() },
+            &bomb,
+            "4 MiB",
+        );
     }
     victim.assert_unharmed();
 }
@@ -184,12 +193,14 @@ fn operations_out_of_order() {
     let mut victim = Victim::new();
     let mut refuses = |ops: &[Op], concurrent, words| {
         let payload = encode(ops);
-        victim.refuses_frame(Header { len: payload.len(), compressed: false, concurrent }, &payload, words);
+        victim.refuses_frame(Header { len: payload.len(), concurrent, ..Header::default() }, &payload, words);
     };
     refuses(&[open(b"hard", 0)], false, "before the folder was listed");
     refuses(&[Op::Remove { path: RelPath(b"dir") }], true, "must run alone");
     refuses(&[Op::List, Op::Write { offset: 0, data: b"x" }], false, "without a file");
     refuses(&[Op::Seal { checkpoint: [1; 16] }], false, "does not follow its commit");
+    refuses(&[Op::Deposit { part: b"x" }], false, "does not follow its commit");
+    refuses(&[Op::List, open(b"file", 5), Op::Clone { lent: 0, tag: 0 }], false, "was not lent");
     refuses(&[Op::Hello { version: 0 }], false, "use one build");
     victim.assert_unharmed();
 }

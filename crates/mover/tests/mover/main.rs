@@ -1,14 +1,18 @@
 //! Runs the real binary at both ends. Owners, devices and mounts need root: see `make test-mover`.
 
+mod architectures;
 mod archives;
 mod bad_input;
 mod changes;
 mod commands;
+mod devices;
 mod durable;
 mod faithful;
 mod features;
 mod flags;
 mod fresh;
+mod handover;
+mod local;
 mod network;
 mod property;
 mod resume;

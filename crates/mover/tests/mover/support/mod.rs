@@ -1,4 +1,5 @@
 mod compare;
+mod device;
 mod mapping;
 mod pair;
 #[allow(dead_code, reason = "shared with the benchmark")]
@@ -8,9 +9,10 @@ mod relay;
 mod sandbox;
 
 pub use compare::{assert_equal, differences};
+pub use device::Loop;
 pub use mapping::Mapping;
 pub use pair::{MIB, Pair, assert_says, rest};
-pub use process::{Process, ask_about, mover, sh, wait_until};
+pub use process::{MOVER, Process, ask_about, mover, sh, wait_until};
 pub use random::Random;
 pub use relay::Relay;
 pub use sandbox::{Disk, Network};

@@ -1,6 +1,7 @@
 //! A source, a target and a key.
 
 use std::fs;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -56,14 +57,18 @@ impl Pair {
 
     pub fn receive(&self, wrapper: &[&str], address: &str) -> Command {
         let mut command = mover(wrapper);
-        command.args(["receive", "--listen", address, "--dir"]).arg(&self.target);
+        command.args(["receive", "--listen", address, option_for(&self.target)]).arg(&self.target);
         command.arg("--key-file").arg(&self.key);
         command
     }
 
     pub fn send(&self, wrapper: &[&str], address: &str) -> Command {
         let mut command = mover(wrapper);
-        command.args(["send", "--to", address, "--dir"]).arg(&self.source).arg("--key-file").arg(&self.key);
+        command
+            .args(["send", "--to", address, option_for(&self.source)])
+            .arg(&self.source)
+            .arg("--key-file")
+            .arg(&self.key);
         command
     }
 
@@ -71,6 +76,14 @@ impl Pair {
     pub fn receiver(&self, wrapper: &[&str]) -> (Process, String) {
         let mut receiver = Process::start(&mut self.receive(wrapper, "127.0.0.1:0"));
         let address = receiver.listening();
+        (receiver, address)
+    }
+
+    /// The same on a Unix socket.
+    pub fn local_receiver(&self, wrapper: &[&str]) -> (Process, String) {
+        let address = format!("unix:{}/socket", self.scratch.path().display());
+        let mut receiver = Process::start(&mut self.receive(wrapper, &address));
+        assert_eq!(receiver.listening(), address);
         (receiver, address)
     }
 
@@ -109,6 +122,14 @@ impl Pair {
 
     pub fn assert_equal(&self) {
         assert_equal(&self.source, &self.target);
+    }
+}
+
+fn option_for(volume: &Path) -> &'static str {
+    if volume.metadata().is_ok_and(|found| found.file_type().is_block_device()) {
+        "--device"
+    } else {
+        "--dir"
     }
 }
 

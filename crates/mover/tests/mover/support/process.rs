@@ -7,16 +7,18 @@ use std::sync::mpsc;
 use std::thread::{sleep, spawn};
 use std::time::{Duration, Instant};
 
-use drover_mover::events::{Event, Failure, PassDone};
+use drover_mover::events::{Event, Failure, FailureKind, PassDone};
 use rustix::process::{Pid, Signal, kill_process};
 
 pub const MOVER: &str = env!("CARGO_BIN_EXE_drover-mover");
 /// Only a hang takes this long.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-/// The mover, under another program if `wrapper` names one.
+/// The mover, under another program if `wrapper` names one. `MOVER_COMMAND` replaces this build of it.
 pub fn mover(wrapper: &[&str]) -> Command {
-    let words = [wrapper, &[MOVER]].concat();
+    let given = std::env::var("MOVER_COMMAND");
+    let own = given.as_ref().map_or(vec![MOVER], |given| given.split(' ').collect());
+    let words = [wrapper, &own].concat();
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
     command
@@ -106,6 +108,18 @@ impl Process {
 
     pub fn pass(&mut self) -> PassDone {
         self.ask("").expect("the pass should succeed")
+    }
+
+    /// Returns the bytes that the receiver keeps. A pass that is overtaken is passed over.
+    pub fn hand_over(&mut self) -> u64 {
+        self.say(r#"{"hand_over":true}"#);
+        loop {
+            match self.event() {
+                Event::HandedOver { bytes, .. } => return bytes,
+                Event::Error(failure) => assert_eq!(failure.kind, FailureKind::Preempted, "{failure:?}"),
+                _ => {}
+            }
+        }
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -6,8 +6,9 @@ use std::process::Command;
 use crate::faithful::EVERYTHING;
 use crate::support::*;
 
-const WIDE: &str = "echo low >wide; echo high | dd of=wide bs=1G seek=5; echo end | dd of=wide bs=1G seek=4100
-    touch -d '2100-01-01 00:00:00.5' wide; chown 4000000000:4000000001 wide; mknod far b 4000 1000000";
+const WIDE: &str =
+    "echo low >wide; echo high | dd of=wide bs=1G seek=5; echo end | dd of=wide bs=1G seek=4100
+    touch -d '2100-01-01 00:00:00.5' wide; chown 4000000000:4000000001 wide; mknod far b 4000 500000";
 
 fn native(command: &Command) -> Command {
     let mut native = Command::new(MOVER);
@@ -20,7 +21,11 @@ fn a_native_mover_takes_either_end_and_takes_over() {
     for (native_receiver, local) in [(false, false), (true, false), (false, true), (true, true)] {
         let pair = Pair::with(EVERYTHING);
         pair.change(WIDE);
-        let listen = if local { format!("unix:{}/socket", pair.scratch.path().display()) } else { "127.0.0.1:0".into() };
+        let listen = if local {
+            format!("unix:{}/socket", pair.scratch.path().display())
+        } else {
+            "127.0.0.1:0".into()
+        };
         let start = |mut command, is_native| {
             if is_native {
                 command = native(&command);

@@ -61,7 +61,10 @@ impl Victim {
 
     /// It has stayed small, and still serves a real sender.
     fn assert_unharmed(self) {
-        assert!(self.receiver.peak_bytes() < 64 * MIB as u64);
+        // An emulator's own memory counts as the mover's.
+        let is_emulated = std::env::var("MOVER_COMMAND").is_ok_and(|command| command.contains("qemu"));
+        let peak = self.receiver.peak_bytes() / MIB as u64;
+        assert!(peak < if is_emulated { 256 } else { 64 }, "it took {peak} MiB");
         self.pair.send_once(&self.address).unwrap();
         self.pair.assert_equal();
         assert_eq!(Self::outside(&self.pair), self.outside);

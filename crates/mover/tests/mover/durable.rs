@@ -94,7 +94,7 @@ fn what_a_killed_receiver_left_unflushed_is_flushed_by_the_next() {
 fn a_flush_that_fails_fails_the_pass() {
     let pair = Pair::with(TREE);
     let (_receiver, address) = pair.receiver(&["strace", "-Df", "-e", "fsync", "--inject=fsync:error=EIO"]);
-    assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "Input/output error"]);
+    assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "os error 5"]);
 }
 
 /// The kernel reports a write-back error once, to whichever call waits for it first.
@@ -103,7 +103,7 @@ fn a_write_back_that_fails_early_fails_the_pass() {
     let pair = Pair::with("head -c 64M /dev/urandom >large");
     let failing = ["strace", "-Df", "-e", "sync_file_range", "--inject=sync_file_range:error=EIO"];
     let (_receiver, address) = pair.receiver(&failing);
-    assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "Input/output error"]);
+    assert_says(&pair.send_once(&address).unwrap_err(), &["flush", "os error 5"]);
 }
 
 #[test]

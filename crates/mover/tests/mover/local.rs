@@ -119,7 +119,7 @@ fn what_cannot_be_cloned_is_copied() {
     let (_receiver, mut sender) = start(&pair);
     assert_eq!(pair.pass(&mut sender).bytes_cloned, 0);
 
-    // The kernel refuses to clone a swap file or, as here, a file on a mount inside the source.
+    // The kernel refuses to clone a file on a mount inside the source.
     disk.run(
         "mkdir mount/from/inner; mount -t tmpfs none mount/from/inner; seq 500000 >mount/from/inner/large",
     );

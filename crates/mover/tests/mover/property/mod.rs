@@ -31,21 +31,33 @@ fn one_pass_over_a_quiet_source_makes_the_target_exact() {
 }
 
 fn run(seed: u64) {
-    let (pair, random) = (Pair::new(), &mut Random(seed));
+    // A third go by TCP, a third by a Unix socket, and a third by a Unix socket on a disk with reflinks.
+    let disk = (seed % 3 == 2).then(|| Disk::new("btrfs"));
+    let (mut pair, random) = (Pair::new(), &mut Random(seed));
+    if let Some(disk) = &disk {
+        sh(&disk.path, "mkdir from to");
+        pair = pair.source_in(&disk.path.join("from")).target_in(&disk.path.join("to"));
+    }
+    let listen = || if seed.is_multiple_of(3) { pair.receiver(&[]) } else { pair.local_receiver(&[]) };
     let change = |dir, random: &mut Random, count| (0..count).for_each(|_| mutate(dir, random));
     if seed.is_multiple_of(2) {
         change(&pair.target, random, 60);
     }
     pair.change("touch anchor");
     change(&pair.source, random, 120);
-    let (mut _receiver, mut sender) = pair.start();
+    let (mut _receiver, mut address) = listen();
+    let mut sender = pair.follower(&address);
     for round in 0..ROUNDS {
         // Only then do passes skip files, which is where a change could be missed.
         if round % 3 == 0 {
             rest();
         } else if random.below(6) == 0 {
             drop((_receiver, sender));
-            (_receiver, sender) = pair.start();
+            (_receiver, address) = listen();
+            sender = pair.follower(&address);
+        } else if random.below(3) == 0 {
+            sender.hand_over();
+            sender = pair.follower(&address);
         }
         let request = if random.below(4) == 0 { r#"{"read_back":true}"# } else { "" };
         let during = &mut Random(random.next());

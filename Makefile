@@ -39,8 +39,15 @@ build: setup
 	install $(or $(DROVER_MOVER_BINARY),$(TARGET)/embedded/mover/$$(rustc --print host-tuple)/mover/drover-mover) \
 		$(TARGET)/release/drover-mover
 
-dist: build
-	scripts/dist $(TARGET)/release $(TARGET)/dist
+# ARCHITECTURES=arm64 picks some.
+ARCHITECTURES := amd64 arm64 armv7
+.PHONY: movers test-mover-architectures
+movers:
+	scripts/movers $(TARGET)/movers $(ARCHITECTURES)
+
+dist: movers
+	DROVER_MOVERS=$(TARGET)/movers $(MAKE) build
+	scripts/dist $(TARGET)/release $(TARGET)/movers $(TARGET)/dist
 
 definitions: test-build
 	$(TARGET)/debug/drover definitions >$(DEFINITIONS)
@@ -96,6 +103,14 @@ test-unit: test-build
 # Many of these mostly wait, so more run at once than there are cores.
 test-mover: test-build
 	$(TEST) $(AS_ROOT) --test mover -- --test-threads=8 $(ONLY)
+
+# Not part of `make test`.
+test-mover-architectures: movers test-build
+	scripts/setup qemu
+	for architecture in $(ARCHITECTURES); do \
+		$(TEST) --config "target.'cfg(all())'.runner='$(CURDIR)/scripts/under-qemu $(TARGET)/movers $$architecture'" \
+			--test mover -- --test-threads=4 $(ONLY) || exit; \
+	done
 
 test-lab-itself: test-build
 	$(TEST) --test lab_itself

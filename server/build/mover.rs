@@ -8,8 +8,12 @@ use anyhow::{Context, Result, ensure};
 use crate::cargo::{Build, variable};
 
 const PREBUILT: &str = "DROVER_MOVER_BINARY";
+/// The folder that `scripts/movers` filled.
+const FOLDER: &str = "DROVER_MOVERS";
 
+/// Returns the mover for this build's own architecture.
 pub fn binary(build: &Build) -> Result<PathBuf> {
+    name_others(build)?;
     println!("cargo::rerun-if-env-changed={PREBUILT}");
     if let Some(given) = env::var_os(PREBUILT).filter(|path| !path.is_empty()) {
         // `include_bytes!` notices by itself when this file changes.
@@ -35,4 +39,17 @@ pub fn binary(build: &Build) -> Result<PathBuf> {
     let copy = build.out.join("drover-mover");
     fs::copy(&built, &copy).with_context(|| format!("copy {}", built.display()))?;
     Ok(copy)
+}
+
+/// Gives the compiler the path of each architecture's mover, or of an empty file in a build that has none.
+fn name_others(build: &Build) -> Result<()> {
+    println!("cargo::rerun-if-env-changed={FOLDER}");
+    let folder = env::var_os(FOLDER).filter(|path| !path.is_empty()).map(|path| build.workspace.join(path));
+    for architecture in ["amd64", "arm64", "armv7"] {
+        let path = folder.as_ref().map(|folder| folder.join(format!("drover-mover-{architecture}")));
+        ensure!(path.as_ref().is_none_or(|path| path.is_file()), "{FOLDER} has no mover for {architecture}");
+        let path = path.unwrap_or_else(|| "/dev/null".into());
+        println!("cargo::rustc-env=DROVER_MOVER_{}={}", architecture.to_uppercase(), path.display());
+    }
+    Ok(())
 }

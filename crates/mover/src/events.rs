@@ -31,7 +31,7 @@ pub enum Event {
     Attached,
     Progress(Progress),
     PassDone(PassDone),
-    /// The sender holds nothing of the source open. Until any sender makes a pass, a new one can go on from here.
+    /// The sender holds nothing of the source open. Until the next pass, a new sender can go on from here.
     HandedOver {
         id: Option<String>,
         /// What the receiver now keeps. With none, the next sender reads both copies in full.

@@ -12,7 +12,7 @@ pub type Segments = BTreeMap<u64, Box<[Digest]>>;
 /// `Segments` at rest, in the least memory for the many small files.
 #[derive(Serialize, Deserialize)]
 pub enum Content {
-    /// The file was cloned, or was there before this sender, and has not been hashed. It has about this much data.
+    /// The file is a clone or a seed, and has not been hashed. It has about this much data.
     Unknown(u64),
     /// Also what a special file is made from.
     Block(Digest),

@@ -1,4 +1,5 @@
-//! Frames: a length, two flags, a count of lent files and a payload. An empty frame only shows that its sender is alive.
+//! Frames: a length, two flags, a count of lent files and a payload.
+//! An empty frame only shows that its sender is alive.
 
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;

@@ -4,6 +4,7 @@
 #[path = "../../tests/mover/support/compare.rs"]
 mod compare;
 mod data;
+mod local;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/mover/support/process.rs"]
 mod process;
@@ -40,7 +41,7 @@ fn main() {
             if ran {
                 bench.tidy();
             }
-            println!("{name:<14}{}", run());
+            println!("{name:<18}{}", run());
             ran = true;
         }
         names.push(name);
@@ -49,6 +50,11 @@ fn main() {
     for set in Set::ALL {
         row(format!("first-{}", set.name()), &|| bench.first(set));
         row(format!("shaped-{}", set.name()), &|| bench.shaped(set));
+    }
+    for kind in ["ext4", "xfs"] {
+        for set in [Set::Media, Set::Text] {
+            row(format!("local-{kind}-{}", set.name()), &|| bench.local(kind, set));
+        }
     }
     row("limit".into(), &|| bench.limit());
     row("next-pages".into(), &|| bench.next(Set::Pages, "-a --inplace", 5.0));

@@ -210,13 +210,13 @@ impl Bench {
     }
 }
 
-fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
+pub fn seconds<T>(work: impl FnOnce() -> T) -> f64 {
     let started = Instant::now();
     work();
     started.elapsed().as_secs_f64()
 }
 
-fn median(times: impl IntoIterator<Item = f64>) -> f64 {
+pub fn median(times: impl IntoIterator<Item = f64>) -> f64 {
     let mut times = Vec::from_iter(times);
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
@@ -227,6 +227,6 @@ fn versus(flags: &str, rsync: f64, drover: f64, goal: f64) -> String {
     format!("rsync {flags} {rsync:.2} s, {ratio:.1}x ({} {goal}x)", verdict(ratio >= goal))
 }
 
-fn verdict(met: bool) -> &'static str {
+pub fn verdict(met: bool) -> &'static str {
     if met { "meets" } else { "MISSES" }
 }

@@ -23,6 +23,7 @@ QUICK += admission::gate::the_gate_adopts admission::gate::with_no_engine admiss
 QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::stores::an_unmounted archives::s3::
 QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
 QUICK += maintenance::discards:: signing_in::oidc::an_account
+QUICK += storage::a_claim storage::a_stateful_set
 QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)

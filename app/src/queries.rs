@@ -6,6 +6,7 @@ use drover_model::activity::Entry;
 use drover_model::admission::AdmissionView;
 use drover_model::declared::Resource;
 use drover_model::kept::KeptCopy;
+use drover_model::migration::Storage;
 use drover_model::operations::drain::Drain;
 use drover_model::view::MigrationView;
 use serde::{Deserialize, Serialize};
@@ -78,7 +79,7 @@ queries! {
     Activity(ListOptions) -> Listing<Entry> = activity_page;
     Settings(()) -> data::SettingsPage = settings_page.await;
 
-    Move(String) -> data::MoveDialog = move_dialog;
+    Move((String, Storage)) -> data::MoveDialog = move_dialog;
     MoveSeveral(Vec<String>) -> data::SeveralDialog = several_dialog;
     Cancel(Key) -> data::CancelDialog = cancel_dialog;
     Cutover(Key) -> MigrationView = cutover_dialog;

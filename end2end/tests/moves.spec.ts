@@ -203,3 +203,18 @@ test("selected workloads move together, and a drain empties their node @slow", a
     await kubectl("uncordon", "worker-2");
   }
 });
+
+test("a claim gets another size on its own node", together, async ({ page, writer }) => {
+  const grown = await writer("grown");
+  await plan(page, "grown", { to: "worker-2" });
+  const dialog = page.getByRole("dialog");
+  await dialog.getByText("Change its class or size").click();
+  await dialog.getByLabel("New size").fill("3 GiB");
+  await dialog.getByRole("link", { name: /^worker-1/ }).click();
+  await expect(dialog).toContainText("The StatefulSet grown will disagree");
+  await inspect(page, "plan-resize");
+  await confirm(page, "Move to worker-1");
+  await reaches(page, "Succeeded");
+  await expect(page.locator("dt:text-is('New size') + dd")).toHaveText("3Gi");
+  await grown.expectOn("worker-1");
+});

@@ -38,6 +38,7 @@ impl DrainFields {
             bytes_per_second: LIMIT.read(&self.limit)?,
             keep_source_seconds: KEEP.read(&self.keep)?,
             evict: self.evict,
+            ..DrainOptions::default()
         })
     }
 }

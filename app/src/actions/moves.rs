@@ -9,12 +9,12 @@ use {
     crate::backend::perform,
     crate::data::parse_key,
     crate::format::counted,
-    drover_model::{Key, MoveRequest, migration::Control},
+    drover_model::{Key, MoveRequest, migration::{Control, Storage}},
     drover_service::moves,
 };
 
 use super::Outcome;
-use super::field::{Field, explain};
+use super::field::{Field, explain, optional};
 use crate::refusal::Refusal;
 
 pub(crate) static LIMIT: Field<Option<u64>> = Field {
@@ -23,6 +23,10 @@ pub(crate) static LIMIT: Field<Option<u64>> = Field {
         true => Ok(None),
         false => units::parse_rate(text).map(Some).map_err(explain),
     },
+};
+pub(crate) static SIZE: Field<Option<String>> = Field {
+    name: "options[size]",
+    parse: |text| optional(text, |text| units::parse_size(text).map(units::exact_quantity).map_err(explain)),
 };
 pub(crate) static ARCHIVE_STORE: Field<String> =
     Field { name: "options[store]", parse: super::archives::optional_store };
@@ -35,6 +39,8 @@ pub(crate) static ARCHIVE_SECRET: Field<String> =
 pub struct MoveOptions {
     hold: bool,
     limit: String,
+    class: String,
+    size: String,
     /// With a store, an archive is taken first.
     store: String,
     secret: String,
@@ -46,6 +52,11 @@ impl MoveOptions {
         let Key { namespace, name } = parse_key(workload);
         let (url, secret) = (ARCHIVE_STORE.read(&self.store)?, ARCHIVE_SECRET.read(&self.secret)?);
         Ok(MoveRequest {
+            storage: Storage {
+                class_name: Some(self.class.clone()).filter(|name| !name.is_empty()),
+                size: SIZE.read(&self.size)?,
+                claim: None,
+            },
             hold: self.hold,
             bytes_per_second: LIMIT.read(&self.limit)?,
             archive_to: super::archives::store_if_given(&url, &secret)?,

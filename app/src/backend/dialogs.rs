@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
+use drover_model::migration::Storage;
 use drover_model::rights::Right;
 use drover_model::view::{MigrationView, WorkloadView};
 use drover_model::{Key, Migration, MoveRequest};
@@ -15,10 +16,10 @@ use crate::refusal::{Code, Refusal};
 const PLAN_LIFETIME: Duration = Duration::from_secs(45);
 
 impl Scene<'_> {
-    pub(crate) fn move_dialog(&self, id: &str) -> Result<MoveDialog, Refusal> {
+    pub(crate) fn move_dialog(&self, (id, storage): &(String, Storage)) -> Result<MoveDialog, Refusal> {
         let workload = self.reader.workload(id)?;
-        let planning =
-            self.reader.plan(MoveRequest::new(&workload.namespace, workload.workload.clone(), None))?;
+        let request = MoveRequest::new(&workload.namespace, workload.workload.clone(), None);
+        let planning = self.reader.plan(MoveRequest { storage: storage.clone(), ..request })?;
         workload.unmovable.clone().map_or(Ok(()), |problem| Err(*problem))?;
         let mut nodes = DefaultHasher::new();
         for node in self.snapshot.nodes() {
@@ -28,7 +29,7 @@ impl Scene<'_> {
         // them has changed.
         let volumes: Vec<_> = workload.claims.iter().map(|claim| &claim.volume).collect();
         let key = format!(
-            "{} {volumes:?} {} {}",
+            "{} {volumes:?} {storage:?} {} {}",
             workload_id(&workload),
             workload.migration.is_some(),
             nodes.finish()
@@ -37,7 +38,8 @@ impl Scene<'_> {
             .backend
             .plans
             .get(key, String::new(), PLAN_LIFETIME, async move { Ok(Box::new(planning.await?)) });
-        Ok(MoveDialog { workload, plan })
+        let classes = self.read(|cluster| cluster.classes.all().map(|class| class.meta.name.clone()).collect());
+        Ok(MoveDialog { workload, classes, plan })
     }
 
     pub(crate) fn several_dialog(&self, ids: &[String]) -> Result<SeveralDialog, Refusal> {

@@ -20,6 +20,8 @@ pub type FactList = Vec<(String, String)>;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct MoveDialog {
     pub workload: WorkloadView,
+    /// The cluster's storage classes.
+    pub classes: Vec<String>,
     /// Absent while the volumes are being measured.
     pub plan: Option<Result<Box<Plan>, Refusal>>,
 }

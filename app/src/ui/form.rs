@@ -141,14 +141,18 @@ pub(crate) fn SelectField(
     #[prop(into)] label: String,
     choices: Data<Vec<Choice>>,
     #[prop(optional, into)] value: String,
+    /// Follows what is chosen.
+    #[prop(optional)]
+    chosen: Option<RwSignal<String>>,
 ) -> AnyView {
+    let follow = move |event| _ = chosen.inspect(|chosen| chosen.set(event_target_value(&event)));
     let chosen = use_feedback().entered(&name).map_or(value, |values| values.concat());
     let option = move |Choice { value, label, is_ruled_out }: &Choice| {
         let (value, label, is_chosen) = (value.clone(), label.clone(), *value == chosen);
         view! { <option value=value selected=is_chosen disabled=*is_ruled_out>{label}</option> }.into_any()
     };
     let options = view! { <Each rows=choices children=option /> }.erase();
-    let control = view! { <select class="field w-full" name=name.clone()>{options}</select> };
+    let control = view! { <select class="field w-full" name=name.clone() on:change=follow>{options}</select> };
     labelled(label, name, control.into_any())
 }
 

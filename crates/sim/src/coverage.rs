@@ -39,6 +39,7 @@ macro_rules! effects {
 }
 effects! {
     Write(Write): SetRecordFinalizer DeleteMigration Lock Unlock Annotate SetNodeAffinity Fence Unfence CreateTwinVolume
+        Describe TakeVolume FreeVolume
         Reserve Park ParkAgain KeepBound DiscardTarget ScheduleDiscard EndRetention Reclaim DeleteVolume GuardStaleFolders
         CreateStagingClaim CreateClaim CopyClaimMetadata NudgeClaim DeleteClaim DeleteUnchangedClaim RemoveClaimFinalizers
         AddPodFinalizer RemovePodFinalizer Evict DeletePod RemoveStoppedPod ReplacePod Bind CreateWipePod NudgeController

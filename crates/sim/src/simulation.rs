@@ -36,12 +36,16 @@ impl Simulation {
     /// A cluster of the nodes `a`, `b` and `c`, with one engine, and these workloads settled on `a`.
     /// It has no faults but those that are injected.
     pub fn new(seed: u64, workloads: &[Spec]) -> Self {
-        Self::with(Dice::new(seed), workloads, Trace::recording())
+        Self::with(Dice::new(seed), workloads, Trace::recording(), false)
     }
 
-    pub(crate) fn with(dice: Dice, workloads: &[Spec], trace: Trace) -> Self {
+    pub(crate) fn with(dice: Dice, workloads: &[Spec], trace: Trace, has_classes: bool) -> Self {
         let mut world = World::new(dice, trace);
         let checker = Checker::new(workloads.iter().map(|spec| world.install(*spec)));
+        if has_classes {
+            let has_stranger = world.dice.one_in(4);
+            world.add_classes(has_stranger);
+        }
         let mut simulation = Self {
             world,
             engines: Vec::new(),

@@ -47,7 +47,8 @@ pub fn run(seed: u64, is_traced: bool) -> Simulation {
     let workloads = Vec::from_iter((0..count).map(|index| any_workload(&mut dice, index == 0)));
     let faults = Schedule::random(&mut dice, story.len());
     let trace = if is_traced { Trace::recording() } else { Trace::default() };
-    let mut simulation = Simulation::with(dice, &workloads, trace);
+    let has_classes = dice.one_in(3);
+    let mut simulation = Simulation::with(dice, &workloads, trace, has_classes);
     simulation.faults = faults;
     if panic::catch_unwind(AssertUnwindSafe(|| tell(&mut simulation, story))).is_err() {
         simulation.checker.fail(Rule::Progress, "The run panicked.".into());

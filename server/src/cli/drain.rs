@@ -11,6 +11,7 @@ use drover_model::{
 use drover_service::{disks, maintenance};
 
 use super::{
+    migrate::StorageArgs,
     output::{self, Table, or_dash},
     session::Session,
 };
@@ -29,6 +30,8 @@ pub(super) struct Args {
     /// The node for every move [default: spread them]
     #[arg(long, value_name = "NODE", conflicts_with = "stop")]
     to: Option<String>,
+    #[command(flatten)]
+    storage: StorageArgs,
     /// Also evict stateless pods. Those with an emptyDir, a host folder or no controller are named and left
     #[arg(long, conflicts_with = "stop")]
     evict: bool,
@@ -73,9 +76,9 @@ impl Common {
     }
 }
 
-pub(super) async fn run(session: &Session, Args { common, to, evict }: Args) -> Result<()> {
+pub(super) async fn run(session: &Session, Args { common, to, storage, evict }: Args) -> Result<()> {
     let (caller, node) = (&session.caller, &common.name);
-    let options = DrainOptions { target_node: to, evict, ..common.options() };
+    let options = DrainOptions { target_node: to, storage: storage.storage(None)?, evict, ..common.options() };
     let plan = || maintenance::plan_drain(caller, node, &options);
     if common.stop {
         maintenance::stop_drain(caller, node).await?;

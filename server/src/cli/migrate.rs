@@ -2,7 +2,7 @@
 
 use drover_engine::Result;
 use drover_model::{
-    MoveRequest, Problem, Reason, Subject, archive::Store, migration::Accept, plan::Plan, units,
+    Kind, MoveRequest, Problem, Reason, Subject, archive::Store, migration::{Accept, Storage}, plan::Plan, units,
 };
 use drover_service::moves;
 
@@ -13,7 +13,8 @@ const EXAMPLES: &str = "Examples:
   drover migrate sts/db --dry-run                       Rank the targets
   drover migrate sts/db --to worker-2 --wait            Move it, and show the progress
   drover migrate pod/db-2 --to worker-2 --limit 20MiB   Move one replica, gently
-  drover migrate deploy/photos --to worker-2 --hold     Copy now, and cut over later";
+  drover migrate deploy/photos --to worker-2 --hold     Copy now, and cut over later
+  drover migrate sts/db --to worker-1 --class ssd       Change disks, on the same node or another";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -23,6 +24,8 @@ pub(super) struct Args {
     /// The node to move it to. Without one, the targets are ranked and nothing moves
     #[arg(long, value_name = "NODE")]
     to: Option<String>,
+    #[command(flatten)]
+    storage: StorageArgs,
     /// Show the plan, and move nothing
     #[arg(long)]
     dry_run: bool,
@@ -58,6 +61,24 @@ pub(crate) struct Accepting {
     pub accept: Vec<Accept>,
 }
 
+#[derive(clap::Args)]
+pub(crate) struct StorageArgs {
+    /// The storage class of the new volumes [default: that of the old ones]
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+    /// The size of the new claim, as in 20Gi. It may be less than now, if the data fits
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    size: Option<u64>,
+}
+
+impl StorageArgs {
+    /// If the workload is named by a claim, they apply to that claim alone.
+    pub(crate) fn storage(&self, workload: Option<&Subject>) -> Result<Storage> {
+        let claim = workload.filter(|it| it.kind == Kind::PersistentVolumeClaim).map(|it| it.name.clone());
+        Storage { class_name: self.class.clone(), size: self.size.map(units::exact_quantity), claim }.normalized()
+    }
+}
+
 pub(super) async fn run(session: &Session, args: Args) -> Result<()> {
     let request = args.request(&session.namespace)?;
     if !args.starts_a_move() {
@@ -79,6 +100,7 @@ impl Args {
         let workload: Subject = self.workload.parse()?;
         let store = self.archive_to.as_ref().map(|url| Store::new(url, self.secret.as_deref()));
         Ok(MoveRequest {
+            storage: self.storage.storage(Some(&workload))?,
             hold: self.hold,
             accept: self.accept.accept.clone(),
             archive_to: store.transpose()?,

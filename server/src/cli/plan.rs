@@ -23,7 +23,11 @@ pub(super) fn print(plan: &Plan) {
                 if size.files == 1 { "" } else { "s" }
             )
         });
-        facts.row(&[&"Claim:", &format!("{}, {}", volume.claim, size.as_deref().unwrap_or("not measured"))]);
+        let change = volume.target_storage.as_ref().filter(|_| volume.changes_claim).map(|it| {
+            format!("; it becomes {} of the class {:?}", units::exact_quantity(it.requested_bytes), it.class_name)
+        });
+        let size = size.as_deref().unwrap_or("not measured");
+        facts.row(&[&"Claim:", &format!("{}, {size}{}", volume.claim, change.unwrap_or_default())]);
     }
     if let Some(estimate) = plan.estimate {
         facts.row(&[&"Copy time:", &format!("about {}", units::duration(estimate.copy_seconds))]);
@@ -56,5 +60,6 @@ fn verdicts(plan: &Plan, target: &Target) -> Vec<String> {
     };
     let blockers = target.blockers.iter().map(|blocker| format!("Ruled out: {blocker}"));
     let warnings = target.warnings.iter().map(|warning| format!("Warning: {warning}"));
-    target.blockers.is_empty().then(|| fit.to_owned()).into_iter().chain(blockers).chain(warnings).collect()
+    let filled: String = target.volumes.iter().map(|name| format!(" It fills the free volume {name}.")).collect();
+    target.blockers.is_empty().then(|| format!("{fit}{filled}")).into_iter().chain(blockers).chain(warnings).collect()
 }

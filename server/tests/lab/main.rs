@@ -30,6 +30,7 @@ mod scale;
 #[cfg(feature = "panel")]
 mod signing_in;
 mod simulator;
+mod storage;
 mod surroundings;
 mod ties;
 #[cfg(feature = "panel")]

@@ -1,29 +1,35 @@
 //! The Move dialog: the plan, before the one confirming click.
 
-use drover_model::migration::Accept;
+use drover_model::migration::{Accept, Storage};
 use drover_model::plan::{Plan, Target};
 use drover_model::rights::Right;
 use drover_model::{Problem, units};
 use leptos::prelude::*;
 
 use super::{Acceptances, MoveOptions, TargetChoice, Targets};
-use crate::actions::moves::{LIMIT, StartMove};
+use crate::actions::moves::{LIMIT, SIZE, StartMove};
 use crate::address::use_address;
 use crate::data::{MoveDialog, workload_id};
-use crate::dialogs::Asking;
+use crate::dialogs::not_possible;
 use crate::format::{counted, rate};
-use crate::live::{Data, With, lacks};
+use crate::live::{Data, Live, With, lacks};
 use crate::queries;
 use crate::ui::*;
 use crate::widgets::kind_and_namespace;
 
 #[component]
 pub(crate) fn Move(workload: String) -> AnyView {
-    view! { <Asking query=queries::Move(workload) let:dialog><MoveQuestion dialog /></Asking> }.erase()
+    let (class, size) = (RwSignal::new(String::new()), RwSignal::new(String::new()));
+    let query = move || {
+        let class_name = Some(class.get()).filter(|name| !name.is_empty());
+        let size = (SIZE.parse)(size.read().trim()).ok().flatten();
+        queries::Move((workload.clone(), Storage { class_name, size, claim: None }))
+    };
+    view! { <Live query refused=not_possible let:dialog><MoveQuestion dialog class size /></Live> }.erase()
 }
 
 #[component]
-fn MoveQuestion(dialog: Data<MoveDialog>) -> AnyView {
+fn MoveQuestion(dialog: Data<MoveDialog>, class: RwSignal<String>, size: RwSignal<String>) -> AnyView {
     let (here, limit, workload) = (use_address(), RwSignal::new(String::new()), &dialog.once().workload);
     // The first suggestion stays, however the ranking changes while the dialog is open.
     let suggested = Data::new(move |before: Option<&Option<String>>| {
@@ -48,6 +54,10 @@ fn MoveQuestion(dialog: Data<MoveDialog>) -> AnyView {
         let unless = lacks(Right::Move, &dialog.workload.namespace).or(to_accept(dialog, &to).err());
         view! { <Button label primary=true unless /> }.erase()
     };
+    let classes = dialog.map(|it| {
+        let others = it.classes.iter().map(|name| Choice::new(name, name));
+        Vec::from_iter([Choice::new("", "As now")].into_iter().chain(others))
+    });
     let about =
         format!("{}, now on {}.", kind_and_namespace(&workload.namespace, &workload.workload), workload.node);
     view! {
@@ -60,6 +70,12 @@ fn MoveQuestion(dialog: Data<MoveDialog>) -> AnyView {
             <With data=dialog children=body />
             <Acceptances offered=dialog.map(move |it| to_accept(it, &to.get()).unwrap_or_default()) required=true />
             <MoveOptions limit />
+            <MoreFields label="Change its class or size">
+                <Pair>
+                    <SelectField name="options[class]" label="Storage class" choices=classes chosen=class />
+                    <TextField field=&SIZE label="New size" example="As now, or 20Gi" typed=size />
+                </Pair>
+            </MoreFields>
         </Question>
     }
     .erase()
@@ -117,8 +133,9 @@ fn outlook(target: &Target) -> String {
     }
     let free = target.disk.map(|disk| format!("{} free", units::bytes(disk.free_bytes)));
     let seeded = target.seeded.then(|| "has a kept copy".to_owned());
+    let filled = (!target.volumes.is_empty()).then(|| format!("fills {}", target.volumes.join(" and ")));
     let room = format!("{:.0}% of CPU and memory to spare", target.headroom * 100.0);
-    Vec::from_iter([free, Some(room), seeded].into_iter().flatten()).join(" · ")
+    Vec::from_iter([free, Some(room), seeded, filled].into_iter().flatten()).join(" · ")
 }
 
 #[component]

@@ -94,6 +94,8 @@ pub(super) fn Details<'a>(record: &'a Migration) -> AnyView {
     } else {
         let retention =
             spec.keep_source_seconds.map(|seconds| format!("For {}", units::duration(seconds as f64)));
+        facts.extend(spec.storage.class_name.clone().map(|name| ("New class", name)));
+        facts.extend(spec.storage.size.clone().map(|size| ("New size", size)));
         facts.push(("Rate limit", spec.bytes_per_second.map_or("None".into(), rate)));
         facts.push(("Source is kept", retention.unwrap_or("Until you discard it".into())));
     }

@@ -144,7 +144,7 @@ pub(crate) async fn give_volume(engine: &Engine, key: &Key, name: &String) -> Re
     if facts.volume.as_ref().is_some_and(|named| named != name) {
         engine.delete::<PersistentVolumeClaim>(&version, only_if_unchanged(&version)).await?;
         await_claim(engine, key, |claim| claim.is_none_or(|it| it.meta.uid != version.uid)).await?;
-        let successor = claims::successor(&claim, name);
+        let successor = claims::successor(&claim, name, None);
         let created =
             engine.create::<PersistentVolumeClaim>(&claims::for_creation(successor.clone())).await?;
         engine

@@ -53,7 +53,7 @@ pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) 
             for volume in &record.status.volumes {
                 let claim = engine.get::<PersistentVolumeClaim>(&Key::new(namespace, &volume.claim)).await?;
                 let target = volume.target_volume.as_deref().unwrap_or_default();
-                manifests.push(claims::successor(&claim, target).to_string());
+                manifests.push(claims::successor(&claim, target, volume.target_storage.as_ref()).to_string());
             }
             Outcome::Manifests(manifests)
         }

@@ -80,6 +80,26 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             }
             engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
+        Write::Describe { volume, class, capacity_bytes } => {
+            let capacity = json!({ "storage": units::exact_quantity(*capacity_bytes) });
+            patch_volume(volume, json!({}), json!({ "storageClassName": class, "capacity": capacity })).await
+        }
+        Write::TakeVolume { volume, holder, staging_claim, reclaim_policy } => {
+            let annotations = json!({
+                names::LOCK: holder,
+                names::RECLAIM_POLICY: "Retain",
+                names::FROM_POOL: reclaim_policy,
+                names::HANDLED: null,
+            });
+            let claim = claim_ref(&Key::new(names::NAMESPACE, staging_claim), None);
+            patch_volume(volume, annotations, json!({ "claimRef": claim, "persistentVolumeReclaimPolicy": "Retain" })).await
+        }
+        Write::FreeVolume { volume, reclaim_policy, annotations } => {
+            let annotations = Value::from_iter(annotations.iter().map(|key| (key.clone(), Value::Null)));
+            let metadata = json!({ "labels": { names::KEPT_LABEL: null }, "annotations": annotations });
+            let spec = json!({ "claimRef": null, "persistentVolumeReclaimPolicy": reclaim_policy });
+            engine.patch::<PersistentVolume>(volume, json!({ "metadata": metadata, "spec": spec })).await.map(drop)
+        }
         Write::Park(parking) => {
             engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop)
         }
@@ -118,7 +138,7 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
         }
         Write::GuardStaleFolders => copies::guard_stale_folders(engine).await,
 
-        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_type } => {
+        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_type, volume_name } => {
             // Naming the node makes the provisioner act without a pod or the scheduler.
             let mut annotations = json!({ "volume.kubernetes.io/selected-node": node });
             if let Some(volume_type) = volume_type {
@@ -127,7 +147,7 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             let labels = json!({ names::MIGRATION_LABEL: owner });
             let metadata = json!({ "namespace": names::NAMESPACE, "name": name, "labels": labels, "annotations": annotations });
             let resources = json!({ "requests": { "storage": units::exact_quantity(*bytes) } });
-            let spec = json!({ "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": resources });
+            let spec = json!({ "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": resources, "volumeName": volume_name });
             engine
                 .create_if_absent::<PersistentVolumeClaim>(&json!({ "metadata": metadata, "spec": spec }))
                 .await

@@ -1,6 +1,6 @@
 //! The claim that takes the place of another.
 
-use drover_model::{Cluster, Key, Problem, Reason, names};
+use drover_model::{Cluster, Key, Problem, Reason, migration::TargetStorage, names, units};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -9,7 +9,7 @@ use crate::index::Indexed;
 
 /// Returns a copy of the claim that names another volume, without what the PV controller and the scheduler
 /// wrote about the old one.
-pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
+pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str, storage: Option<&TargetStorage>) -> Value {
     let is_about_binding = |key: &str| {
         let prefixes =
             ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];
@@ -35,10 +35,28 @@ pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str) -> Value {
         "spec": claim.spec,
     });
     manifest["spec"]["volumeName"] = json!(volume);
+    if let Some(storage) = storage {
+        change_storage(&mut manifest, claim, storage);
+    }
     if !appliers.is_empty() {
         manifest["metadata"]["managedFields"] = json!(appliers);
     }
     manifest
+}
+
+fn change_storage(manifest: &mut Value, old: &PersistentVolumeClaim, storage: &TargetStorage) {
+    let old = old.fact();
+    if old.requested_bytes != storage.requested_bytes {
+        let size = units::exact_quantity(storage.requested_bytes);
+        manifest["spec"]["resources"] = json!({ "requests": { "storage": size } });
+    }
+    if old.class != storage.class_name {
+        manifest["spec"]["storageClassName"] = json!(storage.class_name);
+        manifest["spec"]["selector"] = Value::Null;
+        if let Value::Object(annotations) = &mut manifest["metadata"]["annotations"] {
+            annotations.remove("volume.beta.kubernetes.io/storage-class");
+        }
+    }
 }
 
 /// Reads the successor from a move's record. The record is trusted for the claim's content, but not for its
@@ -114,7 +132,7 @@ mod tests {
             "metadata": { "name": "data", "namespace": "shop", "uid": "1", "labels": { "app": "db" }, "annotations": annotations },
             "spec": { "volumeName": "old", "accessModes": ["ReadWriteOncePod"] },
         }));
-        let new = successor(&claim.unwrap(), "new");
+        let new = successor(&claim.unwrap(), "new", None);
         assert_eq!(new["spec"], json!({ "volumeName": "new", "accessModes": ["ReadWriteOncePod"] }));
         assert_eq!(new["metadata"]["annotations"], json!({ "note": "mine" }));
         assert_eq!(

@@ -1,7 +1,10 @@
 //! Dry runs of what the outage will ask of the API server, so that no refusal comes as a surprise.
 
+use std::collections::BTreeMap;
+
 use drover_model::{
     Key, Problem, Reason,
+    migration::TargetStorage,
     plan::{Findings, Plan},
     units,
 };
@@ -25,9 +28,9 @@ const REFUSED_TO_ANYONE: [&str; 5] = [
 pub(super) async fn preflight(engine: &Engine, plan: &Plan) -> Result<Findings> {
     let key = |name: &String| Key::new(&plan.namespace, name);
     let (claims, pods, quota) = tokio::join!(
-        join_all(plan.volumes.iter().map(|volume| try_replacing_claim(engine, key(&volume.claim)))),
+        join_all(plan.volumes.iter().map(|volume| try_replacing_claim(engine, key(&volume.claim), volume.target_storage.as_ref()))),
         join_all(plan.pods.iter().map(|pod| try_replacing_pod(engine, key(pod)))),
-        check_quotas(engine, &plan.namespace),
+        check_quotas(engine, plan),
     );
     let mut findings = Findings::default();
     for outcome in
@@ -47,11 +50,11 @@ pub(super) async fn preflight(engine: &Engine, plan: &Plan) -> Result<Findings> 
     Ok(findings)
 }
 
-async fn try_replacing_claim(engine: &Engine, key: Key) -> Result<()> {
+async fn try_replacing_claim(engine: &Engine, key: Key, storage: Option<&TargetStorage>) -> Result<()> {
     let claim = engine.get::<PersistentVolumeClaim>(&key).await?;
     let facts = claim.fact();
     engine.delete::<PersistentVolumeClaim>(&facts.meta.version(), DeleteParams::default().dry_run()).await?;
-    let successor = claims::successor(&claim, facts.volume.as_deref().unwrap_or_default());
+    let successor = claims::successor(&claim, facts.volume.as_deref().unwrap_or_default(), storage);
     passed_admission(engine.post::<PersistentVolumeClaim>(&claims::for_creation(successor), true).await)
 }
 
@@ -81,8 +84,8 @@ async fn try_replacing_pod(engine: &Engine, key: Key) -> Result<Option<Problem>>
 
 /// Fails if a quota is exceeded. One that is exactly used up is fine, because the old claim and pod are
 /// deleted first.
-async fn check_quotas(engine: &Engine, namespace: &str) -> Result<()> {
-    let quotas = Api::<ResourceQuota>::namespaced(engine.client(), namespace);
+async fn check_quotas(engine: &Engine, plan: &Plan) -> Result<()> {
+    let (quotas, growth) = (Api::<ResourceQuota>::namespaced(engine.client(), &plan.namespace), growth(engine, plan));
     for quota in error::call("list resource quotas", quotas.list(&Default::default())).await? {
         let used = quota.status.as_ref().and_then(|status| status.used.as_ref());
         let limits = quota.spec.iter().flat_map(|spec| spec.hard.iter().flatten());
@@ -95,9 +98,38 @@ async fn check_quotas(engine: &Engine, namespace: &str) -> Result<()> {
                 );
                 return Err(Problem::new(Reason::Quota, message, "Raise the quota, or free some of it."));
             }
+            let more = growth.get(resource).filter(|more| **more > 0.0);
+            if more.is_some_and(|more| units::quantity(&used.0).map(|used| used + more) > units::quantity(&hard.0)) {
+                let (name, used, hard) = (quota.name_any(), &used.0, &hard.0);
+                let message = format!(
+                    "The quota {name} allows {hard} of {resource} and {used} is in use, which leaves no room for the new claim."
+                );
+                return Err(Problem::new(Reason::Quota, message, "Raise the quota, or choose another class or size."));
+            }
         }
     }
     Ok(())
+}
+
+/// How much more of each of a quota's resources the new claims take than the old ones.
+fn growth(engine: &Engine, plan: &Plan) -> BTreeMap<String, f64> {
+    let mut growth = BTreeMap::new();
+    let mut count = |class: &str, bytes: u64, sign: f64| {
+        let of_class = |resource| format!("{class}.storageclass.storage.k8s.io/{resource}");
+        let (storage, bytes) = ("requests.storage", bytes as f64);
+        for (key, amount) in [(storage.into(), bytes), (of_class(storage), bytes), (of_class("persistentvolumeclaims"), 1.0)] {
+            *growth.entry(key).or_default() += sign * amount;
+        }
+    };
+    engine.read(|cluster| {
+        for volume in &plan.volumes {
+            if let Some((old, new)) = cluster.claims.get(&plan.namespace, &volume.claim).zip(volume.target_storage.as_ref()) {
+                count(&old.class, old.requested_bytes, -1.0);
+                count(&new.class_name, new.requested_bytes, 1.0);
+            }
+        }
+    });
+    growth
 }
 
 /// Whether a dry-run creation passed admission. A name conflict is detected after admission, and quotas are

@@ -1,6 +1,7 @@
 //! Starting and steering a move. These only write the `Migration`, and the leading engine acts on it.
 
 use drover_model::{
+    Cluster, migration::{Storage, VolumeMove}, units,
     Key, Migration, MoveRequest, Phase, Problem, Reason, activity,
     archive::{self, Stage, Store},
     group, lock,
@@ -20,6 +21,7 @@ const TRIES: usize = 8;
 /// and retries it if it failed.
 pub async fn migrate(engine: &Engine, request: &MoveRequest, by: &str) -> Result<Migration> {
     let spec = request.spec()?;
+    let request = &MoveRequest { storage: spec.storage.clone(), ..request.clone() };
     for _ in 0..TRIES {
         if engine.is_partial() {
             match unplanned::migrate(engine, request, by).await {
@@ -52,6 +54,7 @@ pub async fn migrate(engine: &Engine, request: &MoveRequest, by: &str) -> Result
                 return Err(recovery::needless(&failed));
             }
             if failed.spec.target_node == spec.target_node
+                && failed.spec.storage == spec.storage
                 && failed.spec.restore.is_some() == spec.restore.is_some()
             {
                 let restore = spec.restore.as_ref().map(|it| json!({ "store": it.store.as_patch(), "archive": it.archive, "recover": it.recover }));
@@ -97,6 +100,7 @@ pub async fn move_back(engine: &Engine, key: &Key, accept: &[Accept], by: &str) 
         let workload = group::of_record(cluster, migration)?.subject();
         let target = Some(migration.status.source_node.clone());
         Ok(MoveRequest {
+            storage: former_storage(cluster, migration),
             bytes_per_second: migration.spec.bytes_per_second,
             accept: accept.into(),
             ..MoveRequest::new(&key.namespace, workload, target)
@@ -167,6 +171,18 @@ pub(crate) async fn steer(
     }
 }
 
+/// Undoes a move's change of class, and its change of size if that was all that it did.
+fn former_storage(cluster: &Cluster, Migration { spec, status, .. }: &Migration) -> Storage {
+    let is_changed = |it: &&VolumeMove| spec.storage.claim.as_ref().is_none_or(|claim| *claim == it.claim);
+    let old = status.volumes.iter().find(is_changed).and_then(|it| cluster.volumes.named(&it.source_volume));
+    let is_resize = spec.storage.class_name.is_none() && spec.target_node == status.source_node;
+    Storage {
+        class_name: old.filter(|it| spec.storage.class_name.is_some() && !it.class.is_empty()).map(|it| it.class.clone()),
+        size: old.filter(|_| is_resize).map(|it| units::exact_quantity(it.capacity_bytes)),
+        claim: spec.storage.claim.clone(),
+    }
+}
+
 /// The operation that has the workload, which [`migrate`] would join or be refused by.
 pub fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migration>> {
     engine.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
@@ -208,6 +224,7 @@ pub(super) async fn join_existing(
     let has_archive = holder.status.archive.as_ref().is_some_and(|taken| taken.stage == Stage::Stored);
     let is_deleted = has_archive && archive::receipt_of(&holder).is_none();
     let is_same = Some(&holder.spec.target_node) == request.target_node.as_ref()
+        && holder.spec.storage == request.storage
         && holder.spec.restore == request.restore
         && holder.spec.restore_copy == request.restore_copy
         && (request.archive_to.is_none()

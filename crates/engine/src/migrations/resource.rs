@@ -55,6 +55,10 @@ pub(crate) fn definition() -> Value {
             "the target cannot be changed; create another Migration"
         ),
         rule(
+            "has(self.storage) == has(oldSelf.storage) && (!has(self.storage) || self.storage == oldSelf.storage)",
+            "the class and the size cannot be changed; create another Migration"
+        ),
+        rule(
             "has(self.restore) == has(oldSelf.restore) && has(self.restoreCopy) == has(oldSelf.restoreCopy)",
             "a move cannot become a restore, nor a restore a move"
         ),

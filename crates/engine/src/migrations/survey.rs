@@ -53,7 +53,8 @@ struct Survey<'a> {
 
 /// Plans a move. It changes nothing, apart from short-lived probe pods in Drover's namespace.
 pub async fn plan(engine: &Engine, request: &MoveRequest) -> Result<Plan> {
-    plan_at(engine, request, Depth::Measure).await
+    let request = MoveRequest { storage: request.storage.normalized()?, ..request.clone() };
+    plan_at(engine, &request, Depth::Measure).await
 }
 
 /// Returns the first reason not to start the move. A reason that the index alone shows is returned without
@@ -123,6 +124,7 @@ pub(crate) async fn archive_refusal(
 fn question_of<'a>(engine: &Engine, request: &'a MoveRequest) -> Question<'a> {
     Question {
         target: request.target_node.as_deref(),
+        storage: Some(&request.storage),
         bytes_per_second: request.bytes_per_second,
         accept: &request.accept,
         ..question(engine, request.operation())
@@ -200,7 +202,10 @@ impl Survey<'_> {
         }
         self.engine.0.index.write(|cluster| {
             cluster.sizes.extend(findings.sizes.clone());
-            cluster.disks.extend(findings.disks.clone());
+            // Another class may be on another disk than the one that a node's page shows.
+            if outline.volumes.iter().all(|volume| volume.target_storage.is_none()) {
+                cluster.disks.extend(findings.disks.clone());
+            }
         });
         self.plan(&findings)
     }

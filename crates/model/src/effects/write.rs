@@ -60,6 +60,25 @@ pub enum Write {
         /// A capacity to give the volume, so that any claim of that name fits.
         grow_to: Option<u64>,
     },
+    /// Gives a bound volume its own class and capacity again, after a reservation has changed them.
+    Describe {
+        volume: Version,
+        class: String,
+        capacity_bytes: u64,
+    },
+    /// Locks a free volume and reserves it for a staging claim. Unlike `Lock`, it leaves it not marked as handled.
+    TakeVolume {
+        volume: Version,
+        holder: String,
+        staging_claim: String,
+        reclaim_policy: String,
+    },
+    /// Makes a taken volume free again, and removes these annotations.
+    FreeVolume {
+        volume: Version,
+        reclaim_policy: String,
+        annotations: Vec<String>,
+    },
     /// Lists the volume as a kept copy, and reserves it for a claim that never exists.
     Park(Parking),
     /// Repeats only that reservation, after something has pointed a kept copy at its old claim.
@@ -89,6 +108,7 @@ pub enum Write {
         class: String,
         bytes: u64,
         volume_type: Option<String>,
+        volume_name: Option<String>,
     },
     CreateClaim {
         claim: Key,

@@ -44,6 +44,8 @@ pub const NUDGE: &str = "drover.internal/nudge";
 pub const SIZE_BYTES: &str = "drover.internal/size-bytes";
 /// On a volume: Drover has locked it at some time, and so lists it if it outlives its claim.
 pub const HANDLED: &str = "drover.internal/handled";
+/// On a volume that was free until a move took it: the reclaim policy to give back when it is free again.
+pub const FROM_POOL: &str = "drover.internal/from-pool";
 /// On a volume: what tells its folder from a later one at the same path.
 pub(crate) const FOLDER_ID: &str = "drover.internal/folder-id";
 /// On a volume: a mark that it shares with every volume that its data has come from.

@@ -48,6 +48,8 @@ pub enum Reason {
     SourceUnreachable,
     TargetUnreachable,
     SameNode,
+    /// A manifest will disagree with the cluster.
+    Manifest,
     Cordoned,
     Unapproved,
     ChecksFailed,

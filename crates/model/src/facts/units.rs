@@ -159,9 +159,23 @@ fn decimal(text: &str) -> Option<f64> {
 
 /// `1Gi` where that is exact, since a volume's capacity is shown as it was asked for.
 pub fn exact_quantity(bytes: u64) -> String {
-    let mut units = [(40, "Ti"), (30, "Gi"), (20, "Mi"), (10, "Ki")].into_iter();
-    let (shift, unit) = units.find(|(shift, _)| bytes.trailing_zeros() >= *shift).unwrap_or((0, ""));
-    format!("{}{unit}", bytes >> shift)
+    let binary = [(1 << 40, "Ti"), (1 << 30, "Gi"), (1 << 20, "Mi")];
+    let others = [(1_000_000_000_000, "T"), (1_000_000_000, "G"), (1_000_000, "M"), (1 << 10, "Ki")];
+    let mut units = binary.into_iter().chain(others);
+    let (factor, unit) = units.find(|(factor, _)| bytes.is_multiple_of(*factor)).unwrap_or((1, ""));
+    format!("{}{unit}", bytes / factor)
+}
+
+/// Reads a volume's size, such as `20Gi`, `1.5 TB` or `500MiB`.
+pub fn parse_size(text: &str) -> Result<u64, Problem> {
+    let refuse =
+        |cause: &str, remedy: &str| Err(Problem::new(Reason::Invalid, format!("{text:?} {cause}."), remedy));
+    match byte_count(&text.split_whitespace().collect::<String>()).filter(|_| !text.contains('-')) {
+        Some(..1_000_000) => refuse("is under a megabyte", "Write more, with a unit, as in 20Gi."),
+        Some(bytes @ ..1_000_000_000_000_000_000) => Ok(bytes),
+        None if text.contains(',') => refuse("has a comma", "Write a decimal point or none, as in 1.5Gi."),
+        _ => refuse("is not a size", "Write it as in 20Gi or 500Mi."),
+    }
 }
 
 #[cfg(test)]
@@ -175,6 +189,15 @@ mod tests {
             "1,5",
         ] {
             assert_eq!(decimal(text), text.parse().ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_size_is_read_as_people_write_it() {
+        let spelled = ["20Gi", "20 GiB", "20gi", "20GB", "1.5Gi", "500m"].map(|it| exact_quantity(parse_size(it).unwrap()));
+        assert_eq!(spelled, ["20Gi", "20Gi", "20Gi", "20G", "1536Mi", "500M"]);
+        for (text, cause) in [("20", "under"), ("1,5Gi", "comma"), ("-1Gi", "not a size"), ("big", "not a size")] {
+            assert!(parse_size(text).unwrap_err().message.contains(cause), "{text}");
         }
     }
 

@@ -54,15 +54,17 @@ pub fn all(cluster: &Cluster) -> Vec<StaleFolder> {
 }
 
 pub fn policy(folders: &[StaleFolder]) -> Value {
-    let (label, handled, lock) = (names::KEPT_LABEL, names::HANDLED, names::LOCK);
+    let (label, handled, lock, from_pool) = (names::KEPT_LABEL, names::HANDLED, names::LOCK, names::FROM_POOL);
     // JSON's lists, maps and strings are CEL's too.
     let list = json!(folders);
     let path = "has(object.spec.local) ? object.spec.local.path : has(object.spec.hostPath) ? object.spec.hostPath.path : ''";
     let is_on_host = "(!has(object.spec.nodeAffinity) || object.spec.nodeAffinity.required.nodeSelectorTerms.exists(t, \
         !has(t.matchExpressions) || t.matchExpressions.exists(e, e.key != 'kubernetes.io/hostname' || !has(e.values) || f.host in e.values)))";
     // Replacing the volume by its manifest removes the label too, and the annotations with it.
+    // A volume that a later move has filled is not stale either.
     let is_taken_back = format!(
-        "oldObject != null && oldObject.metadata.uid == f.uid && !(has(object.metadata.labels) && '{label}' in object.metadata.labels) \
+        "oldObject != null && (oldObject.metadata.uid == f.uid || has(object.metadata.annotations) && '{from_pool}' in object.metadata.annotations) \
+         && !(has(object.metadata.labels) && '{label}' in object.metadata.labels) \
          && has(object.metadata.annotations) && ('{handled}' in object.metadata.annotations || '{lock}' in object.metadata.annotations)"
     );
     let is_bound_to_claim = "has(object.spec.claimRef) && has(object.spec.claimRef.uid) \

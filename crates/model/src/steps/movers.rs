@@ -38,6 +38,14 @@ pub(crate) fn remove(cx: &Context, is_chosen: impl Fn(&Pod) -> bool) -> Flow {
     if own_pods(cx).any(is_chosen) { wait() } else { Continue(()) }
 }
 
+/// Keeps a folder from being deleted under its receiver, unless the node is offline.
+pub(crate) fn await_receiver_gone(cx: &Context) -> Flow {
+    match cx.cluster.is_online(cx.target_node()) {
+        true => remove(cx, |pod| pod.meta.label(names::TASK_LABEL) == Some(Task::Receive.word())),
+        false => Continue(()),
+    }
+}
+
 /// An earlier attempt's receiver must be gone before a new one writes to the same folder.
 pub(crate) fn remove_earlier(cx: &Context) -> Flow {
     let suffix = format!("-{}", cx.status.attempt);

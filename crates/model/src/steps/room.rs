@@ -32,6 +32,11 @@ pub(crate) fn measure(cx: &Context) -> Flow<Sizes> {
     let low_disk = check_room(cx, &usage)?;
     let mut warnings = Vec::new();
     for (index, volume) in cx.volumes() {
+        let too_small = || {
+            let (claim, wanted) = (cx.claim(volume)?, volume.target_storage.as_ref()?);
+            plan::size_problem(claim, wanted, usage[index].as_ref()?.allocated_bytes)
+        };
+        too_small().map_or(Continue(()), |problem| cx.fail(problem))?;
         if usage[index].as_ref().is_some_and(|usage| usage.files == 0) {
             warnings.extend(cx.source.check_empty(cx, volume)?);
         }

@@ -26,6 +26,7 @@ pub(crate) fn run(cx: &Context) -> Flow {
     }
     cx.workload.switch(cx)?;
     cx.record(|status| {
+        status.warnings.extend(lost_races(cx));
         status.end_outage_step("switch", cx.now);
         start::begin(cx, status);
     })
@@ -46,7 +47,8 @@ pub(crate) fn rebind(cx: &Context) -> Flow {
     stop::remove_late_pods(cx)?;
     volumes().try_for_each(|volume| replace_claim(cx, volume))?;
     volumes().try_for_each(|volume| await_binding(cx, volume))?;
-    volumes().try_for_each(|volume| copy_claim_metadata(cx, volume))
+    volumes().try_for_each(|volume| copy_claim_metadata(cx, volume))?;
+    volumes().try_for_each(|volume| describe_target(cx, volume))
 }
 
 /// The binder must know of a reservation before it sees the new claim.
@@ -103,9 +105,8 @@ pub(crate) fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
         );
     };
     // A reservation does not hold a claim that asks for more than the volume has: that gets a new, empty one.
-    let template =
-        cx.cluster.template_of(cx.namespace(), &volume.claim).map(|template| template.requested_bytes);
-    let asked = template.max(cx.claim(volume).map(|claim| claim.requested_bytes));
+    let template = cx.cluster.template_of(cx.namespace(), &volume.claim).map(|(_, template)| template);
+    let asked = template.map(|it| it.requested_bytes).max(cx.claim(volume).map(|claim| claim.requested_bytes));
     let grow_to = asked.filter(|asked| *asked > target.capacity_bytes);
     // A Released target was bound to a claim that someone has deleted again.
     let is_stale = target.phase == VolumePhase::Released && target.claim_uid().is_some();
@@ -113,10 +114,17 @@ pub(crate) fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     if is_reserved && (grow_to.is_none() || target.claim_uid().is_some()) {
         return Continue(());
     }
+    // The scheduler sees only the volumes of a claim's own class, and would have a new one provisioned.
+    let source = cx.source_volume(volume).unwrap_or(target);
+    let class = template.map_or(source.class.as_str(), |it| cx.cluster.class_asked_by(it)).into();
+    let mut like = Volume { class, ..source.clone() };
+    if volume.is_static() {
+        like.meta = target.meta.clone();
+    }
     act(Write::Reserve {
         volume: target.meta.version(),
         claim: Key::new(cx.namespace(), volume.claim_after()),
-        like: Box::new(cx.source_volume(volume).unwrap_or(target).clone()),
+        like: Box::new(like),
         bytes: volume.bytes,
         grow_to,
     })
@@ -181,6 +189,35 @@ fn is_protected_needlessly(cx: &Context, claim: &Claim) -> bool {
     claim.meta.finalizers == ["kubernetes.io/pvc-protection"]
         && holders.peek().is_some()
         && holders.all(|pod| pod.is_reported_stopped() && !pod.meta.is_deleting() || cannot_start(pod))
+}
+
+/// The reservation has made the target fit any claim of its name. Now that one is bound, it can say what it is.
+fn describe_target(cx: &Context, volume: &VolumeMove) -> Flow {
+    let Some(target) = cx.target_volume(volume) else { return Continue(()) };
+    let (class, capacity) = match (&volume.target_storage, cx.source_volume(volume)) {
+        (Some(wanted), _) => (&wanted.class_name, wanted.capacity_bytes),
+        (None, source) => (&source.unwrap_or(target).class, None),
+    };
+    let capacity_bytes = capacity.unwrap_or(target.capacity_bytes);
+    if (class, capacity_bytes) == (&target.class, target.capacity_bytes) {
+        return Continue(());
+    }
+    act(Write::Describe { volume: target.meta.version(), class: class.clone(), capacity_bytes })
+}
+
+/// A StatefulSet or a GitOps tool that has made the claim first has given it the old class or size.
+fn lost_races(cx: &Context) -> Vec<Problem> {
+    let warning = |volume: &VolumeMove| {
+        let (claim, wanted) = (cx.claim(volume)?, volume.target_storage.as_ref()?);
+        (claim.class != wanted.class_name || claim.requested_bytes != wanted.requested_bytes).then(|| {
+            let message = format!(
+                "The claim {} was made again from its manifest, so it names that class and size. It is bound to the new volume all the same.",
+                volume.claim
+            );
+            Problem::new(Reason::Manifest, message, "Nothing needs doing.")
+        })
+    };
+    cx.status.volumes.iter().filter_map(warning).collect()
 }
 
 fn copy_claim_metadata(cx: &Context, volume: &VolumeMove) -> Flow {

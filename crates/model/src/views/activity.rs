@@ -44,6 +44,7 @@ pub fn drain_started(order: &Order) -> String {
     let Order { node, options, .. } = order;
     let terms = [
         options.target_node.as_ref().map(|target| format!(" to {target}")),
+        Some(options.storage.in_words()),
         options.bytes_per_second.map(|rate| format!(", at {} a second", units::bytes(rate))),
         options
             .keep_source_seconds
@@ -87,5 +88,6 @@ fn the_move(migration: &Migration) -> String {
         .as_ref()
         .filter(|_| migration.is_archive())
         .map_or(&spec.target_node, |store| &store.url);
-    format!("the {} of {} in {} to {to}", migration.operation().noun(), spec.workload, meta.namespace)
+    let (noun, storage) = (migration.operation().noun(), spec.storage.in_words());
+    format!("the {noun} of {} in {} to {to}{storage}", spec.workload, meta.namespace)
 }

@@ -7,7 +7,7 @@ mod settle;
 use drover_model::{
     Migration, MoveRequest, Phase,
     archive::Restore,
-    migration::{Accept, Control},
+    migration::{Accept, Control, Storage},
 };
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
     clock::SECOND,
     trace::note,
     world::{
+        classes,
         machines::{NODES, node_index},
         store,
     },
@@ -114,11 +115,25 @@ impl Simulation {
     }
 
     fn any_request(&mut self, workload: usize, not_to: Option<usize>) -> MoveRequest {
-        let dice = &mut self.world.dice;
+        let storage = self.any_storage(workload);
+        let (dice, not_to) = (&mut self.world.dice, not_to.filter(|_| storage.is_unchanged()));
         let target = dice.pick((0..NODES.len()).filter(|node| Some(*node) != not_to)).unwrap_or(0);
         let accepted = [(Accept::LeftBehind, !dice.one_in(3)), (Accept::DisruptionBudget, dice.one_in(8))];
         let accept = accepted.into_iter().filter_map(|(it, is_accepted)| is_accepted.then_some(it)).collect();
-        MoveRequest { hold: dice.one_in(8), accept, ..self.request(workload, NODES[target]) }
+        MoveRequest { hold: dice.one_in(8), accept, storage, ..self.request(workload, NODES[target]) }
+    }
+
+    /// Only a cluster with several classes sees changes of class and size.
+    fn any_storage(&mut self, workload: usize) -> Storage {
+        let is_felis = self.world.workloads[workload].subject.kind.is_managed();
+        if self.cluster().classes.0.len() == 1 || is_felis || self.world.dice.one_in(4) {
+            return Storage::default();
+        }
+        let (claims, dice) = (&self.world.workloads[workload].claims, &mut self.world.dice);
+        let class = dice.among(&[None, Some(classes::PROVISIONED), Some(classes::STATIC), Some(classes::STATIC)]);
+        let size = dice.among(&[None, None, Some("100Mi"), Some("2Gi")]);
+        let claim = (claims.len() > 1 && size.is_some()).then(|| claims[0].name.clone());
+        Storage { class_name: class.map(Into::into), size: size.map(Into::into), claim }
     }
 
     /// Watches the operations for a while, and answers most of those that wait or fail.

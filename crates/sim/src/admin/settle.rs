@@ -87,6 +87,7 @@ impl Simulation {
             failure.problem.reason,
             Locked
                 | SameNode
+                | Provisioning
                 | Cordoned
                 | Pinned
                 | LeftBehind

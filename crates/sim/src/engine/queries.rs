@@ -72,9 +72,11 @@ pub fn execute(client: &mut Client, record: &Migration, query: &Query) -> Result
                 };
                 let annotations =
                     json!({ names::NAMES_VOLUME: claim.volume_pinned_by_manifest.then_some("true") });
-                let requests = json!({ "storage": units::exact_quantity(claim.requested_bytes) });
+                let (class, bytes) = (volume.target_storage.as_ref())
+                    .map_or((&claim.class, claim.requested_bytes), |it| (&it.class_name, it.requested_bytes));
+                let requests = json!({ "storage": units::exact_quantity(bytes) });
                 let spec =
-                    json!({ "volumeName": volume.target_volume, "resources": { "requests": requests } });
+                    json!({ "volumeName": volume.target_volume, "storageClassName": class, "resources": { "requests": requests } });
                 manifests
                     .push(json!({ "metadata": { "annotations": annotations }, "spec": spec }).to_string());
             }

@@ -40,10 +40,25 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             note(it, names::UNFENCED, Some(attempt));
             point_at(it, claim, claim_uid.clone());
         }),
-        Write::Reserve { volume, claim, bytes, grow_to, .. } => patch(volume, &|it| {
+        Write::Reserve { volume, claim, like, bytes, grow_to } => patch(volume, &|it| {
+            it.class.clone_from(&like.class);
             note(it, names::SIZE_BYTES, Some(bytes));
             point_at(it, claim, None);
             it.capacity_bytes = grow_to.unwrap_or(it.capacity_bytes);
+        }),
+        Write::Describe { volume, class, capacity_bytes } => {
+            patch(volume, &|it| (it.class, it.capacity_bytes) = (class.clone(), *capacity_bytes))
+        }
+        Write::TakeVolume { volume, holder, staging_claim, reclaim_policy } => patch(volume, &|it| {
+            lock(it, holder, "Retain");
+            forget(it, &[names::HANDLED]);
+            note(it, names::FROM_POOL, Some(reclaim_policy));
+            point_at(it, &Key::new(names::NAMESPACE, staging_claim), None);
+        }),
+        Write::FreeVolume { volume, reclaim_policy, annotations } => patch(volume, &|it| {
+            it.meta.annotations.retain(|key, _| !annotations.contains(key));
+            it.meta.labels.remove(names::KEPT_LABEL);
+            (it.claim, it.reclaim_policy) = (None, reclaim_policy.clone());
         }),
         Write::Park(parking) => patch(&parking.volume, &|it| park(it, parking, now)),
         Write::KeepBound(parking) => patch(&parking.volume, &|it| {

@@ -46,8 +46,9 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             Ok(())
         }
 
-        Write::CreateStagingClaim { name, owner, node, bytes, .. } => {
-            let mut claim = new_claim(&Key::new(names::NAMESPACE, name), *bytes, None);
+        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_name, .. } => {
+            let mut claim = new_claim(&Key::new(names::NAMESPACE, name), *bytes, volume_name.clone());
+            claim.class.clone_from(class);
             claim.meta.labels.insert(names::MIGRATION_LABEL.into(), owner.clone());
             claim.meta.annotations.insert(SELECTED_NODE.into(), node.clone());
             client.create_if_absent(CLAIMS, claim);
@@ -168,6 +169,9 @@ fn claim_from(key: &Key, manifest: &str) -> Result<Claim> {
     let bytes = spec["resources"]["requests"]["storage"].as_str().and_then(drover_model::units::quantity);
     let mut claim =
         new_claim(key, bytes.unwrap_or_default() as u64, spec["volumeName"].as_str().map(Into::into));
+    if let Some(class) = spec["storageClassName"].as_str() {
+        claim.class = class.into();
+    }
     claim.meta.labels = serde_json::from_value(metadata["labels"].clone()).unwrap_or_default();
     claim.volume_pinned_by_manifest = metadata["annotations"][names::NAMES_VOLUME].is_string();
     Ok(claim)

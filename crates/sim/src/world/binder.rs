@@ -114,23 +114,25 @@ fn change_of<'a>(objects: &'a Cluster, claim: &Claim, guarded: &[StaleFolder]) -
     }
 }
 
-/// The volume that a pending claim gets. One that names no volume passes over any that is too small for it.
+/// The volume that a pending claim gets. One that names no volume passes over any that is too small for it, and
+/// takes one that was provisioned for it first.
 pub(super) fn reserved_for<'a>(objects: &'a Cluster, claim: &Claim) -> Option<&'a Volume> {
-    objects.volumes.all().find(|volume| {
+    let reserved = objects.volumes.all().filter(|volume| {
         let fits = match &claim.volume {
             Some(name) => *name == volume.meta.name,
             None => volume.capacity_bytes >= claim.requested_bytes && !volume.meta.is_deleting(),
         };
         fits && volume.points_at(&claim.meta.namespace, &claim.meta.name)
             && volume.claim_uid().is_none_or(|uid| uid == claim.meta.uid)
-    })
+    });
+    reserved.min_by_key(|volume| volume.claim_uid().is_none())
 }
 
 /// What the admission policy on stale folders says of binding this volume.
 fn is_refused(guarded: &[StaleFolder], volume: &Volume, claim: &Claim) -> bool {
     let meta = &volume.meta;
     guarded.iter().any(|stale| {
-        let is_taken_back = meta.uid == stale.uid
+        let is_taken_back = (meta.uid == stale.uid || meta.annotation(names::FROM_POOL).is_some())
             && meta.label(names::KEPT_LABEL).is_none()
             && meta.annotation(names::HANDLED).is_some();
         volume.path.as_ref() == Some(&stale.path) && claim.meta.name == stale.claim && !is_taken_back

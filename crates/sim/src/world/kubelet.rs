@@ -143,6 +143,9 @@ fn advance(world: &mut World, index: usize) {
         (Stage::Mounted, Role::Wipe) => {
             let path = world.disks.folders[process.folders[0]].path.clone();
             provisioner::erase(world, node, &path);
+            if path.starts_with(super::classes::POOL) && world.disks.find(node, &path).is_none() {
+                world.disks.make(node, &path, Data::EMPTY);
+            }
             (Stage::Exited(0), Some(20..600))
         }
         (Stage::Mounted, _) => {

@@ -5,6 +5,7 @@
 
 pub mod api;
 mod binder;
+pub mod classes;
 pub mod controllers;
 pub mod disks;
 pub mod felis;

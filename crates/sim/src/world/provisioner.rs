@@ -36,7 +36,10 @@ pub(super) fn run(world: &mut World) -> Time {
         claim.phase == ClaimPhase::Pending
             && claim.volume.is_none()
             && !claim.meta.is_deleting()
-            && binder::reserved_for(objects, claim).is_none()
+            && objects.classes.named(&claim.class).is_some_and(Class::can_provision)
+            && objects.volumes.all().all(|volume| volume.claim_uid() != Some(&claim.meta.uid))
+            // The scheduler sees only the volumes of the claim's own class.
+            && binder::reserved_for(objects, claim).is_none_or(|volume| volume.class != claim.class)
     });
     let placed = waiting.filter_map(|claim| Some((claim, node_index(claim.meta.annotation(SELECTED_NODE)?))));
     let next = placed
@@ -77,6 +80,7 @@ pub(super) fn provision(world: &mut World, claim: &Claim, node: usize, data: Dat
     volume.claim.iter_mut().for_each(|claim| claim.uid = Some(uid.clone()));
     volume.meta.annotations.insert("pv.kubernetes.io/provisioned-by".into(), LOCAL_PATH.into());
     (volume.affinity, volume.reclaim_policy) = (affinity_to(NODES[node]), "Delete".into());
+    volume.class.clone_from(&claim.class);
     world.api.create(VOLUMES, volume);
     volume_name
 }
@@ -104,7 +108,7 @@ pub(super) fn new_volume(name: &str, path: String, claim: &Key, capacity_bytes: 
 
 pub fn new_claim(key: &Key, requested_bytes: u64, volume: Option<String>) -> Claim {
     let meta = Meta { finalizers: vec![CLAIM_PROTECTION.into()], ..super::api::meta(key) };
-    Claim { meta, volume, requested_bytes, ..Claim::default() }
+    Claim { meta, volume, class: CLASS.into(), requested_bytes, ..Claim::default() }
 }
 
 pub fn affinity_to(host: &str) -> Vec<NodeTerm> {

@@ -227,5 +227,5 @@ pub(super) fn new_controller(name: &str, is_stateful_set: bool) -> Controller {
 }
 
 pub(super) fn claim_template(name: &str, requested_bytes: u64) -> ClaimTemplate {
-    ClaimTemplate { name: name.into(), requested_bytes, access_modes: Vec::new() }
+    ClaimTemplate { name: name.into(), class: None, requested_bytes, access_modes: Vec::new() }
 }

@@ -18,7 +18,7 @@ use drover_service::{moves, restores};
 use super::StoreArgs;
 use crate::cli::{
     follow,
-    migrate::Accepting,
+    migrate::{Accepting, StorageArgs},
     output::{self, Table, age},
     plan,
     session::Session,
@@ -36,6 +36,8 @@ pub(crate) struct Args {
     /// The node for the new volume, which may be the one that it is on
     #[arg(long, value_name = "NODE")]
     pub to: String,
+    #[command(flatten)]
+    pub storage: StorageArgs,
     /// The archive's id [default: the workload's newest]
     #[arg(long, value_name = "ID")]
     pub archive: Option<String>,
@@ -110,6 +112,7 @@ pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
     }
     let request = MoveRequest {
         restore: Some(restore),
+        storage: args.storage.storage(Some(&workload))?,
         ..MoveRequest::new(&session.namespace, workload, Some(args.to))
     };
     start(session, request, args.manner).await

@@ -3,6 +3,7 @@
 use drover_app::refusal::Refusal;
 use drover_engine::archives::{Found, Recovery};
 use drover_engine::copies::LastCopy;
+use drover_model::migration::Storage;
 use drover_model::MoveRequest;
 use drover_model::archive::{Archive, ArchiveSpec, Restore, Schedule, ScheduleSpec, Store};
 use drover_model::copies::Choice;
@@ -125,6 +126,9 @@ struct NewRestore {
     /// An archive's id. By default, the workload's newest.
     archive: Option<String>,
     target_node: String,
+    /// Another class or size for the new volumes.
+    #[serde(default)]
+    storage: Storage,
     /// If the workload's node is offline: its name, to confirm that it is really off.
     confirm: Option<String>,
     /// The obstacles to pass.
@@ -197,11 +201,11 @@ async fn delete(call: Call, Deletion { store, forget, last_copy }: Deletion) -> 
 
 async fn restore(
     call: Call,
-    NewRestore { store, archive, target_node, confirm, accept }: NewRestore,
+    NewRestore { store, archive, target_node, storage, confirm, accept }: NewRestore,
 ) -> Reply {
     let restore = Some(Restore { store: normalized(store)?, archive, recover: false });
     let request =
-        MoveRequest { restore, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
+        MoveRequest { restore, storage, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
     Ok(ArchiveDone::restore(restores::start(&call.caller, request, confirm.as_deref()).await?))
 }
 

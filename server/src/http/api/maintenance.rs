@@ -1,6 +1,7 @@
 //! Routes that drain a node, bring its workloads home, retire it, and discard kept copies in bulk.
 
 use drover_app::refusal::Refusal;
+use drover_model::migration::Storage;
 use drover_model::kept::Selection;
 use drover_model::operations::drain::{Drain, DrainOptions};
 use drover_model::operations::retire::Retirement;
@@ -40,6 +41,10 @@ pub(super) fn routes(table: Table) -> Table {
 struct NewDrain {
     /// The node for every move. By default they are spread.
     target_node: Option<String>,
+    /// The storage class of the new volumes.
+    class_name: Option<String>,
+    /// The size of each new claim, as in `20Gi`.
+    size: Option<String>,
     #[schemars(range(min = 1024))]
     bytes_per_second: Option<u64>,
     /// Discard the copy that each move leaves, this long after its success.
@@ -113,8 +118,9 @@ struct DiscardDone {
 }
 
 impl From<NewDrain> for DrainOptions {
-    fn from(NewDrain { target_node, bytes_per_second, keep_source_seconds, evict }: NewDrain) -> Self {
-        Self { target_node, bytes_per_second, keep_source_seconds, evict }
+    fn from(NewDrain { target_node, class_name, size, bytes_per_second, keep_source_seconds, evict }: NewDrain) -> Self {
+        let storage = Storage { class_name, size, claim: None };
+        Self { target_node, storage, bytes_per_second, keep_source_seconds, evict }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use drover_app::refusal::Refusal;
 use drover_engine::copies::LastCopy;
+use drover_model::migration::Storage;
 use drover_model::archive::Store;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::{Accept, Control};
@@ -65,6 +66,9 @@ impl Scope {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct PlanRequest {
+    /// Another class or size for the new volumes.
+    #[serde(default)]
+    storage: Storage,
     /// By default, every node is ranked.
     target_node: Option<String>,
     #[schemars(range(min = 1024))]
@@ -108,6 +112,9 @@ struct NewMove {
     /// `KIND/NAME`, as in `statefulset/db`.
     workload: String,
     target_node: String,
+    /// Another class or size for the new volumes.
+    #[serde(default)]
+    storage: Storage,
     /// Stay in sync until told to cut over.
     #[serde(default)]
     hold: bool,
@@ -158,9 +165,10 @@ async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> 
 
 async fn plan(
     call: Call,
-    PlanRequest { target_node, bytes_per_second, accept }: PlanRequest,
+    PlanRequest { storage, target_node, bytes_per_second, accept }: PlanRequest,
 ) -> Result<Plan, Refusal> {
     let request = MoveRequest {
+        storage,
         bytes_per_second,
         accept,
         ..MoveRequest::new(call.name(0), subject(&call)?, target_node)
@@ -170,6 +178,7 @@ async fn plan(
 
 async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
     let request = MoveRequest {
+        storage: asked.storage,
         hold: asked.hold,
         accept: asked.accept,
         archive_to: asked.archive_to.map(super::archives::normalized).transpose()?,

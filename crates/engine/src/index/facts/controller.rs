@@ -91,6 +91,7 @@ fn stateful_set(set: &StatefulSet) -> Controller {
 pub(super) fn claim_template(claim: &PersistentVolumeClaim) -> ClaimTemplate {
     ClaimTemplate {
         name: text(&claim.metadata.name),
+        class: claim.spec.as_ref().and_then(|spec| spec.storage_class_name.clone()),
         requested_bytes: claim.fact().requested_bytes,
         access_modes: claim.spec.as_ref().and_then(|spec| spec.access_modes.clone()).unwrap_or_default(),
     }

@@ -209,13 +209,21 @@ impl Cluster {
     }
 
     /// The template from which a StatefulSet would create this claim if it were missing.
-    pub(crate) fn template_of(&self, namespace: &str, claim: &str) -> Option<&ClaimTemplate> {
+    pub(crate) fn template_of(&self, namespace: &str, claim: &str) -> Option<(&Controller, &ClaimTemplate)> {
         self.stateful_sets.within(namespace).find_map(|set| {
-            set.claim_templates.iter().find(|template| {
+            let template = set.claim_templates.iter().find(|template| {
                 let pod = claim.strip_prefix(&template.name).and_then(|rest| rest.strip_prefix('-'));
                 pod.is_some_and(|pod| set.ordinal_of(pod).is_some())
-            })
+            });
+            Some((set, template?))
         })
+    }
+
+    /// The class of the claims that a template gives.
+    pub(crate) fn class_asked_by<'a>(&'a self, template: &'a ClaimTemplate) -> &'a str {
+        let defaults = self.classes.all().filter(|class| class.is_default);
+        let default = defaults.max_by_key(|class| class.meta.creation_timestamp).map(|class| &class.meta.name);
+        template.class.as_ref().or(default).map_or("", String::as_str)
     }
 
     /// The StatefulSet or Deployment that made a pod.

@@ -8,6 +8,7 @@ mod kind;
 mod progress;
 mod request;
 mod status;
+mod storage;
 mod task;
 
 pub use accept::Accept;
@@ -21,6 +22,7 @@ pub use status::{
     Cleanup, Edit, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, PlatformState,
     Side, Stop, VolumeMove, Writer,
 };
+pub use storage::{Storage, TargetStorage};
 pub use task::Task;
 
 pub use super::objects::Condition;
@@ -54,6 +56,9 @@ pub struct MigrationSpec {
     pub workload: Subject,
     #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
     pub target_node: String,
+    /// Another class or size for the new volumes. With either, the target may be the workload's present node.
+    #[serde(default, skip_serializing_if = "Storage::is_unchanged")]
+    pub storage: Storage,
     /// Keep the copy up to date in the phase Synced until `cutover` is set.
     #[serde(default)]
     pub hold: bool,
@@ -107,6 +112,7 @@ impl MigrationSpec {
         Self {
             workload,
             target_node: target_node.into(),
+            storage: Storage::default(),
             hold: false,
             cutover: false,
             cancel: false,

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Accept, MigrationSpec, OperationKind, RestoreCopy};
+use super::{Accept, MigrationSpec, OperationKind, RestoreCopy, Storage};
 use crate::{
     Problem, Reason, Subject,
     facts::archive::{Restore, Store},
@@ -16,6 +16,8 @@ pub struct MoveRequest {
     /// If no target is named, a plan ranks all nodes, and a move is refused.
     #[serde(default)]
     pub target_node: Option<String>,
+    #[serde(default, skip_serializing_if = "Storage::is_unchanged")]
+    pub storage: Storage,
     #[serde(default)]
     pub hold: bool,
     #[serde(default)]
@@ -40,6 +42,7 @@ impl MoveRequest {
             namespace: namespace.into(),
             workload,
             target_node,
+            storage: Storage::default(),
             hold: false,
             bytes_per_second: None,
             outage_budget_seconds: None,
@@ -80,6 +83,7 @@ impl MoveRequest {
             restore: self.restore.clone(),
             restore_copy: self.restore_copy.clone(),
             accept: Accept::ALL.into_iter().filter(|it| self.accept.contains(it)).collect(),
+            storage: self.storage.normalized()?,
             hold: self.hold,
             bytes_per_second: self.bytes_per_second,
             outage_budget_seconds: self.outage_budget_seconds,

@@ -164,6 +164,8 @@ pub struct VolumeMove {
     pub target_volume_uid: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_storage: Option<super::TargetStorage>,
     /// A kept copy on the target node, from which the new volume is filled first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed_volume: Option<String>,
@@ -193,6 +195,11 @@ pub struct VolumeMove {
 }
 
 impl VolumeMove {
+    /// Whether its target is a volume that was made by hand.
+    pub(crate) fn is_static(&self) -> bool {
+        self.target_storage.as_ref().is_some_and(|it| it.is_static)
+    }
+
     /// The volumes that movers read from.
     pub(crate) fn read_volumes(&self) -> impl Iterator<Item = &String> {
         self.seed_volume.iter().chain(&self.restored_volume).chain([&self.source_volume])

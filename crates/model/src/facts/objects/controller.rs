@@ -37,6 +37,8 @@ pub struct Rollout {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ClaimTemplate {
     pub name: String,
+    /// Without one, its claims get the default class.
+    pub class: Option<String>,
     pub requested_bytes: u64,
     pub access_modes: Vec<String>,
 }

@@ -3,7 +3,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{HOSTNAME, Meta, Node, NodeTerm, Operator};
+use super::{HOSTNAME, Meta, Node, NodeTerm, Operator, Selector};
 use crate::names;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,7 +11,10 @@ pub struct Claim {
     pub meta: Meta,
     pub phase: ClaimPhase,
     pub volume: Option<String>,
+    pub class: String,
     pub requested_bytes: u64,
+    pub access_modes: Vec<String>,
+    pub selector: Option<Selector>,
     /// A pod owns it, and takes it along when it is deleted.
     pub owned_by_pod: bool,
     /// The UID of its controller.

@@ -109,7 +109,7 @@ fn under_way(item: DrainItem, order: &Order, record: &Migration) -> DrainItem {
 
 fn planned(cluster: &Cluster, order: &Order, group: &Group, given: &Given, now: Timestamp) -> DrainItem {
     let item = measured(cluster, group);
-    let question = Question { target: order.target(), ..Question::default() };
+    let question = Question { target: order.target(), storage: Some(&order.options.storage), must_leave: true, ..Question::default() };
     let plan = match operations::plan(cluster, group, &question, &Findings::default(), now) {
         Ok(plan) => plan,
         Err(problem) => return item.blocked(problem),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Kind, Migration, MoveRequest, Problem, Reason, Subject, cluster::Node, migration::Side, names,
+    Cluster, Kind, Migration, MoveRequest, Problem, Reason, Subject, cluster::Node, migration::{Side, Storage}, names,
     plan, units,
 };
 
@@ -30,6 +30,8 @@ pub enum Direction {
 pub struct DrainOptions {
     /// The node for every move. By default they are spread.
     pub target_node: Option<String>,
+    #[serde(skip_serializing_if = "Storage::is_unchanged")]
+    pub storage: Storage,
     pub bytes_per_second: Option<u64>,
     /// Discard the copy that each move leaves, this long after its success.
     pub keep_source_seconds: Option<u64>,
@@ -163,6 +165,7 @@ impl Order {
 
     pub(super) fn request(&self, namespace: &str, workload: &Subject) -> MoveRequest {
         MoveRequest {
+            storage: self.options.storage.clone(),
             bytes_per_second: self.options.bytes_per_second,
             keep_source_seconds: self.options.keep_source_seconds,
             ..MoveRequest::new(namespace, workload.clone(), self.target().map(Into::into))

@@ -4,7 +4,7 @@ mod copying;
 mod state;
 
 use super::lifecycle::Operation;
-use crate::steps::{destinations::ProvisionedFolder, sources::OwnFolder};
+use crate::steps::{destinations::NodeVolume, sources::OwnFolder};
 use crate::{
     Phase,
     effects::PassState,
@@ -24,7 +24,7 @@ impl Operation for Move {
     }
 
     fn destination(&self) -> &dyn Destination {
-        &ProvisionedFolder
+        &NodeVolume
     }
 
     fn advance(&self, cx: &Context) -> Flow {

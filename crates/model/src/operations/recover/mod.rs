@@ -5,7 +5,7 @@ mod dead_node;
 use std::ops::ControlFlow::Continue;
 
 use super::{lifecycle::Operation, origin::Origin};
-use crate::steps::destinations::ProvisionedFolder;
+use crate::steps::destinations::NodeVolume;
 use crate::{
     Migration, Phase, platforms,
     steps::{
@@ -31,7 +31,7 @@ impl Operation for Recovery<'_> {
     }
 
     fn destination(&self) -> &dyn Destination {
-        &ProvisionedFolder
+        &NodeVolume
     }
 
     fn advance(&self, cx: &Context) -> Flow {

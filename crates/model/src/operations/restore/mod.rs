@@ -3,7 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use super::{lifecycle::Operation, origin::Origin};
-use crate::steps::destinations::ProvisionedFolder;
+use crate::steps::destinations::NodeVolume;
 use crate::{
     Migration, Phase, copies, platforms, recovery,
     steps::{
@@ -25,7 +25,7 @@ impl Operation for Restore<'_> {
     }
 
     fn destination(&self) -> &dyn Destination {
-        &ProvisionedFolder
+        &NodeVolume
     }
 
     fn advance(&self, cx: &Context) -> Flow {

@@ -49,6 +49,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     );
     chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| missed_target(cluster, volume)));
+    chores.extend(cluster.volumes.all().filter_map(|volume| untouched(cluster, volume)));
     chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
     chores.extend(
         cluster
@@ -165,6 +166,23 @@ fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
     })
 }
 
+/// A free volume that a move has taken, and has ended without writing to.
+fn untouched(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
+    let is_left = volume.lock().is_none() && volume.meta.annotation(names::HANDLED).is_none();
+    let staging = volume.claim.as_ref().filter(|it| is_left && it.namespace == names::NAMESPACE)?;
+    freeing(volume).filter(|_| cluster.claims.get(names::NAMESPACE, &staging.name).is_none()).map(Chore::Write)
+}
+
+/// Only a volume that was free before can be made so again. No manifest counts on its data.
+fn freeing(volume: &Volume) -> Option<Write> {
+    let annotations = volume.meta.annotations.keys().filter(|key| key.starts_with(names::GROUP));
+    Some(Write::FreeVolume {
+        volume: volume.meta.version(),
+        reclaim_policy: volume.meta.annotation(names::FROM_POOL)?.into(),
+        annotations: annotations.cloned().collect(),
+    })
+}
+
 fn wipe_pod(volume: &Volume) -> String {
     format!("{WIPE_TASK}-{}", volume.meta.uid)
 }
@@ -242,7 +260,7 @@ fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> 
     };
     match pod.containers.first()?.state {
         ContainerState::Terminated { exit_code: 0, .. } => {
-            Some(Chore::Write(Write::DeleteVolume(volume.meta.version())))
+            Some(Chore::Write(freeing(volume).unwrap_or(Write::DeleteVolume(volume.meta.version()))))
         }
         _ => {
             let is_old = units::seconds_between(pod.meta.creation_timestamp, now) > WIPE_RETRY_SECONDS;

@@ -8,6 +8,7 @@ use super::Estimate;
 use crate::{
     Problem, Reason, Subject,
     cluster::{Disk, Size},
+    migration::TargetStorage,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,12 @@ pub struct PlannedVolume {
     /// It names no node, so the move first ties it to the one where its pod runs.
     #[serde(default)]
     pub lacks_affinity: bool,
+    /// What it gets, unless that is a provisioned volume like this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_storage: Option<TargetStorage>,
+    /// Its claim gets another class or size.
+    #[serde(default)]
+    pub changes_claim: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,6 +63,9 @@ pub struct PlannedVolume {
 pub struct Target {
     pub node: String,
     pub disk: Option<Disk>,
+    /// The free volumes there that would be filled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<String>,
     /// The share of its CPU or memory, whichever is less, that would stay unrequested.
     pub headroom: f64,
     /// It has a kept copy, so only changes cross the network.

@@ -8,6 +8,7 @@ pub(crate) mod manifests;
 pub mod pins;
 mod platform;
 mod scope;
+mod storage;
 mod target;
 mod ties;
 mod workload;
@@ -18,7 +19,9 @@ pub use answer::{Plan, PlannedVolume, Target};
 pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
 pub(crate) use platform::PlatformRules;
-pub use target::{LOCAL_PATH, class_for, room_problem, storage_folder, unreachable};
+pub use storage::{holds_files, provisioning_class, storage_folder};
+pub(crate) use storage::{is_free, matching_volume, no_free_volume, size_problem};
+pub use target::{LOCAL_PATH, room_problem, unreachable};
 pub(crate) use target::{closed_to_all, failed_checks};
 pub use workload::budget_problem;
 pub(crate) use workload::{IF_IT_FAILS, can_outwait_budgets};
@@ -28,13 +31,16 @@ use crate::{
     cluster::{Content, Disk, Node, Size, Volume},
     group::Group,
     kept, lock,
-    migration::Accept,
+    migration::{Accept, Storage},
 };
 
 /// What a plan is for.
 #[derive(Clone, Debug, Default)]
 pub struct Question<'a> {
     pub target: Option<&'a str>,
+    pub storage: Option<&'a Storage>,
+    /// The workload must leave its node, whatever its new class or size.
+    pub must_leave: bool,
     pub bytes_per_second: Option<u64>,
     /// The UID of the move that asks, whose own lock is no obstacle.
     pub asked_by: Option<&'a str>,
@@ -49,6 +55,7 @@ impl<'a> Question<'a> {
     pub fn of(record: &'a Migration) -> Self {
         Self {
             target: Some(record.spec.target_node.as_str()).filter(|_| !record.is_archive()),
+            storage: Some(&record.spec.storage),
             asked_by: Some(&record.meta.uid),
             accept: &record.spec.accept,
             operation: record.operation(),
@@ -86,8 +93,9 @@ pub(crate) fn plan(
         Some(name) => vec![cluster.node(name)?],
         None => cluster.nodes.all().collect(),
     };
-    let (source, volumes) =
-        volumes_to_move(cluster, group, question.target.filter(|_| operation.carries_data()), findings);
+    let (source, volumes) = volumes_to_move(cluster, group, question, findings);
+    let may_stay = operation.may_stay_on_node()
+        || operation.carries_data() && !question.must_leave && volumes.iter().any(|it| it.changes_claim);
     let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
     let estimate =
         sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
@@ -102,6 +110,7 @@ pub(crate) fn plan(
         blockers.extend(platforms.iter().flat_map(|it| it.blockers(cluster, group, source, question, now)));
         let common = workload::blockers(cluster, group, source, question).into_iter();
         blockers.extend(common.filter(|problem| !platforms.iter().any(|it| it.waives(group, problem))));
+        blockers.extend(storage::blockers(cluster, group, &volumes, question));
         blockers.extend(scope::blockers(group, source, &volumes, question));
     }
     blockers.extend(findings.blockers.iter().cloned());
@@ -113,8 +122,10 @@ pub(crate) fn plan(
             .filter_map(|it| ties::rival(it, source, findings)),
     );
     let ties = ties::Ties::of(cluster, group);
-    let mut warnings =
-        if !operation.has_target() { Vec::new() } else { workload::warnings(cluster, group, source) };
+    let mut warnings = storage::manifest_warnings(cluster, group, &volumes);
+    if operation.has_target() {
+        warnings.extend(workload::warnings(cluster, group, source));
+    }
     warnings
         .retain(|warning| !operation.presumes_source_dead() || warning.reason != Reason::WorkloadNotReady);
     warnings.extend(ties.warnings(operation, source));
@@ -134,12 +145,21 @@ pub(crate) fn plan(
     let judge = |node: &Node| {
         let name = &node.meta.name;
         let disk = findings.disks.get(name).copied();
-        // A restore may put a new volume beside the old one.
-        let ruled_out = if operation.may_stay_on_node() { "" } else { source };
+        // A restore, or a change of class or size, may put a new volume beside the old one.
+        let ruled_out = if may_stay { "" } else { source };
         let mut blockers = Vec::from_iter(
             platforms.iter().filter(|_| name != ruled_out).filter_map(|it| it.target_problem(group, node)),
         );
-        blockers.extend(target::blockers(cluster, group, &occupants, ruled_out, node, question));
+        let classes = storage::provisioning_classes(cluster, &volumes);
+        blockers.extend(target::blockers(cluster, group, &occupants, &classes, ruled_out, node, question));
+        blockers.extend(scope::bypassed_scheduler(group, source).filter(|_| name == source && may_stay && operation.carries_data()));
+        let to_fill = match storage::volumes_to_fill(cluster, group, &volumes, name, question) {
+            Err(problem) if name != ruled_out => {
+                blockers.push(problem);
+                Vec::new()
+            }
+            chosen => chosen.unwrap_or_default(),
+        };
         blockers.extend(findings.node_blockers.get(name).cloned());
         blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
         let mut warnings = target::warnings(cluster, source, node);
@@ -161,8 +181,9 @@ pub(crate) fn plan(
         let target = Target {
             node: name.clone(),
             disk,
+            volumes: to_fill,
             headroom: occupants.headroom(group, node),
-            seeded: operation.carries_data() && blockers.is_empty() && volumes.iter().any(has_seed),
+            seeded: operation.carries_data() && name != source && blockers.is_empty() && volumes.iter().any(has_seed),
             failed_checks: failure.is_some(),
             warnings,
             blockers,
@@ -170,11 +191,12 @@ pub(crate) fn plan(
         (score(node, &target, occupants.load(node)), target)
     };
     let is_asked =
-        |node: &&Node| question.target.is_some() || node.meta.name != source || operation.may_stay_on_node();
+        |node: &&Node| question.target.is_some() || node.meta.name != source || may_stay;
     let mut targets: Vec<_> = nodes.into_iter().filter(is_asked).map(judge).collect();
     targets.sort_by(|(a_score, a), (b_score, b)| {
         let rank = |target: &Target| {
-            (target.blockers.len(), target.failed_checks, !target.seeded, target.disk.is_none())
+            let stays = operation.carries_data() && target.node == source;
+            (target.blockers.len(), target.failed_checks, !stays, !target.seeded, target.disk.is_none())
         };
         rank(a).cmp(&rank(b)).then(b_score.total_cmp(a_score))
     });
@@ -222,27 +244,38 @@ pub(crate) fn emptiness(volume: Option<&Volume>, claim: &str, is_running: bool) 
     }
 }
 
-/// The source node and its volumes. Any that are already on the target stay as they are.
+/// The source node and its volumes. Any that are already on the target stay as they are, unless all are, and those get
+/// another class or size.
 pub(crate) fn volumes_to_move<'a>(
     cluster: &'a Cluster,
     group: &Group<'a>,
-    target: Option<&str>,
+    question: &Question,
     findings: &Findings,
 ) -> (&'a str, Vec<PlannedVolume>) {
+    let target = question.target.filter(|_| question.operation.carries_data());
     let placed = || {
         let volumes = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
         volumes.filter_map(|(claim, volume)| Some((claim, volume, cluster.home_of(volume)?)))
     };
     let elsewhere = placed().map(|(_, _, node)| node).find(|node| Some(*node) != target);
     let source = elsewhere.or(group.node(cluster)).unwrap_or_default();
-    let volumes = placed().filter(|(_, _, node)| *node == source).map(|(claim, volume, _)| PlannedVolume {
-        claim: claim.meta.name.clone(),
-        volume: volume.meta.name.clone(),
-        path: volume.path.clone().unwrap_or_default(),
-        size: findings.sizes.get(&volume.meta.name).copied(),
-        lacks_affinity: volume.lacks_node_affinity(),
+    let planned = placed().filter(|(_, _, node)| *node == source).map(|(claim, volume, _)| {
+        let target_storage = storage::target_storage(cluster, claim, volume, question);
+        PlannedVolume {
+            claim: claim.meta.name.clone(),
+            volume: volume.meta.name.clone(),
+            path: volume.path.clone().unwrap_or_default(),
+            size: findings.sizes.get(&volume.meta.name).copied(),
+            lacks_affinity: volume.lacks_node_affinity(),
+            changes_claim: storage::changes(claim, volume, target_storage.as_ref()),
+            target_storage,
+        }
     });
-    (source, volumes.collect())
+    let mut volumes = Vec::from_iter(planned);
+    if target == Some(source) && volumes.iter().any(|it| it.changes_claim) {
+        volumes.retain(|it| it.changes_claim);
+    }
+    (source, volumes)
 }
 
 /// Favours room to spare, few other stateful pods, and a worker over the control plane.

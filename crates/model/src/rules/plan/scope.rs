@@ -29,14 +29,16 @@ pub(super) fn blockers(
         let message = "The workload's claims are on different nodes.";
         found.push(Problem::new(Reason::Affinity, message, "Move it to one of them first."));
     }
-    // The next pod would start on the old claim before that could be replaced.
-    if question.operation.may_stay_on_node()
-        && group.slots.iter().any(|slot| slot.controller.template.pinned_to.is_some())
-    {
-        let message = format!("The workload's template names {source} in nodeName, past the scheduler.");
-        found.push(Problem::new(Reason::Pinned, message, "Remove that field first."));
-    }
+    found.extend(bypassed_scheduler(group, source).filter(|_| question.operation.may_stay_on_node()));
     found
+}
+
+/// On its own node, the next pod would start on the old claim before that could be replaced.
+pub(super) fn bypassed_scheduler(group: &Group, source: &str) -> Option<Problem> {
+    group.slots.iter().any(|slot| slot.controller.template.pinned_to.is_some()).then(|| {
+        let message = format!("The workload's template names {source} in nodeName, past the scheduler.");
+        Problem::new(Reason::Pinned, message, "Remove that field first.")
+    })
 }
 
 /// What a failed move had copied off the dead node.

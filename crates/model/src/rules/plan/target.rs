@@ -1,7 +1,5 @@
 //! What rules out one node as the target.
 
-use std::path::Path;
-
 use super::{Question, fit, pins};
 use crate::{
     Cluster, OperationKind, Problem, Reason, admission,
@@ -21,6 +19,7 @@ pub(super) fn blockers(
     cluster: &Cluster,
     group: &Group,
     occupants: &fit::Occupants,
+    classes: &[&Class],
     source: &str,
     node: &Node,
     question: &Question,
@@ -30,7 +29,7 @@ pub(super) fn blockers(
         return vec![Problem::new(
             Reason::SameNode,
             format!("The workload is already on {name}."),
-            "Choose another node.",
+            "Choose another node, class or size.",
         )];
     }
     let mut found = closed_to_all(cluster, node);
@@ -41,8 +40,8 @@ pub(super) fn blockers(
     let taints =
         node.taints.iter().filter(|taint| taint.repels() && !already_told.contains(&taint.key.as_str()));
     found.extend(fit::taint_problems(group, node, taints));
-    found.extend(provisioner_problem(cluster, group, node));
-    found.extend(topology_problem(cluster, group, node));
+    found.extend(provisioner_problem(classes, node));
+    found.extend(topology_problem(classes, node));
     found.extend(architecture_problem(node, question));
     found.extend(occupants.problems(group, node));
     found
@@ -122,9 +121,8 @@ pub(crate) fn failed_checks(cluster: &Cluster, node: &Node) -> Option<Problem> {
     })
 }
 
-fn topology_problem(cluster: &Cluster, group: &Group, node: &Node) -> Option<Problem> {
-    let mut classes = group.claims.iter().filter_map(|claim| class_for(cluster, cluster.volume_of(claim)?));
-    let class = classes.find(|class| !NodeTerm::any_allows(&class.topologies, node))?;
+fn topology_problem(classes: &[&Class], node: &Node) -> Option<Problem> {
+    let class = classes.iter().find(|class| !NodeTerm::any_allows(&class.topologies, node))?;
     let message = format!("The storage class {} makes no volume on {}.", class.meta.name, node.meta.name);
     Some(Problem::new(Reason::Provisioning, message, "Widen its allowedTopologies, or choose another node."))
 }
@@ -169,10 +167,9 @@ pub(super) fn architecture_problem(node: &Node, question: &Question) -> Option<P
 }
 
 /// local-path-provisioner's helper pod tolerates nothing but disk pressure.
-fn provisioner_problem(cluster: &Cluster, group: &Group, node: &Node) -> Option<Problem> {
+fn provisioner_problem(classes: &[&Class], node: &Node) -> Option<Problem> {
     let taint = node.taints.iter().find(|taint| taint.effect == "NoExecute")?;
-    let mut classes = group.claims.iter().filter_map(|claim| class_for(cluster, cluster.volume_of(claim)?));
-    classes.find(|class| class.provisioner == LOCAL_PATH)?;
+    classes.iter().find(|class| class.provisioner == LOCAL_PATH)?;
     let message = format!(
         "The taint {taint} on {} keeps the provisioner's helper pod from making a volume.",
         node.meta.name
@@ -220,27 +217,4 @@ fn low_disk(node: &str, disk: &Disk, bytes: u64, files: u64) -> Option<Problem> 
         message,
         "Free some space there, choose another node, or accept LowDisk.",
     ))
-}
-
-/// The class that makes the new volume: the old one's, or the default if that was made by hand.
-pub fn class_for<'a>(cluster: &'a Cluster, volume: &Volume) -> Option<&'a Class> {
-    let own = cluster.classes.named(&volume.class).filter(|class| class.can_provision());
-    own.or_else(|| cluster.classes.all().find(|class| class.is_default && class.can_provision()))
-}
-
-/// The folder in which a node would get the new volume. `configured` are the provisioner's own for that node.
-/// If no folder is configured, the other volumes of the class show where it is.
-pub fn storage_folder(
-    cluster: &Cluster,
-    source: &Volume,
-    node: &str,
-    configured: &[String],
-) -> Option<String> {
-    let class = class_for(cluster, source)?;
-    let siblings =
-        || cluster.volumes.all().filter(|volume| volume.class == class.meta.name && volume.is_provisioned());
-    let parent = |sibling: &Volume| Some(Path::new(sibling.path.as_ref()?).parent()?.to_str()?.into());
-    (class.node_path.clone().or(configured.first().cloned())).or_else(|| {
-        parent(siblings().find(|volume| cluster.home_of(volume) == Some(node)).or_else(|| siblings().next())?)
-    })
 }

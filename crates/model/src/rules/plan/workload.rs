@@ -137,7 +137,7 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
         );
     }
     let mut asked =
-        cluster.template_of(&claim.meta.namespace, name).into_iter().flat_map(|t| &t.access_modes);
+        cluster.template_of(&claim.meta.namespace, name).into_iter().flat_map(|(_, it)| &it.access_modes);
     if let Some(mode) = asked.find(|mode| !volume.access_modes.contains(mode)) {
         let cause = format!("would be recreated by its StatefulSet as {mode}, and then get an empty volume");
         let remedy = format!("Add {mode} to the accessModes of the volume {}.", volume.meta.name);
@@ -149,14 +149,6 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
             Reason::SharedFolder,
             &cause,
             "Remove that first, since Drover cannot stop its writes.",
-        );
-    }
-    if target::class_for(cluster, volume).is_none() {
-        let cause = "has no storage class that can provision a volume, and there is no default class";
-        return problem(
-            Reason::Provisioning,
-            cause,
-            "Install local-path-provisioner and make its class the default.",
         );
     }
     None

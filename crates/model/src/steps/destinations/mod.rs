@@ -1,12 +1,14 @@
 //! The kinds of [`Destination`](super::context::Destination).
 
+mod hand_made;
+mod node_volume;
 mod provisioned;
 mod store;
 
 use jiff::Timestamp;
 
 use crate::{Key, Migration};
-pub(crate) use provisioned::ProvisionedFolder;
+pub(crate) use node_volume::NodeVolume;
 pub(crate) use store::IntoStore;
 
 /// The order in which operations were asked for.

@@ -6,18 +6,17 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::queue_position;
+use super::node_volume::{Supply, keep_if_needed, record_target, staging_claim};
 use crate::{
-    Key, Migration, Phase, Problem, Reason,
+    Problem, Reason,
     cluster::{ClaimPhase, Volume, paths_overlap},
-    copies::{self, Deleter, Verdict},
-    effects::{MoverCommand, Query, Write},
+    effects::{MoverCommand, Write},
     kept::{self, Parking},
-    migration::{Accept, Side, Task, VolumeMove},
+    migration::VolumeMove,
     names, plan,
     steps::{
-        context::{Context, Destination, Flow, act, wait},
-        health, locks, movers, parking, pending,
+        context::{Context, Flow, act, wait},
+        locks, movers, parking, pending,
     },
 };
 
@@ -25,60 +24,15 @@ const PROVISIONING_SECONDS: f64 = 150.0;
 /// The limit for one part of a path.
 const LONGEST_NAME: usize = 255;
 
-pub(crate) struct ProvisionedFolder;
+pub(super) struct ProvisionedFolder;
 
-impl Destination for ProvisionedFolder {
-    fn is_volume(&self) -> bool {
-        true
-    }
-
-    fn queue_ahead(&self, cx: &Context) -> (usize, &'static str) {
-        // Times are whole seconds, so a record that seems later may have started already.
-        let has_started = |other: &Migration| {
-            let mut helpers = cx.cluster.pods.within(names::NAMESPACE);
-            !matches!(other.status.phase, Phase::Preparing | Phase::Failed)
-                || helpers.any(|pod| pod.meta.label(names::MIGRATION_LABEL) == Some(&other.meta.uid))
-        };
-        let is_ahead = |other: &&Migration| {
-            let nodes = [other.status.source_node.as_str(), &other.spec.target_node];
-            let is_busy = other.is_active() && other.status.phase != Phase::Synced;
-            is_busy
-                && nodes.iter().any(|node| [cx.source_node(), cx.target_node()].contains(node))
-                && other.meta.uid != cx.migration.meta.uid
-                && (queue_position(other) < queue_position(cx.migration) || has_started(other))
-        };
-        (cx.cluster.migrations.all().filter(is_ahead).count(), "moves on the same nodes")
-    }
-
-    fn check_node(&self, cx: &Context) -> Flow {
-        let name = cx.target_node();
-        let Some(node) = cx.cluster.nodes.named(name).filter(|node| node.ready) else {
-            return cx.fail(plan::unreachable(Side::Target, name, "went offline"));
-        };
-        // A mover is never evicted, so it must give way by itself before it crowds out the node's own pods.
-        let is_copying = matches!(cx.status.phase, Phase::Copying | Phase::Synced);
-        let is_accepted = cx.migration.spec.accept.contains(&Accept::LowDisk);
-        if is_copying && !is_accepted && node.pressures.iter().any(|it| it == "DiskPressure") {
-            let message = format!("The kubelet of {name} reports disk pressure, and evicts pods.");
-            cx.fail(Problem::new(Reason::LowDisk, message, "Free some space there and retry, or cancel."))?;
-        }
-        Continue(())
-    }
-
+impl Supply for ProvisionedFolder {
     fn request(&self, cx: &Context, volume: &VolumeMove) -> Flow {
         create_staging_claim(cx, volume)
     }
 
     fn acquire(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
         adopt(cx, index, volume)
-    }
-
-    fn is_intact(&self, cx: &Context, volume: &VolumeMove) -> bool {
-        cx.target_volume(volume).is_some_and(|target| {
-            health::is_protected(cx, target)
-                && cx.cluster.home_of(target) == Some(cx.target_node())
-                && target.points_at(names::NAMESPACE, &volume.staging_claim)
-        })
     }
 
     fn release(&self, cx: &Context, volume: &VolumeMove) -> Flow {
@@ -104,21 +58,17 @@ fn create_staging_claim(cx: &Context, volume: &VolumeMove) -> Flow {
         return Continue(());
     }
     let (Some(claim), Some(source)) = (cx.claim(volume), cx.source_volume(volume)) else { return wait() };
-    let Some(class) = plan::class_for(cx.cluster, source) else {
+    let Some(class) = plan::provisioning_class(cx.cluster, source, volume.target_storage.as_ref()) else {
         return cx.interfered(format!("The storage class of the claim {} was deleted", volume.claim));
     };
     // The kubelet applies a pod's fsGroup to a `local` volume, and not to a `hostPath` one.
     let own_type = if source.is_host_path { "hostPath" } else { "local" };
     let volume_type =
         if source.is_placeholder() { claim.meta.annotation("volumeType") } else { Some(own_type) };
-    act(Write::CreateStagingClaim {
-        name: volume.staging_claim.clone(),
-        owner: cx.migration.meta.uid.clone(),
-        node: cx.target_node().into(),
-        class: class.meta.name.clone(),
-        bytes: claim.requested_bytes.max(source.capacity_bytes),
-        volume_type: volume_type.map(Into::into),
-    })
+    let asked = volume.target_storage.as_ref().map(|it| it.requested_bytes);
+    let bytes = (asked.filter(|bytes| *bytes != claim.requested_bytes))
+        .unwrap_or(claim.requested_bytes.max(source.capacity_bytes));
+    staging_claim(cx, volume, &class.meta.name, bytes, volume_type, None)
 }
 
 fn adopt(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
@@ -129,15 +79,7 @@ fn adopt(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
     if !cx.has_locked(target) {
         act(locks::locking(cx, target, reclaim_policy(cx, volume)))?;
     }
-    if volume.target_volume_uid.as_ref() == Some(&target.meta.uid) {
-        return Continue(());
-    }
-    cx.record(|status| {
-        let volume = &mut status.volumes[index];
-        volume.target_volume = Some(target.meta.name.clone());
-        volume.target_volume_uid = Some(target.meta.uid.clone());
-        (volume.target_path, volume.copied_at) = (target.path.clone(), None);
-    })
+    record_target(cx, index, volume, target)
 }
 
 /// The source's own, unless its manifest could be deleted and applied again in the belief that the data stays.
@@ -235,32 +177,11 @@ fn folder_names(cx: &Context, volume: &VolumeMove, provisioned: &Volume, twin: &
 
 /// Deletes a staged copy if a better one is seen, and keeps it otherwise.
 fn give_up(cx: &Context, volume: &VolumeMove, staged: &Volume) -> Flow {
-    movers::remove_helpers(cx)?;
-    let status = cx.status;
-    let has_begun = status.attempt > 1 || status.timeline.iter().any(|change| change.phase == Phase::Copying);
-    let is_read = |other: &Migration| {
-        other.is_active()
-            && other.status.volumes.iter().any(|it| it.restored_volume.as_ref() == Some(&staged.meta.name))
-    };
-    if cx.cluster.migrations.within(cx.namespace()).any(is_read) {
-        parking::park(cx, volume, staged, true)?;
-    }
-    // Half of an archive or of a kept copy is of no use.
-    let is_of_use = if cx.source.is_current() { has_begun } else { status.verified };
-    if is_of_use {
-        let claim = Key::new(cx.namespace(), &volume.claim);
-        match copies::may_delete(cx.cluster, &claim, &staged.meta.name, Deleter::Anyone, cx.now) {
-            Verdict::Inspect(location) => act(Query::Inspect(location))?,
-            Verdict::Last(_) => parking::park(cx, volume, staged, true)?,
-            Verdict::Safe(_) => {}
-        }
-    }
+    keep_if_needed(cx, volume, staged)?;
     // A deletion that waits for a silent node has to be decided again when that is back.
     if !cx.cluster.is_online(cx.target_node()) && cx.cluster.nodes.named(cx.target_node()).is_some() {
         act(Write::Park(Parking { is_unwanted: true, ..parking::describe(cx, volume, staged, true) }))?;
     }
-    if cx.cluster.is_online(cx.target_node()) {
-        movers::remove(cx, |pod| pod.meta.label(names::TASK_LABEL) == Some(Task::Receive.word()))?;
-    }
+    movers::await_receiver_gone(cx)?;
     act(Write::DiscardTarget(staged.meta.version()))
 }

@@ -1,0 +1,262 @@
+//! Which class and size each new volume gets, and what stands in the way of those.
+
+use std::path::Path;
+
+use super::{PlannedVolume, Question};
+use crate::{
+    Cluster, Problem, Reason,
+    cluster::{Claim, Class, Volume, VolumePhase},
+    group::Group,
+    kept,
+    migration::{Storage, TargetStorage},
+    names, units,
+};
+
+const MEBIBYTE: u64 = 1 << 20;
+
+/// What the claim gets, unless that is a provisioned volume like its old one.
+pub(super) fn target_storage(
+    cluster: &Cluster,
+    claim: &Claim,
+    volume: &Volume,
+    question: &Question,
+) -> Option<TargetStorage> {
+    let asked = question.storage.filter(|it| it.claim.as_ref().is_none_or(|name| *name == claim.meta.name));
+    let (class, bytes) = asked.map_or((None, None), |it| (it.class_name.as_ref(), it.bytes().ok().flatten()));
+    let is_static = match (cluster.classes.named(class.unwrap_or(&volume.class)), class) {
+        // A recovery takes whatever volume it can get.
+        (_, None) if question.operation.presumes_source_dead() => false,
+        (Some(found), _) => !found.can_provision(),
+        // A class that only volumes name, as `manual` often is, counts if it is asked for.
+        (None, named) => named.is_some(),
+    };
+    (question.operation.has_target() && (is_static || class.is_some() || bytes.is_some())).then(|| {
+        TargetStorage {
+            class_name: class.unwrap_or(&volume.class).clone(),
+            requested_bytes: bytes.unwrap_or(claim.requested_bytes),
+            is_static,
+            capacity_bytes: None,
+        }
+    })
+}
+
+/// Whether the claim gets another class or size than it has.
+pub(super) fn changes(claim: &Claim, volume: &Volume, target: Option<&TargetStorage>) -> bool {
+    target.is_some_and(|it| it.class_name != volume.class || it.requested_bytes != claim.requested_bytes)
+}
+
+/// The class that provisions the new volume. If the old one's cannot, that is the default.
+pub fn provisioning_class<'a>(
+    cluster: &'a Cluster,
+    source: &Volume,
+    target: Option<&TargetStorage>,
+) -> Option<&'a Class> {
+    if target.is_some_and(|it| it.is_static) {
+        return None;
+    }
+    let own = cluster.classes.named(target.map_or(&source.class, |it| &it.class_name));
+    (own.filter(|class| class.can_provision()))
+        .or_else(|| cluster.classes.all().find(|class| class.is_default && class.can_provision()))
+}
+
+pub(super) fn provisioning_classes<'a>(cluster: &'a Cluster, volumes: &[PlannedVolume]) -> Vec<&'a Class> {
+    let class = |it: &PlannedVolume| {
+        provisioning_class(cluster, cluster.volumes.named(&it.volume)?, it.target_storage.as_ref())
+    };
+    volumes.iter().filter_map(class).collect()
+}
+
+/// The folder in which a node would get a volume of the class. `configured` are the provisioner's own for that node.
+/// If no folder is configured, the other volumes of the class show where it is.
+pub fn storage_folder(cluster: &Cluster, class: &Class, node: &str, configured: &[String]) -> Option<String> {
+    let siblings =
+        || cluster.volumes.all().filter(|volume| volume.class == class.meta.name && volume.is_provisioned());
+    let parent = |sibling: &Volume| Some(Path::new(sibling.path.as_ref()?).parent()?.to_str()?.into());
+    (class.node_path.clone().or(configured.first().cloned())).or_else(|| {
+        parent(siblings().find(|volume| cluster.home_of(volume) == Some(node)).or_else(|| siblings().next())?)
+    })
+}
+
+/// The smallest volume on the node that the claim could be bound to, among those that `is_free` allows.
+pub(crate) fn matching_volume<'a>(
+    cluster: &'a Cluster,
+    claim: &Claim,
+    target: &TargetStorage,
+    node: &str,
+    is_free: impl Fn(&Volume) -> bool,
+) -> Option<&'a Volume> {
+    // A claim that changes its class drops its selector.
+    let keeps_class = cluster.volume_of(claim).is_some_and(|it| it.class == target.class_name);
+    let selector = claim.selector.as_ref().filter(|_| keeps_class);
+    let fits = |volume: &&Volume| {
+        volume.class == target.class_name
+            && is_free(volume)
+            && volume.capacity_bytes >= target.requested_bytes
+            && claim.access_modes.iter().all(|mode| volume.access_modes.contains(mode))
+            && selector.is_none_or(|it| it.matches(&volume.meta.labels))
+            && !volume.is_block
+            && !volume.lacks_node_affinity()
+            && cluster.home_of(volume) == Some(node)
+            && (volume.path.as_ref())
+                .is_some_and(|path| kept::other_user_of_folder(cluster, volume, node, path).is_none())
+    };
+    cluster.volumes.all().filter(fits).min_by_key(|it| (it.lock().is_none(), it.capacity_bytes))
+}
+
+pub(crate) fn is_free(volume: &Volume) -> bool {
+    volume.claim.is_none()
+        && volume.phase == VolumePhase::Available
+        && volume.lock().is_none()
+        && volume.meta.label(names::KEPT_LABEL).is_none()
+        && !volume.meta.is_deleting()
+}
+
+/// The volumes made by hand that would be filled on the node, in the order of the claims.
+pub(super) fn volumes_to_fill(
+    cluster: &Cluster,
+    group: &Group,
+    volumes: &[PlannedVolume],
+    node: &str,
+    question: &Question,
+) -> Result<Vec<String>, Problem> {
+    let mut chosen = Vec::new();
+    for (planned, claim) in with_claims(group, volumes) {
+        let Some(target) = planned.target_storage.as_ref().filter(|it| it.is_static) else { continue };
+        let is_own = |volume: &Volume| {
+            volume.lock().is_some() && volume.lock() == question.asked_by && volume.meta.name != planned.volume
+        };
+        let is_open = |volume: &Volume| (is_free(volume) || is_own(volume)) && !chosen.contains(&volume.meta.name);
+        let found = matching_volume(cluster, claim, target, node, is_open);
+        chosen.push(found.ok_or_else(|| no_free_volume(cluster, claim, target, node))?.meta.name.clone());
+    }
+    Ok(chosen)
+}
+
+pub(crate) fn no_free_volume(cluster: &Cluster, claim: &Claim, target: &TargetStorage, node: &str) -> Problem {
+    let (class, size) = (&target.class_name, units::exact_quantity(target.requested_bytes));
+    let message = format!(
+        "The class {class} has no provisioner, and {node} has no free volume of it that fits the claim {} with {size}.",
+        claim.meta.name
+    );
+    let kept = matching_volume(cluster, claim, target, node, |volume| kept::is_kept(cluster, volume));
+    let remedy = match kept.map(|volume| (&volume.meta.name, volume.meta.annotation(names::FROM_POOL))) {
+        Some((name, Some(_))) => format!("Discard the kept copy {name} to free it, or choose another class."),
+        Some((name, None)) => {
+            format!("Discard the kept copy {name} and create that volume again, or choose another class.")
+        }
+        None => "Create a PersistentVolume on an empty folder there, or choose another node or class.".into(),
+    };
+    Problem::new(Reason::Provisioning, message, remedy)
+}
+
+pub fn holds_files(volume: &str, path: &str, node: &str) -> Problem {
+    let message = format!("The free volume {volume} holds files, in {path} on {node}.");
+    Problem::new(Reason::Provisioning, message, "Drover never writes into such a one. Empty it, or delete the volume.")
+}
+
+/// Refuses a size that the data does not fit in.
+pub(crate) fn size_problem(claim: &Claim, target: &TargetStorage, data_bytes: u64) -> Option<Problem> {
+    (target.requested_bytes != claim.requested_bytes && target.requested_bytes < data_bytes).then(|| {
+        let (name, asked) = (&claim.meta.name, units::exact_quantity(target.requested_bytes));
+        let message = format!("The claim {name} holds {}, which does not fit in {asked}.", units::bytes(data_bytes));
+        let least = units::exact_quantity(data_bytes.next_multiple_of(MEBIBYTE));
+        Problem::new(Reason::NoSpace, message, format!("The least size that fits is {least}."))
+    })
+}
+
+/// What rules out the class or the size on every node.
+pub(super) fn blockers(
+    cluster: &Cluster,
+    group: &Group,
+    volumes: &[PlannedVolume],
+    question: &Question,
+) -> Vec<Problem> {
+    let mut found = Vec::from_iter(question.storage.and_then(|it| request_problem(cluster, group, it)));
+    for (planned, claim) in with_claims(group, volumes) {
+        let (target, source) = (planned.target_storage.as_ref(), cluster.volume_of(claim));
+        let lacks_class = source.is_some_and(|it| provisioning_class(cluster, it, target).is_none());
+        if lacks_class && !target.is_some_and(|it| it.is_static) {
+            let message = format!(
+                "The claim {} has no storage class that can provision a volume, and there is no default class.",
+                planned.claim
+            );
+            let remedy = "Install local-path-provisioner and make its class the default.";
+            found.push(Problem::new(Reason::Provisioning, message, remedy));
+        }
+        found.extend(target.zip(planned.size).and_then(|(target, size)| size_problem(claim, target, size.bytes)));
+    }
+    found
+}
+
+fn request_problem(cluster: &Cluster, group: &Group, asked: &Storage) -> Option<Problem> {
+    let invalid = |message: String, remedy: String| Some(Problem::new(Reason::Invalid, message, remedy));
+    let claims = Vec::from_iter(group.claims.iter().map(|claim| claim.meta.name.as_str()));
+    let is_known = |name: &&String| {
+        cluster.classes.named(name).is_some() || cluster.volumes.all().any(|volume| volume.class == **name)
+    };
+    if asked.is_unchanged() {
+        None
+    } else if let Err(problem) = asked.bytes() {
+        Some(problem)
+    } else if group.managed.is_some() {
+        let message = format!("The class and the size of {} are its operator's to set.", group.subject());
+        invalid(message, "Leave those out.".into())
+    } else if let Some(name) = asked.class_name.as_ref().filter(|name| !is_known(name)) {
+        let all = Vec::from_iter(cluster.classes.all().map(|class| class.meta.name.as_str())).join(", ");
+        invalid(format!("There is no storage class named {name}."), format!("Choose one of: {all}."))
+    } else if let Some(name) = asked.claim.as_ref().filter(|name| !claims.contains(&name.as_str())) {
+        invalid(format!("The workload has no claim {name}."), format!("Name one of: {}.", claims.join(", ")))
+    } else if asked.size.is_some() && asked.claim.is_none() && claims.len() > 1 {
+        let message = format!("The size could be meant for any of the claims {}.", claims.join(", "));
+        invalid(message, format!("Name one as the workload, as in pvc/{}.", claims[0]))
+    } else {
+        None
+    }
+}
+
+/// The edits that keep a template, a chart or a repository in line with the new claims.
+pub(super) fn manifest_warnings(cluster: &Cluster, group: &Group, volumes: &[PlannedVolume]) -> Vec<Problem> {
+    let warning = |(planned, claim): (&PlannedVolume, &Claim)| {
+        let (target, volume) = (planned.target_storage.as_ref()?, cluster.volume_of(claim)?);
+        let (name, namespace) = (&claim.meta.name, group.namespace);
+        let template = cluster.template_of(namespace, name);
+        let (class, bytes) = match template {
+            Some((_, it)) => (cluster.class_asked_by(it), it.requested_bytes),
+            None => (volume.class.as_str(), claim.requested_bytes),
+        };
+        let size = units::exact_quantity(target.requested_bytes);
+        let fields = [
+            (class != target.class_name).then(|| format!("`storageClassName: {}`", target.class_name)),
+            (bytes != target.requested_bytes).then(|| format!("`resources.requests.storage: {size}`")),
+        ];
+        let edit = Vec::from_iter(fields.into_iter().flatten()).join(" and ");
+        if edit.is_empty() || !changes(claim, volume, Some(target)) {
+            return None;
+        }
+        let (message, remedy) = match template {
+            Some((set, template)) => {
+                let (set, template) = (&set.meta.name, &template.name);
+                (
+                    format!("The StatefulSet {set} will disagree with the claim {name}, and gives new replicas what it did before."),
+                    format!(
+                        "Afterwards, set {edit} in its volumeClaimTemplate {template}, or in its chart's values. That field cannot be \
+                         changed in place: run `kubectl delete statefulset -n {namespace} {set} --cascade=orphan`, and apply it again."
+                    ),
+                )
+            }
+            None => (
+                format!("The manifest of the claim {name} will disagree with it, so kubectl, Helm or GitOps may fail to apply that again."),
+                format!("Afterwards, set {edit} there, or in its chart's values."),
+            ),
+        };
+        Some(Problem::new(Reason::Manifest, message, remedy))
+    };
+    with_claims(group, volumes).filter_map(warning).collect()
+}
+
+fn with_claims<'a>(
+    group: &'a Group,
+    volumes: &'a [PlannedVolume],
+) -> impl Iterator<Item = (&'a PlannedVolume, &'a Claim)> {
+    volumes.iter().filter_map(|it| Some((it, *group.claims.iter().find(|claim| claim.meta.name == it.claim)?)))
+}

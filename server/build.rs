@@ -33,6 +33,7 @@ fn build() -> anyhow::Result<()> {
         #[cfg(feature = "panel")]
         assets::embed(&build, &[])?;
         println!("cargo::rustc-env=DROVER_MOVER_BINARY=/dev/null");
+        mover::name_others(&build)?;
         return Ok(());
     }
     // A missing WebAssembly target is reported before any long compilation.

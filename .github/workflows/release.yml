@@ -9,12 +9,9 @@ permissions:
 
 jobs:
   build:
-    strategy:
-      matrix:
-        # The oldest runners, since the binary needs at least the glibc that it was built on.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm]
-    runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    # The oldest runner, since the amd64 binary needs at least the glibc that it was built on.
+    runs-on: ubuntu-22.04
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
@@ -23,7 +20,7 @@ jobs:
         run: test "$(target/release/drover --version)" = "drover ${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.runner }}
+          name: dist
           path: target/dist
 
   publish:
@@ -34,9 +31,8 @@ jobs:
     steps:
       - uses: actions/download-artifact@v4
         with:
-          path: built
-      # Both builds made the chart and the manifest; one of each is kept.
-      - run: mkdir dist && for each in built/*; do cp "$each"/* dist; done
+          name: dist
+          path: dist
       - run: sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS .
         working-directory: dist
       - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --draft --generate-notes

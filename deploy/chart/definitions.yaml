@@ -181,6 +181,44 @@ spec:
                 required:
                 - volume
                 type: object
+              storage:
+                description: >-
+                  Another class or size for the new volumes. With either, the target may be the
+                  workload's present node.
+                properties:
+                  claim:
+                    description: >-
+                      The one claim that these are for. A size or a volume needs it if the workload
+                      has several.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  className:
+                    description: >-
+                      The storage class of the new volumes and their claims. By default, each keeps
+                      its own.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  size:
+                    description: >-
+                      What the new claim requests, as in `20Gi`. It may be less than now, but not
+                      less than the data.
+                    maxLength: 32
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  volumeName:
+                    description: >-
+                      A free volume to fill, which an admin has made on a folder of their choice. The
+                      claim gets its class.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
               targetNode:
                 maxLength: 253
                 minLength: 1
@@ -215,6 +253,10 @@ spec:
               rule: self.workload == oldSelf.workload
             - message: the target cannot be changed; create another Migration
               rule: self.targetNode == oldSelf.targetNode
+            - message: the class and the size cannot be changed; create another Migration
+              rule: >-
+                has(self.storage) == has(oldSelf.storage) && (!has(self.storage) ||
+                self.storage == oldSelf.storage)
             - message: a move cannot become a restore, nor a restore a move
               rule: >-
                 has(self.restore) == has(oldSelf.restore) && has(self.restoreCopy) ==
@@ -947,6 +989,12 @@ spec:
                     stagingClaim:
                       description: The claim in Drover's namespace for which the target volume is provisioned.
                       type: string
+                    targetCapacityBytes:
+                      description: The new volume's own capacity. The switch may raise that for a moment.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     targetClaim:
                       description: The new claim's name, if that differs from the old claim's.
                       nullable: true
@@ -954,6 +1002,33 @@ spec:
                     targetPath:
                       nullable: true
                       type: string
+                    targetStorage:
+                      description: What one claim gets, if that is not a provisioned volume like its old one.
+                      nullable: true
+                      properties:
+                        className:
+                          type: string
+                        formerClassName:
+                          description: The old volume's class.
+                          type: string
+                        formerRequestedBytes:
+                          description: What the old claim requested.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        isStatic:
+                          description: The class has no provisioner, so a free volume of it is filled.
+                          type: boolean
+                        requestedBytes:
+                          description: What the new claim requests.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        volumeName:
+                          description: The only volume that will do.
+                          nullable: true
+                          type: string
+                      type: object
                     targetVolume:
                       nullable: true
                       type: string
@@ -1862,6 +1937,12 @@ spec:
                     stagingClaim:
                       description: The claim in Drover's namespace for which the target volume is provisioned.
                       type: string
+                    targetCapacityBytes:
+                      description: The new volume's own capacity. The switch may raise that for a moment.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     targetClaim:
                       description: The new claim's name, if that differs from the old claim's.
                       nullable: true
@@ -1869,6 +1950,33 @@ spec:
                     targetPath:
                       nullable: true
                       type: string
+                    targetStorage:
+                      description: What one claim gets, if that is not a provisioned volume like its old one.
+                      nullable: true
+                      properties:
+                        className:
+                          type: string
+                        formerClassName:
+                          description: The old volume's class.
+                          type: string
+                        formerRequestedBytes:
+                          description: What the old claim requested.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        isStatic:
+                          description: The class has no provisioner, so a free volume of it is filled.
+                          type: boolean
+                        requestedBytes:
+                          description: What the new claim requests.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        volumeName:
+                          description: The only volume that will do.
+                          nullable: true
+                          type: string
+                      type: object
                     targetVolume:
                       nullable: true
                       type: string

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::cargo::{Build, variable};
 
 const PREBUILT: &str = "DROVER_MOVER_BINARY";
-/// The folder that `scripts/movers` filled.
+/// The folder that `scripts/cross` filled.
 const FOLDER: &str = "DROVER_MOVERS";
 
 /// Returns the mover for this build's own architecture.
@@ -42,7 +42,7 @@ pub fn binary(build: &Build) -> Result<PathBuf> {
 }
 
 /// Gives the compiler the path of each architecture's mover, or of an empty file in a build that has none.
-fn name_others(build: &Build) -> Result<()> {
+pub fn name_others(build: &Build) -> Result<()> {
     println!("cargo::rerun-if-env-changed={FOLDER}");
     let folder = env::var_os(FOLDER).filter(|path| !path.is_empty()).map(|path| build.workspace.join(path));
     for architecture in ["amd64", "arm64", "armv7"] {

@@ -6,6 +6,7 @@ mod cli;
 mod felis;
 #[cfg(feature = "panel")]
 mod http;
+mod movers;
 
 use std::process::ExitCode;
 

@@ -9,7 +9,10 @@ use {
     crate::backend::perform,
     crate::data::parse_key,
     crate::format::counted,
-    drover_model::{Key, MoveRequest, migration::{Control, Storage}},
+    drover_model::{
+        Key, MoveRequest,
+        migration::{Control, Storage},
+    },
     drover_service::moves,
 };
 
@@ -55,7 +58,7 @@ impl MoveOptions {
             storage: Storage {
                 class_name: Some(self.class.clone()).filter(|name| !name.is_empty()),
                 size: SIZE.read(&self.size)?,
-                claim: None,
+                ..Storage::default()
             },
             hold: self.hold,
             bytes_per_second: LIMIT.read(&self.limit)?,

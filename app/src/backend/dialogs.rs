@@ -38,7 +38,8 @@ impl Scene<'_> {
             .backend
             .plans
             .get(key, String::new(), PLAN_LIFETIME, async move { Ok(Box::new(planning.await?)) });
-        let classes = self.read(|cluster| cluster.classes.all().map(|class| class.meta.name.clone()).collect());
+        let classes =
+            self.read(|cluster| cluster.classes.all().map(|class| class.meta.name.clone()).collect());
         Ok(MoveDialog { workload, classes, plan })
     }
 
@@ -89,7 +90,7 @@ impl Scene<'_> {
         Ok(DiscardDialog {
             copy: copy.clone(),
             objection: self.objection(&copy.claim, volume),
-            is_node_removed: self.read(|cluster| cluster.nodes.named(&copy.node).is_none()),
+            is_node_removed: self.read(|cluster| cluster.is_removed(&copy.node)),
         })
     }
 }

@@ -152,7 +152,8 @@ pub(crate) fn SelectField(
         view! { <option value=value selected=is_chosen disabled=*is_ruled_out>{label}</option> }.into_any()
     };
     let options = view! { <Each rows=choices children=option /> }.erase();
-    let control = view! { <select class="field w-full" name=name.clone() on:change=follow>{options}</select> };
+    let control =
+        view! { <select class="field w-full" name=name.clone() on:change=follow>{options}</select> };
     labelled(label, name, control.into_any())
 }
 

@@ -142,6 +142,6 @@ async fn try_mover(engine: &Engine, node: &str) -> Result<String> {
         pods::exec(engine, &pod.meta.name, &script, &[], &[], std::time::Duration::from_secs(10)).await
     };
     let version = pods::with_pod(engine, HelperPod::new(engine, "probe", node), run).await?;
-    let image = engine.0.settings.mover_image.as_deref().unwrap_or(crate::DEFAULT_MOVER_IMAGE);
+    let image = pods::image_for(engine, node);
     Ok(format!("{} runs in {image}.", version.trim()))
 }

@@ -6,7 +6,7 @@ use drover_model::{
     Key, Reason, Timestamp,
     cluster::{Change, Disk, Reserve},
     effects::KubeletReport,
-    units,
+    names, units,
 };
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Node;
@@ -47,6 +47,9 @@ pub(crate) async fn running_pods(engine: &Engine, node: &str) -> Result<KubeletR
 /// Whether the node's kubelet does not answer. The Ready condition will not do, because it outlasts a
 /// dead node by most of a minute.
 pub(crate) async fn is_silent(engine: &Engine, node: &str) -> Result<bool> {
+    if node == names::SHARED_STORAGE {
+        return Ok(false);
+    }
     let mut answer = ask_in_time(engine, node, RUNNING_PODS).await;
     // A quick error may be a dropped connection, so it gets a second try. A timeout has waited long enough.
     if matches!(answer, Some(Err(_))) {

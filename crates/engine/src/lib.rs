@@ -34,7 +34,10 @@ pub mod usage;
 pub mod web;
 pub mod webhook;
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use drover_model::{Cluster, Problem, Reason};
 pub use install::definitions;
@@ -43,13 +46,11 @@ use tokio::sync::watch;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
-const DEFAULT_MOVER_IMAGE: &str = "busybox:1.37";
-
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The static `drover-mover` for this machine's architecture.
-    pub mover_binary: &'static [u8],
-    /// An image to use in place of busybox. On a node of another architecture it must have `drover-mover` on
+    /// The static `drover-mover`s, by Kubernetes's name for their architecture.
+    pub movers: BTreeMap<&'static str, &'static [u8]>,
+    /// An image to use in place of busybox. On a node of any other architecture it must have `drover-mover` on
     /// its PATH.
     pub mover_image: Option<String>,
 }

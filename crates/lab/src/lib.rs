@@ -7,6 +7,7 @@
 pub mod api;
 pub mod cluster;
 pub mod control_plane;
+pub mod csi;
 pub mod datastore;
 pub mod host;
 pub mod images;

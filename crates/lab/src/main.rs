@@ -12,7 +12,7 @@ use drover_lab::images::archive::Image;
 use drover_lab::network::{self, Link};
 use drover_lab::node::{Node, QUARANTINE, init};
 use drover_lab::state::{self, Lab};
-use drover_lab::{cluster, control_plane, datastore, images, services};
+use drover_lab::{cluster, control_plane, csi, datastore, images, services};
 
 /// A real three-node Kubernetes on one machine
 #[derive(Parser)]
@@ -57,6 +57,8 @@ enum Verb {
     Link { name: String, state: Link },
     /// Restart a node's kubelet with k3s's thresholds for a low disk, or with none
     Eviction { name: String, state: Switch },
+    /// Install a CSI driver, with the node-local class `loop` and the class `shared`
+    Csi,
     /// Take a snapshot of the datastore
     SaveDatastore,
     /// Put that snapshot back, and restart the control plane and the kubelets
@@ -115,6 +117,8 @@ enum Internal {
     #[command(hide = true)]
     LoadImages,
     #[command(hide = true)]
+    CsiPlugin { node: String },
+    #[command(hide = true)]
     Services,
 }
 
@@ -156,6 +160,7 @@ fn run(verb: Verb) -> Result<()> {
             let lab = Lab::load()?;
             Node::named(&name)?.set_eviction(&lab, state == Switch::On)
         }
+        Verb::Csi => csi::install(&Lab::load()?),
         Verb::SaveDatastore => datastore::save(&Lab::load()?),
         Verb::RestoreDatastore => datastore::restore(&Lab::load()?),
         Verb::RestartApi { after } => control_plane::restart_api(&Lab::load()?, Duration::from_secs(after)),
@@ -178,6 +183,7 @@ fn run_internal(lab: &Lab, part: Internal) -> Result<()> {
         }
         Internal::Init { name } => init::run(lab, &Node::named(&name)?),
         Internal::LoadImages => images::load_missing(lab),
+        Internal::CsiPlugin { node } => csi::plugin::run_on(node),
         Internal::Services => services::run(),
     }
 }

@@ -62,6 +62,9 @@ rules:
     resources: [pods, persistentvolumeclaims]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
+    resources: [persistentvolumeclaims/status]
+    verbs: [patch]
+  - apiGroups: [""]
     resources: [pods/eviction, pods/binding]
     verbs: [create]
   # To pull a workload's private images on the target, and to reach the store that an archive names.
@@ -116,7 +119,7 @@ rules:
     resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [storageclasses]
+    resources: [storageclasses, csidrivers, csistoragecapacities]
     verbs: [get, list, watch]
   # A dead node's last heartbeat.
   - apiGroups: [coordination.k8s.io]

@@ -152,7 +152,7 @@ pub(super) async fn report_discard(session: &Session, copies: Vec<KeptCopy>, wai
 /// nothing would be deleted otherwise.
 async fn await_discard(session: &Session, copies: &[KeptCopy], wait: bool) -> Result<Vec<String>> {
     let engine = &session.engine;
-    let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.nodes.named(&copy.node).is_none());
+    let is_removed = |copy: &KeptCopy| engine.read(|cluster| cluster.is_removed(&copy.node));
     let mut dead = BTreeSet::new();
     for node in BTreeSet::from_iter(copies.iter().filter(|copy| !is_removed(copy)).map(|copy| &copy.node)) {
         if nodes::seems_dead(engine, node).await? {
@@ -168,7 +168,7 @@ async fn await_discard(session: &Session, copies: &[KeptCopy], wait: bool) -> Re
             let objection = left
                 .into_iter()
                 .find_map(|copy| copy.deletion_blocker.filter(|it| it.reason == Reason::LastCopy));
-            let are_gone = going.iter().all(|copy| cluster.volumes.named(&copy.volume).is_none());
+            let are_gone = going.iter().all(|copy| kept::is_discarded(cluster, &copy.volume));
             objection.map(Err).or(are_gone.then_some(Ok(())))
         });
         session.with_engine(within_patience(ended)).await?;

@@ -78,7 +78,8 @@ impl Common {
 
 pub(super) async fn run(session: &Session, Args { common, to, storage, evict }: Args) -> Result<()> {
     let (caller, node) = (&session.caller, &common.name);
-    let options = DrainOptions { target_node: to, storage: storage.storage(None)?, evict, ..common.options() };
+    let options =
+        DrainOptions { target_node: to, storage: storage.storage(None)?, evict, ..common.options() };
     let plan = || maintenance::plan_drain(caller, node, &options);
     if common.stop {
         maintenance::stop_drain(caller, node).await?;

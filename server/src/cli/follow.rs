@@ -54,7 +54,14 @@ pub(super) async fn report_until(
             None => format!("until `drover migrations discard-source -n {} {}`", meta.namespace, meta.name),
         };
         let old = if ended.operation().reads_earlier_copy() { "old volume" } else { "copy" };
-        output::note(format_args!("The {old} on {} is kept {until}.", status.source_node));
+        let is_shared = session.engine.read(|cluster| {
+            status
+                .volumes
+                .iter()
+                .all(|it| cluster.volumes.named(&it.source_volume).is_some_and(|old| old.is_networked()))
+        });
+        let place = if is_shared { drover_model::names::SHARED_STORAGE } else { &status.source_node };
+        output::note(format_args!("The {old} on {place} is kept {until}."));
     }
     outcome
 }

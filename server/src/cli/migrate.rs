@@ -2,7 +2,11 @@
 
 use drover_engine::Result;
 use drover_model::{
-    Kind, MoveRequest, Problem, Reason, Subject, archive::Store, migration::{Accept, Storage}, plan::Plan, units,
+    Kind, MoveRequest, Problem, Reason, Subject,
+    archive::Store,
+    migration::{Accept, Storage},
+    plan::Plan,
+    units,
 };
 use drover_service::moves;
 
@@ -26,6 +30,9 @@ pub(super) struct Args {
     to: Option<String>,
     #[command(flatten)]
     storage: StorageArgs,
+    /// Fill this free PersistentVolume, which an admin has made on a folder of their choice
+    #[arg(long, value_name = "NAME", conflicts_with = "class")]
+    volume: Option<String>,
     /// Show the plan, and move nothing
     #[arg(long)]
     dry_run: bool,
@@ -64,7 +71,7 @@ pub(crate) struct Accepting {
 #[derive(clap::Args)]
 pub(crate) struct StorageArgs {
     /// The storage class of the new volumes [default: that of the old ones]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, alias = "storage-class", value_name = "NAME")]
     class: Option<String>,
     /// The size of the new claim, as in 20Gi. It may be less than now, if the data fits
     #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
@@ -74,8 +81,18 @@ pub(crate) struct StorageArgs {
 impl StorageArgs {
     /// If the workload is named by a claim, they apply to that claim alone.
     pub(crate) fn storage(&self, workload: Option<&Subject>) -> Result<Storage> {
+        self.storage_in(None, workload)
+    }
+
+    fn storage_in(&self, volume_name: Option<String>, workload: Option<&Subject>) -> Result<Storage> {
         let claim = workload.filter(|it| it.kind == Kind::PersistentVolumeClaim).map(|it| it.name.clone());
-        Storage { class_name: self.class.clone(), size: self.size.map(units::exact_quantity), claim }.normalized()
+        Storage {
+            class_name: self.class.clone(),
+            size: self.size.map(units::exact_quantity),
+            volume_name,
+            claim,
+        }
+        .normalized()
     }
 }
 
@@ -100,7 +117,7 @@ impl Args {
         let workload: Subject = self.workload.parse()?;
         let store = self.archive_to.as_ref().map(|url| Store::new(url, self.secret.as_deref()));
         Ok(MoveRequest {
-            storage: self.storage.storage(Some(&workload))?,
+            storage: self.storage.storage_in(self.volume.clone(), Some(&workload))?,
             hold: self.hold,
             accept: self.accept.accept.clone(),
             archive_to: store.transpose()?,

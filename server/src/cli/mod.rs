@@ -34,8 +34,6 @@ use member::Member;
 use output::Format;
 use session::Session;
 
-static MOVER: &[u8] = include_bytes!(env!("DROVER_MOVER_BINARY"));
-
 const EXAMPLES: &str = "Examples:
   drover serve                                  Open the panel
   drover workloads -A                           See what is tied to a node
@@ -177,7 +175,7 @@ impl Global {
     }
 
     fn settings(&self) -> Settings {
-        Settings { mover_binary: MOVER, mover_image: self.mover_image.clone() }
+        Settings { movers: crate::movers::embedded(), mover_image: self.mover_image.clone() }
     }
 
     async fn connect(&self) -> Result<Engine> {

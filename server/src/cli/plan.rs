@@ -24,7 +24,11 @@ pub(super) fn print(plan: &Plan) {
             )
         });
         let change = volume.target_storage.as_ref().filter(|_| volume.changes_claim).map(|it| {
-            format!("; it becomes {} of the class {:?}", units::exact_quantity(it.requested_bytes), it.class_name)
+            format!(
+                "; it becomes {} of the class {:?}",
+                units::exact_quantity(it.requested_bytes),
+                it.class_name
+            )
         });
         let size = size.as_deref().unwrap_or("not measured");
         facts.row(&[&"Claim:", &format!("{}, {size}{}", volume.claim, change.unwrap_or_default())]);
@@ -60,6 +64,14 @@ fn verdicts(plan: &Plan, target: &Target) -> Vec<String> {
     };
     let blockers = target.blockers.iter().map(|blocker| format!("Ruled out: {blocker}"));
     let warnings = target.warnings.iter().map(|warning| format!("Warning: {warning}"));
-    let filled: String = target.volumes.iter().map(|name| format!(" It fills the free volume {name}.")).collect();
-    target.blockers.is_empty().then(|| format!("{fit}{filled}")).into_iter().chain(blockers).chain(warnings).collect()
+    let filled: String =
+        target.volumes.iter().map(|name| format!(" It fills the free volume {name}.")).collect();
+    target
+        .blockers
+        .is_empty()
+        .then(|| format!("{fit}{filled}"))
+        .into_iter()
+        .chain(blockers)
+        .chain(warnings)
+        .collect()
 }

@@ -12,14 +12,13 @@ pub(super) fn print(view: &MigrationView) {
     let mut facts = Table::default();
     facts.row(&[&"Name:", &meta.key()]);
     let source = or_dash(Some(&status.source_node).filter(|node| !node.is_empty()));
+    let route = format!("{} from {source} to {}{}", spec.workload, spec.target_node, spec.storage.in_words());
     match view.migration.operation().reads_earlier_copy() {
         _ if view.migration.is_archive() => {
             facts.row(&[&"Archives:", &format!("{} on {source}", spec.workload)])
         }
-        true => {
-            facts.row(&[&"Restores:", &format!("{} from {source} to {}", spec.workload, spec.target_node)])
-        }
-        false => facts.row(&[&"Moves:", &format!("{} from {source} to {}", spec.workload, spec.target_node)]),
+        true => facts.row(&[&"Restores:", &route]),
+        false => facts.row(&[&"Moves:", &route]),
     }
     if let Some(store) = spec.store() {
         facts.row(&[&"Store:", &store.url]);

@@ -9,6 +9,7 @@ mod datastore;
 mod declared;
 #[cfg(feature = "panel")]
 mod disks;
+mod drivers;
 mod faults;
 mod felis;
 #[cfg(feature = "panel")]

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::kit::*;
+use crate::{drivers, kit::*};
 
 const ROUNDS: usize = 3;
 
@@ -111,4 +111,51 @@ fn bench_outage_resume_after_kill() {
         "From starting an engine after kill -9 to its first step: {:.2} s",
         median((0..9).map(resume).collect())
     );
+}
+
+/// Each kind of volume, beside a move between two of local-path's folders.
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_by_storage() {
+    let lab = Lab::alone();
+    let _engine = Engine::start();
+    let rows: [(&str, &str, [&str; 2]); 6] = [
+        ("local-path, to another node", "local-path", ["--to worker-2", "--to worker-1"]),
+        (
+            "another size on the same node",
+            "local-path",
+            ["--to worker-1 --size 512Mi", "--to worker-1 --size 1Gi"],
+        ),
+        ("node-local CSI, to another node", "loop", ["--to worker-2", "--to worker-1"]),
+        (
+            "between a folder and CSI",
+            "local-path",
+            ["--to worker-1 --class loop", "--to worker-1 --class local-path"],
+        ),
+        (
+            "between a folder and shared storage",
+            "local-path",
+            ["--to worker-2 --class shared", "--to worker-1 --class local-path"],
+        ),
+        ("a raw device of 64 MiB", "", ["--to worker-2", "--to worker-1"]),
+    ];
+    for (name, class, there_and_back) in rows {
+        let space = Space::new(&lab);
+        let app = if class.is_empty() {
+            drivers::start_on_device(&space)
+        } else {
+            drivers::start_in(&space, class)
+        };
+        if !class.is_empty() {
+            app.add_ballast(64);
+        }
+        let gap = |flags: &str| {
+            let runs = app.witness().runs().len();
+            space.migrate(&format!("sts/db {flags} --wait"));
+            eventually("the writer start", || app.witness().runs().len() > runs);
+            app.witness().last_gap()
+        };
+        let gaps = Vec::from_iter(there_and_back.into_iter().cycle().take(4).map(gap));
+        println!("{name}: the writer's gaps, there and back twice, are {gaps:.2?} s");
+    }
 }

@@ -98,23 +98,6 @@ fn a_volume_with_no_affinity_is_where_its_pod_runs_and_keeps_its_type() {
 }
 
 #[test]
-fn a_node_local_csi_volume_is_listed_on_its_node_and_refused_truthfully() {
-    let lab = Lab::shared();
-    let space = Space::new(&lab);
-    let [mut volume, claim] = space.static_claim(
-        "queue",
-        Some(SOURCE),
-        json!({ "csi": { "driver": "lvm.example", "volumeHandle": "queue" } }),
-    );
-    volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"][0]["matchExpressions"][0]["key"] =
-        json!("lvm.example/node");
-    space.apply(&[&volume, &claim]);
-    space.kubectl("wait pvc/queue --for=jsonpath={.status.phase}=Bound");
-    assert_eq!(space.drover("workloads -o json").json()["items"][0]["node"], SOURCE);
-    space.drover("migrate pvc/queue --to worker-2").refused("Do not evict its pod");
-}
-
-#[test]
 fn the_cutover_waits_for_a_running_job_and_later_jobs_run_on_the_target() {
     let lab = Lab::shared();
     let space = Space::new(&lab);

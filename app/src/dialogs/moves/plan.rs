@@ -23,7 +23,7 @@ pub(crate) fn Move(workload: String) -> AnyView {
     let query = move || {
         let class_name = Some(class.get()).filter(|name| !name.is_empty());
         let size = (SIZE.parse)(size.read().trim()).ok().flatten();
-        queries::Move((workload.clone(), Storage { class_name, size, claim: None }))
+        queries::Move((workload.clone(), Storage { class_name, size, ..Storage::default() }))
     };
     view! { <Live query refused=not_possible let:dialog><MoveQuestion dialog class size /></Live> }.erase()
 }

@@ -96,7 +96,7 @@ pub async fn adopt(engine: &Engine, copy: &KeptCopy, by: &str) -> Result<String>
 }
 
 async fn check_presence_of(engine: &Engine, copy: &KeptCopy) -> Result<()> {
-    let seen = sight::look_at_folder(engine, &copy.node, &copy.path).await?;
+    let seen = sight::look_at_folder(engine, &copy.volume, &copy.node, &copy.path).await?;
     let is_empty = seen.files_and_bytes.is_some_and(|(files, _)| files == 0) && copy.bytes != Some(0);
     seen.fault.or(is_empty.then(|| "is empty".into())).map_or(Ok(()), |fault| {
         let message = format!("The copy {} on {} {fault}.", copy.volume, copy.node);

@@ -31,7 +31,7 @@ pub(crate) async fn deletion_objection(
 /// about the copy.
 pub(crate) async fn inspect(engine: &Engine, location: &CopyLocation) -> Result<Outcome> {
     let seen = match location {
-        CopyLocation::Folder { node, path, .. } => look_at_folder(engine, node, path).await?,
+        CopyLocation::Folder { volume, node, path } => look_at_folder(engine, volume, node, path).await?,
         CopyLocation::Archive { record, .. } => match look_at_archive(engine, record).await {
             Ok(()) => Inspection::default(),
             Err(problem) => unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.'))),
@@ -42,12 +42,17 @@ pub(crate) async fn inspect(engine: &Engine, location: &CopyLocation) -> Result<
     Ok(outcome)
 }
 
-pub(super) async fn look_at_folder(engine: &Engine, node: &str, path: &str) -> Result<Inspection> {
+pub(super) async fn look_at_folder(
+    engine: &Engine,
+    volume: &str,
+    node: &str,
+    path: &str,
+) -> Result<Inspection> {
     if kubelet::is_silent(engine, node).await? {
         return Ok(unseen(format!("is out of reach, since {node} does not answer")));
     }
     install::install_namespace(engine).await?;
-    Ok(match pods::probe_folder(engine, node, path).await {
+    Ok(match pods::probe_volume(engine, volume, false).await {
         Ok(Some(found)) => Inspection {
             files_and_bytes: Some((found.files, found.allocated_bytes.max(found.apparent_bytes))),
             folder_id: found.folder_id,

@@ -7,7 +7,7 @@ use std::{
 
 use drover_model::{
     Key, Migration, Problem, Reason,
-    cluster::{Image, Pod},
+    cluster::{Image, Mount, Pod},
     effects::{MoverCommand, Outcome},
     migration::Task,
     names,
@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{
     Engine, Result, error,
     migrations::{self, Passes},
-    pods::{self, DATA, Folder, HelperPod, MOVER},
+    pods::{self, HelperPod, MOVER, PLACE, SOCKETS},
 };
 
 const PORT: u16 = 7741;
@@ -36,8 +36,8 @@ pub(super) struct Movers<'a> {
 impl Movers<'_> {
     pub(super) async fn execute(&self, command: &MoverCommand, passes: &mut Passes) -> Result<Outcome> {
         match command {
-            MoverCommand::Create { volume, task, node, path } => {
-                self.create(*volume, *task, node, path).await?
+            MoverCommand::Create { volume, task, node, mount } => {
+                self.create(*volume, *task, node, mount).await?
             }
             MoverCommand::Launch { volume, task, uid, has_peer } => {
                 self.launch(*volume, *task, uid, *has_peer).await?
@@ -57,8 +57,7 @@ impl Movers<'_> {
         Ok(Outcome::Done)
     }
 
-    async fn create(&self, volume: usize, task: Task, node: &str, path: &str) -> Result<()> {
-        let folder = if task == Task::Receive { Folder::Existing(path) } else { Folder::ReadOnly(path) };
+    async fn create(&self, volume: usize, task: Task, node: &str, mount: &Mount) -> Result<()> {
         if task == Task::Receive {
             self.engine.create_if_absent::<NetworkPolicy>(&self.network_policy(volume)?).await?;
         }
@@ -66,7 +65,15 @@ impl Movers<'_> {
             .pod(task, node)
             .named(&task.pod_name(self.migration, volume))
             .labelled(names::VOLUME_LABEL, &volume.to_string());
-        self.engine.create_if_absent::<core::Pod>(&pod.mounting(folder).manifest()).await
+        let mut pod = pod.reaching(self.engine, mount, task == Task::Receive).await?;
+        if matches!(task, Task::Send | Task::Receive | Task::Seed) {
+            pod = pod.seeing_all_attributes();
+        }
+        let is_local = self.migration.sending_node() == self.migration.spec.target_node;
+        if is_local && matches!(task, Task::Send | Task::Receive) {
+            pod = pod.with_sockets();
+        }
+        self.engine.create_if_absent::<core::Pod>(&pod.manifest()).await
     }
 
     async fn pull_images(&self, name: &str, images: &[Image], secrets: &[String]) -> Result<()> {
@@ -102,8 +109,14 @@ impl Movers<'_> {
             return Ok(());
         }
         let receiver = self.find(Task::Receive, volume)?;
+        // An engine of an earlier version may have made either pod.
+        let has_sockets = |pod: &Pod| pod.shape.host_mounts.iter().any(|mount| mount.path == SOCKETS);
+        let socket = (has_sockets(&receiver)
+            && has_sockets(&self.find(Task::Send, volume).unwrap_or_default()))
+        .then(|| format!("unix:{SOCKETS}/{}", receiver.meta.name));
         let (write_key, key, arguments) = if task == Task::Receive {
-            let arguments = format!("receive --exclusive --listen [::]:{PORT}");
+            let arguments =
+                format!("receive --exclusive --listen {}", socket.unwrap_or(format!("[::]:{PORT}")));
             (format!("{MOVER} keygen"), String::new(), arguments)
         } else {
             let key = pods::exec(
@@ -117,18 +130,20 @@ impl Movers<'_> {
             .await?;
             let address: IpAddr =
                 receiver.ip.and_then(|ip| ip.parse().ok()).ok_or_else(|| gone("The receiver's address"))?;
-            let arguments =
-                format!("send --control {CONTROL_SOCKET} --to {}", SocketAddr::new(address, PORT));
+            let arguments = format!(
+                "send --control {CONTROL_SOCKET} --to {}",
+                socket.unwrap_or(SocketAddr::new(address, PORT).to_string())
+            );
             (format!("head -c {}", key.len()), key, arguments)
         };
         // A link never replaces a file, so a second launch changes nothing.
         let script = format!(
             r#"[ "$POD_UID" = "$1" ]; umask 077; cd /drover
             {write_key} > key.$$; [ -s key.$$ ]; ln key.$$ {KEY_FILE} 2>/dev/null || true
-            echo "$2" > arguments.$$; ln arguments.$$ arguments 2>/dev/null || true
+            echo "$2 {PLACE}" > arguments.$$; ln arguments.$$ arguments 2>/dev/null || true
             rm key.$$ arguments.$$"#
         );
-        let arguments = format!("{arguments} --dir {DATA} --key-file {KEY_FILE}");
+        let arguments = format!("{arguments} --key-file {KEY_FILE}");
         pods::exec(self.engine, &pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT)
             .await
             .map(drop)

@@ -5,8 +5,9 @@ use std::time::Duration;
 use drover_model::{
     Key, Migration, Timestamp,
     cluster::Disk,
-    effects::{Outcome, Query, Usage, Warning},
+    effects::{KubeletReport, Outcome, Query, Usage, Warning},
     migration::Task,
+    recovery,
 };
 use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
@@ -26,7 +27,7 @@ const WALK_LIMIT: Duration = Duration::from_secs(300);
 const MISSING_HOST_PATH: &str = "hostPath type check failed";
 
 pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) -> Result<Outcome> {
-    let (namespace, source) = (&record.meta.namespace, &record.status.source_node);
+    let namespace = &record.meta.namespace;
     Ok(match query {
         Query::Check { after_pass } => {
             Outcome::Checked(migrations::check(engine, record, *after_pass).await?)
@@ -41,13 +42,13 @@ pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) 
         }
         Query::ListWriters => {
             // In this order, a pod that runs and has no object was deleted, and is not merely new.
-            let kubelet = kubelet::running_pods(engine, source).await?;
+            let kubelet = running_at_source(engine, record).await?;
             let pods = Api::<Pod>::namespaced(engine.client(), namespace);
             let listed = error::call("list the workload's pods", pods.list(&Default::default())).await?;
             listed.iter().for_each(|pod| engine.0.index.refresh(pod));
             Outcome::Listed(listed.iter().map(Indexed::fact).collect(), kubelet)
         }
-        Query::AskKubelet => Outcome::Running(kubelet::running_pods(engine, source).await?),
+        Query::AskKubelet => Outcome::Running(running_at_source(engine, record).await?),
         Query::ReadClaims => {
             let mut manifests = Vec::new();
             for volume in &record.status.volumes {
@@ -62,6 +63,16 @@ pub(super) async fn execute(engine: &Engine, record: &Migration, query: &Query) 
             Outcome::Store(archives::consult_store(engine, record).await?.map(|found| found.map(Box::new)))
         }
         Query::Inspect(location) => copies::inspect(engine, location).await?,
+    })
+}
+
+/// The pods on every node that can write to the source. It fails if one of those does not answer.
+async fn running_at_source(engine: &Engine, record: &Migration) -> Result<KubeletReport> {
+    let nodes = engine.read(|cluster| recovery::nodes_that_may_write(cluster, record));
+    let reports = try_join_all(nodes.iter().map(|node| kubelet::running_pods(engine, node))).await?;
+    Ok(KubeletReport {
+        at: Timestamp::now(),
+        running: reports.into_iter().flat_map(|it| it.running).collect(),
     })
 }
 

@@ -14,6 +14,7 @@ use k8s_openapi::api::{
     core::v1::{Node, PersistentVolume, PersistentVolumeClaim, Pod},
 };
 use kube::{
+    Api,
     api::{DeleteParams, Patch, PatchParams, PropagationPolicy},
     core::{ApiResource, GroupVersionKind},
 };
@@ -80,8 +81,19 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             }
             engine.patch::<PersistentVolume>(volume, patch).await.map(drop)
         }
-        Write::Describe { volume, class, capacity_bytes } => {
+        Write::Describe { volume, class, capacity_bytes, claim } => {
             let capacity = json!({ "storage": units::exact_quantity(*capacity_bytes) });
+            if let Some(Version { key, uid, .. }) = claim {
+                let claims = Api::<PersistentVolumeClaim>::namespaced(engine.client(), &key.namespace);
+                let patch =
+                    Patch::Merge(json!({ "metadata": { "uid": uid }, "status": { "capacity": capacity } }));
+                // The figure is only shown, so a refusal must not hold the switch up.
+                let _ = error::call(
+                    "note a claim's capacity",
+                    claims.patch_status(&key.name, &PatchParams::default(), &patch),
+                )
+                .await;
+            }
             patch_volume(volume, json!({}), json!({ "storageClassName": class, "capacity": capacity })).await
         }
         Write::TakeVolume { volume, holder, staging_claim, reclaim_policy } => {
@@ -89,16 +101,25 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
                 names::LOCK: holder,
                 names::RECLAIM_POLICY: "Retain",
                 names::FROM_POOL: reclaim_policy,
+                names::TAKEN_AT: Timestamp::now(),
                 names::HANDLED: null,
             });
             let claim = claim_ref(&Key::new(names::NAMESPACE, staging_claim), None);
-            patch_volume(volume, annotations, json!({ "claimRef": claim, "persistentVolumeReclaimPolicy": "Retain" })).await
+            patch_volume(
+                volume,
+                annotations,
+                json!({ "claimRef": claim, "persistentVolumeReclaimPolicy": "Retain" }),
+            )
+            .await
         }
         Write::FreeVolume { volume, reclaim_policy, annotations } => {
             let annotations = Value::from_iter(annotations.iter().map(|key| (key.clone(), Value::Null)));
             let metadata = json!({ "labels": { names::KEPT_LABEL: null }, "annotations": annotations });
             let spec = json!({ "claimRef": null, "persistentVolumeReclaimPolicy": reclaim_policy });
-            engine.patch::<PersistentVolume>(volume, json!({ "metadata": metadata, "spec": spec })).await.map(drop)
+            engine
+                .patch::<PersistentVolume>(volume, json!({ "metadata": metadata, "spec": spec }))
+                .await
+                .map(drop)
         }
         Write::Park(parking) => {
             engine.patch::<PersistentVolume>(&parking.volume, parked(parking)).await.map(drop)
@@ -138,7 +159,17 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
         }
         Write::GuardStaleFolders => copies::guard_stale_folders(engine).await,
 
-        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_type, volume_name } => {
+        Write::CreateStagingClaim {
+            name,
+            owner,
+            node,
+            class,
+            bytes,
+            volume_type,
+            volume_name,
+            access_modes,
+            is_block,
+        } => {
             // Naming the node makes the provisioner act without a pod or the scheduler.
             let mut annotations = json!({ "volume.kubernetes.io/selected-node": node });
             if let Some(volume_type) = volume_type {
@@ -147,7 +178,7 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
             let labels = json!({ names::MIGRATION_LABEL: owner });
             let metadata = json!({ "namespace": names::NAMESPACE, "name": name, "labels": labels, "annotations": annotations });
             let resources = json!({ "requests": { "storage": units::exact_quantity(*bytes) } });
-            let spec = json!({ "storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": resources, "volumeName": volume_name });
+            let spec = json!({ "storageClassName": class, "accessModes": access_modes, "volumeMode": is_block.then_some("Block"), "resources": resources, "volumeName": volume_name });
             engine
                 .create_if_absent::<PersistentVolumeClaim>(&json!({ "metadata": metadata, "spec": spec }))
                 .await

@@ -88,6 +88,7 @@ impl Index {
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::clone_set::CloneSetResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<storage::CSIDriver>(client.clone()));
         watches.spawn(index.clone().follow_optional::<CronJob>(client.clone()));
         watches.spawn(index.clone().follow_optional::<PriorityClass>(client.clone()));
         watches.spawn(index.clone().follow_optional::<facts::namespace::NamespaceMeta>(client.clone()));

@@ -9,7 +9,11 @@ use crate::index::Indexed;
 
 /// Returns a copy of the claim that names another volume, without what the PV controller and the scheduler
 /// wrote about the old one.
-pub(crate) fn successor(claim: &PersistentVolumeClaim, volume: &str, storage: Option<&TargetStorage>) -> Value {
+pub(crate) fn successor(
+    claim: &PersistentVolumeClaim,
+    volume: &str,
+    storage: Option<&TargetStorage>,
+) -> Value {
     let is_about_binding = |key: &str| {
         let prefixes =
             ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-provisioner"];

@@ -33,7 +33,10 @@ pub(super) async fn swapped_folder(engine: &Engine, migration: &Migration) -> Re
 
 async fn is_swapped(engine: &Engine, migration: &Migration, volume: usize) -> Result<bool> {
     let script = &format!("stat -c %d:%i {DATA}");
-    let path = &migration.status.volumes[volume].source_path;
+    let source = &migration.status.volumes[volume].source_volume;
+    let Some(path) = &engine.read(|cluster| cluster.volumes.named(source)?.folder().cloned()) else {
+        return Ok(false);
+    };
     let probe =
         HelperPod::new(engine, "probe", &migration.status.source_node).mounting(Folder::ReadOnly(path));
     let identify =

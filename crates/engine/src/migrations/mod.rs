@@ -4,6 +4,7 @@ pub(crate) mod claims;
 mod disks;
 mod driver;
 mod events;
+mod features;
 mod folders;
 mod hosts;
 mod link;

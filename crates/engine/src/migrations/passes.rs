@@ -11,7 +11,10 @@ use drover_model::{
 use drover_mover::events::{Failure, FailureKind, PassDone, Request};
 use tokio::sync::Notify;
 
-use super::link::{Link, Report};
+use super::{
+    features,
+    link::{Link, Report},
+};
 use crate::{Engine, archives::Stream};
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ impl Passes {
             id: Some(format!("{kind:?}-{number}")),
             read_back: kind == PassKind::ReadBack,
             seal: kind == PassKind::Final,
+            hand_over: false,
             limit: Some(limit.map_or(0, |limit| limit.div_ceil(senders.len().max(1) as u64))),
         };
         self.links.retain(|pod, _| senders.values().any(|sender| sender == pod));
@@ -115,13 +119,18 @@ impl Passes {
             if done.len() < senders.len() {
                 PassState::Running(counts)
             } else {
-                finished(*number, *kind, &done)
+                finished(migration, *number, *kind, &done)
             },
         )
     }
 }
 
-fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> PassState {
+fn finished(
+    migration: &Migration,
+    number: u32,
+    kind: PassKind,
+    done: &BTreeMap<usize, PassDone>,
+) -> PassState {
     let total = |part: fn(&PassDone) -> u64| done.values().map(part).sum();
     let longest =
         |part: fn(&PassDone) -> f64| (done.values().map(part).fold(0.0, f64::max) * 1000.0).ceil() / 1000.0;
@@ -138,7 +147,9 @@ fn finished(number: u32, kind: PassKind, done: &BTreeMap<usize, PassDone>) -> Pa
         ..Pass::default()
     };
     let bytes_by_volume = done.iter().map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
-    PassState::Done { pass, bytes_by_volume, sealed: done.values().all(|pass| pass.sealed) }
+    let dropped = done.values().flat_map(|pass| &pass.dropped);
+    let dropped = dropped.map(|lost| features::loss(&migration.spec.target_node, lost)).collect();
+    PassState::Done { pass, bytes_by_volume, dropped, sealed: done.values().all(|pass| pass.sealed) }
 }
 
 fn explain(migration: &Migration, failure: &Failure) -> Problem {
@@ -157,6 +168,11 @@ fn explain(migration: &Migration, failure: &Failure) -> Problem {
         FailureKind::DiskFull => {
             (Reason::NoSpace, format!("The disk of {target} is full"), "Free some space there, then retry.")
         }
+        FailureKind::CannotKeep => (
+            Reason::CannotKeep,
+            "The new volume cannot keep the files as they are".into(),
+            "Cancel, and choose another class. For NFS, an export with no_root_squash may do.",
+        ),
         FailureKind::SourceNotQuiet => (
             Reason::Interference,
             format!("Something on {source} still wrote to the volume after the workload had stopped"),

@@ -28,7 +28,11 @@ const REFUSED_TO_ANYONE: [&str; 5] = [
 pub(super) async fn preflight(engine: &Engine, plan: &Plan) -> Result<Findings> {
     let key = |name: &String| Key::new(&plan.namespace, name);
     let (claims, pods, quota) = tokio::join!(
-        join_all(plan.volumes.iter().map(|volume| try_replacing_claim(engine, key(&volume.claim), volume.target_storage.as_ref()))),
+        join_all(plan.volumes.iter().map(|volume| try_replacing_claim(
+            engine,
+            key(&volume.claim),
+            volume.target_storage.as_ref()
+        ))),
         join_all(plan.pods.iter().map(|pod| try_replacing_pod(engine, key(pod)))),
         check_quotas(engine, plan),
     );
@@ -85,7 +89,8 @@ async fn try_replacing_pod(engine: &Engine, key: Key) -> Result<Option<Problem>>
 /// Fails if a quota is exceeded. One that is exactly used up is fine, because the old claim and pod are
 /// deleted first.
 async fn check_quotas(engine: &Engine, plan: &Plan) -> Result<()> {
-    let (quotas, growth) = (Api::<ResourceQuota>::namespaced(engine.client(), &plan.namespace), growth(engine, plan));
+    let (quotas, growth) =
+        (Api::<ResourceQuota>::namespaced(engine.client(), &plan.namespace), growth(engine, plan));
     for quota in error::call("list resource quotas", quotas.list(&Default::default())).await? {
         let used = quota.status.as_ref().and_then(|status| status.used.as_ref());
         let limits = quota.spec.iter().flat_map(|spec| spec.hard.iter().flatten());
@@ -99,12 +104,18 @@ async fn check_quotas(engine: &Engine, plan: &Plan) -> Result<()> {
                 return Err(Problem::new(Reason::Quota, message, "Raise the quota, or free some of it."));
             }
             let more = growth.get(resource).filter(|more| **more > 0.0);
-            if more.is_some_and(|more| units::quantity(&used.0).map(|used| used + more) > units::quantity(&hard.0)) {
+            if more.is_some_and(|more| {
+                units::quantity(&used.0).map(|used| used + more) > units::quantity(&hard.0)
+            }) {
                 let (name, used, hard) = (quota.name_any(), &used.0, &hard.0);
                 let message = format!(
                     "The quota {name} allows {hard} of {resource} and {used} is in use, which leaves no room for the new claim."
                 );
-                return Err(Problem::new(Reason::Quota, message, "Raise the quota, or choose another class or size."));
+                return Err(Problem::new(
+                    Reason::Quota,
+                    message,
+                    "Raise the quota, or choose another class or size.",
+                ));
             }
         }
     }
@@ -117,13 +128,17 @@ fn growth(engine: &Engine, plan: &Plan) -> BTreeMap<String, f64> {
     let mut count = |class: &str, bytes: u64, sign: f64| {
         let of_class = |resource| format!("{class}.storageclass.storage.k8s.io/{resource}");
         let (storage, bytes) = ("requests.storage", bytes as f64);
-        for (key, amount) in [(storage.into(), bytes), (of_class(storage), bytes), (of_class("persistentvolumeclaims"), 1.0)] {
+        for (key, amount) in
+            [(storage.into(), bytes), (of_class(storage), bytes), (of_class("persistentvolumeclaims"), 1.0)]
+        {
             *growth.entry(key).or_default() += sign * amount;
         }
     };
     engine.read(|cluster| {
         for volume in &plan.volumes {
-            if let Some((old, new)) = cluster.claims.get(&plan.namespace, &volume.claim).zip(volume.target_storage.as_ref()) {
+            if let Some((old, new)) =
+                cluster.claims.get(&plan.namespace, &volume.claim).zip(volume.target_storage.as_ref())
+            {
                 count(&old.class, old.requested_bytes, -1.0);
                 count(&new.class_name, new.requested_bytes, 1.0);
             }

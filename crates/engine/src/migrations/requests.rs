@@ -1,7 +1,6 @@
 //! Starting and steering a move. These only write the `Migration`, and the leading engine acts on it.
 
 use drover_model::{
-    Cluster, migration::{Storage, VolumeMove}, units,
     Key, Migration, MoveRequest, Phase, Problem, Reason, activity,
     archive::{self, Stage, Store},
     group, lock,
@@ -100,7 +99,7 @@ pub async fn move_back(engine: &Engine, key: &Key, accept: &[Accept], by: &str) 
         let workload = group::of_record(cluster, migration)?.subject();
         let target = Some(migration.status.source_node.clone());
         Ok(MoveRequest {
-            storage: former_storage(cluster, migration),
+            storage: migration.former_storage(),
             bytes_per_second: migration.spec.bytes_per_second,
             accept: accept.into(),
             ..MoveRequest::new(&key.namespace, workload, target)
@@ -171,21 +170,9 @@ pub(crate) async fn steer(
     }
 }
 
-/// Undoes a move's change of class, and its change of size if that was all that it did.
-fn former_storage(cluster: &Cluster, Migration { spec, status, .. }: &Migration) -> Storage {
-    let is_changed = |it: &&VolumeMove| spec.storage.claim.as_ref().is_none_or(|claim| *claim == it.claim);
-    let old = status.volumes.iter().find(is_changed).and_then(|it| cluster.volumes.named(&it.source_volume));
-    let is_resize = spec.storage.class_name.is_none() && spec.target_node == status.source_node;
-    Storage {
-        class_name: old.filter(|it| spec.storage.class_name.is_some() && !it.class.is_empty()).map(|it| it.class.clone()),
-        size: old.filter(|_| is_resize).map(|it| units::exact_quantity(it.capacity_bytes)),
-        claim: spec.storage.claim.clone(),
-    }
-}
-
 /// The operation that has the workload, which [`migrate`] would join or be refused by.
 pub fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migration>> {
-    engine.read(|cluster| match group::resolve(cluster, &request.namespace, &request.workload) {
+    engine.read(|cluster| match group::of_request(cluster, request) {
         Ok(group) => Ok(lock::holder(cluster, &group)
             .filter(|holder| !lock::yields(holder, request.operation()))
             .cloned()),
@@ -202,7 +189,7 @@ pub fn lock_holder(engine: &Engine, request: &MoveRequest) -> Result<Option<Migr
 /// Returns the workload's latest record, if that is a failed restore which can be retried.
 fn failed_restore(engine: &Engine, request: &MoveRequest) -> Option<Migration> {
     engine.read(|cluster| {
-        let group = group::resolve(cluster, &request.namespace, &request.workload).ok()?;
+        let group = group::of_request(cluster, request).ok()?;
         let own = cluster
             .migrations
             .within(&request.namespace)
@@ -287,7 +274,7 @@ pub(crate) async fn create_migration(
 ) -> Result<Migration> {
     let (mut spec, operation) = (request.spec()?, request.operation());
     let name = engine.read(|cluster| {
-        let group = group::resolve(cluster, &request.namespace, &request.workload)?;
+        let group = group::of_request(cluster, request)?;
         // The record names the managed workload itself, because its StatefulSet and claim belong to its
         // operator.
         if group.managed.is_some() {

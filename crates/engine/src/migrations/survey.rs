@@ -14,7 +14,7 @@ use drover_model::{
 };
 use futures::future::join_all;
 
-use super::{disks, folders, hosts, preflight};
+use super::{disks, features, folders, hosts, preflight};
 use crate::{Engine, Result, install, kubelet, pods};
 
 /// Only this many of the best targets have their disks measured.
@@ -27,6 +27,7 @@ const REUSE_SECONDS: f64 = 60.0;
 pub(crate) struct Measurements {
     pub(super) disks: Mutex<BTreeMap<(String, String), Disk>>,
     pub(super) hosts: super::hosts::Seen,
+    pub(super) features: features::InUse,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +62,7 @@ pub async fn plan(engine: &Engine, request: &MoveRequest) -> Result<Plan> {
 /// measuring.
 pub(super) async fn move_refusal(engine: &Engine, request: &MoveRequest) -> Result<Option<Problem>> {
     let known = engine.read(|cluster| {
-        let group = group::resolve(cluster, &request.namespace, &request.workload)?;
+        let group = group::of_request(cluster, request)?;
         let question = question_of(engine, request);
         operations::plan(cluster, &group, &question, &Findings::default(), Timestamp::now())
     })?;
@@ -81,7 +82,7 @@ pub(super) async fn move_refusal(engine: &Engine, request: &MoveRequest) -> Resu
 
 /// Plans a running move again.
 pub(crate) async fn check(engine: &Engine, migration: &Migration, after_pass: u32) -> Result<Check> {
-    let question = Question { mover_architecture: mover_architecture(engine), ..Question::of(migration) };
+    let question = Question { mover_architectures: mover_architectures(engine), ..Question::of(migration) };
     let survey = Survey { engine, question, find: &|cluster| group::of_record(cluster, migration) };
     // This comes first, because it is slow and the checks after it must be fresh.
     let swapped = if Check::needs_folder_probe(migration, after_pass, Timestamp::now()) {
@@ -100,13 +101,7 @@ pub(crate) async fn check(engine: &Engine, migration: &Migration, after_pass: u3
 
 async fn plan_at(engine: &Engine, request: &MoveRequest, depth: Depth) -> Result<Plan> {
     let question = question_of(engine, request);
-    Survey {
-        engine,
-        question,
-        find: &|cluster| group::resolve(cluster, &request.namespace, &request.workload),
-    }
-    .run(depth)
-    .await
+    Survey { engine, question, find: &|cluster| group::of_request(cluster, request) }.run(depth).await
 }
 
 /// Returns the first reason not to take an archive.
@@ -132,11 +127,12 @@ fn question_of<'a>(engine: &Engine, request: &'a MoveRequest) -> Question<'a> {
 }
 
 fn question<'a>(engine: &Engine, operation: OperationKind) -> Question<'a> {
-    Question { operation, mover_architecture: mover_architecture(engine), ..Question::default() }
+    Question { operation, mover_architectures: mover_architectures(engine), ..Question::default() }
 }
 
-fn mover_architecture(engine: &Engine) -> Option<&'static str> {
-    engine.0.settings.mover_image.is_none().then(pods::own_architecture)
+fn mover_architectures(engine: &Engine) -> Option<Vec<&'static str>> {
+    let settings = &engine.0.settings;
+    settings.mover_image.is_none().then(|| settings.movers.keys().copied().collect())
 }
 
 /// Whether the problem is a passing fault of the API server, which says nothing about the move.
@@ -197,13 +193,18 @@ impl Survey<'_> {
             findings.warnings.append(&mut more.warnings);
             findings.sizes.append(&mut more.sizes);
             findings.disks.append(&mut more.disks);
+            findings.folders.append(&mut more.folders);
             findings.hosts.append(&mut more.hosts);
             findings.node_blockers.append(&mut more.node_blockers);
+        }
+        if depth.measures() && self.question.operation.carries_data() {
+            features::compare(self.engine, &outline, &mut findings).await?;
         }
         self.engine.0.index.write(|cluster| {
             cluster.sizes.extend(findings.sizes.clone());
             // Another class may be on another disk than the one that a node's page shows.
-            if outline.volumes.iter().all(|volume| volume.target_storage.is_none()) {
+            let is_folder = |name: &str| cluster.volumes.named(name).is_some_and(|it| it.folder().is_some());
+            if outline.volumes.iter().all(|it| it.target_storage.is_none() && is_folder(&it.volume)) {
                 cluster.disks.extend(findings.disks.clone());
             }
         });
@@ -235,10 +236,8 @@ impl Survey<'_> {
             blockers: Vec::from_iter(self.silence_of(Side::Source, node).await?),
             ..Findings::default()
         };
-        let is_measurable = outline
-            .blockers
-            .iter()
-            .all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::CsiVolume | Reason::Architecture));
+        let is_measurable =
+            outline.blockers.iter().all(|b| !matches!(b.reason, Reason::BlockVolume | Reason::Architecture));
         if !depth.measures()
             || operation.reads_earlier_copy()
             || !findings.blockers.is_empty()
@@ -248,10 +247,15 @@ impl Survey<'_> {
         }
         let measure = |volume: &plan::PlannedVolume| {
             let known = self.engine.read(|cluster| cluster.sizes.get(&volume.volume).copied());
-            let (known, path) =
-                (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.path.clone());
+            let (known, name) =
+                (known.filter(|size: &Size| is_reusable(depth, size.measured_at)), volume.volume.clone());
             async move {
-                if known.is_some() { Ok(known) } else { pods::probe_size(self.engine, node, &path).await }
+                if known.is_some() {
+                    return Ok(known);
+                }
+                let (size, uses) = pods::probe_size(self.engine, &name).await?.unzip();
+                self.engine.0.measurements.features.note(name, uses.unwrap_or_default());
+                Result::<_>::Ok(size)
             }
         };
         for (volume, size) in outline.volumes.iter().zip(join_all(outline.volumes.iter().map(measure)).await)
@@ -291,8 +295,14 @@ impl Survey<'_> {
             Some(problem) => Err(problem),
             None if !depth.measures() => return Ok(findings),
             None => match disks::storage_folder(self.engine, outline, node).await {
-                Ok(Some(folder)) => disks::measure_disk(self.engine, node, folder, depth).await,
-                Ok(None) => return Ok(findings),
+                Ok(Some(folder)) => {
+                    findings.folders.insert(node.into(), folder.clone());
+                    disks::measure_disk(self.engine, node, folder, depth).await
+                }
+                Ok(None) => match disks::pool(self.engine, outline, node).await.transpose() {
+                    Some(pool) => pool,
+                    None => return Ok(findings),
+                },
                 Err(problem) => Err(problem),
             },
         };

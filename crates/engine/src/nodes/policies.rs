@@ -88,8 +88,7 @@ pub(super) async fn set_rejection(engine: &Engine, node: &str, rejection: Option
 
 /// Returns once the gate refuses, or no longer refuses, a pod for this node.
 pub(super) async fn await_gate(engine: &Engine, node: &str, refuses: bool) -> Result<()> {
-    let spec =
-        json!({ "nodeName": node, "containers": [{ "name": "main", "image": crate::DEFAULT_MOVER_IMAGE }] });
+    let spec = json!({ "nodeName": node, "containers": [{ "name": "main", "image": drover_model::mounts::DEFAULT_IMAGE }] });
     let pod =
         json!({ "metadata": { "namespace": names::NAMESPACE, "generateName": "dry-run-" }, "spec": spec });
     await_effect(&policy::GATE, refuses, || engine.post::<core::Pod>(&pod, true)).await

@@ -35,8 +35,7 @@ pub async fn confirm_off(engine: &Engine, name: &str, by: &str) -> Result<()> {
     let heartbeat = engine.get::<Lease>(&Key::new("kube-node-lease", name)).await;
     let heard = heartbeat.ok().and_then(|lease| Some(lease.spec?.renew_time?.0));
     decide::change_node(engine, &known, |node, _| {
-        let confirmation =
-            recovery::confirmation(node).ok_or_else(|| alive("it still reports to the cluster"))?;
+        let confirmation = node.confirmation().ok_or_else(|| alive("it still reports to the cluster"))?;
         let annotations = json!({ names::CONFIRMED_OFF: confirmation, names::LAST_HEARD: heard });
         Ok(Some(json!({ "metadata": { "annotations": annotations } })))
     })
@@ -48,18 +47,17 @@ pub async fn confirm_off(engine: &Engine, name: &str, by: &str) -> Result<()> {
 /// Records, after a confirmation, that all of the node's workloads are to be recovered.
 pub(crate) async fn mark_for_recovery(engine: &Engine, name: &str) -> Result<()> {
     let Some(known) = engine.read(|cluster| cluster.nodes.named(name).cloned()) else { return Ok(()) };
-    let mark = |node: &Node| json!({ "metadata": { "annotations": { names::GIVEN_UP: recovery::confirmation(node) } } });
+    let mark =
+        |node: &Node| json!({ "metadata": { "annotations": { names::GIVEN_UP: node.confirmation() } } });
     decide::change_node(engine, &known, |node, _| Ok(Some(mark(node)))).await.map(drop)
 }
 
 pub(crate) async fn take_out_of_service(engine: &Engine, name: &str, by: &str) -> Result<()> {
-    decide::change_node(engine, &find_node(engine, name, None)?, |node, taints| match recovery::confirmation(
-        node,
-    )
-    .filter(|it| node.meta.annotation(names::CONFIRMED_OFF) == Some(it))
-    {
-        Some(_) => Ok(Some(recovery::taking_out(node, taints, by, Timestamp::now()))),
-        None => Err(recovery::unconfirmed(name)),
+    decide::change_node(engine, &find_node(engine, name, None)?, |node, taints| {
+        match node.confirmation().filter(|it| node.meta.annotation(names::CONFIRMED_OFF) == Some(it)) {
+            Some(_) => Ok(Some(recovery::taking_out(node, taints, by, Timestamp::now()))),
+            None => Err(recovery::unconfirmed(name)),
+        }
     })
     .await
     .map(drop)

@@ -4,18 +4,23 @@ mod exec;
 mod host;
 mod probe;
 mod program;
+mod view;
 
-use drover_model::{Cluster, names};
+use drover_model::{Cluster, cluster::Mount, mounts, names};
 pub(crate) use exec::{Session, exec, not_started, open_bulk_session, open_session};
 pub(crate) use host::probe_host;
-pub(crate) use probe::{probe_disk, probe_folder, probe_size, start_pod, with_pod};
-pub(crate) use program::{MOVER, install_mover, measure, own_architecture};
+pub(crate) use probe::{probe_abilities, probe_disk, probe_size, probe_volume, start_pod, with_pod};
+pub(crate) use program::{MOVER, PLACE, install_mover, measure};
 use serde_json::{Value, json};
 
-use crate::{DEFAULT_MOVER_IMAGE, Engine};
+use crate::{Engine, Result};
 
 /// Where a helper pod sees its folder.
 pub(crate) const DATA: &str = "/data";
+
+/// Where movers on one node have their sockets, on the node and in their pods.
+pub(crate) const SOCKETS: &str = "/run/drover";
+const KUBELET_PODS: &str = "/var/lib/kubelet/pods";
 
 /// How many of Drover's pods may arrive on a node at once.
 const PODS_AT_ONCE: f64 = 8.0;
@@ -39,7 +44,7 @@ impl HelperPod {
     pub(crate) fn new(engine: &Engine, task: &str, node: &str) -> Self {
         let container = json!({
             "name": "main",
-            "image": engine.0.settings.mover_image.as_deref().unwrap_or(DEFAULT_MOVER_IMAGE),
+            "image": image_for(engine, node),
             "imagePullPolicy": "IfNotPresent",
             "command": ["sh", "-c", program::AWAIT_LAUNCH],
             "env": [{ "name": "POD_UID", "valueFrom": { "fieldRef": { "fieldPath": "metadata.uid" } } }],
@@ -115,9 +120,59 @@ impl HelperPod {
         self
     }
 
+    /// Gives the pod a volume's data. For a view, the pod must have its name, and this makes the view.
+    pub(crate) async fn reaching(
+        mut self,
+        engine: &Engine,
+        mount: &Mount,
+        is_writable: bool,
+    ) -> Result<Self> {
+        let path = match mount {
+            Mount::HostPath(path) => path.clone(),
+            Mount::Borrowed { pod_uid, volume } => {
+                format!("{KUBELET_PODS}/{pod_uid}/volumes/kubernetes.io~csi/{volume}/mount")
+            }
+            Mount::View(volume) => {
+                let metadata = self.0["metadata"].clone();
+                let is_block = view::create(engine, volume, &metadata).await?;
+                // The driver mounts it writable in any case, or the workload could not mount the same file system.
+                self = self.mounting(Folder::Claim(metadata["name"].as_str().unwrap_or_default()));
+                let container = &mut self.0["spec"]["containers"][0];
+                container["volumeMounts"][1]["readOnly"] = json!(!is_writable);
+                if is_block {
+                    container["volumeMounts"].as_array_mut().and_then(Vec::pop);
+                    container["volumeDevices"] = json!([{ "name": "data", "devicePath": DATA }]);
+                }
+                return Ok(self);
+            }
+        };
+        Ok(self.mounting(if is_writable { Folder::Existing(&path) } else { Folder::ReadOnly(&path) }))
+    }
+
+    /// The kernel shows `trusted.*` attributes only to this capability.
+    pub(crate) fn seeing_all_attributes(mut self) -> Self {
+        self.0["spec"]["containers"][0]["securityContext"]["capabilities"] = json!({ "add": ["SYS_ADMIN"] });
+        self
+    }
+
+    pub(crate) fn with_sockets(mut self) -> Self {
+        let folder = json!({ "path": SOCKETS, "type": "DirectoryOrCreate" });
+        push(&mut self.0["spec"]["volumes"], json!({ "name": "sockets", "hostPath": folder }));
+        push(
+            &mut self.0["spec"]["containers"][0]["volumeMounts"],
+            json!({ "name": "sockets", "mountPath": SOCKETS }),
+        );
+        self
+    }
+
     pub(crate) fn manifest(self) -> Value {
         self.0
     }
+}
+
+pub(crate) fn image_for(engine: &Engine, node: &str) -> String {
+    let chosen = engine.0.settings.mover_image.clone();
+    chosen.unwrap_or_else(|| engine.read(|cluster| mounts::image_for(cluster, node).into()))
 }
 
 /// Chooses a helper pod's priority class. Only a critical pod starts under disk pressure and is never

@@ -1,45 +1,98 @@
-//! Short-lived pods that look at a node's disk and write nothing to it.
+//! Short-lived pods that look at a node's disk and leave nothing on it.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::Duration,
+};
 
 use drover_model::{
-    Reason, Timestamp,
+    Problem, Reason, Timestamp,
     cluster::{Disk, Pod, Size},
-    names,
+    mounts, names,
 };
-use drover_mover::events::Measured;
+use drover_mover::events::{Event, Feature, Measured, Use};
 use k8s_openapi::api::core::v1 as core;
 use kube::api::DeleteParams;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{DATA, Folder, HelperPod, exec, not_started, program};
+use super::{DATA, Folder, HelperPod, exec, not_started, program, view};
 use crate::{Engine, Result, index::Indexed, kubelet, migrations};
 
 const START_LIMIT: Duration = Duration::from_secs(30);
 const WALK_LIMIT: Duration = Duration::from_secs(20);
+const QUICK_WALK_SECONDS: f64 = 1.0;
 const EXPLAIN_EVERY: Duration = Duration::from_secs(2);
 /// A probe pod's deadline, which ends it even if its engine has gone.
 const LIFETIME_SECONDS: u32 = 300;
 
-/// Measures a folder on a node. Returns `None` if the walk takes too long.
-pub(crate) async fn probe_folder(engine: &Engine, node: &str, path: &str) -> Result<Option<Measured>> {
-    let pod = HelperPod::new(engine, "probe", node).mounting(Folder::ReadOnly(path));
+static PROBES: AtomicU32 = AtomicU32::new(0);
+
+/// Measures a volume's data from a node that can reach it. Returns `None` if the walk takes too long. With `finds_features`, a
+/// small volume's files are also opened, to fill in `uses`.
+pub(crate) async fn probe_volume(
+    engine: &Engine,
+    volume: &str,
+    finds_features: bool,
+) -> Result<Option<Measured>> {
+    let found = engine.read(|cluster| {
+        let volume = cluster.volumes.named(volume)?;
+        Some((cluster.node_to_reach(volume)?.to_owned(), mounts::of(cluster, volume)))
+    });
+    let (node, mount) = found.ok_or_else(|| {
+        Problem::new(
+            Reason::NoLocalVolume,
+            format!("No node can reach the volume {volume}."),
+            "Check its driver and its nodes.",
+        )
+    })?;
+    let name = format!("probe-{:x}-{}", Timestamp::now().as_nanosecond(), PROBES.fetch_add(1, Relaxed));
+    let pod = HelperPod::new(engine, "probe", &node).named(&name);
+    let pod = if finds_features { pod.seeing_all_attributes() } else { pod };
     let measure = |pod: Pod| async move {
         program::install_mover(engine, &pod).await?;
-        program::measure(engine, &pod.meta.name, WALK_LIMIT).await
+        let mut found = program::measure(engine, &pod.meta.name, WALK_LIMIT).await?;
+        if let Some(found) =
+            found.as_mut().filter(|it| finds_features && it.walk_seconds < QUICK_WALK_SECONDS)
+            && let Some(Event::Measured(more)) =
+                program::ask(engine, &pod.meta.name, "measure", WALK_LIMIT).await?
+        {
+            found.uses = more.uses;
+        }
+        Ok(found)
     };
-    with_pod(engine, pod, measure).await
+    let measured =
+        async { with_pod(engine, pod.reaching(engine, &mount, false).await?, measure).await }.await;
+    view::remove(engine, &name).await;
+    measured
 }
 
-pub(crate) async fn probe_size(engine: &Engine, node: &str, path: &str) -> Result<Option<Size>> {
-    Ok(probe_folder(engine, node, path).await?.map(|measured| Size {
-        bytes: measured.allocated_bytes,
-        files: measured.files,
-        walk_seconds: measured.walk_seconds,
-        busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
-        measured_at: Timestamp::now(),
+/// A volume's size, and the features that its files are known to use.
+pub(crate) async fn probe_size(engine: &Engine, volume: &str) -> Result<Option<(Size, Vec<Use>)>> {
+    Ok(probe_volume(engine, volume, true).await?.map(|measured| {
+        let size = Size {
+            bytes: measured.allocated_bytes,
+            files: measured.files,
+            walk_seconds: measured.walk_seconds,
+            busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
+            measured_at: Timestamp::now(),
+        };
+        (size, measured.uses)
     }))
+}
+
+/// What a receiver could not keep in a folder. This alone writes: it tries each feature in a folder of its own, and removes that.
+pub(crate) async fn probe_abilities(engine: &Engine, node: &str, folder: &str) -> Result<Vec<Feature>> {
+    let pod =
+        HelperPod::new(engine, "probe", node).seeing_all_attributes().mounting(Folder::Existing(folder));
+    let try_out = |pod: Pod| async move {
+        program::install_mover(engine, &pod).await?;
+        Ok(match program::ask(engine, &pod.meta.name, "abilities", WALK_LIMIT).await? {
+            Some(Event::Abilities(found)) => found.lacks,
+            _ => Vec::new(),
+        })
+    };
+    with_pod(engine, pod, try_out).await
 }
 
 pub(crate) async fn probe_disk(engine: &Engine, node: &str, storage_folder: &str) -> Result<Disk> {
@@ -109,10 +162,7 @@ async fn await_running(engine: &Engine, created: &Pod) -> Result<Pod> {
         }
         match migrations::latest_warning(engine, &created.meta.uid).await? {
             Some(warning) if warning.contains("hostPath type check failed") => {
-                return Err(drover_model::Problem {
-                    reason: Reason::NotFound,
-                    ..not_started(node, &warning)
-                });
+                return Err(Problem { reason: Reason::NotFound, ..not_started(node, &warning) });
             }
             warning if began.elapsed() > START_LIMIT => {
                 return Err(not_started(node, warning.as_deref().unwrap_or("it is still pending")));

@@ -12,7 +12,7 @@ const KUBE_BIN: &str = "/var/cache/drover/kube/bin";
 const SYSTEM_BINS: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 const CNI_BINS: [&str; 3] = ["/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"];
 const PROGRAMS: &str = "etcd kube-apiserver kube-controller-manager kube-scheduler kubelet kube-proxy kubectl \
-    containerd containerd-shim-runc-v2 ctr runc ip iptables nft busybox mkfs.ext4 mount nsenter unshare tar";
+    containerd containerd-shim-runc-v2 ctr runc ip iptables nft busybox blkid mkfs.ext4 mount nsenter unshare tar";
 
 #[derive(Serialize, Deserialize)]
 pub struct Tools {

@@ -1,4 +1,4 @@
-//! The credentials, settings and command lines of a node's three daemons.
+//! The credentials, settings and command lines of a node's daemons.
 
 use anyhow::Result;
 use serde_json::json;
@@ -87,6 +87,7 @@ pub fn flags(node: &Node, program: &str) -> Vec<String> {
     let kubeconfig = file("kubeconfig", &format!("{program}.kubeconfig"));
     match program {
         "containerd" => vec![file("config", "containerd.toml")],
+        "csi" => vec!["csi-plugin".into(), node.name.clone()],
         "kubelet" => {
             let address = format!("--node-ip={}", network::node_address(node.number));
             let mut flags = vec![kubeconfig, file("config", "kubelet.json"), address];

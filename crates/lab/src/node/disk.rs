@@ -1,7 +1,8 @@
 //! A node's disk: a sparse ext4 image, so that each node has free space of its own.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
@@ -41,13 +42,26 @@ pub(super) fn mount(lab: &Lab, node: &Node) -> Result<()> {
         .map(drop)
 }
 
-/// Waits until no loop device is backed by a file below `folder`.
+/// Detaches every loop device that is backed by a file below `folder`, and waits until none is left.
 pub fn await_release(folder: &Path) -> Result<()> {
-    let is_ours = |device: &Path| {
-        fs::read_to_string(device.join("loop/backing_file"))
-            .is_ok_and(|file| Path::new(&file).starts_with(folder))
-    };
     wait::until("the kernel to release a node's disk", 120, || {
-        Ok(!state::entries(Path::new("/sys/block")).iter().any(|device| is_ours(device)))
+        let backing = |device: PathBuf| {
+            let file = fs::read_to_string(device.join("loop/backing_file")).ok()?;
+            Some((Path::new("/dev").join(device.file_name()?), PathBuf::from(file.trim_end())))
+        };
+        let loops = Vec::from_iter(state::entries(Path::new("/sys/block")).into_iter().filter_map(backing));
+        let ours = Vec::from_iter(loops.iter().filter(|(_, file)| file.starts_with(folder)));
+        // A node's own disk clears itself. A CSI volume's device does not, nor does the one that a kubelet lays over it.
+        for (device, _) in ours.iter().filter(|(_, file)| !file.ends_with(IMAGE)) {
+            let over = run(losetup().args(["--noheadings", "--output", "NAME", "--associated"]).arg(device));
+            run(losetup().arg("--detach").args(over.unwrap_or_default().split_whitespace()).arg(device)).ok();
+        }
+        Ok(ours.is_empty())
     })
+}
+
+fn losetup() -> Command {
+    let mut command = Command::new("losetup");
+    command.env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin");
+    command
 }

@@ -48,14 +48,15 @@ pub fn run(lab: &Lab, node: &Node) -> Result<()> {
 
 fn supervise(lab: &Lab, node: &Node) -> Result<()> {
     let start = |program: &'static str| {
-        let mut command = lab.tools.command(program);
+        let mut command =
+            if program == "csi" { lab.tools.command(state::program()) } else { lab.tools.command(program) };
         let child = process::spawn_logged(command.args(config::flags(node, program)), &node.log(program))?;
         anyhow::Ok((child.id() as i32, program))
     };
     let mut daemons = HashMap::from([start("containerd")?]);
     wait::until("containerd", 60, || Ok(UnixStream::connect(config::CONTAINERD_SOCKET).is_ok()))?;
     images::load_missing(lab)?;
-    daemons.extend([start("kubelet")?, start("kube-proxy")?]);
+    daemons.extend([start("kubelet")?, start("kube-proxy")?, start("csi")?]);
     loop {
         let ended = reap(WaitOptions::empty()).ok().flatten();
         if let Some(program) = ended.and_then(|(pid, _)| daemons.remove(&pid.as_raw_pid())) {

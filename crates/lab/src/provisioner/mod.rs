@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::api::{Api, text};
+use crate::csi::controller as csi;
 use crate::network;
 
 pub const STORAGE: &str = "/var/lib/rancher/k3s/storage";
@@ -22,7 +23,7 @@ const NAME: &str = "rancher.io/local-path";
 const ACCOUNT: &str = "local-path-provisioner-service-account";
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-/// One of the provisioner's two jobs.
+/// One of a provisioner's two jobs. The CSI driver's are done here too.
 struct Duty {
     resource: &'static str,
     kind: &'static str,
@@ -47,6 +48,9 @@ static RECLAIM: Duty = Duty {
     failure_reason: "VolumeFailedDelete",
 };
 
+static CSI_PROVISION: Duty = Duty { is_due: csi::is_wanted, perform: csi::provision, ..PROVISION };
+static CSI_RECLAIM: Duty = Duty { is_due: csi::is_abandoned, perform: csi::reclaim, ..RECLAIM };
+
 pub fn install(api: &Api) -> Result<()> {
     api.create("/api/v1/namespaces/kube-system/serviceaccounts", &json!({"metadata": {"name": ACCOUNT}}))?;
     config::install(api)?;
@@ -63,7 +67,7 @@ pub fn install(api: &Api) -> Result<()> {
 
 pub fn start() -> Result<()> {
     let api = Api::superuser(&format!("system:serviceaccount:kube-system:{ACCOUNT}"), network::api_url())?;
-    for duty in [&PROVISION, &RECLAIM] {
+    for duty in [&PROVISION, &RECLAIM, &CSI_PROVISION, &CSI_RECLAIM] {
         let api = api.clone();
         thread::spawn(move || duty.attend(&api));
     }

@@ -1,14 +1,14 @@
 //! Commands to one record's movers and to its store. `volume` is an index into the record's volumes.
 
 use crate::{
-    cluster::Image,
+    cluster::{Image, Mount},
     migration::{PassKind, Task},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum MoverCommand {
-    /// Creates the mover's pod. Only a receiver may write to `path`.
-    Create { volume: usize, task: Task, node: String, path: String },
+    /// Creates the mover's pod. Only a receiver may write to its data.
+    Create { volume: usize, task: Task, node: String, mount: Mount },
     /// Gives the pod with this UID the program. With a peer, the pod also gets its key and starts to run.
     Launch { volume: usize, task: Task, uid: String, has_peer: bool },
     /// Starts a pass on all volumes. Its reports go to [`Observed::hear`](super::Observed::hear).

@@ -12,7 +12,7 @@ pub enum Query {
     LatestWarning { name: String, uid: String },
     /// Asks the source's kubelet what it runs, and then lists the namespace's pods past any cache. Gives `Listed`.
     ListWriters,
-    /// Asks the source's kubelet what it runs. Gives `Running`.
+    /// Asks the source's kubelet what it runs, or every kubelet if the source is on shared storage. Gives `Running`.
     AskKubelet,
     /// Reads the claims whole, and makes the manifests of their successors. Gives `Manifests`.
     ReadClaims,

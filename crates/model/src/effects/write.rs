@@ -65,6 +65,8 @@ pub enum Write {
         volume: Version,
         class: String,
         capacity_bytes: u64,
+        /// A claim whose status has copied the raised capacity.
+        claim: Option<Version>,
     },
     /// Locks a free volume and reserves it for a staging claim. Unlike `Lock`, it leaves it not marked as handled.
     TakeVolume {
@@ -109,6 +111,8 @@ pub enum Write {
         bytes: u64,
         volume_type: Option<String>,
         volume_name: Option<String>,
+        access_modes: Vec<String>,
+        is_block: bool,
     },
     CreateClaim {
         claim: Key,

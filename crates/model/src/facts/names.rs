@@ -44,6 +44,16 @@ pub const NUDGE: &str = "drover.internal/nudge";
 pub const SIZE_BYTES: &str = "drover.internal/size-bytes";
 /// On a volume: Drover has locked it at some time, and so lists it if it outlives its claim.
 pub const HANDLED: &str = "drover.internal/handled";
+/// On a volume that was free until a move took it: when that was.
+pub const TAKEN_AT: &str = "drover.internal/taken-at";
+/// On a volume that a class has just provisioned: it came with files, so Drover never has it erased.
+pub(crate) const CAME_WITH_FILES: &str = "drover.internal/came-with-files";
+/// On a volume: the bytes that its claim asked for before a shrink. A manifest may still ask for them.
+pub(crate) const FORMER_REQUEST: &str = "drover.internal/former-request";
+/// The task in the label of a view's volume and claim.
+pub const VIEW_TASK: &str = "view";
+/// Stands where a node's name would, for a copy that is on no node. No node can have this name.
+pub const SHARED_STORAGE: &str = "shared storage";
 /// On a volume that was free until a move took it: the reclaim policy to give back when it is free again.
 pub const FROM_POOL: &str = "drover.internal/from-pool";
 /// On a volume: what tells its folder from a later one at the same path.

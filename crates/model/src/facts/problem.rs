@@ -35,6 +35,7 @@ pub enum Reason {
     NoLocalVolume,
     Unbound,
     BlockVolume,
+    /// Only the records of earlier versions have this.
     CsiVolume,
     LeftBehind,
     SharedFolder,
@@ -48,6 +49,10 @@ pub enum Reason {
     SourceUnreachable,
     TargetUnreachable,
     SameNode,
+    /// The target cannot keep something that the files have, such as their owners.
+    CannotKeep,
+    /// Something outside the cluster may write to the source.
+    OutsideWriters,
     /// A manifest will disagree with the cluster.
     Manifest,
     Cordoned,

@@ -194,9 +194,12 @@ mod tests {
 
     #[test]
     fn a_size_is_read_as_people_write_it() {
-        let spelled = ["20Gi", "20 GiB", "20gi", "20GB", "1.5Gi", "500m"].map(|it| exact_quantity(parse_size(it).unwrap()));
+        let spelled = ["20Gi", "20 GiB", "20gi", "20GB", "1.5Gi", "500m"]
+            .map(|it| exact_quantity(parse_size(it).unwrap()));
         assert_eq!(spelled, ["20Gi", "20Gi", "20Gi", "20G", "1536Mi", "500M"]);
-        for (text, cause) in [("20", "under"), ("1,5Gi", "comma"), ("-1Gi", "not a size"), ("big", "not a size")] {
+        for (text, cause) in
+            [("20", "under"), ("1,5Gi", "comma"), ("-1Gi", "not a size"), ("big", "not a size")]
+        {
             assert!(parse_size(text).unwrap_err().message.contains(cause), "{text}");
         }
     }

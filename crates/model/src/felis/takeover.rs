@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow::Continue;
 
+use jiff::Timestamp;
+
 use super::server::Server;
 use super::{lock, record};
 use crate::{
@@ -82,10 +84,7 @@ pub(super) fn check<'a>(cx: &Context<'a>) -> Flow<(&'a PlatformState, Server<'a>
     let Some(state) = &cx.status.platform else { return wait() };
     let patience = cx.deadline(cx.status.phase_began(), LAGGING_VIEW_SECONDS);
     let what = match find(cx, state).filter(|server| !server.meta.is_deleting()) {
-        // Felis never removes Drover's own annotation, so this view is most likely from before the lock.
-        Some(server)
-            if state.locked && server.meta.annotation(lock::HOLDER).is_none() && cx.now < patience =>
-        {
+        Some(server) if state.locked && predates_lock(cx, state, server) && cx.now < patience => {
             return wait_until(patience);
         }
         Some(server) => match change(cx, state, server) {
@@ -95,6 +94,14 @@ pub(super) fn check<'a>(cx: &Context<'a>) -> Flow<(&'a PlatformState, Server<'a>
         None => format!("The server {} was deleted", state.server),
     };
     cx.supersede(superseded(&what, state.resume))
+}
+
+/// Felis never touches Drover's own annotation. A view that lacks it, or has an earlier holder's, is most likely behind.
+fn predates_lock(cx: &Context, state: &PlatformState, server: Server) -> bool {
+    server.meta.annotation(lock::HOLDER).is_none_or(|holder| {
+        let taken_at: Option<Timestamp> = holder.rsplit_once('@').and_then(|(_, time)| time.parse().ok());
+        holder != state.holder(cx.migration) && taken_at <= Some(state.started)
+    })
 }
 
 pub(super) fn superseded(what: &str, was_stopped: bool) -> Problem {

@@ -93,7 +93,12 @@ impl Scene {
     }
 
     fn end_last_pass(&mut self, sealed: bool) {
-        let state = PassState::Done { pass: Pass::default(), bytes_by_volume: Default::default(), sealed };
+        let state = PassState::Done {
+            pass: Pass::default(),
+            bytes_by_volume: Default::default(),
+            sealed,
+            dropped: Vec::new(),
+        };
         self.observed.pass = Some(PassReport { number: 4, kind: PassKind::Final, bytes_sent: 0, state });
     }
 

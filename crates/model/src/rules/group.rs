@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Cluster, Kind, Migration, Problem, Reason, Subject,
-    cluster::{Claim, Controller, Managed, Pod, PodShape, Tie},
-    host_bound, names,
+    Cluster, Kind, Migration, MoveRequest, Problem, Reason, Subject,
+    cluster::{Claim, Controller, Managed, Pod, PodShape, Tie, Volume},
+    host_bound,
+    migration::Storage,
+    names,
 };
 
 #[derive(Clone, Debug)]
@@ -114,12 +116,15 @@ impl<'a> Group<'a> {
 
 /// Every group in a namespace.
 pub fn groups<'a>(cluster: &'a Cluster, namespace: &str) -> Vec<Group<'a>> {
-    let is_local =
-        |claim: &&Claim| cluster.volume_of(claim).is_some_and(|volume| cluster.home_of(volume).is_some());
+    groups_on(cluster, namespace, |volume| cluster.home_of(volume).is_some())
+}
+
+/// The groups of the claims whose volumes count.
+fn groups_on<'a>(cluster: &'a Cluster, namespace: &str, counts: impl Fn(&Volume) -> bool) -> Vec<Group<'a>> {
     let claims: Vec<&Claim> = cluster
         .claims
         .within(namespace)
-        .filter(is_local)
+        .filter(|claim| cluster.volume_of(claim).is_some_and(&counts))
         .filter(|claim| cluster.former_user(claim).is_none())
         .collect();
     let mut sets = Sets::new(claims.iter().map(|claim| claim.meta.name.as_str()));
@@ -164,8 +169,34 @@ pub(crate) fn namespaces(cluster: &Cluster) -> impl Iterator<Item = &str> {
 
 /// The one group that a user means.
 pub fn resolve<'a>(cluster: &'a Cluster, namespace: &str, subject: &Subject) -> Result<Group<'a>, Problem> {
-    let mut named: Vec<_> =
-        groups(cluster, namespace).into_iter().filter(|g| g.is_named_by(subject)).collect();
+    pick(groups(cluster, namespace), subject)?.ok_or_else(|| why_not_movable(cluster, namespace, subject))
+}
+
+/// The group that a move is about. Claims on shared storage count only if they are to get another class or volume: the
+/// one that is named, or else all those of a workload that has no other.
+pub fn to_move<'a>(
+    cluster: &'a Cluster,
+    namespace: &str,
+    subject: &Subject,
+    storage: &Storage,
+) -> Result<Group<'a>, Problem> {
+    let local = resolve(cluster, namespace, subject);
+    let named =
+        storage.claim.as_ref().and_then(|name| cluster.volume_of(cluster.claims.get(namespace, name)?));
+    let may_leave = storage.class_name.is_some() || storage.volume_name.is_some();
+    if !may_leave || local.is_ok() && !named.is_some_and(Volume::is_networked) {
+        return local;
+    }
+    pick(groups_on(cluster, namespace, |volume| cluster.place_of(volume).is_some()), subject)?
+        .map_or(local, Ok)
+}
+
+pub fn of_request<'a>(cluster: &'a Cluster, request: &MoveRequest) -> Result<Group<'a>, Problem> {
+    to_move(cluster, &request.namespace, &request.workload, &request.storage)
+}
+
+fn pick<'a>(mut named: Vec<Group<'a>>, subject: &Subject) -> Result<Option<Group<'a>>, Problem> {
+    named.retain(|group| group.is_named_by(subject));
     // Claims left by a scale-down do not make the StatefulSet's one pod ambiguous.
     let is_wanted =
         |group: &Group| group.slots.iter().any(|s| s.controller.wants(&s.pod_name().unwrap_or_default()));
@@ -181,7 +212,7 @@ pub fn resolve<'a>(cluster: &'a Cluster, namespace: &str, subject: &Subject) -> 
             format!("Name one: pod/{}.", choices.join(", pod/")),
         ));
     }
-    named.pop().ok_or_else(|| why_not_movable(cluster, namespace, subject))
+    Ok(named.pop())
 }
 
 /// The group that a record is about. Once its claims are recorded they name it, since pods come and go.
@@ -189,7 +220,8 @@ pub fn of_record<'a>(cluster: &'a Cluster, record: &Migration) -> Result<Group<'
     let by_claim =
         record.status.volumes.first().map(|it| Subject::new(Kind::PersistentVolumeClaim, &it.claim));
     let managed = record.status.platform.as_ref().map(|it| Subject::new(Kind::MANAGED[0], &it.server));
-    resolve(cluster, &record.meta.namespace, managed.or(by_claim).as_ref().unwrap_or(&record.spec.workload))
+    let subject = managed.or(by_claim).unwrap_or_else(|| record.spec.workload.clone());
+    to_move(cluster, &record.meta.namespace, &subject, &record.spec.storage)
 }
 
 /// A workload whose move may have taken its claims away for a moment, so that it is in no [`Group`].
@@ -298,7 +330,9 @@ fn why_not_movable(cluster: &Cluster, namespace: &str, subject: &Subject) -> Pro
     };
     let has_scratch = shape.is_some_and(|shape| shape.ties.iter().any(|tie| matches!(tie, Tie::Scratch(_))));
     let loss = if has_scratch { " Its emptyDir starts empty there." } else { "" };
-    let remedy = format!("There is nothing to copy: evict the pod, and it can start on another node.{loss}");
+    let way_off = if claims.is_empty() { "" } else { " To leave that storage, name another with --class." };
+    let remedy =
+        format!("There is nothing to copy: evict the pod, and it can start on another node.{loss}{way_off}");
     Problem::new(Reason::NoLocalVolume, message, remedy)
 }
 

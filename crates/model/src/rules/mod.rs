@@ -8,6 +8,7 @@ pub mod group;
 pub mod host_bound;
 pub mod kept;
 pub mod lock;
+pub mod mounts;
 pub mod notices;
 pub mod plan;
 pub mod recovery;

@@ -16,11 +16,6 @@ pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 
 const MOST_UNNOTICED_SECONDS: f64 = 600.0;
 
-/// What an admin's confirmation says. It names one outage, and so lapses when the node is heard from.
-pub fn confirmation(node: &Node) -> Option<String> {
-    (!node.ready).then(|| node.offline_since.unwrap_or(node.meta.creation_timestamp).to_string())
-}
-
 /// Kubernetes marks a node offline up to a minute after its last heartbeat, which bears the node's own clock.
 pub fn down_since(node: &Node) -> Option<jiff::Timestamp> {
     let noticed = node.offline_since?;
@@ -35,15 +30,25 @@ pub fn down_since(node: &Node) -> Option<jiff::Timestamp> {
 /// Why the node's workloads may not be recovered now. Removing a node from the cluster confirms it too.
 pub fn objection(cluster: &Cluster, name: &str) -> Option<Problem> {
     let node = cluster.nodes.named(name)?;
-    let Some(wanted) = confirmation(node) else {
+    if node.ready {
         let message = format!("{name} is online, and its data may be newer than any copy.");
         return Some(Problem::new(
             Reason::SourceReturned,
             message,
             "Move the workload, which loses nothing.",
         ));
-    };
-    (node.meta.annotation(names::CONFIRMED_OFF) != Some(&wanted)).then(|| unconfirmed(name))
+    }
+    (!node.is_confirmed_off()).then(|| unconfirmed(name))
+}
+
+/// The nodes whose kubelets must say that nothing writes to a record's source. Any node can reach shared storage, unless an
+/// admin has confirmed that it is off.
+pub fn nodes_that_may_write(cluster: &Cluster, record: &Migration) -> Vec<String> {
+    if !cluster.has_shared_source(record) {
+        return vec![record.status.source_node.clone()];
+    }
+    let names = cluster.nodes.all().map(|node| &node.meta.name);
+    names.filter(|name| objection(cluster, name).is_some()).cloned().collect()
 }
 
 pub fn online(node: &str) -> Problem {
@@ -129,7 +134,7 @@ pub(crate) fn bystanders<'a>(
 
 /// Whether an admin has asked, in this outage, for all of its workloads to be recovered.
 pub fn is_given_up(node: &Node) -> bool {
-    confirmation(node).is_some_and(|outage| node.meta.annotation(names::GIVEN_UP) == Some(&outage))
+    node.confirmation().is_some_and(|outage| node.meta.annotation(names::GIVEN_UP) == Some(&outage))
 }
 
 /// What restoring one workload of a dead node does to that node.

@@ -54,7 +54,8 @@ pub fn all(cluster: &Cluster) -> Vec<StaleFolder> {
 }
 
 pub fn policy(folders: &[StaleFolder]) -> Value {
-    let (label, handled, lock, from_pool) = (names::KEPT_LABEL, names::HANDLED, names::LOCK, names::FROM_POOL);
+    let (label, handled, lock, from_pool) =
+        (names::KEPT_LABEL, names::HANDLED, names::LOCK, names::FROM_POOL);
     // JSON's lists, maps and strings are CEL's too.
     let list = json!(folders);
     let path = "has(object.spec.local) ? object.spec.local.path : has(object.spec.hostPath) ? object.spec.hostPath.path : ''";

@@ -119,18 +119,22 @@ fn unfencing(cx: &Context, volume: &VolumeMove, source: &Volume, claim_uid: Opti
     }
 }
 
-/// Once one volume waits for its claim's successor, so do the others whose claims have gone. A workload that is installed
+/// Once one volume waits for its claim's successor, so do the others whose claims are deleted. A workload that is installed
 /// again would otherwise get some of its old volumes beside new, empty ones.
 pub(crate) fn reserve_together(cx: &Context) -> Flow {
     let lifted = || {
         let sources = cx.status.volumes.iter().filter_map(|volume| Some((volume, cx.source_volume(volume)?)));
         sources.filter(|(volume, source)| {
-            cx.has_locked(source) && is_lifted(cx, source) && source.points_at(cx.namespace(), &volume.claim)
+            cx.has_locked(source)
+                && source.meta.annotation(names::UNFENCED).is_some()
+                && source.points_at(cx.namespace(), &volume.claim)
         })
     };
     let is_released = |(volume, source): &(&VolumeMove, &Volume)| {
         source.claim_uid() == Some(&volume.claim_uid)
-            && cx.claim(volume).is_none_or(|claim| claim.meta.uid != volume.claim_uid)
+            && cx
+                .claim(volume)
+                .is_none_or(|claim| claim.meta.uid != volume.claim_uid || claim.meta.is_deleting())
     };
     match lifted().find(is_released).filter(|_| lifted().any(|(_, source)| source.claim_uid().is_none())) {
         Some((volume, source)) => act(unfencing(cx, volume, source, None)),

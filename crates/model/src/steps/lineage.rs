@@ -10,7 +10,7 @@ use crate::{
     cluster::{Labels, Volume},
     effects::Write,
     migration::{Task, VolumeMove},
-    names, stale,
+    names, plan, stale,
 };
 
 /// Runs once the movers have measured their folders, and before any pass.
@@ -24,6 +24,7 @@ fn note_volume(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
     };
     let [sender, receiver] = [Task::Send, Task::Receive]
         .map(|task| cx.observed.usage.get(&(index, task))?.as_ref()?.folder_id.clone());
+    refuse_strange_files(cx, index, volume, target)?;
     if let Some(id) = sender.filter(|_| cx.source.is_current()) {
         let (known, lineage) =
             (source.meta.annotation(names::FOLDER_ID), source.meta.annotation(names::LINEAGE));
@@ -58,6 +59,10 @@ fn note_volume(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
     };
     let left = stale::after_leaving(cx.cluster, &Key::new(cx.namespace(), &volume.claim), source);
     let left = (!left.is_empty()).then(|| json!(left).to_string());
+    let asked = former_request(source).max(cx.claim(volume).map(|claim| claim.requested_bytes));
+    let asked = asked.filter(|asked| {
+        Some(*asked) > volume.target_capacity_bytes && volume.target_capacity_bytes.is_some()
+    });
     annotate(
         target,
         [
@@ -65,11 +70,36 @@ fn note_volume(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
             (names::LINEAGE, lineage),
             (names::RESTORED_BY, restore),
             (names::STALE_FOLDERS, left),
+            (names::FORMER_REQUEST, asked.map(|bytes| bytes.to_string())),
         ],
     )
 }
 
-fn annotate<const N: usize>(volume: &Volume, wanted: [(&str, Option<String>); N]) -> Flow {
+/// The receiver deletes what the source lacks. Another class may give a folder that is not new, and a disk may have been mounted
+/// on a hand-made one since the last attempt.
+fn refuse_strange_files(cx: &Context, index: usize, volume: &VolumeMove, target: &Volume) -> Flow {
+    let found = cx.observed.usage.get(&(index, Task::Receive)).and_then(Option::as_ref);
+    let known = target.meta.annotation(names::FOLDER_ID);
+    let is_strange = match found {
+        Some(found) => found.files > 0 && found.folder_id.as_deref() != known,
+        None => known.is_none(),
+    };
+    if !is_strange || volume.target_storage.is_none() || target.is_block {
+        return Continue(());
+    }
+    annotate(target, [(names::CAME_WITH_FILES, known.is_none().then(|| "true".into()))])?;
+    cx.fail(plan::holds_files(
+        &target.meta.name,
+        target.location().map_or("", String::as_str),
+        cx.target_node(),
+    ))
+}
+
+pub(super) fn former_request(volume: &Volume) -> Option<u64> {
+    volume.meta.annotation(names::FORMER_REQUEST)?.parse().ok()
+}
+
+pub(super) fn annotate<const N: usize>(volume: &Volume, wanted: [(&str, Option<String>); N]) -> Flow {
     let set = wanted.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let changed: Labels =
         set.filter(|(key, value)| volume.meta.annotations.get(key) != Some(value)).collect();

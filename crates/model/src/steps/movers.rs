@@ -7,11 +7,11 @@ use super::{
     pending,
 };
 use crate::{
-    Problem, Reason,
-    cluster::{Claim, ContainerState, Pod},
+    Cluster, Problem, Reason,
+    cluster::{Claim, ContainerState, Mount, Pod, Volume},
     effects::{MoverCommand, Write},
     migration::{MigrationStatus, Mover, Task, VolumeMove},
-    names,
+    mounts, names,
     problem::sentence,
 };
 
@@ -56,14 +56,46 @@ pub(crate) fn create_senders(cx: &Context) -> Flow {
     cx.volumes().try_for_each(|(index, volume)| cx.source.create_sender(cx, index, volume))
 }
 
-/// Creates a mover's pod, unless this attempt has done so before.
-pub(crate) fn create(cx: &Context, volume: usize, task: Task, node: &str, path: &str) -> Flow {
-    let name = task.pod_name(cx.migration, volume);
-    let is_recorded = cx.status.volumes[volume].movers.iter().any(|mover| mover.pod == name);
-    if is_recorded || find(cx, task, volume).is_some() {
+/// Creates a mover's pod on a volume's data, unless this attempt has done so before.
+pub(crate) fn create(cx: &Context, index: usize, task: Task, node: &str, data: Option<&Volume>) -> Flow {
+    let name = task.pod_name(cx.migration, index);
+    let is_recorded = cx.status.volumes[index].movers.iter().any(|mover| mover.pod == name);
+    if is_recorded || find(cx, task, index).is_some() {
         return Continue(());
     }
-    act(MoverCommand::Create { volume, task, node: node.into(), path: path.into() })
+    let Some(data) = data else {
+        return cx
+            .interfered(format!("A volume of the claim {} was deleted", cx.status.volumes[index].claim));
+    };
+    let mount = match mounts::of(cx.cluster, data) {
+        view @ Mount::View(_) if mounts::is_for_one_pod(cx.cluster, data) => {
+            borrow(cx, index, task, node, view)?
+        }
+        mount => mount,
+    };
+    act(MoverCommand::Create { volume: index, task, node: node.into(), mount })
+}
+
+/// Has another pod mount the view first. Once that has gone, the driver lets the workload have the volume, though the
+/// mover still does.
+fn borrow(cx: &Context, index: usize, task: Task, node: &str, view: Mount) -> Flow<Mount> {
+    let task = if task == Task::Receive { Task::MountTarget } else { Task::MountSource };
+    let Some(pod) = find(cx, task, index) else {
+        return act(MoverCommand::Create { volume: index, task, node: node.into(), mount: view });
+    };
+    if let Some(cause) = pod.image_error() {
+        cx.fail(cannot_start(pod, sentence(cause)))?;
+    }
+    if !pod.is_running() || !pod.is_live() {
+        pending::await_object(cx, &pod.meta, START_SECONDS, |cause| cannot_start(pod, cause))?;
+    }
+    Continue(Mount::Borrowed { pod_uid: pod.meta.uid.clone(), volume: pod.meta.name.clone() })
+}
+
+fn is_lender(pod: &Pod) -> bool {
+    [Task::MountSource, Task::MountTarget]
+        .iter()
+        .any(|task| pod.meta.label(names::TASK_LABEL) == Some(task.word()))
 }
 
 /// The movers that every volume needs. A store takes the place of the other end.
@@ -83,13 +115,12 @@ fn tasks_of(cx: &Context, volume: &VolumeMove) -> impl Iterator<Item = Task> + u
 pub(crate) fn launch(cx: &Context) -> Flow {
     let volumes = || cx.status.volumes.iter().enumerate();
     for (index, volume) in volumes().filter(|_| tasks(cx).contains(&Task::Receive)) {
-        volume
-            .target_path
-            .iter()
-            .try_for_each(|path| create(cx, index, Task::Receive, cx.target_node(), path))?;
+        // The record may be newer than this engine's view of volumes.
+        let Some(target) = cx.target_volume(volume) else { return wait() };
+        create(cx, index, Task::Receive, cx.target_node(), Some(target))?;
         if let Some(seed) = &volume.seed_volume {
-            match cx.cluster.volumes.named(seed).and_then(|seed| seed.path.as_ref()) {
-                Some(path) => create(cx, index, Task::Seed, cx.target_node(), path)?,
+            match cx.cluster.volumes.named(seed) {
+                Some(seed) => create(cx, index, Task::Seed, cx.target_node(), Some(seed))?,
                 None => cx.record(|status| drop_seeds(status, "It was removed."))?,
             }
         }
@@ -118,7 +149,7 @@ pub(crate) fn launch(cx: &Context) -> Flow {
             }
         }
     }
-    Continue(())
+    remove(cx, is_lender)
 }
 
 /// A seed only saves time, so the move goes on without it.
@@ -169,7 +200,7 @@ pub(crate) fn alive<'a>(cx: &Context<'a>, volume: usize, task: Task) -> Result<&
     let (role, node) = match task {
         Task::Send => ("sending", cx.migration.sending_node()),
         Task::Receive => ("receiving", cx.target_node()),
-        Task::Seed | Task::Pull => ("seeding", cx.target_node()),
+        _ => ("seeding", cx.target_node()),
     };
     let remedy = if cx.can_resume() { "Retry: the copy goes on from where it was." } else { "Retry." };
     Err(Problem::new(Reason::MoverFailed, format!("The {role} mover on {node} {ending}"), remedy))
@@ -188,10 +219,28 @@ pub(crate) fn needless_claims<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a 
     volumes.filter_map(|volume| cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim))
 }
 
-/// Deletes the movers and the staging claims, without waiting for them to go.
+/// The next write that removes a view. Its policy is `Retain`, so the data stays.
+pub(crate) fn removing_view(cluster: &Cluster, view: &Volume) -> Option<Write> {
+    match cluster.claims.get(names::NAMESPACE, &view.meta.name).filter(|claim| !claim.meta.is_deleting()) {
+        Some(claim) => Some(Write::DeleteClaim(claim.meta.version())),
+        None => {
+            (view.is_view() && !view.meta.is_deleting()).then(|| Write::DeleteVolume(view.meta.version()))
+        }
+    }
+}
+
+/// Deletes the movers, their views and the staging claims, without waiting for them to go.
 pub(crate) fn remove_helpers(cx: &Context) -> Flow {
     if let Some(pod) = own_pods(cx).find(|pod| !pod.meta.is_deleting()) {
         act(Write::DeletePod(pod.meta.version()))?;
+    }
+    let is_own = |view: &&Volume| {
+        view.location().is_none() && view.meta.label(names::MIGRATION_LABEL) == Some(&cx.migration.meta.uid)
+    };
+    if let Some(write) =
+        cx.cluster.volumes.all().filter(is_own).find_map(|view| removing_view(cx.cluster, view))
+    {
+        act(write)?;
     }
     match needless_claims(cx).find(|claim| !claim.meta.is_deleting()) {
         Some(claim) => act(Write::DeleteClaim(claim.meta.version())),

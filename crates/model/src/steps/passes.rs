@@ -78,10 +78,14 @@ pub(crate) fn add(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
     status.progress.seconds_left = None;
     status.progress.bytes_sent +=
         if matches!(pass.kind, PassKind::Seed | PassKind::CheckArchive) { 0 } else { pass.bytes_sent };
-    if let Some(PassState::Done { bytes_by_volume, .. }) =
+    if let Some(PassState::Done { bytes_by_volume, dropped, .. }) =
         cx.observed.pass.as_ref().map(|report| &report.state)
     {
         bytes_by_volume.iter().for_each(|(index, bytes)| status.volumes[*index].bytes = *bytes);
+        if pass.kind == PassKind::Final || !status.warnings.iter().any(|it| it.reason == Reason::CannotKeep) {
+            status.warnings.retain(|it| it.reason != Reason::CannotKeep);
+            status.warnings.extend(dropped.iter().cloned());
+        }
     }
     if matches!(pass.kind, PassKind::Copy | PassKind::ReadBack | PassKind::Final) {
         status.volumes.iter_mut().for_each(|volume| volume.copied_at = Some(cx.now));

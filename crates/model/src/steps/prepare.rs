@@ -124,7 +124,8 @@ pub(crate) fn list_volumes(cx: &Context) -> Flow {
         Err(problem) => return cx.fail(problem),
     };
     let moved_to = Some(cx.target_node()).filter(|_| cx.can_resume());
-    let (source, planned) = plan::volumes_to_move(cx.cluster, &group, &plan::Question::of(cx.migration), &Findings::default());
+    let (source, planned) =
+        plan::volumes_to_move(cx.cluster, &group, &plan::Question::of(cx.migration), &Findings::default());
     // Attempts that start from scratch share no volume.
     let mark = if moved_to.is_some() { cx.migration.short_uid().into() } else { cx.migration.attempt_id() };
     let volumes = planned.into_iter().enumerate().map(|(index, planned)| {

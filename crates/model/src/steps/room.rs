@@ -7,7 +7,7 @@ use super::{
     movers,
 };
 use crate::{
-    Problem,
+    Problem, Reason,
     effects::{Query, Usage},
     migration::{Accept, MigrationStatus, Task},
     plan,
@@ -34,7 +34,7 @@ pub(crate) fn measure(cx: &Context) -> Flow<Sizes> {
     for (index, volume) in cx.volumes() {
         let too_small = || {
             let (claim, wanted) = (cx.claim(volume)?, volume.target_storage.as_ref()?);
-            plan::size_problem(claim, wanted, usage[index].as_ref()?.allocated_bytes)
+            plan::size_problem(claim, wanted, usage[index].as_ref()?.allocated_bytes, None)
         };
         too_small().map_or(Continue(()), |problem| cx.fail(problem))?;
         if usage[index].as_ref().is_some_and(|usage| usage.files == 0) {
@@ -63,12 +63,26 @@ impl Sizes {
 /// Continues with a warning if the disk gets nearly full and an admin has accepted that.
 fn check_room(cx: &Context, sources: &[Option<Usage>]) -> Flow<Option<Problem>> {
     let target = |index| cx.observed.usage.get(&(index, Task::Receive))?.as_ref();
-    let pairs =
-        || sources.iter().enumerate().filter_map(|(index, source)| source.as_ref().zip(target(index)));
     // An earlier attempt may have left part of the data on the target.
-    let bytes = pairs().map(|(from, to)| from.allocated_bytes.saturating_sub(to.allocated_bytes)).sum();
-    let files = pairs().map(|(from, to)| from.files.saturating_sub(to.files)).sum();
-    match pairs().find_map(|(_, to)| plan::room_problem(cx.target_node(), &to.disk, bytes, files)) {
+    let needs = cx.volumes().filter_map(|(index, volume)| {
+        let (from, to, new) = (sources[index].as_ref()?, target(index)?, cx.target_volume(volume)?);
+        let (bytes, files) =
+            (from.allocated_bytes.saturating_sub(to.allocated_bytes), from.files.saturating_sub(to.files));
+        // The receiver itself refuses a device that is too small.
+        (!new.is_block).then_some((volume, new, &to.disk, bytes, files))
+    });
+    let (folders, others): (Vec<_>, Vec<_>) = needs.partition(|(_, new, ..)| new.path.is_some());
+    for (volume, _, disk, bytes, files) in others {
+        let problem =
+            plan::room_problem(&format!("The new volume for the claim {}", volume.claim), disk, bytes, files);
+        if let Some(problem) = problem.filter(|it| it.reason == Reason::NoSpace) {
+            cx.fail(Problem { remedy: "Cancel, and ask for a larger size.".into(), ..problem })?;
+        }
+    }
+    let (bytes, files) =
+        folders.iter().fold((0, 0), |sum, (.., bytes, files)| (sum.0 + bytes, sum.1 + files));
+    match folders.iter().find_map(|(_, _, disk, ..)| plan::room_problem(cx.target_node(), disk, bytes, files))
+    {
         Some(problem) if !Accept::passes(&cx.migration.spec.accept, &problem) => cx.fail(problem),
         accepted => Continue(accepted.map(plan::accepted_as_warning)),
     }

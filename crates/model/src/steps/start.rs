@@ -9,7 +9,7 @@ use crate::{
     cluster::Pod,
     group,
     migration::{MigrationStatus, Side, Writer},
-    plan,
+    names, plan,
     problem::sentence,
     units,
 };
@@ -20,11 +20,8 @@ const SCHEDULE_SECONDS: f64 = 60.0;
 const READY_SECONDS: f64 = 900.0;
 
 pub(crate) fn begin(cx: &Context, status: &mut MigrationStatus) {
-    status.enter(
-        Phase::Starting,
-        cx.now,
-        format!("Waiting for the workload to be Ready on {}.", cx.target_node()),
-    );
+    let place = if cx.runs_anywhere() { String::new() } else { format!(" on {}", cx.target_node()) };
+    status.enter(Phase::Starting, cx.now, format!("Waiting for the workload to be Ready{place}."));
 }
 
 /// Enters `Succeeded` once the workload is Ready. `done` begins the last message, as in "Moved".
@@ -71,11 +68,12 @@ pub(crate) fn run(cx: &Context, done: &str) -> Flow {
     }
     locks::unlock(cx)?;
     cx.record(|status| {
+        let place = if cx.runs_anywhere() { names::SHARED_STORAGE } else { node };
         let message = match status.downtime_seconds.filter(|_| was_running) {
-            Some(seconds) => format!("{done} to {node}, with an outage of {}.", units::duration(seconds)),
+            Some(seconds) => format!("{done} to {place}, with an outage of {}.", units::duration(seconds)),
             None => {
                 (status.outage, status.downtime_seconds) = (None, Some(0.0));
-                format!("{done} to {node}. The workload was not running.")
+                format!("{done} to {place}. The workload was not running.")
             }
         };
         if let Some((group, node)) =
@@ -89,7 +87,7 @@ pub(crate) fn run(cx: &Context, done: &str) -> Flow {
 
 fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
     let node = cx.target_node();
-    if !cx.cluster.is_online(node) {
+    if !cx.cluster.is_online(node) && !cx.runs_anywhere() {
         let problem = plan::unreachable(Side::Target, node, "went offline after the switch");
         return Some(Problem {
             remedy: "Start it again, then retry: its disk has the true copy.".into(),
@@ -118,10 +116,12 @@ fn trouble(cx: &Context, is_overdue: bool) -> Option<Problem> {
     ))
 }
 
-/// The workload's own live pods on a node.
+/// The workload's own live pods on a node, or on any if its data is on shared storage.
 pub(crate) fn pods_on<'a>(cx: &Context<'a>, node: &'a str) -> impl Iterator<Item = &'a Pod> + use<'a> {
-    let workload = cx.workload;
-    cx.pods().filter(move |pod| pod.is_on(node) && pod.is_live() && workload.stops(pod))
+    let (workload, anywhere) = (cx.workload, cx.runs_anywhere());
+    cx.pods().filter(move |pod| {
+        (pod.is_on(node) || anywhere && pod.node.is_some()) && pod.is_live() && workload.stops(pod)
+    })
 }
 
 pub(crate) fn is_ready_on<'a>(cx: &Context<'a>, node: &'a str) -> bool {

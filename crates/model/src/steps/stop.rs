@@ -80,8 +80,8 @@ fn list_writers(cx: &Context) -> Flow {
     };
     let mut running = kubelet.running.iter().filter(|(_, key)| key.namespace == cx.namespace());
     if let Some((_, deleted)) = running.find(|(uid, key)| !has_object(uid, &key.name)) {
-        let message =
-            format!("The pod {} was force-deleted, but still runs on {}.", deleted.name, cx.source_node());
+        let node = if cx.cluster.has_shared_source(cx.migration) { "its node" } else { cx.source_node() };
+        let message = format!("The pod {} was force-deleted, but still runs on {node}.", deleted.name);
         if cx.now >= cx.deadline(cx.status.phase_began(), FORCE_DELETED_SECONDS) {
             cx.fail(Problem::new(Reason::Interference, &message, "Retry once it has ended."))?;
         }
@@ -108,14 +108,15 @@ fn list_writers(cx: &Context) -> Flow {
         // A pod that its pin keeps off the source has written nothing, but shows that the workload is meant to run.
         let is_kept_off = pod.owner.is_some()
             && !pod.is_running()
-            && pod.node.as_ref().map_or(cx.status.down_since.is_some(), |node| node != cx.source_node());
+            && !cx.can_reach_source(pod)
+            && (pod.node.is_some() || cx.status.down_since.is_some());
         let stop = is_kept_off.then_some(Stop { seen_at: cx.now, killed: false });
         (is_kept_off || pod.node.is_some()).then(|| Writer { stop, ..as_writer(pod) })
     });
     cx.record(|status| {
         record_writers(cx, status, writers.collect());
         // A slow fence is no outage as long as every pod has kept running.
-        let mut scheduled = users.iter().filter(|pod| pod.is_on(cx.source_node()));
+        let mut scheduled = users.iter().filter(|pod| cx.can_reach_source(pod));
         let is_up = status.down_since.is_none() && scheduled.all(|pod| pod.is_live() && pod.is_running());
         if let Some(outage) = status.outage.as_mut().filter(|_| is_up) {
             outage.started_at = outage.started_at.max(units::after(cx.now, -0.5));
@@ -200,8 +201,9 @@ pub(crate) fn remove_late_pods(cx: &Context) -> Flow {
         |volume| cx.claim_after(volume).is_some_and(|claim| claim.meta.uid == volume.claim_uid);
     // The target node may also be the source node.
     let is_on_source = |pod: &Pod| {
-        !pod.is_on(cx.target_node())
-            || pod.is_on(cx.source_node()) && cx.status.volumes.iter().any(is_being_replaced)
+        !pod.is_on(cx.target_node()) && !cx.runs_anywhere()
+            || (cx.can_reach_source(pod) || cx.runs_anywhere())
+                && cx.status.volumes.iter().any(is_being_replaced)
     };
     // A pod that names its node would be back at once.
     let can_go = |pod: &Pod| {

@@ -7,7 +7,9 @@ use std::ops::ControlFlow::Continue;
 
 use super::{
     context::{Context, Flow, act, wait, wait_until},
-    fence, parking, start, stop,
+    fence,
+    lineage::former_request,
+    parking, start, stop,
 };
 use crate::{
     Key, Problem, Reason,
@@ -106,7 +108,9 @@ pub(crate) fn reserve_target(cx: &Context, volume: &VolumeMove) -> Flow {
     };
     // A reservation does not hold a claim that asks for more than the volume has: that gets a new, empty one.
     let template = cx.cluster.template_of(cx.namespace(), &volume.claim).map(|(_, template)| template);
-    let asked = template.map(|it| it.requested_bytes).max(cx.claim(volume).map(|claim| claim.requested_bytes));
+    let asked =
+        template.map(|it| it.requested_bytes).max(cx.claim(volume).map(|claim| claim.requested_bytes));
+    let asked = asked.max(former_request(target));
     let grow_to = asked.filter(|asked| *asked > target.capacity_bytes);
     // A Released target was bound to a claim that someone has deleted again.
     let is_stale = target.phase == VolumePhase::Released && target.claim_uid().is_some();
@@ -194,15 +198,22 @@ fn is_protected_needlessly(cx: &Context, claim: &Claim) -> bool {
 /// The reservation has made the target fit any claim of its name. Now that one is bound, it can say what it is.
 fn describe_target(cx: &Context, volume: &VolumeMove) -> Flow {
     let Some(target) = cx.target_volume(volume) else { return Continue(()) };
-    let (class, capacity) = match (&volume.target_storage, cx.source_volume(volume)) {
-        (Some(wanted), _) => (&wanted.class_name, wanted.capacity_bytes),
-        (None, source) => (&source.unwrap_or(target).class, None),
-    };
-    let capacity_bytes = capacity.unwrap_or(target.capacity_bytes);
+    let source = cx.source_volume(volume).unwrap_or(target);
+    let class = volume.target_storage.as_ref().map_or(&source.class, |it| &it.class_name);
+    // A folder has no limit, so it may as well keep the size that a template asks for.
+    let has_own_size =
+        target.folder().is_none() || volume.target_storage.is_some() || former_request(target).is_some();
+    let capacity_bytes =
+        volume.target_capacity_bytes.filter(|_| has_own_size).unwrap_or(target.capacity_bytes);
     if (class, capacity_bytes) == (&target.class, target.capacity_bytes) {
         return Continue(());
     }
-    act(Write::Describe { volume: target.meta.version(), class: class.clone(), capacity_bytes })
+    // Kubernetes would expand a claim whose status is below its request.
+    let claim = cx
+        .claim(volume)
+        .filter(|it| it.requested_bytes <= capacity_bytes && capacity_bytes != target.capacity_bytes);
+    let claim = claim.map(|claim| claim.meta.version());
+    act(Write::Describe { volume: target.meta.version(), class: class.clone(), capacity_bytes, claim })
 }
 
 /// A StatefulSet or a GitOps tool that has made the claim first has given it the old class or size.

@@ -5,7 +5,7 @@ use crate::{
     Cluster, Migration, Phase, Problem, Reason,
     admission::checks,
     group,
-    migration::Side,
+    migration::{Side, VolumeMove},
     plan::{self, pins},
 };
 
@@ -27,6 +27,9 @@ pub(super) fn warnings(cluster: &Cluster, record: &Migration, state: Option<Work
                         && pins::cron_warnings(cluster, &group, node).contains(warning)
                 })
             }
+            Reason::Manifest if status.phase == Phase::Succeeded => {
+                status.volumes.iter().any(|volume| may_disagree(cluster, &meta.namespace, volume))
+            }
             Reason::WorkloadNotReady => is_ahead && state != Some(WorkloadState::Running),
             Reason::ChecksFailed => target.is_some_and(|node| checks::failure_of(cluster, node).is_some()),
             // These point to a newer copy, by its volume or by the failed move that has it.
@@ -47,6 +50,16 @@ pub(super) fn warnings(cluster: &Cluster, record: &Migration, state: Option<Work
         }
     }
     warnings
+}
+
+/// Whether the claim is still on the move's volume, and no template shows that its manifest has been brought in line.
+fn may_disagree(cluster: &Cluster, namespace: &str, volume: &VolumeMove) -> bool {
+    let (claim, template) =
+        (cluster.claims.get(namespace, &volume.claim), cluster.template_of(namespace, &volume.claim));
+    let agrees = template.zip(volume.target_storage.as_ref()).is_some_and(|((_, it), new)| {
+        cluster.class_asked_by(it) == new.class_name && it.requested_bytes == new.requested_bytes
+    });
+    !agrees && claim.is_some_and(|claim| claim.volume == volume.target_volume)
 }
 
 pub(super) fn remedy(cluster: &Cluster, record: &Migration, state: Option<WorkloadState>) -> Option<String> {

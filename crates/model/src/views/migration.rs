@@ -167,7 +167,7 @@ fn describe(
 ) -> MigrationView {
     let status = &migration.status;
     let data_node = match (status.phase.is_final(), status.true_copy) {
-        (true, _) => volume_in_use(cluster, migration).and_then(|volume| cluster.home_of(volume)),
+        (true, _) => volume_in_use(cluster, migration).and_then(|volume| cluster.place_of(volume)),
         (false, Side::Source) => Some(status.source_node.as_str()).filter(|node| !node.is_empty()),
         (false, Side::Target) => Some(migration.spec.target_node.as_str()),
     };

@@ -348,7 +348,7 @@ impl ClaimView {
         Self {
             name: claim.meta.name.clone(),
             volume: volume.meta.name.clone(),
-            path: volume.path.clone().unwrap_or_default(),
+            path: volume.location().cloned().unwrap_or_default(),
             requested_bytes: claim.requested_bytes,
             used_bytes: cluster.used_bytes(node, volume),
             measured_at: cluster.used(node, volume).map(|used| used.at),

@@ -110,7 +110,7 @@ impl Simulation {
         let is_given_up = !self.world.dice.one_in(4);
         self.world.api.update(api::NODES, &Key::new("", node), |node| {
             let marks = [names::CONFIRMED_OFF].into_iter().chain(is_given_up.then_some(names::GIVEN_UP));
-            let confirmation = recovery::confirmation(node).unwrap_or_default();
+            let confirmation = node.confirmation().unwrap_or_default();
             node.meta.annotations.extend(marks.map(|key| (key.into(), confirmation.clone())));
         });
         let mut names = Vec::new();

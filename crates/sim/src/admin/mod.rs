@@ -15,7 +15,7 @@ use crate::{
     clock::SECOND,
     trace::note,
     world::{
-        classes,
+        classes, driver,
         machines::{NODES, node_index},
         store,
     },
@@ -130,10 +130,19 @@ impl Simulation {
             return Storage::default();
         }
         let (claims, dice) = (&self.world.workloads[workload].claims, &mut self.world.dice);
-        let class = dice.among(&[None, Some(classes::PROVISIONED), Some(classes::STATIC), Some(classes::STATIC)]);
-        let size = dice.among(&[None, None, Some("100Mi"), Some("2Gi")]);
+        let class = dice.among(&[
+            None,
+            Some(classes::PROVISIONED),
+            Some(driver::CLASS),
+            Some(driver::SHARED_CLASS),
+            Some(classes::STATIC),
+            Some(classes::STATIC),
+        ]);
+        // The checks take a record's first volume for the workload's first claim, so that one is never shared alone.
+        let is_sized = claims.len() == 1 || class != Some(driver::SHARED_CLASS);
+        let size = dice.among(&[None, None, Some("100Mi"), Some("2Gi")]).filter(|_| is_sized);
         let claim = (claims.len() > 1 && size.is_some()).then(|| claims[0].name.clone());
-        Storage { class_name: class.map(Into::into), size: size.map(Into::into), claim }
+        Storage { class_name: class.map(Into::into), size: size.map(Into::into), claim, volume_name: None }
     }
 
     /// Watches the operations for a while, and answers most of those that wait or fail.

@@ -25,7 +25,7 @@ use crate::{
 
 /// The record that a request becomes, unless another operation has the workload.
 pub fn new_migration(cluster: &Cluster, request: &MoveRequest) -> Result<Migration> {
-    let group = group::resolve(cluster, NAMESPACE, &request.workload)?;
+    let group = group::of_request(cluster, request)?;
     match lock::holder(cluster, &group).filter(|holder| !lock::yields(holder, request.operation())) {
         Some(holder) => Err(lock::refusal(holder)),
         None => record_of(request, lock::next_name_for(cluster, &group, request.operation())),

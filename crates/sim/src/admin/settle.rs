@@ -2,7 +2,7 @@
 
 use drover_model::{
     Key, Migration, Phase, Reason,
-    cluster::{ClaimPhase, Pod},
+    cluster::{ClaimPhase, Pod, Volume},
     migration::{Control, Side},
     names,
     operations::drain::{self, Next},
@@ -14,6 +14,7 @@ use crate::{
     trace::note,
     world::{
         api::{self, CLAIMS, SCHEDULES},
+        driver,
         machines::NODES,
         provisioner::host_of,
         workloads::NAMESPACE,
@@ -88,6 +89,7 @@ impl Simulation {
             Locked
                 | SameNode
                 | Provisioning
+                | BlockVolume
                 | Cordoned
                 | Pinned
                 | LeftBehind
@@ -98,6 +100,8 @@ impl Simulation {
                 | Maintenance
                 | ForeignArchive
         );
+        let is_shared = self.cluster().volumes.all().any(Volume::is_networked);
+        let is_refusal = is_refusal || is_shared && matches!(failure.problem.reason, NoLocalVolume | Invalid);
         let is_alone = self
             .cluster()
             .records()
@@ -196,9 +200,12 @@ impl Simulation {
 
     fn remake_lost_folder(&mut self, claim: &Key) -> bool {
         let volume = self.world.api.get(CLAIMS, claim).and_then(|claim| self.cluster().volume_of(claim));
-        let place = volume.and_then(|it| Some((host_of(it).unwrap_or(0), it.path.clone()?)));
+        let place = volume.and_then(|it| Some((host_of(it).unwrap_or(0), it.location()?.clone())));
         let is_lost = |place: &(usize, String)| {
-            self.admin.lost_folders.contains(place) && self.world.disks.find(place.0, &place.1).is_none()
+            let is_it = |lost: &(usize, String)| {
+                lost == place || lost.1 == place.1 && lost.1.starts_with(driver::SHARED)
+            };
+            self.admin.lost_folders.iter().any(is_it) && self.world.disks.find(place.0, &place.1).is_none()
         };
         let Some((node, path)) = place.filter(is_lost) else { return false };
         note!(self.world, "admin: makes the lost folder {path} again");

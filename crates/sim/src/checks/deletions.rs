@@ -114,7 +114,7 @@ impl Checker {
         }
         let folders = world.disks.folders.iter().enumerate().filter(|(id, _)| !self.condemned.contains(id));
         let folders = folders.map(|(id, folder)| {
-            let silent_since = if world.is_reachable(folder.node) {
+            let silent_since = if folder.is_shared() || world.is_reachable(folder.node) {
                 NEVER
             } else {
                 world.machines[folder.node].silent_since

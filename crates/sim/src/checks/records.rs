@@ -135,7 +135,10 @@ impl Checker {
         let name = &record.meta.name;
         self.require_retain(world, record);
         self.require_stopped(world, record, workload);
-        for (claim, target) in folders(world, record, Side::Target).enumerate() {
+        for (volume, target) in record.status.volumes.iter().zip(folders(world, record, Side::Target)) {
+            // A move may leave some claims out. A Felis server has one, whose name changes.
+            let claims = &world.workloads[workload].claims;
+            let claim = claims.iter().position(|it| it.name == volume.claim).unwrap_or(0);
             // A sealed folder that is lost leaves the workload down, and the source kept.
             let Some(target) = target else { continue };
             let folder = &world.disks.folders[target];

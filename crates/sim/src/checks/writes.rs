@@ -135,7 +135,9 @@ impl Checker {
     /// A mover's folder must be one that was made for a volume.
     pub(super) fn gave_folder(&mut self, world: &World, node: usize, path: &str) {
         let is_known = world.disks.folders.iter().any(|it| it.node == node && it.path == path);
-        if !is_known && world.api.objects.volumes.all().all(|volume| volume.path.as_deref() != Some(path)) {
+        if !is_known
+            && world.api.objects.volumes.all().all(|volume| volume.location().is_none_or(|it| it != path))
+        {
             self.fail(
                 Rule::OneFolderPerMover,
                 format!("A mover is given {}:{path}, which is no volume's.", NODES[node]),

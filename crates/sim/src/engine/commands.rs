@@ -1,8 +1,9 @@
 //! Carries out commands to an operation's movers and to its store, and reports how its passes stand.
 
 use drover_model::{
-    Migration, OperationKind, Reason,
+    Cluster, Migration, OperationKind, Reason,
     archive::ArchivedVolume,
+    cluster::Mount,
     effects::{MoverCommand, Observed, Outcome, Packing, PassReport, PassState, StoreCommand},
     migration::{self, PassKind, Progress, Task},
     names,
@@ -20,6 +21,7 @@ use crate::{
         World,
         api::{PODS, serial},
         disks::{Data, Quality},
+        driver,
         machines::node_index,
         movers::{Leg, Pass},
         processes::Role,
@@ -27,17 +29,23 @@ use crate::{
 };
 
 pub fn to_mover(client: &mut Client, record: &Migration, command: &MoverCommand) -> Result<Outcome> {
-    let mut create = |name: &str, task: Task, node: &str, path| {
-        let mut pod = helper_pod(name, task.word(), node, path);
-        pod.meta.labels.insert(names::MIGRATION_LABEL.into(), record.meta.uid.clone());
-        client.create_if_absent(PODS, pod);
-    };
+    let create =
+        |client: &mut Client, name: &str, task: Task, node: &str, data: Option<(&String, String)>| {
+            let (path, kind) = data.unzip();
+            let mut pod = helper_pod(name, task.word(), node, path);
+            pod.shape.host_mounts.iter_mut().zip(kind).for_each(|(mount, kind)| mount.kind = kind);
+            pod.meta.labels.insert(names::MIGRATION_LABEL.into(), record.meta.uid.clone());
+            client.create_if_absent(PODS, pod);
+        };
     match command {
-        MoverCommand::Create { volume, task, node, path } => {
-            create(&task.pod_name(record, *volume), *task, node, Some(path));
-            client.did(Act::GaveFolderToMover { node: node_index(node), path: path.clone() });
+        MoverCommand::Create { volume, task, node, mount } => {
+            let (path, kind) = resolve(&client.world.api.objects, mount)?;
+            create(client, &task.pod_name(record, *volume), *task, node, Some((&path, kind)));
+            client.did(Act::GaveFolderToMover { node: node_index(node), path });
         }
-        MoverCommand::PullImages { pod, .. } => create(pod, Task::Pull, &record.spec.target_node, None),
+        MoverCommand::PullImages { pod, .. } => {
+            create(client, pod, Task::Pull, &record.spec.target_node, None)
+        }
         MoverCommand::Launch { volume, task, uid, .. } => {
             if queries::mover(client.world, &task.pod_name(record, *volume))?.uid != *uid {
                 return problem(Reason::NotFound, "A mover is gone.");
@@ -55,6 +63,21 @@ pub fn to_mover(client: &mut Client, record: &Migration, command: &MoverCommand)
         MoverCommand::StartPass { .. } => unreachable!("the driver starts passes"),
     }
     Ok(Outcome::Done)
+}
+
+/// The folder that a mount leads to, and the kind that tells the kubelet how. A view's own volume and claim are not modelled.
+fn resolve(objects: &Cluster, mount: &Mount) -> Result<(String, String)> {
+    let location = |volume: &str| objects.volumes.named(volume)?.location().cloned();
+    let of_lender =
+        |name: &str| Some(objects.pods.get(names::NAMESPACE, name)?.shape.host_mounts.first()?.path.clone());
+    let found = match mount {
+        Mount::HostPath(path) => Some((path.clone(), String::new())),
+        Mount::View(volume) => location(volume).map(|path| (path, driver::VIEW.into())),
+        Mount::Borrowed { pod_uid, volume } => {
+            location(volume).or_else(|| of_lender(volume)).map(|path| (path, pod_uid.clone()))
+        }
+    };
+    found.map_or_else(|| problem(Reason::NotFound, "The volume is gone."), Ok)
 }
 
 /// Returns the folder's path afterwards, also when it is repeated. A folder that has anything in it stays as it is.
@@ -163,6 +186,7 @@ fn done(world: &World, pass: &Pass, data: &[Data]) -> PassState {
         },
         bytes_by_volume: sizes.filter(|_| !pass.kind.is_of_archive()).collect(),
         sealed: pass.kind == PassKind::Final,
+        dropped: Vec::new(),
     }
 }
 

@@ -29,7 +29,6 @@ use crate::{
     world::{
         World,
         api::{self, ARCHIVES},
-        machines::node_index,
     },
 };
 
@@ -149,7 +148,7 @@ fn perform(client: &mut Client, duty: Duty) -> Result {
             Ok(())
         }
         Duty::Chore(Chore::Clear { volume, copy, why }) => {
-            if client.view.is_online(&copy.node) && !client.world.is_reachable(node_index(&copy.node)) {
+            if client.view.is_online(&copy.node) && !client.world.answers(&copy.node) {
                 return Ok(());
             }
             note!(client.world, "engine {}: {} may go, since {why}", client.id, copy.volume);

@@ -10,7 +10,7 @@ use drover_model::{
     migration::{Accept, Side, Task, VolumeMove},
     names, operations,
     plan::{self, Findings, Plan, Question},
-    units,
+    recovery, units,
 };
 use serde_json::json;
 
@@ -20,6 +20,7 @@ use crate::{
     world::{
         World,
         api::{CLAIMS, PODS},
+        driver,
         machines::{NODES, node_index},
         processes::Process,
         workloads::{HOST_FOLDER, NAMESPACE},
@@ -49,7 +50,11 @@ pub fn execute(client: &mut Client, record: &Migration, query: &Query) -> Result
             let place =
                 pod.and_then(|pod| Some((node_index(pod.node.as_ref()?), pod.shape.host_mounts.first()?)));
             let is_missing = place.is_some_and(|(node, it)| {
-                world.is_reachable(node) && world.disks.find(node, &it.path).is_none()
+                world.is_reachable(node)
+                    && world
+                        .disks
+                        .find(node, &it.path)
+                        .is_none_or(|folder| it.kind != driver::VIEW && !driver::allows(world, it, folder))
             });
             Outcome::Warning(
                 is_missing
@@ -57,12 +62,12 @@ pub fn execute(client: &mut Client, record: &Migration, query: &Query) -> Result
             )
         }
         Query::ListWriters => {
-            let kubelet = running_pods(world, &record.status.source_node)?;
+            let kubelet = running_at_source(world, view, record)?;
             let pods = Vec::from_iter(world.api.objects.pods.within(NAMESPACE).cloned());
             pods.iter().for_each(|pod| client.refresh(PODS, &pod.meta.key()));
             Outcome::Listed(pods, kubelet)
         }
-        Query::AskKubelet => Outcome::Running(running_pods(world, &record.status.source_node)?),
+        Query::AskKubelet => Outcome::Running(running_at_source(world, view, record)?),
         Query::ReadClaims => {
             let mut manifests = Vec::new();
             for volume in &record.status.volumes {
@@ -75,8 +80,7 @@ pub fn execute(client: &mut Client, record: &Migration, query: &Query) -> Result
                 let (class, bytes) = (volume.target_storage.as_ref())
                     .map_or((&claim.class, claim.requested_bytes), |it| (&it.class_name, it.requested_bytes));
                 let requests = json!({ "storage": units::exact_quantity(bytes) });
-                let spec =
-                    json!({ "volumeName": volume.target_volume, "storageClassName": class, "resources": { "requests": requests } });
+                let spec = json!({ "volumeName": volume.target_volume, "storageClassName": class, "resources": { "requests": requests } });
                 manifests
                     .push(json!({ "metadata": { "annotations": annotations }, "spec": spec }).to_string());
             }
@@ -155,6 +159,14 @@ fn usage(world: &World, mover: &Process) -> Usage {
     Usage { allocated_bytes: bytes, apparent_bytes: bytes, files, folder_id: Some(folder.to_string()), disk }
 }
 
+fn running_at_source(world: &World, view: &Cluster, record: &Migration) -> Result<KubeletReport> {
+    let mut report = KubeletReport { at: clock::timestamp(world.now()), ..KubeletReport::default() };
+    for node in recovery::nodes_that_may_write(view, record) {
+        report.running.extend(running_pods(world, &node)?.running);
+    }
+    Ok(report)
+}
+
 fn running_pods(world: &World, node: &str) -> Result<KubeletReport> {
     let node = node_index(node);
     if !world.is_reachable(node) {
@@ -200,10 +212,11 @@ pub fn inspect(world: &World, view: &mut Cluster, location: &CopyLocation) -> Ou
         CopyLocation::Archive { id, .. } => {
             world.store.receipt(id).map_or(unseen("could not be seen"), |_| Inspection::default())
         }
-        CopyLocation::Folder { node, .. } if !world.is_reachable(node_index(node)) => {
-            unseen("is out of reach")
-        }
-        CopyLocation::Folder { node, path, .. } => match world.disks.find(node_index(node), path) {
+        CopyLocation::Folder { node, .. } if !world.answers(node) => unseen("is out of reach"),
+        CopyLocation::Folder { node, path, .. } => match world
+            .disks
+            .find(NODES.iter().position(|it| it == node).unwrap_or(0), path)
+        {
             None => unseen("has lost its folder"),
             Some(folder) => {
                 let data = world.disks.folders[folder].data;

@@ -46,13 +46,14 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             point_at(it, claim, None);
             it.capacity_bytes = grow_to.unwrap_or(it.capacity_bytes);
         }),
-        Write::Describe { volume, class, capacity_bytes } => {
+        Write::Describe { volume, class, capacity_bytes, .. } => {
             patch(volume, &|it| (it.class, it.capacity_bytes) = (class.clone(), *capacity_bytes))
         }
         Write::TakeVolume { volume, holder, staging_claim, reclaim_policy } => patch(volume, &|it| {
             lock(it, holder, "Retain");
             forget(it, &[names::HANDLED]);
             note(it, names::FROM_POOL, Some(reclaim_policy));
+            note(it, names::TAKEN_AT, Some(now));
             point_at(it, &Key::new(names::NAMESPACE, staging_claim), None);
         }),
         Write::FreeVolume { volume, reclaim_policy, annotations } => patch(volume, &|it| {

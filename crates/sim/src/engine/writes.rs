@@ -46,9 +46,13 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             Ok(())
         }
 
-        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_name, .. } => {
+        Write::CreateStagingClaim { name, owner, node, class, bytes, volume_name, is_block, .. } => {
             let mut claim = new_claim(&Key::new(names::NAMESPACE, name), *bytes, volume_name.clone());
             claim.class.clone_from(class);
+            claim
+                .meta
+                .annotations
+                .extend(is_block.then(|| (crate::world::driver::DEVICE.into(), "true".into())));
             claim.meta.labels.insert(names::MIGRATION_LABEL.into(), owner.clone());
             claim.meta.annotations.insert(SELECTED_NODE.into(), node.clone());
             client.create_if_absent(CLAIMS, claim);
@@ -144,7 +148,7 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
 fn take_out_of_service(client: &mut Client, name: &str) -> Result {
     let now = clock::timestamp(client.world.now());
     let node = client.world.api.objects.node(name)?;
-    if recovery::confirmation(node).is_none_or(|it| node.meta.annotation(names::CONFIRMED_OFF) != Some(&it)) {
+    if node.confirmation().is_none_or(|it| node.meta.annotation(names::CONFIRMED_OFF) != Some(&it)) {
         return Err(recovery::unconfirmed(name));
     }
     client.patch(NODES, &node.meta.version(), SameVersion, |node| {

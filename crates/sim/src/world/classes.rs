@@ -1,4 +1,4 @@
-//! Two more storage classes: one that provisions, and one whose volumes were made by hand.
+//! More storage classes: one that provisions folders, a CSI driver's, and one whose volumes were made by hand.
 
 use drover_model::{
     Key,
@@ -10,6 +10,7 @@ use super::{
     World,
     api::VOLUMES,
     disks::{Data, FULL_BYTES},
+    driver,
     machines::NODES,
     provisioner::{affinity_to, new_volume},
     workloads::CLAIM_BYTES,
@@ -23,6 +24,8 @@ pub const POOL: &str = "/pool";
 impl World {
     /// Each node gets three free volumes. With `has_stranger`, the smallest on `b` holds someone else's files.
     pub fn add_classes(&mut self, has_stranger: bool) {
+        let holds_data = self.dice.one_in(3);
+        driver::install(self, holds_data);
         for (name, provisioner) in [(PROVISIONED, LOCAL_PATH), (STATIC, "kubernetes.io/no-provisioner")] {
             let meta = Meta { name: name.into(), ..Meta::default() };
             let class = Class { meta, provisioner: provisioner.into(), ..Class::default() };

@@ -49,6 +49,13 @@ pub struct Disks {
     versions: Vec<(Version, u64)>,
 }
 
+impl Folder {
+    /// Whether every node has it, whatever its `node` says.
+    pub fn is_shared(&self) -> bool {
+        self.path.starts_with(super::driver::SHARED)
+    }
+}
+
 impl Data {
     /// What a new folder holds.
     pub const EMPTY: Self = Self::whole(0);
@@ -71,12 +78,14 @@ impl Disks {
     }
 
     pub fn find(&self, node: usize, path: &str) -> Option<FolderId> {
-        self.folders.iter().position(|it| it.gone_at == NEVER && it.node == node && it.path == path)
+        self.folders
+            .iter()
+            .position(|it| it.gone_at == NEVER && it.path == path && (it.node == node || it.is_shared()))
     }
 
     /// A volume with no node affinity has its folder on whichever node has that path.
     pub fn of_volume(&self, volume: &Volume) -> Option<FolderId> {
-        let (path, host) = (volume.path.as_ref()?, host_of(volume));
+        let (path, host) = (volume.location()?, host_of(volume));
         (0..NODES.len())
             .filter(|node| host.is_none_or(|host| host == *node))
             .find_map(|node| self.find(node, path))

@@ -2,7 +2,7 @@
 
 use drover_model::{
     Cluster,
-    cluster::{ClaimPhase, ContainerState, Pod},
+    cluster::{ClaimPhase, ContainerState, HostMount, Pod},
     names,
     operations::tidy::WIPE_TASK,
 };
@@ -11,6 +11,7 @@ use super::{
     Event, World,
     api::PODS,
     disks::{Data, FolderId},
+    driver,
     machines::NODES,
     processes::{Process, Role, Stage},
     provisioner,
@@ -33,6 +34,10 @@ pub fn run(world: &mut World, node: usize) -> Time {
         if process.node == node && (is_connected || needs_no_api) {
             if process.due <= world.now() {
                 advance(world, index);
+                // Another pod may have been waiting for its volume.
+                if world.processes[index].stage == Stage::Ended && !world.api.objects.drivers.0.is_empty() {
+                    next = next.min(world.now() + 1);
+                }
             }
             next = next.min(world.processes[index].due);
         }
@@ -109,6 +114,13 @@ fn role_of(world: &World, pod: &Pod) -> Role {
 
 /// This check is what makes the fence hold: the claim must be bound, and its volume must name the claim's UID.
 fn mount(world: &mut World, key: &drover_model::Key, node: usize, role: Role) -> Option<Vec<FolderId>> {
+    let pod = &world.api.objects.pods.0[key];
+    let is_refused = |mount: &HostMount| {
+        world.disks.find(node, &mount.path).is_some_and(|it| !driver::allows(world, mount, it))
+    };
+    if driver::refuses(world, pod) || pod.shape.host_mounts.iter().any(is_refused) {
+        return None;
+    }
     let (objects, disks) = (&world.api.objects, &mut world.disks);
     let pod = &objects.pods.0[key];
     if pod.meta.namespace == names::NAMESPACE {
@@ -124,7 +136,7 @@ fn mount(world: &mut World, key: &drover_model::Key, node: usize, role: Role) ->
             objects.claims.get(&key.namespace, name).filter(|claim| claim.phase == ClaimPhase::Bound)?;
         let volume = objects.volume_of(claim).filter(|volume| volume.claim_uid() == Some(&claim.meta.uid))?;
         let is_here = provisioner::host_of(volume).is_none_or(|host| host == node);
-        disks.find(node, volume.path.as_ref().filter(|_| is_here)?)
+        disks.find(node, volume.location().filter(|_| is_here)?)
     };
     pod.shape.claims.iter().map(folder).collect()
 }

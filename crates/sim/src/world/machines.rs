@@ -26,6 +26,11 @@ impl World {
         !self.machines[node].is_off && !self.machines[node].is_cut_off
     }
 
+    /// Whether a copy's node, or shared storage, can be looked at.
+    pub fn answers(&self, place: &str) -> bool {
+        place == drover_model::names::SHARED_STORAGE || self.is_reachable(node_index(place))
+    }
+
     /// Its processes end at once. What they had written stays.
     pub fn power_off(&mut self, node: usize) {
         self.let_processes_write();

@@ -8,6 +8,7 @@ mod binder;
 pub mod classes;
 pub mod controllers;
 pub mod disks;
+pub mod driver;
 pub mod felis;
 mod kubelet;
 pub mod machines;

@@ -14,6 +14,7 @@ use super::{
     api::VOLUMES,
     binder::{self, CLAIM_PROTECTION, VOLUME_PROTECTION},
     disks::Data,
+    driver,
     machines::{NODES, node_index},
 };
 use crate::{
@@ -57,12 +58,12 @@ pub(super) fn run(world: &mut World) -> Time {
             && volume.is_provisioned()
     });
     for (key, node, path) in
-        Vec::from_iter(released.filter_map(|it| Some((it.meta.key(), host_of(it)?, it.path.clone()?))))
+        Vec::from_iter(released.filter_map(|it| Some((it.meta.key(), host_of(it), it.location()?.clone()))))
     {
-        if world.is_reachable(node) {
-            erase(world, node, &path);
-        } else if world.api.objects.nodes.named(NODES[node]).is_some() {
-            continue;
+        match node.filter(|node| !world.is_reachable(*node)) {
+            None => erase(world, node.unwrap_or(0), &path),
+            Some(silent) if world.api.objects.nodes.named(NODES[silent]).is_some() => continue,
+            Some(_) => {}
         }
         world.api.delete(VOLUMES, &key);
     }
@@ -72,7 +73,9 @@ pub(super) fn run(world: &mut World) -> Time {
 /// Makes the claim's folder and its volume, and returns the volume's name.
 pub(super) fn provision(world: &mut World, claim: &Claim, node: usize, data: Data) -> String {
     let Meta { namespace, name, uid, .. } = &claim.meta;
-    let (volume_name, path) = (format!("pvc-{uid}"), format!("/storage/pvc-{uid}_{namespace}_{name}"));
+    let server = if claim.class == driver::SHARED_CLASS { driver::SHARED } else { "" };
+    let (volume_name, path) =
+        (format!("pvc-{uid}"), format!("{server}/storage/pvc-{uid}_{namespace}_{name}"));
     if world.disks.find(node, &path).is_none() {
         world.disks.make(node, &path, data);
     }
@@ -81,6 +84,10 @@ pub(super) fn provision(world: &mut World, claim: &Claim, node: usize, data: Dat
     volume.meta.annotations.insert("pv.kubernetes.io/provisioned-by".into(), LOCAL_PATH.into());
     (volume.affinity, volume.reclaim_policy) = (affinity_to(NODES[node]), "Delete".into());
     volume.class.clone_from(&claim.class);
+    if [driver::CLASS, driver::SHARED_CLASS].contains(&&*claim.class) {
+        volume.is_block = claim.meta.annotation(driver::DEVICE).is_some();
+        driver::adopt(&mut volume);
+    }
     world.api.create(VOLUMES, volume);
     volume_name
 }

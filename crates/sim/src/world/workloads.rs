@@ -208,10 +208,11 @@ impl World {
         self.disks.of_volume(self.api.objects.volume_of(self.api.get(CLAIMS, claim)?)?)
     }
 
-    /// The node of the first volume that one of the workload's claims names.
+    /// The node of the first node-local volume that one of the workload's claims names.
     pub fn home_of(&self, workload: usize) -> Option<usize> {
         let volume_of = |claim: &Key| self.api.objects.volume_of(self.api.get(CLAIMS, claim)?);
-        let volume = self.claims_of(workload).iter().find_map(volume_of)?;
+        let volumes = Vec::from_iter(self.claims_of(workload).iter().filter_map(volume_of));
+        let volume = volumes.into_iter().min_by_key(|volume| volume.is_networked())?;
         Some(provisioner::host_of(volume).unwrap_or(0))
     }
 }

@@ -41,8 +41,10 @@ impl Member {
                         format!("{} is not the finished move that put its workload where it is.", which.name);
                     return Err(Problem::new(Reason::WrongPhase, message, "See `drover workloads`."));
                 }
+                let storage = migration.former_storage();
                 let Migration { meta, spec, status, .. } = migration;
                 let request = MoveRequest {
+                    storage,
                     bytes_per_second: spec.bytes_per_second,
                     accept: accept.accept,
                     ..MoveRequest::new(meta.namespace, spec.workload, Some(status.source_node))

@@ -3,10 +3,10 @@
 use drover_app::refusal::Refusal;
 use drover_engine::archives::{Found, Recovery};
 use drover_engine::copies::LastCopy;
-use drover_model::migration::Storage;
 use drover_model::MoveRequest;
 use drover_model::archive::{Archive, ArchiveSpec, Restore, Schedule, ScheduleSpec, Store};
 use drover_model::copies::Choice;
+use drover_model::migration::Storage;
 use drover_model::migration::{Accept, Control};
 use drover_model::rights::Right;
 use drover_model::view::archive::ArchiveView;
@@ -204,8 +204,12 @@ async fn restore(
     NewRestore { store, archive, target_node, storage, confirm, accept }: NewRestore,
 ) -> Reply {
     let restore = Some(Restore { store: normalized(store)?, archive, recover: false });
-    let request =
-        MoveRequest { restore, storage, accept, ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node)) };
+    let request = MoveRequest {
+        restore,
+        storage,
+        accept,
+        ..MoveRequest::new(call.name(0), subject(&call)?, Some(target_node))
+    };
     Ok(ArchiveDone::restore(restores::start(&call.caller, request, confirm.as_deref()).await?))
 }
 

@@ -1,8 +1,8 @@
 //! Routes that drain a node, bring its workloads home, retire it, and discard kept copies in bulk.
 
 use drover_app::refusal::Refusal;
-use drover_model::migration::Storage;
 use drover_model::kept::Selection;
+use drover_model::migration::Storage;
 use drover_model::operations::drain::{Drain, DrainOptions};
 use drover_model::operations::retire::Retirement;
 use drover_model::rights::Right;
@@ -118,8 +118,10 @@ struct DiscardDone {
 }
 
 impl From<NewDrain> for DrainOptions {
-    fn from(NewDrain { target_node, class_name, size, bytes_per_second, keep_source_seconds, evict }: NewDrain) -> Self {
-        let storage = Storage { class_name, size, claim: None };
+    fn from(
+        NewDrain { target_node, class_name, size, bytes_per_second, keep_source_seconds, evict }: NewDrain,
+    ) -> Self {
+        let storage = Storage { class_name, size, ..Storage::default() };
         Self { target_node, storage, bytes_per_second, keep_source_seconds, evict }
     }
 }

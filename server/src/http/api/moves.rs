@@ -2,9 +2,9 @@
 
 use drover_app::refusal::Refusal;
 use drover_engine::copies::LastCopy;
-use drover_model::migration::Storage;
 use drover_model::archive::Store;
 use drover_model::kept::KeptCopy;
+use drover_model::migration::Storage;
 use drover_model::migration::{Accept, Control};
 use drover_model::plan::Plan;
 use drover_model::rights::Right;

@@ -133,8 +133,13 @@ impl<'a> App<'a> {
     /// Every witnessed line is in the claim's volume, which is on `node`, and there never were two writers.
     #[track_caller]
     pub fn assert_whole_on(&self, node: &str) {
+        assert_eq!(self.space.lab.node_of(&self.volume()).as_deref(), Some(node));
+        self.assert_whole();
+    }
+
+    #[track_caller]
+    pub fn assert_whole(&self) {
         let witness = self.witness();
-        assert_eq!(self.space.lab.place_of(&self.volume()).0, node);
         let check = "[ ! -e ballast.sum ] || cksum ballast | cmp - ballast.sum";
         let stored = self.in_volume(&format!("{check}; find . -name {}.log -exec cat {{}} +", self.writer));
         if let Err(fault) = witness.audit(&stored) {

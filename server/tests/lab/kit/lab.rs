@@ -14,6 +14,7 @@ use super::{Outcome, await_some, eventually, items, text};
 pub const SOURCE: &str = "worker-1";
 pub const TARGET: &str = "worker-2";
 const NODES: [&str; 3] = ["server-1", SOURCE, TARGET];
+const STATE: &str = "/var/cache/drover/lab";
 const FILLER: &str = "/var/lib/filler";
 
 static TURN: RwLock<()> = RwLock::new(());
@@ -120,6 +121,12 @@ impl Lab {
         self.find(&format!("/api/v1/persistentvolumes/{name}"))
     }
 
+    /// A volume on shared storage has none.
+    pub fn node_of(&self, volume: &str) -> Option<String> {
+        let terms = &self.volume(volume)?["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"];
+        terms[0]["matchExpressions"][0]["values"][0].as_str().map(Into::into)
+    }
+
     /// The node and the folder of a node-local volume.
     #[track_caller]
     pub fn place_of(&self, volume: &str) -> (String, String) {
@@ -132,8 +139,26 @@ impl Lab {
     /// Runs a script in a volume's folder.
     #[track_caller]
     pub fn in_volume(&self, volume: &str, script: &str) -> String {
-        let (node, folder) = self.place_of(volume);
-        self.shell(&node, &format!("cd {folder}; {script}"))
+        let spec = &self.volume(volume).unwrap_or_else(|| panic!("the volume {volume} is gone"))["spec"];
+        let Some(handle) = spec["csi"]["volumeHandle"].as_str() else {
+            let (node, folder) = self.place_of(volume);
+            return self.shell(&node, &format!("cd {folder}; {script}"));
+        };
+        let Some(node) = self.node_of(volume) else {
+            return self.shell(SOURCE, &format!("cd {STATE}/csi/shared/{handle}; {script}"));
+        };
+        // The driver does not see a mount in another namespace. A raw device is shown as the one file in a folder.
+        let device = format!("$(losetup --find --show --nooverlap {STATE}/nodes/{node}/volumes/{handle})");
+        let enter = match spec["volumeMode"] == "Block" {
+            true => format!("mount -t tmpfs none /mnt; ln -s {device} /mnt/device"),
+            false => format!("mount {device} /mnt"),
+        };
+        let script = format!("{enter}; cd /mnt; {script}");
+        self.attempt(
+            &["node", &node, "--", "unshare", "--mount", "bash", "-eo", "pipefail", "-c", &script],
+            "",
+        )
+        .ok()
     }
 
     /// For an output that is too large to hold.

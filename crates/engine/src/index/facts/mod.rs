@@ -104,7 +104,7 @@ fn equalities(labels: &Option<BTreeMap<String, String>>) -> impl Iterator<Item =
     labels.iter().flatten().map(|(key, value)| Requirement::equals(key, value))
 }
 
-fn selector(selector: &LabelSelector) -> Selector {
+pub(crate) fn selector(selector: &LabelSelector) -> Selector {
     let expressions = each(&selector.match_expressions).map(|e| requirement(&e.key, &e.operator, &e.values));
     Selector(equalities(&selector.match_labels).chain(expressions).collect())
 }

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
 
-use drover_model::cluster::{Node, Taint};
+use drover_model::{
+    cluster::{Node, Taint},
+    mounts,
+};
 use k8s_openapi::api::core::v1 as core;
 
 use super::{each, indexed, meta, resources, text};
@@ -27,8 +30,11 @@ fn node(node: &core::Node) -> Node {
     let drivers: BTreeMap<String, String> =
         drivers.and_then(|ids| serde_json::from_str(ids).ok()).unwrap_or_default();
     let handlers = status.into_iter().flat_map(|status| each(&status.runtime_handlers));
+    let images =
+        status.into_iter().flat_map(|status| each(&status.images)).flat_map(|image| each(&image.names));
     Node {
         meta,
+        busybox_images: images.filter(|name| mounts::is_known_busybox(name)).cloned().collect(),
         csi_drivers: drivers.into_keys().collect(),
         runtime_handlers: handlers.filter_map(|handler| handler.name.clone()).collect(),
         offline_since: lapse.and_then(|condition| Some(condition.last_transition_time.as_ref()?.0)),

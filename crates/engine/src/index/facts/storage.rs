@@ -1,10 +1,10 @@
 use drover_model::{
-    cluster::{Claim, ClaimPhase, ClaimRef, Class, Export, NodeTerm, Selector, Volume, VolumePhase},
+    cluster::{Claim, ClaimPhase, ClaimRef, Class, Driver, Export, NodeTerm, Selector, Volume, VolumePhase},
     names,
 };
 use k8s_openapi::api::{
-    core::v1::{PersistentVolume, PersistentVolumeClaim},
-    storage::v1::StorageClass,
+    core::v1::{PersistentVolume, PersistentVolumeClaim, PersistentVolumeSpec},
+    storage::v1::{CSIDriver, StorageClass},
 };
 
 use super::{
@@ -15,6 +15,11 @@ use crate::api::FIELD_MANAGER;
 indexed!(PersistentVolumeClaim => claims: Claim = claim);
 indexed!(PersistentVolume => volumes: Volume = volume);
 indexed!(StorageClass => classes: Class = class);
+indexed!(CSIDriver => drivers: Driver = driver);
+
+fn driver(driver: &CSIDriver) -> Driver {
+    Driver { meta: meta(&driver.metadata), attaches: driver.spec.attach_required != Some(false) }
+}
 
 fn claim(claim: &PersistentVolumeClaim) -> Claim {
     let spec = claim.spec.clone().unwrap_or_default();
@@ -53,10 +58,15 @@ fn names_its_volume(claim: &PersistentVolumeClaim) -> bool {
 
 fn volume(volume: &PersistentVolume) -> Volume {
     let (spec, meta) = (volume.spec.clone().unwrap_or_default(), meta(&volume.metadata));
+    // A view is no volume of its own, so no rule may take it for a second user of the data.
+    if meta.label(names::TASK_LABEL) == Some(names::VIEW_TASK) {
+        return Volume { meta, reclaim_policy: "Retain".into(), ..Volume::default() };
+    }
     let is_shared = spec.node_affinity.is_none()
         && meta.annotation(names::SHARED).is_some_and(|it| it.eq_ignore_ascii_case("true"));
     Volume {
         meta,
+        handle: handle(&spec, is_shared),
         phase: match volume.status.as_ref().and_then(|status| status.phase.as_deref()) {
             Some("Available") => VolumePhase::Available,
             Some("Bound") => VolumePhase::Bound,
@@ -95,6 +105,23 @@ fn volume(volume: &PersistentVolume) -> Volume {
     }
 }
 
+/// csi-driver-nfs and its like name the export in attributes. Two handles may differ and still mean one export.
+fn handle(spec: &PersistentVolumeSpec, is_shared: bool) -> Option<String> {
+    let export = |server: &str, path: &str| format!("{}:{path}", server.to_lowercase());
+    let of_driver = spec.csi.as_ref().map(|csi| {
+        let attribute = |key: &str| csi.volume_attributes.as_ref()?.get(key);
+        match (attribute("server"), attribute("share"), attribute("subdir").or(attribute("subDir"))) {
+            (Some(server), Some(share), None) => export(server, share),
+            (Some(server), Some(share), Some(folder)) => {
+                export(server, &format!("{}/{folder}", share.trim_end_matches('/')))
+            }
+            _ => format!("{}/{}", csi.driver, csi.volume_handle),
+        }
+    });
+    let mounted = spec.host_path.as_ref().filter(|_| is_shared).map(|host| host.path.clone());
+    of_driver.or(spec.nfs.as_ref().map(|nfs| export(&nfs.server, &nfs.path))).or(mounted)
+}
+
 fn class(class: &StorageClass) -> Class {
     let meta = meta(&class.metadata);
     let is_default = meta.annotation("storageclass.kubernetes.io/is-default-class") == Some("true");
@@ -109,6 +136,7 @@ fn class(class: &StorageClass) -> Class {
         is_default,
         reclaim_policy: class.reclaim_policy.clone().unwrap_or_else(|| "Delete".into()),
         topologies: topologies.collect(),
+        waits_for_pod: class.volume_binding_mode.as_deref() == Some("WaitForFirstConsumer"),
         node_path: class.parameters.as_ref().and_then(|parameters| parameters.get("nodePath").cloned()),
     }
 }

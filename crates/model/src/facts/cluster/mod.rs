@@ -22,6 +22,7 @@ pub struct Cluster {
     pub claims: Table<Claim>,
     pub volumes: Table<Volume>,
     pub classes: Table<Class>,
+    pub drivers: Table<Driver>,
     pub budgets: Table<Budget>,
     pub stateful_sets: Table<Controller>,
     pub deployments: Table<Controller>,
@@ -109,6 +110,12 @@ impl Cluster {
         self.pods.within(&record.meta.namespace).filter(|pod| record.is_used_by(pod))
     }
 
+    /// Whether any volume that a record's claims had is on shared storage.
+    pub fn has_shared_source(&self, record: &Migration) -> bool {
+        let mut sources = record.status.volumes.iter().filter_map(|it| self.volumes.named(&it.source_volume));
+        sources.any(Volume::is_networked)
+    }
+
     /// The same record as it is now.
     pub fn latest(&self, record: &Migration) -> Option<&Migration> {
         let table = if record.is_archive() { &self.archives } else { &self.migrations };
@@ -162,8 +169,14 @@ impl Cluster {
         successor.unwrap_or(claim)
     }
 
-    pub fn is_online(&self, node: &str) -> bool {
-        self.nodes.named(node).is_some_and(|node| node.ready)
+    /// Shared storage counts as online. Only a look at it can tell otherwise.
+    pub fn is_online(&self, place: &str) -> bool {
+        place == names::SHARED_STORAGE || self.nodes.named(place).is_some_and(|node| node.ready)
+    }
+
+    /// Whether this is a node that the cluster no longer has.
+    pub fn is_removed(&self, place: &str) -> bool {
+        place != names::SHARED_STORAGE && self.nodes.named(place).is_none()
     }
 
     pub fn volume_of(&self, claim: &Claim) -> Option<&Volume> {
@@ -191,19 +204,51 @@ impl Cluster {
         }
     }
 
-    /// The nodes on which pods have a volume now.
-    pub(crate) fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
-        let Some(claim) = &volume.claim else { return BTreeSet::new() };
-        let pods = self.pods.within(&claim.namespace).filter(|pod| pod.shape.claims.contains(&claim.name));
-        pods.filter(|pod| !pod.finished).filter_map(|pod| pod.node.as_deref()).collect()
+    /// A volume's node, or else [`names::SHARED_STORAGE`].
+    pub fn place_of<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
+        self.home_of(volume).or(volume.is_networked().then_some(names::SHARED_STORAGE))
     }
 
-    /// A folder with no node affinity is where its pods are, or else where they last were.
+    /// A node on which a pod can mount the volume. One that has it already comes first, since some volumes attach to one
+    /// node at a time.
+    pub fn node_to_reach<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
+        if !volume.is_networked() {
+            return self.home_of(volume);
+        }
+        let is_able = |node: &&Node| {
+            node.ready
+                && !node.has_quarantine_taint()
+                && volume.reaches(node)
+                && volume.csi_driver.as_ref().is_none_or(|driver| node.csi_drivers.contains(driver))
+        };
+        let using = self.nodes_using(volume).into_iter().filter_map(|name| self.nodes.named(name));
+        using.chain(self.nodes.all()).find(is_able).map(|node| node.meta.name.as_str())
+    }
+
+    /// The nodes on which pods have a volume now.
+    pub(crate) fn nodes_using<'a>(&'a self, volume: &Volume) -> BTreeSet<&'a str> {
+        self.pods_using(volume).filter_map(|pod| pod.node.as_deref()).collect()
+    }
+
+    fn pods_using<'a, 'v>(&'a self, volume: &'v Volume) -> impl Iterator<Item = &'a Pod> + use<'a, 'v> {
+        let of_claim = |claim: &'v ClaimRef| {
+            self.pods
+                .within(&claim.namespace)
+                .filter(|pod| !pod.finished && pod.shape.claims.contains(&claim.name))
+        };
+        volume.claim.iter().flat_map(of_claim)
+    }
+
+    /// A folder with no node affinity is where its pods are, or else where they last were. A pod that has yet to
+    /// mount it proves nothing: it may be waiting for a folder that its node lacks.
     fn node_of_pods<'a>(&'a self, volume: &'a Volume) -> Option<&'a str> {
         let nodes = self.nodes_using(volume);
         match nodes.len() {
             0 => volume.meta.annotation(names::HOME),
-            1 => nodes.first().copied(),
+            1 => nodes.first().copied().filter(|node| {
+                let has_mounted = |pod: &Pod| pod.is_on(node) && (pod.ip.is_some() || pod.is_running());
+                volume.meta.annotation(names::HOME) == Some(node) || self.pods_using(volume).any(has_mounted)
+            }),
             _ => None,
         }
     }
@@ -222,7 +267,8 @@ impl Cluster {
     /// The class of the claims that a template gives.
     pub(crate) fn class_asked_by<'a>(&'a self, template: &'a ClaimTemplate) -> &'a str {
         let defaults = self.classes.all().filter(|class| class.is_default);
-        let default = defaults.max_by_key(|class| class.meta.creation_timestamp).map(|class| &class.meta.name);
+        let default =
+            defaults.max_by_key(|class| class.meta.creation_timestamp).map(|class| &class.meta.name);
         template.class.as_ref().or(default).map_or("", String::as_str)
     }
 

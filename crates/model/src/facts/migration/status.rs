@@ -166,6 +166,9 @@ pub struct VolumeMove {
     pub target_path: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub target_storage: Option<super::TargetStorage>,
+    /// The new volume's own capacity. The switch may raise that for a moment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_capacity_bytes: Option<u64>,
     /// A kept copy on the target node, from which the new volume is filled first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seed_volume: Option<String>,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Migration;
 use crate::{Problem, Reason, facts::names, facts::units};
 
 /// What was asked for.
@@ -17,7 +18,11 @@ pub struct Storage {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 32)))]
     pub size: Option<String>,
-    /// The one claim that these are for. A size needs it if the workload has several.
+    /// A free volume to fill, which an admin has made on a folder of their choice. The claim gets its class.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
+    pub volume_name: Option<String>,
+    /// The one claim that these are for. A size or a volume needs it if the workload has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
     pub claim: Option<String>,
@@ -33,14 +38,35 @@ pub struct TargetStorage {
     pub requested_bytes: u64,
     /// The class has no provisioner, so a free volume of it is filled.
     pub is_static: bool,
-    /// The new volume's own capacity, once there is one.
+    /// The only volume that will do.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub capacity_bytes: Option<u64>,
+    pub volume_name: Option<String>,
+    /// The old volume's class.
+    pub former_class_name: String,
+    /// What the old claim requested.
+    pub former_requested_bytes: u64,
+}
+
+impl Migration {
+    /// What a move back asks for. It undoes a change of class, and a change of size if that was all.
+    pub fn former_storage(&self) -> Storage {
+        let (asked, volumes) = (&self.spec.storage, self.status.volumes.iter());
+        let mut meant = volumes.filter(|it| asked.claim.as_ref().is_none_or(|claim| *claim == it.claim));
+        let Some(change) = meant.find_map(|it| it.target_storage.as_ref()) else { return Storage::default() };
+        let changes_class = asked.class_name.is_some() || asked.volume_name.is_some();
+        let is_resize = !changes_class && self.spec.target_node == self.status.source_node;
+        Storage {
+            class_name: Some(change.former_class_name.clone()).filter(|it| changes_class && !it.is_empty()),
+            size: is_resize.then(|| units::exact_quantity(change.former_requested_bytes)),
+            claim: asked.claim.clone(),
+            volume_name: None,
+        }
+    }
 }
 
 impl Storage {
     pub fn is_unchanged(&self) -> bool {
-        self.class_name.is_none() && self.size.is_none()
+        self.class_name.is_none() && self.size.is_none() && self.volume_name.is_none()
     }
 
     pub(crate) fn bytes(&self) -> Result<Option<u64>, Problem> {
@@ -57,12 +83,18 @@ impl Storage {
             let message = format!("{name:?} is not the name of a storage class.");
             return Err(Problem::new(Reason::Invalid, message, "List them with `kubectl get storageclass`."));
         }
-        Ok(Self { class_name, size: self.bytes()?.map(units::exact_quantity), claim: self.claim.clone() })
+        let volume_name = self.volume_name.as_ref().map(|name| {
+            let name = name.trim().to_lowercase();
+            name.strip_prefix("pv/").or(name.strip_prefix("persistentvolume/")).unwrap_or(&name).to_owned()
+        });
+        let size = self.bytes()?.map(units::exact_quantity);
+        Ok(Self { class_name, size, volume_name, claim: self.claim.clone() })
     }
 
     /// The end of a sentence about a move, as in ", in the class ssd, with 20Gi".
     pub fn in_words(&self) -> String {
         let class = self.class_name.iter().map(|name| format!(", in the class {name}"));
-        class.chain(self.size.iter().map(|size| format!(", with {size}"))).collect()
+        let volume = self.volume_name.iter().map(|name| format!(", in the volume {name}"));
+        class.chain(volume).chain(self.size.iter().map(|size| format!(", with {size}"))).collect()
     }
 }

@@ -8,6 +8,10 @@ pub enum Task {
     /// A sender on the target node, which reads a kept copy.
     Seed,
     Pull,
+    /// Has the kubelet mount the source, until the sender has borrowed that mount.
+    MountSource,
+    /// The same for the target and the receiver.
+    MountTarget,
 }
 
 impl Task {
@@ -17,6 +21,8 @@ impl Task {
             Self::Receive => "receive",
             Self::Seed => "seed",
             Self::Pull => "pull",
+            Self::MountSource => "mount-source",
+            Self::MountTarget => "mount-target",
         }
     }
 

@@ -19,8 +19,8 @@ pub use pod::{
 };
 pub use selector::{NodeTerm, Operator, Requirement, Selector};
 pub use storage::{
-    Claim, ClaimPhase, ClaimRef, Class, Export, Inspection, Size, StaleFolder, Volume, VolumePhase,
-    paths_overlap,
+    Claim, ClaimPhase, ClaimRef, Class, Driver, Export, Inspection, Mount, Size, StaleFolder, Volume,
+    VolumePhase, paths_overlap,
 };
 pub use ties::{Content, HostMount, Tie};
 pub use usage::{DiskSample, Reading, Usage, Used};

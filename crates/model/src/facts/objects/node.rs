@@ -21,6 +21,8 @@ pub struct Node {
     pub kubelet_version: String,
     pub allocatable: Resources,
     pub csi_drivers: Vec<String>,
+    /// The names of the busybox images that it has.
+    pub busybox_images: Vec<String>,
     /// The list is empty if the container runtime does not report its handlers.
     pub runtime_handlers: Vec<String>,
 }
@@ -57,6 +59,15 @@ pub struct Reserve {
 }
 
 impl Node {
+    /// What an admin's confirmation that it is off says. It names one outage, and so lapses when the node is heard from.
+    pub fn confirmation(&self) -> Option<String> {
+        (!self.ready).then(|| self.offline_since.unwrap_or(self.meta.creation_timestamp).to_string())
+    }
+
+    pub(crate) fn is_confirmed_off(&self) -> bool {
+        self.confirmation().is_some_and(|outage| self.meta.annotation(names::CONFIRMED_OFF) == Some(&outage))
+    }
+
     /// A k3s server that runs only etcd is one too.
     pub fn is_control_plane(&self) -> bool {
         [

@@ -40,6 +40,8 @@ pub struct Volume {
     pub path: Option<String>,
     pub is_host_path: bool,
     pub csi_driver: Option<String>,
+    /// What its driver or its server calls a volume that has no `path`, as in `nas:/photos`.
+    pub handle: Option<String>,
     /// When its phase last changed.
     pub phase_since: Option<Timestamp>,
     pub affinity: Vec<NodeTerm>,
@@ -49,6 +51,28 @@ pub struct Volume {
     pub capacity_bytes: u64,
     pub access_modes: Vec<String>,
     pub nfs: Option<Box<Export>>,
+}
+
+/// How one of Drover's pods reaches a volume's data.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Mount {
+    HostPath(String),
+    /// A bind mount of what the kubelet has mounted for another pod on the node. It outlasts that pod.
+    Borrowed {
+        pod_uid: String,
+        volume: String,
+    },
+    /// A view of the volume with this name: a second PersistentVolume for the same data, with a claim in Drover's
+    /// namespace. Both are named after the pod.
+    View(String),
+}
+
+/// A CSIDriver.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Driver {
+    pub meta: Meta,
+    /// A volume is attached to a node while pods there use it, and may be out of reach otherwise.
+    pub attaches: bool,
 }
 
 /// A folder on an NFS server, and how it is mounted.
@@ -85,6 +109,8 @@ pub struct Class {
     pub reclaim_policy: String,
     /// Its `allowedTopologies`.
     pub topologies: Vec<NodeTerm>,
+    /// Its mode is `WaitForFirstConsumer`, as that of node-local storage is.
+    pub waits_for_pod: bool,
     /// The storage folder that it asks local-path for.
     pub node_path: Option<String>,
 }
@@ -145,9 +171,36 @@ impl Volume {
     }
 
     /// Whether it is a CSI volume that only one node can reach, such as the LVM and ZFS drivers make.
-    pub(crate) fn is_node_local_csi(&self) -> bool {
+    pub fn is_node_local_csi(&self) -> bool {
         let mut keys = self.affinity.iter().flat_map(|term| &term.labels.0).map(|each| &each.key);
         self.csi_driver.is_some() && keys.any(|key| !is_wider_than_a_node(key))
+    }
+
+    /// Where its data is: a folder or a device on its node, or else its handle.
+    pub fn location(&self) -> Option<&String> {
+        self.path.as_ref().or(self.handle.as_ref())
+    }
+
+    /// Its folder on its node. A device is none.
+    pub fn folder(&self) -> Option<&String> {
+        self.path.as_ref().filter(|_| !self.is_block)
+    }
+
+    /// Whether its data is on no one node.
+    pub fn is_networked(&self) -> bool {
+        self.handle.is_some() && !self.is_node_local_csi()
+    }
+
+    /// When it began to hold its present data. A volume that was made by hand may be far older than that.
+    pub(crate) fn began_at(&self) -> Timestamp {
+        let taken_at: Option<Timestamp> =
+            self.meta.annotation(names::TAKEN_AT).and_then(|time| time.parse().ok());
+        taken_at.unwrap_or_default().max(self.meta.creation_timestamp)
+    }
+
+    /// Whether Drover made it for a [`Mount::View`].
+    pub fn is_view(&self) -> bool {
+        self.meta.label(names::TASK_LABEL) == Some(names::VIEW_TASK)
     }
 
     pub(crate) fn is_placeholder(&self) -> bool {

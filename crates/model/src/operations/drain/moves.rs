@@ -21,11 +21,11 @@ use crate::{
 type Given = BTreeMap<String, usize>;
 
 pub(super) fn items(cluster: &Cluster, order: &Order, groups: &[Group], now: Timestamp) -> Vec<DrainItem> {
-    let mut given = given(cluster, order);
+    let (mut given, mut promised) = (given(cluster, order), Vec::new());
     let item = |group: &Group| {
         let item = match record_of(cluster, order, group) {
             Some(record) => under_way(measured(cluster, group), order, record),
-            None => planned(cluster, order, group, &given, now),
+            None => planned(cluster, order, group, &given, &mut promised, now),
         };
         let Some(target) = item.target.clone() else { return item };
         let has_seed = |key| kept::seed_for(cluster, &key, &target, now).is_some();
@@ -107,9 +107,22 @@ fn under_way(item: DrainItem, order: &Order, record: &Migration) -> DrainItem {
     item.blocked(record.status.failure.as_ref().map_or_else(cancelled, |failure| failure.problem.clone()))
 }
 
-fn planned(cluster: &Cluster, order: &Order, group: &Group, given: &Given, now: Timestamp) -> DrainItem {
+fn planned(
+    cluster: &Cluster,
+    order: &Order,
+    group: &Group,
+    given: &Given,
+    promised: &mut Vec<String>,
+    now: Timestamp,
+) -> DrainItem {
     let item = measured(cluster, group);
-    let question = Question { target: order.target(), storage: Some(&order.options.storage), must_leave: true, ..Question::default() };
+    let question = Question {
+        target: order.target(),
+        storage: Some(&order.options.storage),
+        must_leave: true,
+        promised_volumes: promised,
+        ..Question::default()
+    };
     let plan = match operations::plan(cluster, group, &question, &Findings::default(), now) {
         Ok(plan) => plan,
         Err(problem) => return item.blocked(problem),
@@ -131,6 +144,7 @@ fn planned(cluster: &Cluster, order: &Order, group: &Group, given: &Given, now: 
         }
         return item.blocked(lasting);
     }
+    promised.extend(target.volumes.iter().cloned());
     let item = DrainItem { target: Some(target.node.clone()), ..item };
     match obstacles.into_iter().next() {
         Some(budget) => item.waiting(budget),

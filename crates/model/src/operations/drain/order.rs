@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    Cluster, Kind, Migration, MoveRequest, Problem, Reason, Subject, cluster::Node, migration::{Side, Storage}, names,
-    plan, units,
+    Cluster, Kind, Migration, MoveRequest, Problem, Reason, Subject,
+    cluster::Node,
+    migration::{Side, Storage},
+    names, plan, units,
 };
 
 /// How long a move or an eviction that was refused waits for its next turn.
@@ -134,6 +136,11 @@ impl Order {
             // A running drain whose target has been removed shows that as each workload's problem.
             (Direction::Away, Some(target)) if self.started_at.is_none() => drop(cluster.node(target)?),
             _ => {}
+        }
+        if let Some(problem) =
+            plan::unknown_class(cluster, &self.options.storage).filter(|_| self.started_at.is_none())
+        {
+            return Err(problem);
         }
         let any = self.request("", &Subject::new(Kind::Pod, ""));
         MoveRequest { target_node: Some(String::new()), ..any }.spec().map(drop)

@@ -55,6 +55,33 @@ fn a_drain_spreads_its_load_and_goes_on_past_a_held_move() {
     assert!(matches!(drain.next(), Next::Move(item) if item.workload.name == "other"));
 }
 
+#[test]
+fn a_drain_prefers_a_node_that_the_pin_allows() {
+    let mut cluster = cluster();
+    let elsewhere =
+        Requirement { values: vec!["a".into(), "c".into()], ..Requirement::equals(HOSTNAME, "a") };
+    for set in cluster.stateful_sets.0.values_mut() {
+        set.template.node_affinity =
+            vec![NodeTerm { labels: Selector(vec![elsewhere.clone()]), fields: vec![] }];
+    }
+    let drain = describe(&cluster, cluster.node("a").unwrap(), at(0));
+    assert_eq!(drain.remaining[0].target.as_deref(), Some("c"));
+}
+
+#[test]
+fn a_drain_promises_a_free_volume_to_one_workload() {
+    let mut cluster = cluster();
+    cluster.bind(&Key::new("shop", "other"), "second", "a");
+    let mut free = volume("free", "b", &Key::new("", ""));
+    (free.claim, free.phase, free.class) = (None, VolumePhase::Available, "manual".into());
+    cluster.volumes.0.insert(free.meta.key(), free);
+    let storage = crate::migration::Storage { class_name: Some("manual".into()), ..Default::default() };
+    begin(&mut cluster, Direction::Away, DrainOptions { storage, ..to("b") });
+    let drain = describe(&cluster, cluster.node("a").unwrap(), at(0));
+    let states = Vec::from_iter(drain.remaining.iter().map(|item| item.state));
+    assert_eq!(states, [DrainState::Queued, DrainState::Blocked], "{drain:#?}");
+}
+
 /// Applies an order's patch to its node.
 fn apply(cluster: &mut Cluster, node: &str, patch: &serde_json::Value) {
     let node = cluster.node_mut(node);

@@ -9,7 +9,7 @@ use crate::{
     cluster::Pod,
     effects::Query,
     migration::{Edit, Pass, PassKind, Task},
-    names, plan,
+    mounts, names, plan,
     steps::{
         context::{Context, Flow, act, wait_until},
         movers, passes, prepare,
@@ -68,9 +68,12 @@ pub(crate) fn until_cutover(state: &Move, cx: &Context, pins: &Pins) -> Flow {
 }
 
 fn running_job<'a>(cx: &Context<'a>) -> Option<&'a Pod> {
-    cx.pods().find(|pod| {
-        pod.is_of_job() && pod.is_on(cx.source_node()) && !pod.finished && !cx.workload.stops(pod)
-    })
+    // A driver that mounts a volume only once keeps a job from starting for as long as the workload runs.
+    let mut sources = cx.status.volumes.iter().filter_map(|volume| cx.source_volume(volume));
+    let is_taken = sources.any(|source| mounts::is_for_one_pod(cx.cluster, source)) && cx.is_running();
+    cx.pods()
+        .filter(|pod| pod.is_of_job() && cx.can_reach_source(pod) && !pod.finished && !cx.workload.stops(pod))
+        .find(|pod| pod.is_running() || !is_taken)
 }
 
 fn synced_message(state: &Move, cx: &Context, last: &Pass, pins: &Pins) -> String {

@@ -1,6 +1,9 @@
 //! Work that belongs to no running move: discarding kept copies, and clearing up after lost records.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    ops::ControlFlow::{self, Break, Continue},
+};
 
 use jiff::Timestamp;
 
@@ -11,7 +14,7 @@ use crate::{
     effects::Write,
     kept::{self, KeptCopy, Parking},
     names, platforms, stale,
-    steps::locks,
+    steps::{locks, movers},
     units,
 };
 
@@ -19,6 +22,8 @@ use crate::{
 pub const RECORDS_KEPT: usize = 1000;
 /// A pod that serves no move has done its work, or lost its engine, long before this.
 const STRAY_POD_SECONDS: f64 = 600.0;
+const STRAY_VIEW_SECONDS: f64 = 60.0;
+const SAME_FOLDER_SECONDS: f64 = 60.0;
 const WIPE_RETRY_SECONDS: f64 = 60.0;
 pub const WIPE_TASK: &str = "wipe";
 
@@ -50,6 +55,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| missed_target(cluster, volume)));
     chores.extend(cluster.volumes.all().filter_map(|volume| untouched(cluster, volume)));
+    chores.extend(cluster.volumes.all().filter_map(|volume| stray_view(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
     chores.extend(
         cluster
@@ -144,7 +150,9 @@ fn passed_over(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Cho
 
 /// A staged copy that an attempt's cleanup has missed, because that engine's view of volumes was behind.
 fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
-    let is_staged = volume.reclaim_policy != "Delete" && volume.meta.annotation(names::HANDLED).is_some();
+    let is_staged = volume.reclaim_policy != "Delete"
+        && !volume.meta.is_deleting()
+        && volume.meta.annotation(names::HANDLED).is_some();
     let staging = volume.claim.as_ref().filter(|it| is_staged && it.namespace == names::NAMESPACE)?;
     // A staging claim's name has its record's short UID in it, and ends with the volume's index.
     let index: usize = staging.name.rsplit_once('-').filter(|_| !kept::is_parked(volume))?.1.parse().ok()?;
@@ -160,7 +168,7 @@ fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
             migration: record.meta.name.clone(),
             bytes: Some(part.bytes),
             incomplete: true,
-            moment: copies::staged_moment(record, part).unwrap_or(volume.meta.creation_timestamp),
+            moment: copies::staged_moment(record, part).unwrap_or(volume.began_at()),
             is_unwanted: true,
         }))
     })
@@ -170,7 +178,9 @@ fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
 fn untouched(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
     let is_left = volume.lock().is_none() && volume.meta.annotation(names::HANDLED).is_none();
     let staging = volume.claim.as_ref().filter(|it| is_left && it.namespace == names::NAMESPACE)?;
-    freeing(volume).filter(|_| cluster.claims.get(names::NAMESPACE, &staging.name).is_none()).map(Chore::Write)
+    freeing(volume)
+        .filter(|_| cluster.claims.get(names::NAMESPACE, &staging.name).is_none())
+        .map(Chore::Write)
 }
 
 /// Only a volume that was free before can be made so again. No manifest counts on its data.
@@ -181,6 +191,15 @@ fn freeing(volume: &Volume) -> Option<Write> {
         reclaim_policy: volume.meta.annotation(names::FROM_POOL)?.into(),
         annotations: annotations.cloned().collect(),
     })
+}
+
+/// A view whose pod has gone, or never came.
+fn stray_view(cluster: &Cluster, view: &Volume, now: Timestamp) -> Option<Chore> {
+    let is_stray = view.location().is_none()
+        && view.is_view()
+        && units::seconds_between(view.meta.creation_timestamp, now) > STRAY_VIEW_SECONDS
+        && cluster.pods.get(names::NAMESPACE, &view.meta.name).is_none();
+    is_stray.then(|| movers::removing_view(cluster, view)).flatten().map(Chore::Write)
 }
 
 fn wipe_pod(volume: &Volume) -> String {
@@ -210,18 +229,55 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<KeptCopy> {
     let copy = kept::describe(cluster, volume).filter(|copy| copy.in_use.is_none())?;
     copy.discard_at.filter(|at| *at <= now)?;
     // Only an admin has the record of a copy dropped while its folder stays on a removed node.
-    let is_forgotten = cluster.nodes.named(&copy.node).is_none() && !kept::has_retention(volume);
+    let is_forgotten = cluster.is_removed(&copy.node) && !kept::has_retention(volume);
     (cluster.is_online(&copy.node) || is_forgotten).then_some(copy)
+}
+
+/// A hand-made volume's path may be a mount point, and have another disk by now, or none.
+fn check_same_folder(
+    cluster: &Cluster,
+    volume: &Volume,
+    copy: &KeptCopy,
+    now: Timestamp,
+) -> ControlFlow<Option<Chore>> {
+    let KeptCopy { volume: name, node, path, .. } = copy;
+    let is_wiped = !volume.is_provisioned() && !cluster.is_removed(node);
+    let Some(known) = volume.meta.annotation(names::FOLDER_ID).filter(|_| is_wiped) else {
+        return Continue(());
+    };
+    let seen =
+        cluster.inspections.get(name).filter(|it| units::seconds_between(it.at, now) < SAME_FOLDER_SECONDS);
+    match seen.map(|seen| seen.folder_id.as_deref()) {
+        None => Break(Some(Chore::Inspect(CopyLocation::Folder {
+            volume: name.clone(),
+            node: node.clone(),
+            path: path.clone(),
+        }))),
+        Some(Some(id)) if id != known => {
+            let cause = format!(
+                "{path} on {node} is another folder now, so it is not erased. Mount the old disk there, or run `kubectl delete pv {name}`."
+            );
+            Break(note(volume, names::DELETION_BLOCKER, &cause))
+        }
+        Some(_) => Continue(()),
+    }
 }
 
 fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> {
     let copy = due(cluster, volume, now)?;
     if volume.meta.annotation(names::CLEARED).is_none() {
         // The deletion would wait for the taint to go, and by then the better copy may have gone too.
-        let taints = cluster.nodes.named(&copy.node).filter(|_| volume.is_provisioned()).map(|it| &it.taints);
+        let taints = cluster
+            .nodes
+            .named(&copy.node)
+            .filter(|_| volume.is_provisioned() && volume.path.is_some())
+            .map(|it| &it.taints);
         if let Some(taint) = taints.into_iter().flatten().find(|taint| taint.effect == "NoExecute") {
             let cause = format!("The taint {taint} on {} keeps the provisioner from deleting it.", copy.node);
             return note(volume, names::DELETION_BLOCKER, &cause);
+        }
+        if let Break(chore) = check_same_folder(cluster, volume, &copy, now) {
+            return chore;
         }
         return match copies::may_delete(cluster, &copy.claim, &copy.volume, Deleter::Anyone, now) {
             Verdict::Inspect(location) => Some(Chore::Inspect(location)),
@@ -244,7 +300,7 @@ fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> 
             None => Some(Chore::Write(Write::ParkAgain(volume.meta.version()))),
         };
     }
-    if cluster.nodes.named(&copy.node).is_none() {
+    if cluster.is_removed(&copy.node) {
         return Some(Chore::Write(Write::DeleteVolume(volume.meta.version())));
     }
     if volume.is_provisioned() {

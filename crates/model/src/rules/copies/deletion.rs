@@ -158,7 +158,7 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
 /// Whether the data of `later` has been through a restore since `earlier` was made.
 fn was_restored_after(later: &Volume, earlier: &Volume) -> bool {
     later.meta.annotation(names::RESTORED_BY) != earlier.meta.annotation(names::RESTORED_BY)
-        && later.meta.creation_timestamp >= earlier.meta.creation_timestamp
+        && later.began_at().as_second() >= earlier.began_at().as_second()
 }
 
 fn has_shrunk(bytes: u64, doomed: &Known) -> bool {
@@ -173,7 +173,7 @@ fn examine(cluster: &Cluster, other: &Known, doomed: &Known, now: Timestamp) -> 
             return Err(format!("is out of reach, since {place} is offline"));
         }
         Body::Folder(volume) => {
-            let path = volume.path.clone().ok_or("is on a volume that Drover cannot look into")?;
+            let path = volume.location().ok_or("is on a volume that Drover cannot look into")?.clone();
             CopyLocation::Folder { volume: id.clone(), node: place.clone(), path }
         }
         Body::Archive(record, _) => {

@@ -71,7 +71,7 @@ impl<'a> Known<'a> {
         role: Role,
         moment: Option<Timestamp>,
     ) -> Option<Self> {
-        let (id, place) = (volume.meta.name.clone(), cluster.home_of(volume)?.into());
+        let (id, place) = (volume.meta.name.clone(), cluster.place_of(volume)?.into());
         Some(Self {
             copy: DataCopy { id, role, place, moment, one_moment: role != Role::Staged, superseded: false },
             body: Body::Folder(volume),
@@ -151,13 +151,13 @@ fn origin<'a>(restore: &'a Migration, part: &'a VolumeMove) -> Option<&'a str> {
 fn descends(later: &Volume, earlier: &Volume) -> bool {
     match earlier.meta.annotation(names::LINEAGE) {
         Some(lineage) => later.meta.annotation(names::LINEAGE) == Some(lineage),
-        None => !began_after(later, earlier.meta.creation_timestamp),
+        None => !began_after(later, earlier.began_at()),
     }
 }
 
 /// Whether it was made empty after that time, and not filled by a move or a restore.
 pub(crate) fn began_after(volume: &Volume, time: Timestamp) -> bool {
-    volume.meta.creation_timestamp > time && volume.meta.annotation(names::SIZE_BYTES).is_none()
+    volume.began_at() > time && volume.meta.annotation(names::SIZE_BYTES).is_none()
 }
 
 fn true_copy<'a>(cluster: &'a Cluster, key: &Key) -> Option<Known<'a>> {

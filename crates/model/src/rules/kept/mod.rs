@@ -27,9 +27,11 @@ pub struct KeptCopy {
     /// The name that this move had, which a later one may have now.
     #[serde(default)]
     pub left_by: String,
+    /// Its node, or "shared storage".
     pub node: String,
     #[serde(default)]
     pub node_offline: bool,
+    /// Its folder, or what its driver or its server calls it.
     pub path: String,
     /// Its size when it was last moved.
     pub bytes: Option<u64>,
@@ -117,6 +119,16 @@ pub(crate) fn is_kept(cluster: &Cluster, volume: &Volume) -> bool {
     is_parked(volume) || stays_bound(cluster, volume) || is_orphaned(cluster, volume)
 }
 
+/// Whether a discard has ended. A volume that was free before a move took it is free again, and any other is deleted.
+pub fn is_discarded(cluster: &Cluster, name: &str) -> bool {
+    cluster.volumes.named(name).is_none_or(|volume| {
+        !volume.is_provisioned()
+            && !volume.meta.is_deleting()
+            && volume.meta.label(names::KEPT_LABEL).is_none()
+            && !is_kept(cluster, volume)
+    })
+}
+
 /// A volume that Drover made `Retain`, or moved, and whose claim has gone or has not taken it.
 fn is_orphaned(cluster: &Cluster, volume: &Volume) -> bool {
     let has_left = |wanted: &ClaimRef| {
@@ -185,7 +197,7 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let claim = claim_of(cluster, volume)?;
     let was_set_aside = meta.label(names::KEPT_LABEL).is_some();
     let noted = |key| meta.annotation(key).filter(|_| was_set_aside);
-    let (node, path) = (cluster.home_of(volume)?, volume.path.as_ref()?);
+    let (node, path) = (cluster.place_of(volume)?, volume.location()?);
     let may_be_used = mentions.is_none_or(|mentions| mentions.touch(&meta.name, path));
     let time = |key| noted(key)?.parse().ok();
     // A copy that is reserved for its claim's name keeps the moment that was noted on it.
@@ -199,6 +211,11 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
     let used = cluster.used(node, volume).filter(|used| bytes.is_none() || Some(used.at) >= kept_at);
     let (left_by, node_offline) = (noted(names::KEPT_BY).unwrap_or_default(), !cluster.is_online(node));
     let record = cluster.migrations.get(&claim.namespace, left_by).filter(|record| has_left(record, volume));
+    let user = may_be_used.then(|| user_of(cluster, volume, node, path)).flatten();
+    let in_use = |user| {
+        let message = format!("The kept copy {} is in use by {user}.", meta.name);
+        Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
+    };
     Some(KeptCopy {
         volume: meta.name.clone(),
         newest: !was_set_aside && is_newest(cluster, &claim, kept_at),
@@ -215,10 +232,22 @@ fn describe_among(cluster: &Cluster, volume: &Volume, mentions: Option<&Mentions
         kept_at,
         incomplete: shown(names::KEPT_INCOMPLETE).is_some(),
         discard_at: time(names::DISCARD_AT),
-        in_use: may_be_used.then(|| user_of(cluster, volume, node, path)).flatten().map(|user| {
-            let message = format!("The kept copy {} is in use by {user}.", meta.name);
-            Problem::new(Reason::InUse, message, "Discard it once that has ended or is removed.")
-        }),
+        in_use: user.map(in_use).or_else(|| not_erasable(volume)),
+    })
+}
+
+/// Drover empties only a folder. Anything else is its provisioner's to delete, or its maker's.
+fn not_erasable(volume: &Volume) -> Option<Problem> {
+    (volume.folder().is_none() && !volume.is_provisioned()).then(|| {
+        let name = &volume.meta.name;
+        let message = format!(
+            "The kept copy {name} was made by hand and is no folder on a node, so Drover does not erase it."
+        );
+        Problem::new(
+            Reason::InUse,
+            message,
+            format!("Erase it yourself, then run `kubectl delete pv {name}`."),
+        )
     })
 }
 
@@ -230,7 +259,7 @@ fn has_left(record: &Migration, volume: &Volume) -> bool {
         .volumes
         .iter()
         .any(|it| it.source_volume == *name || it.target_volume.as_ref() == Some(name))
-        || record.meta.creation_timestamp < volume.meta.creation_timestamp
+        || record.meta.creation_timestamp < volume.began_at()
 }
 
 /// Kubernetes notes this only to the second. The end of that second is taken, so that a volume which loses its claim just
@@ -282,6 +311,7 @@ pub(crate) fn seed_for(cluster: &Cluster, claim: &Key, node: &str, now: Timestam
     let of_claim =
         cluster.volumes.all().filter(|volume| volume.meta.annotation(names::KEPT_CLAIM) == Some(&name));
     of_claim
+        .filter(|volume| volume.folder().is_some())
         .filter_map(|volume| describe(cluster, volume))
         .filter(|copy| {
             copy.node == node && copy.claim == *claim && copy.discard_at.is_none_or(|time| time > now)

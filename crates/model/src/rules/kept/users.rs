@@ -31,7 +31,7 @@ impl<'a> Mentions<'a> {
         mentions
             .volumes
             .extend(cluster.claims.all().flat_map(|claim| &claim.volume).chain(moved).map(String::as_str));
-        let folders = || cluster.volumes.all().flat_map(|volume| &volume.path).map(String::as_str);
+        let folders = || cluster.volumes.all().flat_map(Volume::location).map(String::as_str);
         folders().for_each(|folder| *mentions.folders.entry(folder.trim_end_matches('/')).or_default() += 1);
         let mounted =
             Vec::from_iter(cluster.pods.all().flat_map(|pod| pod.shape.written_paths()).map(String::as_str));
@@ -90,11 +90,15 @@ pub(crate) fn other_user_of_folder(
 ) -> Option<String> {
     let shares_folder = |other: &&Volume| {
         other.meta.name != volume.meta.name
-            && other.path.as_deref().is_some_and(|other| paths_overlap(other, path))
+            && other.location().is_some_and(|other| paths_overlap(other, path))
             && cluster.home_of(other).is_none_or(|home| home == node)
     };
     if let Some(other) = cluster.volumes.all().find(shares_folder) {
-        return Some(format!("the volume {}, which has the same folder", other.meta.name));
+        return Some(format!(
+            "the volume {}, which has the same {}",
+            other.meta.name,
+            if volume.path.is_some() { "folder" } else { "data" }
+        ));
     }
     // Pods that mount a parent, such as a backup agent's, are not this folder's writers.
     let is_inside = |mounted: &String| Path::new(mounted).starts_with(path);

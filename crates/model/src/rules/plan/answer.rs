@@ -77,6 +77,13 @@ pub struct Target {
     pub warnings: Vec<Problem>,
 }
 
+impl Target {
+    /// Whether a pin must be changed before the workload can run there.
+    pub(super) fn needs_edit(&self) -> bool {
+        self.warnings.iter().any(|warning| warning.reason == Reason::Pinned)
+    }
+}
+
 impl Plan {
     /// The best target that nothing rules out.
     pub fn best_target(&self) -> Option<&Target> {
@@ -87,17 +94,24 @@ impl Plan {
     /// over a node whose checks have failed.
     pub fn spread_target(&self, given: &BTreeMap<String, usize>) -> Result<&Target, Problem> {
         let trusted = self.targets.iter().filter(|target| !target.failed_checks);
-        trusted.min_by_key(|target| (target.blockers.len(), given.get(&target.node))).ok_or_else(|| {
-            let mut warnings = self.targets.iter().flat_map(|target| &target.warnings);
-            let failure = warnings.find(|warning| warning.reason == Reason::ChecksFailed).cloned();
-            failure.unwrap_or_else(|| {
-                Problem::new(Reason::NotFound, "There is no other node.", "Add one first.")
+        trusted
+            .min_by_key(|target| (target.blockers.len(), target.needs_edit(), given.get(&target.node)))
+            .ok_or_else(|| {
+                let mut warnings = self.targets.iter().flat_map(|target| &target.warnings);
+                let failure = warnings.find(|warning| warning.reason == Reason::ChecksFailed).cloned();
+                failure.unwrap_or_else(|| {
+                    Problem::new(Reason::NotFound, "There is no other node.", "Add one first.")
+                })
             })
-        })
     }
 
     /// What stands in the way of the first target.
     pub fn obstacles(&self) -> impl Iterator<Item = &Problem> {
-        self.targets.first().into_iter().flat_map(|target| &target.blockers).chain(&self.blockers)
+        // What a target lacks may only follow from a mistake in the request.
+        let own =
+            |is_mistake| self.blockers.iter().filter(move |it| (it.reason == Reason::Invalid) == is_mistake);
+        own(true)
+            .chain(self.targets.first().into_iter().flat_map(|target| &target.blockers))
+            .chain(own(false))
     }
 }

@@ -40,7 +40,7 @@ fn homelessness(cluster: &Cluster, group: &Group, source: &Node) -> Option<Probl
     let mut first = None;
     for node in cluster.nodes.all().filter(|node| node.meta.name != source.meta.name) {
         let found =
-            target::blockers(cluster, group, &occupants, &source.meta.name, node, &Default::default());
+            target::blockers(cluster, group, &occupants, &[], &source.meta.name, node, &Default::default());
         let pinned = || Problem::new(Reason::Pinned, "It is pinned to its node.", "Change that first.");
         let pinned = group.shapes().any(|shape| !shape.allows(node)).then(pinned);
         first = first.or(Some(found.into_iter().next().or(pinned)?));

@@ -8,6 +8,7 @@ pub(crate) mod manifests;
 pub mod pins;
 mod platform;
 mod scope;
+mod shared;
 mod storage;
 mod target;
 mod ties;
@@ -19,8 +20,8 @@ pub use answer::{Plan, PlannedVolume, Target};
 pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
 pub(crate) use platform::PlatformRules;
-pub use storage::{holds_files, provisioning_class, storage_folder};
-pub(crate) use storage::{is_free, matching_volume, no_free_volume, size_problem};
+pub use storage::{holds_files, pool_problem, provisioning_class, storage_folder};
+pub(crate) use storage::{is_free, matching_volume, no_free_volume, size_problem, unknown_class};
 pub use target::{LOCAL_PATH, room_problem, unreachable};
 pub(crate) use target::{closed_to_all, failed_checks};
 pub use workload::budget_problem;
@@ -32,6 +33,7 @@ use crate::{
     group::Group,
     kept, lock,
     migration::{Accept, Storage},
+    names,
 };
 
 /// What a plan is for.
@@ -41,11 +43,13 @@ pub struct Question<'a> {
     pub storage: Option<&'a Storage>,
     /// The workload must leave its node, whatever its new class or size.
     pub must_leave: bool,
+    /// The free volumes that other workloads are to get.
+    pub promised_volumes: &'a [String],
     pub bytes_per_second: Option<u64>,
     /// The UID of the move that asks, whose own lock is no obstacle.
     pub asked_by: Option<&'a str>,
-    /// The one architecture that movers can run on, unless an image supplies the program.
-    pub mover_architecture: Option<&'a str>,
+    /// The architectures that there is a mover for, unless an image supplies the program.
+    pub mover_architectures: Option<Vec<&'a str>>,
     pub operation: OperationKind,
     pub accept: &'a [Accept],
 }
@@ -73,7 +77,10 @@ pub struct Findings {
     pub sizes: BTreeMap<String, Size>,
     /// The disks are keyed by node.
     pub disks: BTreeMap<String, Disk>,
+    /// Where on each node the data would go, if that is a folder.
+    pub folders: BTreeMap<String, String>,
     pub node_blockers: BTreeMap<String, Problem>,
+    pub node_warnings: BTreeMap<String, Vec<Problem>>,
     /// What each node has at each path.
     pub hosts: BTreeMap<String, BTreeMap<String, Content>>,
 }
@@ -108,9 +115,10 @@ pub(crate) fn plan(
     // Another move's fence would show as a row of faults in the claims.
     if holder.is_none() {
         blockers.extend(platforms.iter().flat_map(|it| it.blockers(cluster, group, source, question, now)));
-        let common = workload::blockers(cluster, group, source, question).into_iter();
+        let common = workload::blockers(cluster, group, source, &volumes, question).into_iter();
         blockers.extend(common.filter(|problem| !platforms.iter().any(|it| it.waives(group, problem))));
         blockers.extend(storage::blockers(cluster, group, &volumes, question));
+        blockers.extend(shared::blockers(cluster, group, &volumes, question));
         blockers.extend(scope::blockers(group, source, &volumes, question));
     }
     blockers.extend(findings.blockers.iter().cloned());
@@ -122,12 +130,16 @@ pub(crate) fn plan(
             .filter_map(|it| ties::rival(it, source, findings)),
     );
     let ties = ties::Ties::of(cluster, group);
-    let mut warnings = storage::manifest_warnings(cluster, group, &volumes);
+    // What follows from a mistake in the request is not worth telling.
+    let is_mistaken = blockers.iter().any(|problem| problem.reason == Reason::Invalid);
+    let mut warnings =
+        if is_mistaken { Vec::new() } else { storage::manifest_warnings(cluster, group, &volumes) };
     if operation.has_target() {
         warnings.extend(workload::warnings(cluster, group, source));
     }
     warnings
         .retain(|warning| !operation.presumes_source_dead() || warning.reason != Reason::WorkloadNotReady);
+    warnings.extend(shared::warning(cluster, &volumes));
     warnings.extend(ties.warnings(operation, source));
     warnings.extend(overtaken.and_then(scope::newer_copy));
     warnings.extend(platforms.iter().filter_map(|it| it.warning(group, question)));
@@ -152,9 +164,12 @@ pub(crate) fn plan(
         );
         let classes = storage::provisioning_classes(cluster, &volumes);
         blockers.extend(target::blockers(cluster, group, &occupants, &classes, ruled_out, node, question));
-        blockers.extend(scope::bypassed_scheduler(group, source).filter(|_| name == source && may_stay && operation.carries_data()));
+        blockers.extend(
+            scope::bypassed_scheduler(group, source)
+                .filter(|_| name == source && may_stay && operation.carries_data()),
+        );
         let to_fill = match storage::volumes_to_fill(cluster, group, &volumes, name, question) {
-            Err(problem) if name != ruled_out => {
+            Err(problem) if name != ruled_out && !is_mistaken => {
                 blockers.push(problem);
                 Vec::new()
             }
@@ -163,6 +178,7 @@ pub(crate) fn plan(
         blockers.extend(findings.node_blockers.get(name).cloned());
         blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
         let mut warnings = target::warnings(cluster, source, node);
+        warnings.extend(findings.node_warnings.get(name).into_iter().flatten().cloned());
         match target::pin_problem(cluster, group, node, operation).filter(|_| name != ruled_out) {
             Some(Ok(warning)) => warnings.push(warning),
             Some(Err(blocker)) => blockers.push(blocker),
@@ -183,20 +199,29 @@ pub(crate) fn plan(
             disk,
             volumes: to_fill,
             headroom: occupants.headroom(group, node),
-            seeded: operation.carries_data() && name != source && blockers.is_empty() && volumes.iter().any(has_seed),
+            seeded: operation.carries_data()
+                && name != source
+                && blockers.is_empty()
+                && volumes.iter().any(has_seed),
             failed_checks: failure.is_some(),
             warnings,
             blockers,
         };
         (score(node, &target, occupants.load(node)), target)
     };
-    let is_asked =
-        |node: &&Node| question.target.is_some() || node.meta.name != source || may_stay;
+    let is_asked = |node: &&Node| question.target.is_some() || node.meta.name != source || may_stay;
     let mut targets: Vec<_> = nodes.into_iter().filter(is_asked).map(judge).collect();
     targets.sort_by(|(a_score, a), (b_score, b)| {
         let rank = |target: &Target| {
             let stays = operation.carries_data() && target.node == source;
-            (target.blockers.len(), target.failed_checks, !stays, !target.seeded, target.disk.is_none())
+            (
+                target.blockers.len(),
+                target.failed_checks,
+                !stays,
+                target.needs_edit(),
+                !target.seeded,
+                target.disk.is_none(),
+            )
         };
         rank(a).cmp(&rank(b)).then(b_score.total_cmp(a_score))
     });
@@ -238,7 +263,7 @@ pub(crate) fn emptiness(volume: Option<&Volume>, claim: &str, is_running: bool) 
     let problem = |remedy| {
         Problem::new(Reason::NoLocalVolume, format!("The folder of the claim {claim} is empty."), remedy)
     };
-    match is_running && volume.is_some_and(|volume| !volume.is_provisioned()) {
+    match is_running && volume.is_some_and(|volume| !volume.is_provisioned() && volume.path.is_some()) {
         true => Err(problem("Check that its disk is mounted. If it really has no data, put any file in it.")),
         false => Ok(problem("If it should have data, check that its disk is mounted.")),
     }
@@ -255,22 +280,28 @@ pub(crate) fn volumes_to_move<'a>(
     let target = question.target.filter(|_| question.operation.carries_data());
     let placed = || {
         let volumes = group.claims.iter().filter_map(|claim| Some((*claim, cluster.volume_of(claim)?)));
-        volumes.filter_map(|(claim, volume)| Some((claim, volume, cluster.home_of(volume)?)))
+        volumes.filter_map(|(claim, volume)| Some((claim, volume, cluster.place_of(volume)?)))
     };
-    let elsewhere = placed().map(|(_, _, node)| node).find(|node| Some(*node) != target);
-    let source = elsewhere.or(group.node(cluster)).unwrap_or_default();
-    let planned = placed().filter(|(_, _, node)| *node == source).map(|(claim, volume, _)| {
-        let target_storage = storage::target_storage(cluster, claim, volume, question);
-        PlannedVolume {
-            claim: claim.meta.name.clone(),
-            volume: volume.meta.name.clone(),
-            path: volume.path.clone().unwrap_or_default(),
-            size: findings.sizes.get(&volume.meta.name).copied(),
-            lacks_affinity: volume.lacks_node_affinity(),
-            changes_claim: storage::changes(claim, volume, target_storage.as_ref()),
-            target_storage,
-        }
-    });
+    let elsewhere = placed()
+        .map(|(_, _, node)| node)
+        .find(|node| Some(*node) != target && *node != names::SHARED_STORAGE);
+    let source = elsewhere.or(group.node(cluster)).or_else(|| shared::reading_node(cluster, group, target));
+    let source = source.unwrap_or_default();
+    let planned = placed()
+        .filter(|(_, _, place)| [source, names::SHARED_STORAGE].contains(place))
+        .filter_map(|(claim, volume, _)| {
+            let target_storage = storage::target_storage(cluster, claim, volume, question);
+            let changes_claim = storage::changes(claim, volume, target_storage.as_ref());
+            (changes_claim || !volume.is_networked()).then(|| PlannedVolume {
+                claim: claim.meta.name.clone(),
+                volume: volume.meta.name.clone(),
+                path: volume.location().cloned().unwrap_or_default(),
+                size: findings.sizes.get(&volume.meta.name).copied(),
+                lacks_affinity: volume.lacks_node_affinity(),
+                changes_claim,
+                target_storage,
+            })
+        });
     let mut volumes = Vec::from_iter(planned);
     if target == Some(source) && volumes.iter().any(|it| it.changes_claim) {
         volumes.retain(|it| it.changes_claim);

@@ -11,7 +11,7 @@ use crate::{
 
 pub const LOCAL_PATH: &str = "rancher.io/local-path";
 /// Left free on the target, for the writes made during the move.
-const SPARE_BYTES: u64 = 16 << 20;
+pub(super) const SPARE_BYTES: u64 = 16 << 20;
 /// Where no kubelet has a threshold for a disk, it is low under a twentieth of its size, or this if that is less.
 const MOST_MARGIN_BYTES: u64 = 1 << 30;
 
@@ -42,6 +42,7 @@ pub(super) fn blockers(
     found.extend(fit::taint_problems(group, node, taints));
     found.extend(provisioner_problem(classes, node));
     found.extend(topology_problem(classes, node));
+    found.extend(driver_problem(cluster, classes, node));
     found.extend(architecture_problem(node, question));
     found.extend(occupants.problems(group, node));
     found
@@ -127,6 +128,17 @@ fn topology_problem(classes: &[&Class], node: &Node) -> Option<Problem> {
     Some(Problem::new(Reason::Provisioning, message, "Widen its allowedTopologies, or choose another node."))
 }
 
+fn driver_problem(cluster: &Cluster, classes: &[&Class], node: &Node) -> Option<Problem> {
+    let lacks =
+        |driver: &String| cluster.drivers.named(driver).is_some() && !node.csi_drivers.contains(driver);
+    let Class { meta, provisioner, .. } = classes.iter().find(|class| lacks(&class.provisioner))?;
+    let message = format!(
+        "The CSI driver {provisioner} of the class {} does not run on {}.",
+        meta.name, node.meta.name
+    );
+    Some(Problem::new(Reason::Provisioning, message, "Install it there, or choose another node or class."))
+}
+
 pub(super) fn warnings(cluster: &Cluster, source: &str, node: &Node) -> Vec<Problem> {
     let differing = cluster.nodes.named(source).filter(|source| source.architecture != node.architecture);
     Vec::from_iter(differing.map(|source| {
@@ -154,7 +166,11 @@ pub fn unreachable(side: Side, node: &str, cause: &str) -> Problem {
 }
 
 pub(super) fn architecture_problem(node: &Node, question: &Question) -> Option<Problem> {
-    let own = question.mover_architecture.filter(|own| *own != node.architecture)?;
+    let own = question
+        .mover_architectures
+        .as_ref()
+        .filter(|own| !own.contains(&&*node.architecture))?
+        .join(" and ");
     let message = format!(
         "{} is {}, and this Drover carries a mover for {own} only.",
         node.meta.name, node.architecture
@@ -162,7 +178,7 @@ pub(super) fn architecture_problem(node: &Node, question: &Question) -> Option<P
     Some(Problem::new(
         Reason::Architecture,
         message,
-        "Set --mover-image to an image with drover-mover for that architecture.",
+        "Use a build from `make dist`, or set --mover-image to an image with drover-mover for that architecture.",
     ))
 }
 

@@ -3,7 +3,7 @@ use crate::{Kind, Reason, Subject, cluster::*, fixtures::*, group};
 
 fn plan_for(cluster: &Cluster, target: Option<&str>, findings: &Findings) -> Plan {
     let group = group::resolve(cluster, "shop", &Subject::new(Kind::StatefulSet, "db")).unwrap();
-    let question = Question { target, mover_architecture: Some("amd64"), ..Question::default() };
+    let question = Question { target, mover_architectures: Some(vec!["amd64"]), ..Question::default() };
     crate::operations::plan(cluster, &group, &question, findings, at(0)).unwrap()
 }
 

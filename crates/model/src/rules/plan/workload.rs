@@ -1,9 +1,9 @@
 //! What about the workload, its claims or its present node rules out any move.
 
-use super::{Question, fit, manifests, target};
+use super::{PlannedVolume, Question, fit, manifests, target};
 use crate::{
     Cluster, Problem, Reason,
-    cluster::{Budget, Claim, ClaimPhase, Pod},
+    cluster::{Budget, Claim, ClaimPhase, Pod, Volume},
     declared::clone_set,
     group::Group,
     kept,
@@ -14,7 +14,13 @@ use crate::{
 /// How a warning about the way back begins. Records store it, and a view knows it by this.
 pub(crate) const IF_IT_FAILS: &str = "If the move fails, the workload may not start again";
 
-pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question: &Question) -> Vec<Problem> {
+pub(super) fn blockers(
+    cluster: &Cluster,
+    group: &Group,
+    source: &str,
+    volumes: &[PlannedVolume],
+    question: &Question,
+) -> Vec<Problem> {
     let mut found = Vec::new();
     if group.namespace == names::NAMESPACE {
         found.push(Problem::new(
@@ -27,9 +33,12 @@ pub(super) fn blockers(cluster: &Cluster, group: &Group, source: &str, question:
         Some(node) => found.extend(target::architecture_problem(node, question)),
         None => found.push(target::unreachable(Side::Source, source, "is offline")),
     }
-    found.extend(
-        group.claims.iter().filter_map(|claim| claim_problem(cluster, claim, source, question.target)),
-    );
+    let stays_shared = |claim: &Claim| {
+        cluster.volume_of(claim).is_some_and(Volume::is_networked)
+            && volumes.iter().all(|it| it.claim != claim.meta.name)
+    };
+    let claims = group.claims.iter().filter(|claim| !stays_shared(claim));
+    found.extend(claims.filter_map(|claim| claim_problem(cluster, claim, source, question)));
     found.extend(group.pods.iter().filter_map(|pod| pod_problem(cluster, pod)));
     found.extend(budget_problem(cluster, group));
     found
@@ -65,29 +74,20 @@ pub(super) fn warnings(cluster: &Cluster, group: &Group, source: &str) -> Vec<Pr
     found
 }
 
-fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<&str>) -> Option<Problem> {
+fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, question: &Question) -> Option<Problem> {
     let name = &claim.meta.name;
     let volume = cluster.volume_of(claim)?;
-    let node = cluster.home_of(volume)?;
+    let node = cluster.place_of(volume)?;
     let problem = |reason, cause: &str, remedy: &str| {
         Some(Problem::new(reason, format!("The claim {name} {cause}."), remedy))
     };
 
-    let Some(path) = volume.path.as_deref() else {
-        let driver = volume.csi_driver.as_deref().unwrap_or_default();
-        return problem(
-            Reason::CsiVolume,
-            &format!(
-                "is on {node}, in a node-local volume of the CSI driver {driver}, which Drover cannot copy yet"
-            ),
-            "Do not evict its pod, which can start nowhere else. Copy the data by other means, with the workload stopped.",
-        );
-    };
-    if volume.is_block {
+    let path = volume.location()?;
+    if volume.is_block && !question.operation.has_target() {
         return problem(
             Reason::BlockVolume,
-            "is a raw block volume",
-            "Drover copies files; copy the device by other means.",
+            "is a raw block volume, and an archive holds only files",
+            "Back it up by other means.",
         );
     }
     if claim.phase != ClaimPhase::Bound || volume.claim_uid() != Some(&claim.meta.uid) {
@@ -97,7 +97,7 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
             &format!("See why with `kubectl describe pvc -n {} {name}`.", claim.meta.namespace),
         );
     }
-    if node != source && Some(node) != target {
+    if node != source && Some(node) != question.target && !volume.is_networked() {
         let cause = format!("is on {node}, while others of the same workload are on {source}");
         return problem(Reason::Affinity, &cause, "Move the workload to one of those two nodes first.");
     }
@@ -122,7 +122,7 @@ fn claim_problem(cluster: &Cluster, claim: &Claim, source: &str, target: Option<
         let cause = format!("has the finalizer {finalizer}, which would keep it from being replaced");
         return problem(Reason::ClaimHeld, &cause, "Have the program that set it let go first.");
     }
-    let is_stray = |other: &&crate::cluster::Volume| {
+    let is_stray = |other: &&Volume| {
         other.meta.name != volume.meta.name
             && other.points_at(&claim.meta.namespace, name)
             && other.claim_uid().is_none()

@@ -102,7 +102,21 @@ impl<'a> Context<'a> {
 
     /// Whether a pod that the operation would stop is on the source node.
     pub(crate) fn is_running(&self) -> bool {
-        self.pods().any(|pod| pod.is_on(self.source_node()) && pod.is_live() && !pod.is_of_job())
+        self.pods().any(|pod| self.can_reach_source(pod) && pod.is_live() && !pod.is_of_job())
+    }
+
+    /// Whether the pod is on a node from which it can write to a source volume.
+    pub(crate) fn can_reach_source(&self, pod: &Pod) -> bool {
+        pod.is_on(self.source_node()) || pod.node.is_some() && self.cluster.has_shared_source(self.migration)
+    }
+
+    /// Whether the true copy is all on shared storage, so that the workload may run on any node.
+    pub(crate) fn runs_anywhere(&self) -> bool {
+        let true_copy = |volume| match self.status.true_copy {
+            Side::Source => self.source_volume(volume),
+            Side::Target => self.target_volume(volume),
+        };
+        self.status.volumes.iter().all(|volume| true_copy(volume).is_some_and(Volume::is_networked))
     }
 
     /// Time limits count only while this engine could see and act.

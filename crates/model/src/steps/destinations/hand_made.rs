@@ -16,7 +16,7 @@ use crate::{
     names, plan,
     steps::{
         context::{Context, Flow, act, wait},
-        locks, movers, parking,
+        lineage, locks, movers, parking,
     },
 };
 
@@ -63,7 +63,8 @@ impl Supply for HandMadeVolume {
 
 /// The volume that is reserved for the staging claim. An engine with a stale view may have reserved a second one.
 fn taken<'a>(cx: &Context<'a>, volume: &VolumeMove) -> Option<&'a Volume> {
-    let reserved = cx.cluster.volumes.all().filter(|it| it.points_at(names::NAMESPACE, &volume.staging_claim));
+    let reserved =
+        cx.cluster.volumes.all().filter(|it| it.points_at(names::NAMESPACE, &volume.staging_claim));
     let is_recorded = |it: &&Volume| volume.target_volume_uid.as_ref().is_none_or(|uid| *uid == it.meta.uid);
     reserved.filter(is_recorded).min_by_key(|it| !is_handled(it))
 }
@@ -79,9 +80,15 @@ fn check_empty(cx: &Context, target: &Volume) -> Flow {
         None => act(Query::Inspect(CopyLocation::Folder { volume: name.clone(), node: node.into(), path })),
         Some((Some(fault), _)) => {
             let message = format!("The free volume {name} {fault}.");
-            cx.fail(Problem::new(Reason::Provisioning, message, "Check that its disk is mounted, then retry."))
+            cx.fail(Problem::new(
+                Reason::Provisioning,
+                message,
+                "Check that its disk is mounted, then retry.",
+            ))
         }
-        Some((None, Some((0, _)))) => Continue(()),
+        Some((None, Some((0, _)))) => {
+            lineage::annotate(target, [(names::FOLDER_ID, seen.and_then(|it| it.folder_id.clone()))])
+        }
         Some(_) => cx.fail(plan::holds_files(name, &path, node)),
     }
 }

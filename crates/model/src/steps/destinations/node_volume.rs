@@ -1,8 +1,8 @@
-//! A volume on the target node, as the destination. Each claim's comes from a [`Supply`].
+//! A volume that the target node can use, as the destination. Each claim's comes from a [`Supply`].
 
 use std::ops::ControlFlow::Continue;
 
-use super::{hand_made::HandMadeVolume, provisioned::ProvisionedFolder, queue_position};
+use super::{queue_position, supply};
 use crate::{
     Key, Migration, Phase, Problem, Reason,
     cluster::Volume,
@@ -26,10 +26,6 @@ pub(super) trait Supply {
     fn acquire(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow;
 
     fn release(&self, cx: &Context, volume: &VolumeMove) -> Flow;
-}
-
-fn supply(volume: &VolumeMove) -> &'static dyn Supply {
-    if volume.is_static() { &HandMadeVolume } else { &ProvisionedFolder }
 }
 
 impl Destination for NodeVolume {
@@ -81,7 +77,7 @@ impl Destination for NodeVolume {
     fn is_intact(&self, cx: &Context, volume: &VolumeMove) -> bool {
         cx.target_volume(volume).is_some_and(|target| {
             health::is_protected(cx, target)
-                && cx.cluster.home_of(target) == Some(cx.target_node())
+                && is_within_reach(cx, target)
                 && target.points_at(names::NAMESPACE, &volume.staging_claim)
         })
     }
@@ -103,6 +99,18 @@ pub(super) fn staging_claim(
     if cx.cluster.claims.get(names::NAMESPACE, &volume.staging_claim).is_some() {
         return Continue(());
     }
+    // Node-local storage refuses any other mode. The volume gets the claim's own at the switch.
+    let may_be_shared = cx
+        .cluster
+        .classes
+        .named(class)
+        .is_some_and(|it| !it.waits_for_pod && it.provisioner != plan::LOCAL_PATH);
+    let access_modes = match cx.claim(volume).filter(|_| may_be_shared) {
+        Some(claim) if claim.access_modes.iter().any(|mode| mode == "ReadWriteMany") => {
+            vec!["ReadWriteMany".into()]
+        }
+        _ => vec!["ReadWriteOnce".into()],
+    };
     act(Write::CreateStagingClaim {
         name: volume.staging_claim.clone(),
         owner: cx.migration.meta.uid.clone(),
@@ -111,7 +119,17 @@ pub(super) fn staging_claim(
         bytes,
         volume_type: volume_type.map(Into::into),
         volume_name: volume_name.map(Into::into),
+        access_modes,
+        is_block: cx.source_volume(volume).is_some_and(|source| source.is_block),
     })
+}
+
+/// Whether pods on the target node can use the volume.
+pub(super) fn is_within_reach(cx: &Context, target: &Volume) -> bool {
+    match target.is_networked() {
+        true => cx.cluster.nodes.named(cx.target_node()).is_some_and(|node| target.reaches(node)),
+        false => cx.cluster.home_of(target) == Some(cx.target_node()),
+    }
 }
 
 pub(super) fn record_target(cx: &Context, index: usize, volume: &VolumeMove, target: &Volume) -> Flow {
@@ -122,8 +140,8 @@ pub(super) fn record_target(cx: &Context, index: usize, volume: &VolumeMove, tar
         let volume = &mut status.volumes[index];
         volume.target_volume = Some(target.meta.name.clone());
         volume.target_volume_uid = Some(target.meta.uid.clone());
-        (volume.target_path, volume.copied_at) = (target.path.clone(), None);
-        volume.target_storage.iter_mut().for_each(|it| it.capacity_bytes = Some(target.capacity_bytes));
+        (volume.target_path, volume.copied_at) = (target.location().cloned(), None);
+        volume.target_capacity_bytes = Some(target.capacity_bytes);
     })
 }
 

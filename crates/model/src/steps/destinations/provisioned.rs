@@ -1,4 +1,4 @@
-//! A folder that the storage class provisions, as the destination.
+//! A volume that the storage class provisions, as the destination.
 //!
 //! The class's provisioner makes it for a staging claim in Drover's namespace, and local-path names its folder after that
 //! claim. Admins find and back up their data by folder name, so the folder is renamed after the workload's own claim.
@@ -6,7 +6,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::node_volume::{Supply, keep_if_needed, record_target, staging_claim};
+use super::node_volume::{Supply, is_within_reach, keep_if_needed, record_target, staging_claim};
 use crate::{
     Problem, Reason,
     cluster::{ClaimPhase, Volume, paths_overlap},
@@ -24,9 +24,9 @@ const PROVISIONING_SECONDS: f64 = 150.0;
 /// The limit for one part of a path.
 const LONGEST_NAME: usize = 255;
 
-pub(super) struct ProvisionedFolder;
+pub(super) struct Provisioned;
 
-impl Supply for ProvisionedFolder {
+impl Supply for Provisioned {
     fn request(&self, cx: &Context, volume: &VolumeMove) -> Flow {
         create_staging_claim(cx, volume)
     }
@@ -41,8 +41,13 @@ impl Supply for ProvisionedFolder {
             found.points_at(names::NAMESPACE, &volume.staging_claim)
                 && found.is_provisioned()
                 && found.reclaim_policy != "Delete"
+                && !found.meta.is_deleting()
         };
         match cx.cluster.volumes.all().find(is_staged) {
+            // Only the object goes.
+            Some(staged) if may_hold_strange_files(cx, volume, staged) => {
+                act(Write::DeleteVolume(staged.meta.version()))
+            }
             Some(staged) if Some(&staged.meta.name) == volume.target_volume.as_ref() => {
                 give_up(cx, volume, staged)
             }
@@ -51,6 +56,19 @@ impl Supply for ProvisionedFolder {
             None => Continue(()),
         }
     }
+}
+
+/// Whether it came with files, or has not been looked into and is of a class that retains them. A node-local driver's is always new.
+fn may_hold_strange_files(cx: &Context, volume: &VolumeMove, staged: &Volume) -> bool {
+    let is_suspect =
+        staged.meta.annotation(names::CAME_WITH_FILES).is_some() || gets_retaining_class(cx, volume);
+    is_suspect && staged.meta.annotation(names::FOLDER_ID).is_none() && !staged.is_node_local_csi()
+}
+
+fn gets_retaining_class(cx: &Context, volume: &VolumeMove) -> bool {
+    let old = cx.source_volume(volume).map(|source| &source.class);
+    let new = volume.target_storage.as_ref().map(|it| &it.class_name).filter(|new| Some(*new) != old);
+    new.and_then(|name| cx.cluster.classes.named(name)).is_some_and(|class| class.reclaim_policy == "Retain")
 }
 
 fn create_staging_claim(cx: &Context, volume: &VolumeMove) -> Flow {
@@ -73,21 +91,23 @@ fn create_staging_claim(cx: &Context, volume: &VolumeMove) -> Flow {
 
 fn adopt(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
     let provisioned = await_provisioning(cx, volume)?;
-    check(cx, provisioned)?;
+    check(cx, volume, provisioned)?;
     let target = rename(cx, index, volume, provisioned)?;
-    check(cx, target)?;
+    check(cx, volume, target)?;
     if !cx.has_locked(target) {
         act(locks::locking(cx, target, reclaim_policy(cx, volume)))?;
     }
     record_target(cx, index, volume, target)
 }
 
-/// The source's own, unless its manifest could be deleted and applied again in the belief that the data stays.
+/// The source's own, unless the new class retains, or the manifest could be deleted and applied again in the belief that the
+/// data stays.
 fn reclaim_policy<'a>(cx: &Context<'a>, volume: &VolumeMove) -> &'a str {
     let is_named = cx.claim(volume).is_some_and(|claim| claim.volume_pinned_by_manifest);
     let source = cx
         .source_volume(volume)
-        .filter(|source| source.is_placeholder() || source.is_provisioned() && !is_named);
+        .filter(|source| source.is_placeholder() || source.is_provisioned() && !is_named)
+        .filter(|_| !gets_retaining_class(cx, volume));
     source.and_then(|source| source.meta.annotation(names::RECLAIM_POLICY)).unwrap_or("Retain")
 }
 
@@ -108,10 +128,13 @@ fn await_provisioning<'a>(cx: &Context<'a>, volume: &VolumeMove) -> Flow<&'a Vol
 }
 
 /// The receiver deletes what the source lacks, so the folder must be new and nobody else's.
-fn check(cx: &Context, target: &Volume) -> Flow {
+fn check(cx: &Context, volume: &VolumeMove, target: &Volume) -> Flow {
     let node = cx.target_node();
-    let cause = match target.path.as_ref().filter(|_| cx.cluster.home_of(target) == Some(node)) {
-        None => format!("is not a local folder on {node}"),
+    let cause = match target.location().filter(|_| is_within_reach(cx, target)) {
+        None => format!("is not on {node}"),
+        Some(_) if target.is_networked() && volume.target_storage.is_none() => {
+            "is on shared storage, which was not asked for".into()
+        }
         Some(_) if !target.is_provisioned() => "was not newly provisioned, and may hold other data".into(),
         Some(path) => match kept::other_user_of_folder(cx.cluster, target, node, path) {
             Some(user) => format!("shares its files with {user}"),

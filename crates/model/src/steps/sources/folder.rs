@@ -1,4 +1,4 @@
-//! The folder of the claim's own volume, as the source.
+//! The claim's own volume, as the source.
 
 use std::ops::ControlFlow::Continue;
 
@@ -20,7 +20,7 @@ impl Source for OwnFolder {
     }
 
     fn create_sender(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
-        movers::create(cx, index, Task::Send, cx.source_node(), &volume.source_path)
+        movers::create(cx, index, Task::Send, cx.source_node(), cx.source_volume(volume))
     }
 
     fn check_empty(&self, cx: &Context, volume: &VolumeMove) -> Flow<Option<Problem>> {

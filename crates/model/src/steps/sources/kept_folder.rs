@@ -23,8 +23,8 @@ impl Source for KeptFolder<'_> {
 
     fn create_sender(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
         let found = volume.restored_volume.as_ref().and_then(|name| cx.cluster.volumes.named(name));
-        match self.copy.zip(found.and_then(|found| found.path.as_ref())) {
-            Some((copy, path)) => movers::create(cx, index, Task::Send, &copy.place, path),
+        match found.and_then(|found| cx.cluster.node_to_reach(found)).filter(|_| self.copy.is_some()) {
+            Some(node) => movers::create(cx, index, Task::Send, node, found),
             None => cx.interfered("The copy was deleted".into()),
         }
     }

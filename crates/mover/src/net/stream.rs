@@ -97,6 +97,11 @@ impl Write for &Stream {
         either!(*self, socket => (&mut &*socket).write(bytes))
     }
 
+    /// After a failed handshake, rustls makes one such call to send all that is left, with its alert last.
+    fn write_vectored(&mut self, parts: &[IoSlice]) -> io::Result<usize> {
+        either!(*self, socket => (&mut &*socket).write_vectored(parts))
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

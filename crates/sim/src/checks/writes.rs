@@ -75,7 +75,7 @@ impl Checker {
         let (Some(workload), name) = (process.writes_for(), &process.pod.name) else { return };
         let ledger = &mut self.ledgers[workload];
         if process.role == Role::Workload(workload) {
-            ledger.starts.push((process.folders[0], world.now()));
+            ledger.starts.extend(process.folders.iter().map(|folder| (*folder, world.now())));
         }
         let is_excused = ledger.is_past_the_fence();
         // Kubernetes itself lets a Deployment's pods overlap, so only a stop that Drover has asked for counts.

@@ -38,15 +38,7 @@ pub(super) async fn storage_folder(engine: &Engine, outline: &Plan, node: &str) 
 }
 
 async fn provisioners_folder(engine: &Engine, outline: &Plan, node: &str) -> Result<Option<String>> {
-    let class = engine.read(|cluster| {
-        let first = outline.volumes.first()?;
-        plan::provisioning_class(
-            cluster,
-            cluster.volumes.named(&first.volume)?,
-            first.target_storage.as_ref(),
-        )
-        .cloned()
-    });
+    let class = engine.read(|cluster| outline.volumes.first()?.provisioning_class(cluster).cloned());
     let Some(class) = class else { return Ok(None) };
     let configured = match class.provisioner == plan::LOCAL_PATH {
         true => provisioner::configured_folders(engine, &class.meta.name, node).await,
@@ -69,8 +61,7 @@ pub(super) async fn pool(engine: &Engine, outline: &Plan, node: &str) -> Result<
         let mut sizes = BTreeMap::<_, Vec<_>>::new();
         for planned in &outline.volumes {
             let (source, target) = (cluster.volumes.named(&planned.volume), planned.target_storage.as_ref());
-            if let Some((source, class)) =
-                source.and_then(|it| Some((it, plan::provisioning_class(cluster, it, target)?)))
+            if let Some((source, class)) = source.zip(planned.provisioning_class(cluster))
                 && cluster.drivers.named(&class.provisioner).is_some()
             {
                 let bytes = target.map_or(source.capacity_bytes, |it| it.requested_bytes);

@@ -54,9 +54,9 @@ pub(crate) async fn mark_for_recovery(engine: &Engine, name: &str) -> Result<()>
 
 pub(crate) async fn take_out_of_service(engine: &Engine, name: &str, by: &str) -> Result<()> {
     decide::change_node(engine, &find_node(engine, name, None)?, |node, taints| {
-        match node.confirmation().filter(|it| node.meta.annotation(names::CONFIRMED_OFF) == Some(it)) {
-            Some(_) => Ok(Some(recovery::taking_out(node, taints, by, Timestamp::now()))),
-            None => Err(recovery::unconfirmed(name)),
+        match node.is_confirmed_off() {
+            true => Ok(Some(recovery::taking_out(node, taints, by, Timestamp::now()))),
+            false => Err(recovery::unconfirmed(name)),
         }
     })
     .await

@@ -75,7 +75,7 @@ fn stray_copy(world: &World) -> Option<String> {
             world.disks.of_volume(volume).filter(|it| world.disks.bytes(world.disks.folders[*it].data) > 0);
         // A volume that Drover has never handled is its owner's to keep track of.
         folder.is_some_and(|it| !in_use.contains(&it))
-            && volume.meta.annotation(names::HANDLED).is_some()
+            && volume.is_handled()
             && listed.iter().all(|copy| copy.volume != volume.meta.name)
     };
     objects

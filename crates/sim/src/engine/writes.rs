@@ -148,7 +148,7 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
 fn take_out_of_service(client: &mut Client, name: &str) -> Result {
     let now = clock::timestamp(client.world.now());
     let node = client.world.api.objects.node(name)?;
-    if node.confirmation().is_none_or(|it| node.meta.annotation(names::CONFIRMED_OFF) != Some(&it)) {
+    if !node.is_confirmed_off() {
         return Err(recovery::unconfirmed(name));
     }
     client.patch(NODES, &node.meta.version(), SameVersion, |node| {

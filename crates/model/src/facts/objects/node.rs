@@ -64,7 +64,7 @@ impl Node {
         (!self.ready).then(|| self.offline_since.unwrap_or(self.meta.creation_timestamp).to_string())
     }
 
-    pub(crate) fn is_confirmed_off(&self) -> bool {
+    pub fn is_confirmed_off(&self) -> bool {
         self.confirmation().is_some_and(|outage| self.meta.annotation(names::CONFIRMED_OFF) == Some(&outage))
     }
 

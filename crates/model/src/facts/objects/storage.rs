@@ -198,6 +198,11 @@ impl Volume {
         taken_at.unwrap_or_default().max(self.meta.creation_timestamp)
     }
 
+    /// Whether it has the mark [`names::HANDLED`].
+    pub fn is_handled(&self) -> bool {
+        self.meta.annotation(names::HANDLED).is_some()
+    }
+
     /// Whether Drover made it for a [`Mount::View`].
     pub fn is_view(&self) -> bool {
         self.meta.label(names::TASK_LABEL) == Some(names::VIEW_TASK)

@@ -150,9 +150,7 @@ fn passed_over(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Cho
 
 /// A staged copy that an attempt's cleanup has missed, because that engine's view of volumes was behind.
 fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
-    let is_staged = volume.reclaim_policy != "Delete"
-        && !volume.meta.is_deleting()
-        && volume.meta.annotation(names::HANDLED).is_some();
+    let is_staged = volume.reclaim_policy != "Delete" && !volume.meta.is_deleting() && volume.is_handled();
     let staging = volume.claim.as_ref().filter(|it| is_staged && it.namespace == names::NAMESPACE)?;
     // A staging claim's name has its record's short UID in it, and ends with the volume's index.
     let index: usize = staging.name.rsplit_once('-').filter(|_| !kept::is_parked(volume))?.1.parse().ok()?;
@@ -176,7 +174,7 @@ fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
 
 /// A free volume that a move has taken, and has ended without writing to.
 fn untouched(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
-    let is_left = volume.lock().is_none() && volume.meta.annotation(names::HANDLED).is_none();
+    let is_left = volume.lock().is_none() && !volume.is_handled();
     let staging = volume.claim.as_ref().filter(|it| is_left && it.namespace == names::NAMESPACE)?;
     freeing(volume)
         .filter(|_| cluster.claims.get(names::NAMESPACE, &staging.name).is_none())

@@ -154,6 +154,7 @@ pub(crate) fn plan(
     pass_accepted(&mut blockers, &mut warnings, question.accept);
 
     let occupants = fit::Occupants::new(cluster, group);
+    let classes = Vec::from_iter(volumes.iter().filter_map(|it| it.provisioning_class(cluster)));
     let judge = |node: &Node| {
         let name = &node.meta.name;
         let disk = findings.disks.get(name).copied();
@@ -162,7 +163,6 @@ pub(crate) fn plan(
         let mut blockers = Vec::from_iter(
             platforms.iter().filter(|_| name != ruled_out).filter_map(|it| it.target_problem(group, node)),
         );
-        let classes = storage::provisioning_classes(cluster, &volumes);
         blockers.extend(target::blockers(cluster, group, &occupants, &classes, ruled_out, node, question));
         blockers.extend(
             scope::bypassed_scheduler(group, source)

@@ -68,11 +68,10 @@ pub fn provisioning_class<'a>(
         .or_else(|| cluster.classes.all().find(|class| class.is_default && class.can_provision()))
 }
 
-pub(super) fn provisioning_classes<'a>(cluster: &'a Cluster, volumes: &[PlannedVolume]) -> Vec<&'a Class> {
-    let class = |it: &PlannedVolume| {
-        provisioning_class(cluster, cluster.volumes.named(&it.volume)?, it.target_storage.as_ref())
-    };
-    volumes.iter().filter_map(class).collect()
+impl PlannedVolume {
+    pub fn provisioning_class<'a>(&self, cluster: &'a Cluster) -> Option<&'a Class> {
+        provisioning_class(cluster, cluster.volumes.named(&self.volume)?, self.target_storage.as_ref())
+    }
 }
 
 /// The folder in which a node would get a volume of the class. `configured` are the provisioner's own for that node.
@@ -238,7 +237,7 @@ pub(super) fn blockers(
     let mut found = Vec::from_iter(question.storage.and_then(|it| request_problem(cluster, group, it)));
     for (planned, claim) in with_claims(group, volumes) {
         let (target, source) = (planned.target_storage.as_ref(), cluster.volume_of(claim));
-        let class = source.and_then(|it| provisioning_class(cluster, it, target));
+        let class = planned.provisioning_class(cluster);
         let is_driver = class.is_some_and(|it| it.provisioner != super::LOCAL_PATH);
         if source.is_some_and(|it| it.is_block) && !is_driver && question.operation.has_target() {
             let message = format!(

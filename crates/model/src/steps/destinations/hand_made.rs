@@ -44,17 +44,17 @@ impl Supply for HandMadeVolume {
 
     fn acquire(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
         let Some(target) = taken(cx, volume) else { return wait() };
-        if !is_handled(target) {
+        if !target.is_handled() {
             check_empty(cx, target)?;
         }
-        if !is_handled(target) || !cx.has_locked(target) {
+        if !target.is_handled() || !cx.has_locked(target) {
             act(locks::locking(cx, target, "Retain"))?;
         }
         record_target(cx, index, volume, target)
     }
 
     fn release(&self, cx: &Context, volume: &VolumeMove) -> Flow {
-        let Some(staged) = taken(cx, volume).filter(|it| is_handled(it)) else { return Continue(()) };
+        let Some(staged) = taken(cx, volume).filter(|it| it.is_handled()) else { return Continue(()) };
         keep_if_needed(cx, volume, staged)?;
         movers::await_receiver_gone(cx)?;
         act(Write::Park(Parking { is_unwanted: true, ..parking::describe(cx, volume, staged, true) }))
@@ -66,11 +66,7 @@ fn taken<'a>(cx: &Context<'a>, volume: &VolumeMove) -> Option<&'a Volume> {
     let reserved =
         cx.cluster.volumes.all().filter(|it| it.points_at(names::NAMESPACE, &volume.staging_claim));
     let is_recorded = |it: &&Volume| volume.target_volume_uid.as_ref().is_none_or(|uid| *uid == it.meta.uid);
-    reserved.filter(is_recorded).min_by_key(|it| !is_handled(it))
-}
-
-fn is_handled(volume: &Volume) -> bool {
-    volume.meta.annotation(names::HANDLED).is_some()
+    reserved.filter(is_recorded).min_by_key(|it| !it.is_handled())
 }
 
 fn check_empty(cx: &Context, target: &Volume) -> Flow {

@@ -10,10 +10,10 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use serde_json::Value;
 
-use super::{Space, await_some, eventually, items, text};
+use super::{Space, await_some, eventually, items, lockstep::Lockstep, text};
 
 pub fn program() -> String {
     std::env::var("DROVER").unwrap_or_else(|_| env!("CARGO_BIN_EXE_drover").into())
@@ -103,7 +103,8 @@ impl Engine {
         Self::spawn(None, Box::new(|_| false))
     }
 
-    /// Freezes with SIGSTOP at the first step of a move in `space` for which `trap` holds.
+    /// Freezes with SIGSTOP at the first step of a move in `space` for which `trap` holds. The engine may have
+    /// carried out a step that it has just announced, but has not begun the next.
     pub fn freezing_at(space: &Space, trap: impl FnMut(&Step) -> bool + Send + 'static) -> Self {
         Self::spawn(Some(format!("{}/", space.name)), Box::new(trap))
     }
@@ -114,8 +115,9 @@ impl Engine {
         if cfg!(feature = "panel") {
             command.args(["--listen", "127.0.0.1:0"]);
         }
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (pid, lines) = (Pid::from_child(&child), BufReader::new(child.stderr.take().unwrap()).lines());
+        let (log_reader, log_writer) = Lockstep::new();
+        let child = command.stdout(Stdio::null()).stderr(log_writer).spawn().unwrap();
+        let (pid, lines) = (Pid::from_child(&child), BufReader::new(log_reader).lines());
         let (spring, sprung) = mpsc::channel();
         let log = Arc::new(Mutex::new(Vec::new()));
         let (kept, mut prefix) = (log.clone(), prefix);
@@ -125,6 +127,8 @@ impl Engine {
                     prefix.as_ref().and_then(|prefix| step_of(&line, prefix)).filter(&mut trap)
                 {
                     let _ = kill_process(pid, Signal::STOP);
+                    let stopped = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+                    let _ = waitid(WaitId::Pid(pid), stopped);
                     let _ = spring.send(step);
                     prefix = None;
                 }

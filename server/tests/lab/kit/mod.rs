@@ -5,6 +5,7 @@ mod api;
 mod app;
 mod drover;
 mod lab;
+mod lockstep;
 mod member;
 mod random;
 mod space;

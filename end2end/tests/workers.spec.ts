@@ -31,9 +31,6 @@ test("a node goes from invitation to its first pod, and is revoked and rejected"
     expect(later, path).not.toContain(token.slice(-16));
   }
 
-  await lab("join", "worker-3", "--token", token);
-  await expect(dialog).toContainText("worker-3 has joined");
-  // The gate has a known gap at the instant of registration, so the pod comes after that.
   const tolerant = {
     tolerations: [{ operator: "Exists" }],
     nodeSelector: { "kubernetes.io/hostname": "worker-3" },
@@ -48,6 +45,8 @@ test("a node goes from invitation to its first pod, and is revoked and rejected"
     "sleep",
     "600",
   );
+  await lab("join", "worker-3", "--token", token);
+  await expect(dialog).toContainText("worker-3 has joined");
   await expect(dialog).toContainText("Checks passed", { timeout: 60_000 });
   await inspect(page, "arrived");
   expect(await field(".spec.nodeName", "pod/first")).toBe("");

@@ -19,7 +19,7 @@ fn with_no_engine_running_an_untainted_stranger_gets_no_pod_even_under_an_approv
         eventually("the binding refused", || {
             let pod = space.get(&format!("pods/{name}"));
             assert!(pod["spec"]["nodeName"].is_null(), "{pod:#}");
-            pod["status"]["conditions"].to_string().contains("drover-gate-pods")
+            pod["status"]["conditions"].to_string().contains("is not approved")
         });
     };
     let ordinary = ["a", "b", "c", "d"].map(|name| pod(name, json!({})));
@@ -66,6 +66,31 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
     try_pinned_pod(&space, SOURCE).ok();
     try_pinned_pod(&space, "server-1").ok();
     try_pinned_pod(&space, TARGET).failed("is not approved");
+
+    // To the gate, a node that has only just registered looks like one that does not exist.
+    space.apply(&[&pod("waiting", json!({ "schedulerName": "none" }))]);
+    let try_binding = |node: &str| {
+        let binding = json!({
+            "apiVersion": "v1", "kind": "Binding", "metadata": { "name": "waiting" }, "target": { "name": node },
+        });
+        let create = ["kubectl", "-n", &space.name, "create", "--dry-run=server", "-f", "-"];
+        lab.attempt(&create, &binding.to_string())
+    };
+    try_binding(SOURCE).ok();
+    try_binding(TARGET).failed("is not approved");
+    try_binding(NEW).failed("has not seen it join");
+
+    // The policy of an earlier Drover left bindings out, and an engine brings it up to date.
+    let rules = json!([{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"] }]);
+    let earlier = json!({
+        "metadata": { "annotations": { "drover.internal/revision": null } },
+        "spec": { "matchConstraints": { "resourceRules": rules } },
+    });
+    assert!(Lab::write("PATCH", &format!("{POLICIES}/drover-gate-names"), &earlier));
+    eventually("the earlier policy apply", || try_binding(NEW).code == Some(0));
+    let engine = Engine::start();
+    eventually("the policy renewed", || try_binding(NEW).code == Some(1));
+    drop(engine);
 
     let try_in = |namespace: &str, task: &str| {
         let mut pod = pod("pinned", json!({ "nodeName": TARGET }));

@@ -56,11 +56,13 @@ pub fn node_names(cluster: &Cluster) -> Vec<String> {
     cluster.nodes.all().map(|node| node.meta.name.clone()).collect()
 }
 
-/// The policy that lists the nodes, if the gate is on and that list is out of date.
+/// The policy that lists the nodes, if the gate is on and that policy is out of date.
 pub fn stale_names(cluster: &Cluster) -> Option<(Version, policy::Policy)> {
     let (gate, held) = (current(cluster)?, cluster.admission.policies.named(policy::NAMES)?);
     let nodes = node_names(cluster);
-    (record(held).as_ref() != Some(&nodes)).then(|| (held.version(), policy::names(&gate, &nodes)))
+    let (key, revision) = policy::REVISION;
+    let is_current = record(held).as_ref() == Some(&nodes) && held.annotation(key) == Some(revision);
+    (!is_current).then(|| (held.version(), policy::names(&gate, &nodes)))
 }
 
 pub fn view(cluster: &Cluster) -> GateView {

@@ -18,12 +18,20 @@ use crate::names::{
 pub const PODS: &str = "drover-gate-pods";
 /// A node that is not approved keeps a taint, so the scheduler does not waste pods on it.
 pub(crate) const TAINTS: &str = "drover-gate-taints";
-/// No pod lies in wait for a node that has yet to register, which the first policy cannot see.
+/// No pod is put on a node that the first policy cannot see: one that has yet to register, or has only just done so.
 pub const NAMES: &str = "drover-gate-names";
 /// The policies are created in this order.
 pub const GATE: [&str; 3] = [PODS, TAINTS, NAMES];
 /// No rejected name registers. It does not need the gate.
 pub const REJECTED: &str = "drover-rejected-nodes";
+
+/// An annotation that tells a policy of this Drover's from an earlier one's.
+pub(super) const REVISION: (&str, &str) = ("drover.internal/revision", "2");
+
+/// The requests that put a pod on a node, and that node's name in CEL.
+const PLACEMENTS: [&str; 3] = ["pods", "pods/binding", "bindings"];
+const PLACED_ON: &str =
+    "(request.kind.kind == 'Binding' ? dyn(object).target.name : dyn(object).spec.?nodeName.orValue(''))";
 
 /// Drover's tasks are exempt, except for these, which bring a workload to a node.
 const INBOUND_TASKS: [Task; 3] = [Task::Receive, Task::Seed, Task::Pull];
@@ -68,7 +76,7 @@ impl Policy {
     /// The ValidatingAdmissionPolicy, without its type.
     pub fn definition(&self) -> Value {
         let mut metadata = self.metadata();
-        metadata["annotations"] = json!({RECORD: self.record});
+        metadata["annotations"] = json!({RECORD: self.record, REVISION.0: REVISION.1});
         json!({"metadata": metadata, "spec": self.spec})
     }
 
@@ -87,8 +95,6 @@ impl Policy {
 }
 
 pub fn pods(gate: &Gate) -> Policy {
-    let target =
-        "request.kind.kind == 'Binding' ? dyn(object).target.name : dyn(object).spec.?nodeName.orValue('')";
     let message = "'node ' + params.metadata.name + ' is not approved; see: drover nodes approve ' + params.metadata.name";
     // Whoever may patch the node could as well approve it.
     let is_put_back = format!(
@@ -98,10 +104,10 @@ pub fn pods(gate: &Gate) -> Policy {
     );
     let spec = json!({
         "paramKind": {"apiVersion": "v1", "kind": "Node"},
-        "matchConditions": placements(gate, &format!("({target}) == params.metadata.name")),
+        "matchConditions": placements(gate, &format!("{PLACED_ON} == params.metadata.name")),
         "validations": [refusal(format!("{} || {is_put_back}", approved("params")), message)],
     });
-    Policy::new(PODS, gate, rules(&["CREATE"], &["pods", "pods/binding", "bindings"]), spec)
+    Policy::new(PODS, gate, rules(&["CREATE"], &PLACEMENTS), spec)
 }
 
 /// The API server gives every new node the `not-ready` taint, which no kubelet can refuse or remove. A
@@ -142,14 +148,17 @@ pub fn taints() -> Policy {
     )
 }
 
-/// `nodes` are all that exist, approved or not.
+/// `nodes` are all that exist, approved or not. The scheduler may hear of a new node before the API server's cache
+/// of parameters does, so this list, which lags behind both, also guards bindings.
 pub fn names(gate: &Gate, nodes: &[String]) -> Policy {
-    let message = "'node ' + object.spec.nodeName + ' is not approved; Drover has not seen it join'";
+    let message = format!(
+        "'node ' + {PLACED_ON} + ' is not approved, and Drover has not seen it join; see: drover nodes approve ' + {PLACED_ON}"
+    );
     let spec = json!({
-        "matchConditions": placements(gate, "object.spec.?nodeName.orValue('') != ''"),
-        "validations": [refusal(format!("object.spec.nodeName in {}", json!(nodes)), message)],
+        "matchConditions": placements(gate, &format!("{PLACED_ON} != ''")),
+        "validations": [refusal(format!("{PLACED_ON} in {}", json!(nodes)), &message)],
     });
-    Policy::new(NAMES, nodes, rules(&["CREATE"], &["pods"]), spec)
+    Policy::new(NAMES, nodes, rules(&["CREATE"], &PLACEMENTS), spec)
 }
 
 pub fn rejected(rejections: &[Rejection]) -> Policy {

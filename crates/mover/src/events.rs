@@ -18,6 +18,9 @@ pub struct Request {
     /// In place of a pass: let go of the source, and leave with the receiver what the next sender needs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub hand_over: bool,
+    /// After the seal: read the whole source again, and compare it with what was delivered.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub compare: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,6 +94,16 @@ pub struct PassDone {
     pub mended: u64,
     /// File data read from the source, because it had changed or nothing proved that it had not.
     pub bytes_read: u64,
+    /// File data that was not read, because the disk had written nothing there.
+    pub bytes_skipped: u64,
+    /// Why files were read in full, although their writes were to be tracked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untracked: Option<String>,
+    /// The files that a comparison found unlike what was delivered.
+    pub files_differing: u64,
+    /// The path of one of them, in quotes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub differing_example: Option<String>,
     /// The receiver has confirmed that it will never write again.
     pub sealed: bool,
     pub target_free_bytes: u64,
@@ -149,6 +162,8 @@ pub struct Measured {
     pub walk_seconds: f64,
     /// Bytes in files whose status changed in the last minute, which a last pass may have to read.
     pub recently_changed_bytes: u64,
+    /// The part of those in large files on ext4 or XFS, which tracking their writes would spare it.
+    pub trackable_bytes: u64,
     pub free_bytes: u64,
     pub capacity_bytes: u64,
     /// Absent where the file system does not count inodes.

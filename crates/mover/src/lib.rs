@@ -46,7 +46,7 @@ pub use disk::Volume;
 #[cfg(feature = "transfer")]
 pub use error::{Error, Result};
 #[cfg(feature = "transfer")]
-pub use examine::{abilities, measure, measure_device};
+pub use examine::{abilities, identify, measure, measure_device};
 #[cfg(feature = "transfer")]
 pub use key::Key;
 #[cfg(feature = "transfer")]

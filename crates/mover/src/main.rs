@@ -10,7 +10,9 @@ use drover_mover::control::{self, print, report};
 use drover_mover::events::Event;
 use drover_mover::receive::{Guards, Receiver};
 use drover_mover::send::{Sender, Settings};
-use drover_mover::{Key, Result, Volume, abilities, measure, measure_device, prepare_process, unlock};
+use drover_mover::{
+    Key, Result, Volume, abilities, identify, measure, measure_device, prepare_process, unlock,
+};
 
 /// Makes one folder, or block device, equal to another over TLS. Prints events as JSON lines.
 #[derive(Parser)]
@@ -82,6 +84,9 @@ enum Command {
         /// Fail any pass at whose start the source folder is not a mount point
         #[arg(long, conflicts_with = "device")]
         mounted: bool,
+        /// Read only those parts of large files that the disk has written since. It needs CAP_SYS_ADMIN
+        #[arg(long)]
+        track_writes: bool,
     },
     /// Relay requests from stdin to a sending daemon, and its events to stdout
     Attach {
@@ -95,6 +100,11 @@ enum Command {
         /// Leave out the features, for which every file is opened
         #[arg(long)]
         size_only: bool,
+    },
+    /// Print what tells a folder from a later one at the same path, without walking it
+    Identify {
+        #[arg(long)]
+        dir: PathBuf,
     },
     /// Print the features that a folder can keep, by trying each. Nothing is left behind
     Abilities {
@@ -172,9 +182,19 @@ fn run(command: Command) -> Result<bool> {
             print(&Event::Listening { addr: receiver.address()? });
             receiver.serve(|error| print(&Event::Error(error.into_failure(None))));
         }
-        Command::Send { source, to, key_file, limit, follow, control, allow_empty, mounted } => {
+        Command::Send {
+            source,
+            to,
+            key_file,
+            limit,
+            follow,
+            control,
+            allow_empty,
+            mounted,
+            track_writes,
+        } => {
             let (source, key) = (source.volume(), Key::read(&key_file)?);
-            let sender = Sender::new(Settings { source, to, key, limit, allow_empty, mounted });
+            let sender = Sender::new(Settings { source, to, key, limit, allow_empty, mounted, track_writes });
             let Some(socket) = control else {
                 sender.check_source()?;
                 return Ok(if follow { control::follow(sender) } else { control::once(sender) });
@@ -186,6 +206,7 @@ fn run(command: Command) -> Result<bool> {
             Volume::Folder(dir) => measure(&dir, size_only)?,
             Volume::Device(path) => measure_device(&path)?,
         })),
+        Command::Identify { dir } => print(&Event::Measured(identify(&dir)?)),
         Command::Abilities { dir } => print(&Event::Abilities(abilities(&dir)?)),
         Command::Unlock { dir } => print(&Event::Unlocked { files: unlock(&dir)? }),
         Command::Pack { dir, framed } => {

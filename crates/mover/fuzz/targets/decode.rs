@@ -23,7 +23,7 @@ fn decode(mut payload: &[u8]) {
     let _ = Reply::decode(payload);
     while let Ok(op) = Op::decode(&mut payload) {
         match op {
-            Op::Link { path, existing } => [path, existing].into_iter().for_each(assert_inside),
+            Op::Link { path, existing } | Op::Rename { to: path, from: existing } => [path, existing].into_iter().for_each(assert_inside),
             Op::Hash { path, .. }
             | Op::MakeDir { path }
             | Op::MakeSpecial { path, .. }

@@ -48,7 +48,7 @@ fn add_operation(input: &mut Unstructured, payload: &mut Vec<u8>) -> Result<()> 
     let (len, flag) = (input.arbitrary::<u8>()?, input.arbitrary()?);
     let meta = Meta { mode: len.into(), mtime: (offset as i64, 0), ..Meta::default() };
     let kind = if flag { Kind::Symlink } else { Kind::Fifo };
-    let op = match input.int_in_range(0..=14)? {
+    let op = match input.int_in_range(0..=15)? {
         0 => Op::List,
         1 => Op::Hash { path, tag: 0, first_segment: offset, uncached: flag },
         2 => Op::MakeDir { path },
@@ -63,6 +63,7 @@ fn add_operation(input: &mut Unstructured, payload: &mut Vec<u8>) -> Result<()> 
         11 => Op::Finish { meta },
         12 => Op::Commit { checkpoint: [len; 16], census: flag },
         13 => Op::Seal { checkpoint: [len; 16] },
+        14 => Op::Rename { from: other, to: path },
         _ => return input.bytes(len.into()).map(|raw| payload.extend(raw)),
     };
     op.encode(payload);

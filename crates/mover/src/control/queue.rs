@@ -134,5 +134,8 @@ fn check(request: Request) -> Result<Request, String> {
     if request.hand_over && (request.seal || request.read_back) {
         return Err("a hand-over makes no pass, so it can neither seal nor read back".into());
     }
+    if request.compare && (request.seal || request.read_back || request.hand_over) {
+        return Err("a comparison follows the seal, and is a request of its own".into());
+    }
     Ok(request)
 }

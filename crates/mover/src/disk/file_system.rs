@@ -13,6 +13,11 @@ pub enum FileSystem {
 }
 
 impl FileSystem {
+    /// Whether its extents say where on one device a file's bytes lie.
+    pub fn can_be_tracked(self) -> bool {
+        matches!(self, Self::Ext4 | Self::Xfs)
+    }
+
     pub fn of(file: impl AsFd) -> Self {
         match fstatfs(file).map(|fs| fs.f_type as u32) {
             Ok(0xef53) => Self::Ext4,

@@ -29,7 +29,7 @@ pub struct Stat {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub inode: u64,
-    ctime: i64,
+    pub ctime: i64,
     /// A hash of the rest of the status, as one of these is kept for every file.
     rest: u64,
 }

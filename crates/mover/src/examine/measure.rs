@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use std::time::{Instant, UNIX_EPOCH};
 
 use super::uses::uses;
-use crate::disk::{self, Device, Kind, Root, walk};
+use crate::digest::SEGMENT;
+use crate::disk::{self, Device, FileSystem, Kind, Root, walk};
 use crate::error::{Context, Result};
 use crate::events::Measured;
 use crate::threads::lock;
@@ -19,6 +20,7 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
     let started = Instant::now();
     let root = Root::open(dir)?;
     let recent = disk::now() - RECENT_NANOS;
+    let can_track = FileSystem::of(&root.fd).can_be_tracked();
     let state = Mutex::new((Measured::default(), HashSet::new()));
     walk(&root, (), |_, found| {
         let (sum, linked) = &mut *lock(&state);
@@ -33,7 +35,9 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
             sum.allocated_bytes += stat.allocated;
             if stat.kind == Kind::File {
                 sum.apparent_bytes = sum.apparent_bytes.saturating_add(stat.size);
-                sum.recently_changed_bytes += if stat.ctime >= recent { stat.data_bytes() } else { 0 };
+                let changed = if stat.ctime >= recent { stat.data_bytes() } else { 0 };
+                sum.recently_changed_bytes += changed;
+                sum.trackable_bytes += if can_track && stat.size > SEGMENT as u64 { changed } else { 0 };
             }
         }
         Ok(())
@@ -51,6 +55,11 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
         trusted_unseen: !disk::sees_trusted(),
         ..sum
     })
+}
+
+/// Only `folder_id` is filled in.
+pub fn identify(dir: &Path) -> Result<Measured> {
+    Root::open(dir).map(|_| Measured { folder_id: folder_id(dir), ..Measured::default() })
 }
 
 /// Every pass reads all of a device, so all of it counts as recently changed.

@@ -5,4 +5,4 @@ mod measure;
 mod uses;
 
 pub use abilities::abilities;
-pub use measure::{measure, measure_device};
+pub use measure::{identify, measure, measure_device};

@@ -48,6 +48,7 @@ impl<'a, 'f> Applier<'a, 'f> {
             }
             Op::MakeSpecial { path, special } => self.make_special(path.0, &special),
             Op::Link { path, existing } => self.link(path.0, existing.0),
+            Op::Rename { from, to } => self.rename(from.0, to.0),
             Op::Remove { path } => self.remove(path.0),
             Op::SetMeta { path, meta } => self.set_meta(path.0, &meta),
             Op::Open { path, create, size, no_cow } => self.open(path.0, create, size, no_cow),
@@ -124,6 +125,32 @@ impl<'a, 'f> Applier<'a, 'f> {
         }
         let file = open_for_reading(dir, name, OFlags::empty()).on("open", path)?;
         target.flusher.note(file.as_fd(), stat.id, path)
+    }
+
+    /// The cursor ends at the new name's folder, so it remembers no path that has ceased to be.
+    fn rename(&mut self, from: &'f [u8], to: &'f [u8]) -> Result<()> {
+        self.close_file()?;
+        let target = self.target;
+        let (old_dir, old_name) = self.parent_to_change(from)?;
+        let old_dir = old_dir.try_clone_to_owned().on("open", from)?;
+        let stat = own(target, Stat::at(&old_dir, old_name).on("rename", from)?, from)?;
+        // Only root can move a read-only folder. Its mode is set again before the commit.
+        if stat.kind == Kind::Dir && stat.mode & 0o200 == 0 && !rustix::process::geteuid().is_root() {
+            Node::pin(&old_dir, old_name)
+                .and_then(|node| node.set_mode(stat.mode | 0o200))
+                .on("unlock", from)?;
+        }
+        let (dir, name) = self.parent_to_change(to)?;
+        let rename = || fs::renameat(&old_dir, old_name, dir, name);
+        flags::past_locks(&old_dir, old_name, &stat, rename).on("rename", from)?;
+        if stat.kind.is_special() {
+            return Ok(());
+        }
+        // Its flags may have been lifted and set again, and a folder names its new parent.
+        match open_for_reading(dir, name, OFlags::empty()) {
+            Ok(moved) => target.flusher.note(moved.as_fd(), stat.id, to),
+            Err(_) => target.flusher.note_file_system(dir),
+        }
     }
 
     fn remove(&mut self, path: &'f [u8]) -> Result<()> {

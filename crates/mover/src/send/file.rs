@@ -1,10 +1,11 @@
 //! Reads one regular file, and sends the blocks in which the target differs.
 
+use std::num::NonZeroU64;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rustix::fs::OFlags;
+use rustix::fs::{Advice, OFlags, fadvise};
 use rustix::io::Errno;
 
 use super::Pass;
@@ -12,6 +13,7 @@ use super::content::{self, Content, Segments};
 use super::loans::Loans;
 use super::model::{FileRef, Id, Model};
 use super::peer::Batch;
+use super::track::Reading;
 use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::disk::{
     Cursor, Extents, Kind, Node, PageMap, SegmentBuffer, open_for_reading, page_runs, vanished,
@@ -22,6 +24,9 @@ use crate::wire::{Extras, Meta, Op, RelPath};
 
 /// The kernel breaks a lease after 45 s, unless it is told otherwise.
 const LEASE_PATIENCE: Duration = Duration::from_secs(50);
+
+/// So many scattered blocks are asked of the disk at once, ahead of their reading.
+const PREFETCHED_BLOCKS: usize = 4096;
 
 /// Any number of threads may take its segments.
 pub struct FileCopy {
@@ -46,18 +51,25 @@ struct State {
     finished: bool,
     /// What progress has still to be told of. The estimate that it was given may be off.
     uncounted: u64,
+    /// Present if the file's writes are tracked.
+    reading: Option<Reading>,
 }
 
 pub struct Segment {
     index: u64,
     map: PageMap,
     old: Box<[Digest]>,
+    /// A bit for each block that is read. The others keep their digests.
+    to_read: u32,
+    /// A bit for each block that may have changed, as far as a tracker knows.
+    due: u32,
 }
 
 impl Segment {
-    /// Whether the target has nothing there to compare with.
+    /// Whether the target has nothing there to compare with, and that is no surprise.
     pub fn is_new(&self) -> bool {
         self.old.is_empty()
+            && self.map.iter().enumerate().all(|(block, pages)| *pages == 0 || has(self.due, block))
     }
 }
 
@@ -69,18 +81,24 @@ impl FileCopy {
         cursor: &mut Cursor,
         file: &FileRef,
     ) -> Result<Option<Self>> {
-        let (path, stamp) = {
-            let model = lock(model);
-            (model.path(file.dir, &file.name), model[file.id].stamp)
+        let (path, stamp, target_size, tracked) = {
+            let mut model = lock(model);
+            let (path, walk, copy) = (model.path(file.dir, &file.name), model.walk, &mut model[file.id]);
+            (path, copy.stamp, copy.size, copy.tracked.take().filter(|tracked| tracked.walk == walk))
         };
         let opened = vanished(open_past_lease(cursor, &path)).on("read", &path)?;
         let Some(node) = opened.filter(|node| node.stat.kind == Kind::File) else {
             pass.status.files_done.add(1);
             return Ok(None);
         };
-        let mut proven = pass.prove(&node, stamp);
-        let (mut meta, dropped) = node.kept_meta(pass.keeps, &path)?;
         let size = node.stat.size;
+        let tracked = tracked.filter(|tracked| tracked.is_of(&node.stat));
+        let reading = tracked.map(|tracked| tracked.begin(size, target_size, pass.reads_all));
+        let partial = reading.as_ref().filter(|reading| reading.is_partial());
+        partial.into_iter().for_each(|reading| prefetch(&node, reading));
+        // A proof covers only what is read after it.
+        let mut proven = partial.is_none() && pass.prove(&node, stamp);
+        let (mut meta, dropped) = node.kept_meta(pass.keeps, &path)?;
 
         let copy = &mut lock(model)[file.id];
         if copy.exists && copy.no_cow != meta.flags.has_any(Extras::NO_COW) {
@@ -94,8 +112,14 @@ impl FileCopy {
             content::truncate(&mut digests, size);
         }
         let uncounted = node.stat.data_bytes();
-        let state =
-            Mutex::new(State { extents: Extents::new(size), digests, next: 0, finished: false, uncounted });
+        let state = Mutex::new(State {
+            extents: Extents::new(size),
+            digests,
+            next: 0,
+            finished: false,
+            uncounted,
+            reading,
+        });
         let touched = AtomicBool::new(!copy.exists || size != copy.size);
         Ok(Some(Self {
             id: file.id,
@@ -117,20 +141,35 @@ impl FileCopy {
     /// The next segment that has data on either end.
     pub fn next_segment(&self, pass: &Pass) -> Result<Option<Segment>> {
         let state = &mut *lock(&self.state);
-        let in_source = state.extents.next_segment(&self.node.fd, state.next).on("read", &self.path)?;
-        let in_target = state.digests.range(state.next..).next().map(|(&index, _)| index);
-        let Some(index) = in_source.into_iter().chain(in_target).min() else {
+        let next = match state.reading.as_ref().filter(|reading| reading.is_partial()) {
+            Some(reading) => reading.next_segment(state.next),
+            None => {
+                let in_source =
+                    state.extents.next_segment(&self.node.fd, state.next).on("read", &self.path)?;
+                let in_target = state.digests.range(state.next..).next().map(|(&index, _)| index);
+                in_source.into_iter().chain(in_target).min()
+            }
+        };
+        let Some(index) = next else {
             state.finished = true;
             return Ok(None);
         };
-        let map = state.extents.page_map(&self.node.fd, index).on("read", &self.path)?;
+        let (to_read, due) = state
+            .reading
+            .as_ref()
+            .map_or((u32::MAX, u32::MAX), |reading| (reading.to_read(index), reading.due(index)));
+        let mut map = state.extents.page_map(&self.node.fd, index).on("read", &self.path)?;
+        map.iter_mut()
+            .enumerate()
+            .filter(|(block, _)| !has(to_read, *block))
+            .for_each(|(_, pages)| *pages = 0);
         state.next = index + 1;
         let len = self.segment_len(index);
         let bytes = page_runs(&map).map(|run| (run.end.min(len) - run.start) as u64).sum();
         pass.status.bytes_read.add(bytes);
         pass.status.bytes_done.add(state.uncounted.min(bytes));
         state.uncounted = state.uncounted.saturating_sub(bytes);
-        Ok(Some(Segment { index, map, old: state.digests.remove(&index).unwrap_or_default() }))
+        Ok(Some(Segment { index, map, to_read, due, old: state.digests.remove(&index).unwrap_or_default() }))
     }
 
     /// Has the receiver clone it, and records that as done.
@@ -173,13 +212,18 @@ impl FileCopy {
         buffer: &mut SegmentBuffer,
         batch: &mut Batch,
     ) -> Result<bool> {
-        let Segment { index, map, old } = segment;
-        let new = buffer
+        let Segment { index, map, old, to_read, .. } = segment;
+        let mut new = buffer
             .read(&self.node.fd, self.node.stat.size, index, &map, &pass.hasher)
             .on("read", &self.path)?;
         let (mut write, mut punch, mut verify) = (PageMap::default(), PageMap::default(), PageMap::default());
-        for (block, new) in new.iter().enumerate() {
+        let mut differing = 0;
+        for (block, new) in new.iter_mut().enumerate() {
             let old = content::block(&old, block);
+            if !has(to_read, block) {
+                *new = old;
+            }
+            differing |= u32::from(!old.reads_as(new)) << block;
             if old != *new {
                 (write[block], punch[block], verify[block]) = (new.pages, old.pages & !new.pages, 0xff);
             }
@@ -203,8 +247,10 @@ impl FileCopy {
                 batch.push(&Op::Verify { offset: start + run.start as u64, digests });
             }
         }
+        let mut state = lock(&self.state);
+        state.reading.iter_mut().for_each(|reading| reading.note_differing(index, differing));
         if new.iter().any(|digest| *digest != Digest::HOLE) {
-            lock(&self.state).digests.insert(index, new);
+            state.digests.insert(index, new);
         }
         Ok(changed)
     }
@@ -217,10 +263,14 @@ impl FileCopy {
         if state.finished {
             pass.status.files_done.add(1);
             pass.status.bytes_done.add(state.uncounted);
+            if state.reading.as_ref().is_some_and(Reading::is_partial) {
+                pass.status.bytes_skipped.add(state.uncounted.max(1));
+            }
         }
         let size = self.node.stat.size;
         let copy = &mut lock(model)[self.id];
         (copy.exists, copy.size, copy.content) = (true, size, state.digests.into());
+        copy.tracked = state.reading.map(|reading| reading.end(state.finished));
         copy.proven = self.proven && state.finished;
         if std::mem::take(&mut copy.was_proven) && copy.stamp == self.node.stat.stamp() {
             pass.status.mended.add(self.differed.into_inner().into());
@@ -253,6 +303,18 @@ impl Closing {
             batch.push(&open_op(&self.path, self.create, self.size, &self.meta));
         }
         batch.add(&Op::Finish { meta: self.meta })
+    }
+}
+
+fn has(mask: u32, block: usize) -> bool {
+    mask >> block & 1 == 1
+}
+
+/// Only a hint. Reading ahead of scattered blocks would fetch far more than they hold.
+fn prefetch(node: &Node, reading: &Reading) {
+    let _ = fadvise(&node.fd, 0, None, Advice::Random);
+    for range in reading.ranges().take(PREFETCHED_BLOCKS) {
+        let _ = fadvise(&node.fd, range.start, NonZeroU64::new(range.end - range.start), Advice::WillNeed);
     }
 }
 

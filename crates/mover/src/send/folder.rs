@@ -9,6 +9,7 @@ use super::plan::Plan;
 use super::proof::Prover;
 use super::rehash::{Reading, hash_target};
 use super::status::Status;
+use super::track::Tracker;
 use crate::digest::Hasher;
 use crate::disk::{FileId, Node, Root, Stamp, sees_trusted};
 use crate::error::Result;
@@ -27,6 +28,8 @@ pub struct Pass<'a> {
     /// Known only if both ends share a kernel.
     pub target_root: Option<FileId>,
     pub keeps: Extras,
+    /// Tracked files are read in full all the same, as for an audit.
+    pub reads_all: bool,
 }
 
 impl Pass<'_> {
@@ -48,26 +51,47 @@ impl Pass<'_> {
     }
 
     /// Does all but the last commit.
-    pub fn run(&self, model: &mut Model, request: &Request) -> Result<PassDone> {
+    pub fn run(
+        &self,
+        model: &mut Model,
+        request: &Request,
+        mut tracker: Option<&mut Tracker>,
+    ) -> Result<PassDone> {
         let mut plan = self.plan(model)?;
         self.clone_files(model, &mut plan)?;
-        let mut done = self.send_changes(model, plan)?;
+        let mut done = self.send_changes(model, plan, tracker.as_deref_mut(), !request.seal)?;
         if request.read_back {
             self.peer.commit()?;
             if self.read_back(model)? {
                 let plan = self.plan(model)?;
-                done = self.send_changes(model, plan)?;
+                done = self.send_changes(model, plan, tracker.as_deref_mut(), false)?;
             }
         }
-        Ok(PassDone { dropped: model.dropped(), trusted_unseen: !sees_trusted(), ..done })
+        let untracked = tracker.and_then(|tracker| tracker.doubt());
+        Ok(PassDone { untracked, dropped: model.dropped(), trusted_unseen: !sees_trusted(), ..done })
     }
 
-    fn send_changes(&self, model: &mut Model, plan: Plan) -> Result<PassDone> {
+    fn send_changes(
+        &self,
+        model: &mut Model,
+        plan: Plan,
+        tracker: Option<&mut Tracker>,
+        may_audit: bool,
+    ) -> Result<PassDone> {
         let files = plan.small.iter().chain(&plan.large);
         let seeds: Vec<_> = files.filter(|file| !model[file.id].content.is_known()).cloned().collect();
         hash_target(self.peer, self.status, model, &seeds, Reading::Seed)?;
         drop(seeds);
-        self.copy(model, &plan)?;
+        match tracker {
+            Some(tracker) => {
+                let can_audit = tracker.survey(self, model, &plan.large)?;
+                self.copy(model, &plan)?;
+                if self.reads_all && can_audit && may_audit {
+                    tracker.audit(self, model, &plan.large)?;
+                }
+            }
+            None => self.copy(model, &plan)?,
+        }
         Ok(PassDone {
             bytes_total: plan.source_bytes,
             files_total: plan.source_entries,

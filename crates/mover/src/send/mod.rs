@@ -1,6 +1,7 @@
 //! The sending end. A pass is: learn the target if need be, send what differs, commit.
 
 mod clone;
+mod compare;
 mod compress;
 mod content;
 mod copy;
@@ -16,8 +17,10 @@ mod plan;
 mod proof;
 mod quiet;
 mod rehash;
+mod renames;
 mod status;
 mod survey;
+mod track;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -30,6 +33,7 @@ use self::model::Model;
 use self::origin::{Origin, check_mounted, unmounted};
 use self::peer::{Peer, unexpected};
 use self::proof::Prover;
+use self::track::Tracker;
 use crate::digest::Hasher;
 use crate::disk::{Device, FileId, Root, Volume, machine_id};
 use crate::error::{Error, Result};
@@ -48,12 +52,15 @@ pub struct Settings {
     pub allow_empty: bool,
     /// The source folder must be a mount point.
     pub mounted: bool,
+    /// Reads only those parts of large files that the disk has written.
+    pub track_writes: bool,
 }
 
 /// Between requests it holds nothing of the source open.
 pub struct Sender {
     settings: Settings,
     prover: Prover,
+    tracker: Option<Tracker>,
     peer: Option<Peer>,
     /// True for as long as the connection lasts, and after that only at `checkpoint`.
     model: Option<Model>,
@@ -84,6 +91,7 @@ impl Sender {
     pub fn new(settings: Settings) -> Self {
         let prover = Prover::default();
         Self {
+            tracker: settings.track_writes.then(Tracker::default),
             settings,
             prover,
             peer: None,
@@ -101,6 +109,9 @@ impl Sender {
 
     /// After a failure, the next call starts from what the target then holds.
     pub fn serve(&mut self, request: &Request, status: &Status) -> Result<Event> {
+        if request.compare {
+            return self.compare(request, status).map(Event::PassDone);
+        }
         if self.sealed {
             return Err(Error::other("the target is sealed, and takes no further pass"));
         }
@@ -115,6 +126,10 @@ impl Sender {
         self.origin = self.model.as_ref().and_then(|model| model.origin);
         self.sealed = request.seal;
         self.peer.take_if(|_| request.seal);
+        if let Some(tracker) = self.tracker.take_if(|_| request.seal) {
+            // The kernel takes tens of milliseconds to let go of a tracepoint, and the workload is down.
+            std::thread::spawn(|| drop(tracker));
+        }
         let (bytes_sent, throttled) = status.link_use();
         Ok(Event::PassDone(PassDone {
             id: request.id.clone(),
@@ -122,6 +137,7 @@ impl Sender {
             sealed: request.seal,
             bytes_sent,
             bytes_read: status.bytes_read.get(),
+            bytes_skipped: status.bytes_skipped.get(),
             bytes_changed: status.bytes_changed.get(),
             bytes_cloned: status.bytes_cloned.get(),
             files_changed: status.files_changed.get(),
@@ -130,6 +146,15 @@ impl Sender {
             throttled_seconds: throttled.as_secs_f64(),
             ..done
         }))
+    }
+
+    fn compare(&mut self, request: &Request, status: &Status) -> Result<PassDone> {
+        let (started, source) = (Instant::now(), self.open_source()?);
+        let (Source::Folder(_, root), Some(model)) = (source, self.model.take_if(|_| self.sealed)) else {
+            return Err(Error::other("a folder can be compared once, after its seal"));
+        };
+        let done = compare::with_delivered(&root, model, &Hasher::new(&self.settings.key), status)?;
+        Ok(PassDone { id: request.id.clone(), seconds: started.elapsed().as_secs_f64(), ..done })
     }
 
     /// Forgets the target, unless the failure left the model true.
@@ -239,6 +264,7 @@ impl Sender {
             prover: (!request.seal).then_some(&self.prover),
             target_root: local_id(target),
             keeps: target.keeps,
+            reads_all: request.read_back || !self.tracker.as_ref().is_some_and(Tracker::is_audited),
         };
         let model = match &mut self.model {
             Some(model) => model,
@@ -252,7 +278,8 @@ impl Sender {
             pass.check_not_uncovered(&origin, model.origin.or(self.origin), model)?;
         }
         model.set_origin(origin);
-        let done = pass.run(model, request)?;
+        self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model));
+        let done = pass.run(model, request, self.tracker.as_mut())?;
         Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))
     }
 
@@ -274,7 +301,9 @@ impl Sender {
         }
         let (peer, hasher) = (self.peer.as_ref().expect("greeted"), Hasher::new(&self.settings.key));
         let pass = DevicePass { source, target_bytes, peer, status, hasher };
-        Ok((pass.run(self.model.get_or_insert_with(Model::new), request)?, peer.commit()?))
+        let done = pass.run(self.model.get_or_insert_with(Model::new), request)?;
+        let untracked = self.tracker.is_some().then(|| "the source is a raw device".into());
+        Ok((PassDone { untracked, ..done }, peer.commit()?))
     }
 }
 

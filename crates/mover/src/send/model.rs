@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::origin::Origin;
+use super::track::TrackedFile;
 use crate::digest::Digest;
 use crate::disk::{Kind, LOST_AND_FOUND, Stamp, join};
 use crate::events::Use;
@@ -44,6 +45,9 @@ pub struct Replica {
     pub names: u32,
     /// The last walk in which a source inode took it as its copy.
     pub claimed: u32,
+    /// It rests on this process's trace, so no other sender gets it.
+    #[serde(skip)]
+    pub tracked: Option<Box<TrackedFile>>,
 }
 
 impl Replica {
@@ -62,6 +66,7 @@ impl Replica {
             content: Content::default(),
             names: 0,
             claimed: 0,
+            tracked: None,
         }
     }
 
@@ -80,8 +85,8 @@ pub struct Slot {
 
 #[derive(Serialize, Deserialize)]
 pub struct Dir {
-    parent: Id,
-    name: Name,
+    pub parent: Id,
+    pub name: Name,
     pub entries: HashMap<Name, Slot>,
 }
 
@@ -149,6 +154,18 @@ impl Model {
         let seen = self.walk;
         self.entries(dir).insert(name.clone(), Slot { id, seen });
         self[id].names += 1;
+    }
+
+    /// Moves an entry to a name that is free, and that no walk has seen.
+    pub fn rename(&mut self, (old_dir, old_name): (Id, &[u8]), (dir, name): (Id, &Name)) {
+        let id = self.entries(old_dir).remove(old_name).expect("a name in the model").id;
+        self.entries(dir).insert(name.clone(), Slot { id, seen: 0 });
+        self[old_dir].disturb();
+        self[dir].disturb();
+        if let Some(moved) = self.dirs.get_mut(&id) {
+            (moved.parent, moved.name) = (dir, name.clone());
+            self[id].disturb();
+        }
     }
 
     /// Removes a name and all below it, children first. `removed` gets each path that the target has.
@@ -235,8 +252,14 @@ impl Model {
                     replica.stamp = replica.stamp.remounted(before.id.device, origin.id.device);
                 }
             }
-            _ => self.forget_proofs(),
+            _ => {
+                self.replicas.iter_mut().for_each(|replica| (replica.proven, replica.tracked) = (false, None))
+            }
         }
+    }
+
+    pub fn tracked_files(&mut self) -> impl Iterator<Item = &mut Option<Box<TrackedFile>>> {
+        self.replicas.iter_mut().map(|replica| &mut replica.tracked).filter(|tracked| tracked.is_some())
     }
 
     pub fn forget_proofs(&mut self) {

@@ -1,6 +1,6 @@
 //! Walks the source, and gives the target the same names.
 //!
-//! Removals, folders and special files are sent at once. Regular files that may differ, and further
+//! Renames, removals, folders and special files are sent at once. Regular files that may differ, and further
 //! names for them, are left in a [`Plan`]. So space is freed before any is needed.
 
 use std::collections::HashMap;
@@ -10,9 +10,11 @@ use super::Pass;
 use super::content::{self, Content};
 use super::model::{FileRef, Id, Model, Name, Replica, TOP};
 use super::peer::Batch;
+use super::renames::Unclaimed;
 use crate::digest::SEGMENT;
 use crate::disk::{Cursor, FileId, Found, Kind, Node, Stat, vanished, walk};
 use crate::error::{Context, Error, Result};
+use crate::key::random;
 use crate::threads::lock;
 use crate::wire::{Extras, Op, RelPath};
 
@@ -39,6 +41,9 @@ struct Planner<'a> {
     copies: HashMap<FileId, FileRef>,
     /// Names that wait until the walk is over, so that an inode keeps the copy it already has.
     undecided: Vec<(Id, Box<[u8]>, Stat)>,
+    /// A copy from an earlier walk may yet be wanted under another name.
+    follows_renames: bool,
+    unclaimed_folders: Option<Unclaimed>,
 }
 
 impl Pass<'_> {
@@ -46,6 +51,8 @@ impl Pass<'_> {
         model.walk += 1;
         let mut planner = Planner {
             pass: self,
+            follows_renames: model.walk > 1,
+            unclaimed_folders: None,
             model,
             batch: Batch::ordered(self.peer),
             cursor: Cursor::new(self.root),
@@ -72,7 +79,11 @@ impl Planner<'_> {
             found.iter_mut().try_for_each(|entry| planner.visit(folder.tag, entry))
         })?;
         pass.root.check_present(pass.dir)?;
-        for (dir, name, stat) in std::mem::take(&mut self.undecided) {
+        let undecided = std::mem::take(&mut self.undecided);
+        if std::mem::take(&mut self.follows_renames) && !undecided.is_empty() {
+            self.follow_files(&undecided)?;
+        }
+        for (dir, name, stat) in undecided {
             self.place(dir, &name, &stat)?;
         }
         let walk = self.model.walk;
@@ -93,12 +104,63 @@ impl Planner<'_> {
         }
         let current = self.model.slot(dir, &entry.name).map(|slot| &self.model[slot.id]);
         let linked = stat.kind != Kind::Dir && (stat.links > 1 || current.is_some_and(|copy| copy.names > 1));
-        if linked && current.is_none_or(|copy| copy.stamp.inode != stat.id.inode) {
+        let is_new = current.is_none_or(|copy| copy.stamp.inode != stat.id.inode);
+        if is_new && (linked || (self.follows_renames && stat.kind == Kind::File)) {
             self.undecided.push((dir, entry.name.clone(), *stat));
-        } else {
-            entry.descend = self.place(dir, &entry.name, stat)?.filter(|_| stat.kind == Kind::Dir);
+            return Ok(());
+        }
+        if is_new && self.follows_renames && stat.kind == Kind::Dir {
+            let mut unclaimed =
+                self.unclaimed_folders.take().unwrap_or_else(|| Unclaimed::folders(self.model));
+            self.follow(&mut unclaimed, dir, &entry.name, stat)?;
+            self.unclaimed_folders = Some(unclaimed);
+        }
+        entry.descend = self.place(dir, &entry.name, stat)?.filter(|_| stat.kind == Kind::Dir);
+        Ok(())
+    }
+
+    fn follow_files(&mut self, undecided: &[(Id, Box<[u8]>, Stat)]) -> Result<()> {
+        let mut unclaimed = Unclaimed::files(self.model);
+        for (dir, name, stat) in undecided.iter().filter(|(.., stat)| stat.kind == Kind::File) {
+            if !self.copies.contains_key(&stat.id) && self.follow(&mut unclaimed, *dir, name, stat)? {
+                self.place(*dir, name, stat)?;
+            }
         }
         Ok(())
+    }
+
+    /// Gives this name to the copy that its inode has under another. Returns whether there is one.
+    fn follow(&mut self, unclaimed: &mut Unclaimed, dir: Id, name: &[u8], stat: &Stat) -> Result<bool> {
+        let current = self.model.slot(dir, name);
+        if current.is_some_and(|slot| slot.seen == self.model.walk) {
+            return Ok(false);
+        }
+        let Some((old_dir, old_name)) = unclaimed.take(self.model, &mut self.cursor, dir, name, stat) else {
+            return Ok(false);
+        };
+        if let Some((slot, aside)) = current.zip(self.set_aside(dir, name)?) {
+            unclaimed.note_name(&self.model[slot.id], dir, &aside);
+        }
+        self.rename((old_dir, &old_name), (dir, &name.into()))?;
+        Ok(true)
+    }
+
+    /// Frees a name. What had it stays until the end of the plan, under the name that this returns.
+    fn set_aside(&mut self, dir: Id, name: &[u8]) -> Result<Option<Name>> {
+        let copy = self.model.slot(dir, name).map(|slot| &self.model[slot.id]);
+        if !copy.is_some_and(|copy| copy.exists && !copy.shared && !copy.kind.is_special()) {
+            return self.remove(dir, name.into()).map(|()| None);
+        }
+        let aside = Name::from(format!(".drover-{:016x}", u64::from_ne_bytes(random()?)).as_bytes());
+        self.rename((dir, name), (dir, &aside))?;
+        Ok(Some(aside))
+    }
+
+    fn rename(&mut self, from: (Id, &[u8]), to: (Id, &Name)) -> Result<()> {
+        let (old_path, path) = (self.model.path(from.0, from.1), self.model.path(to.0, to.1));
+        self.model.rename(from, to);
+        self.pass.status.files_changed.add(1);
+        self.batch.add(&Op::Rename { from: RelPath(&old_path), to: RelPath(&path) })
     }
 
     /// Gives a name its inode on the target. Returns that inode if this name is the first to have it.
@@ -128,6 +190,7 @@ impl Planner<'_> {
         let id = match usable {
             Some(id) if self.model[id].proven && self.model[id].stamp == stat.stamp() => {
                 self.model[id].claimed = walk;
+                self.model[id].tracked.iter_mut().for_each(|file| file.confirm());
                 id
             }
             _ if stat.kind.is_special() => match self.copy_special(dir, name, stat, usable)? {
@@ -240,7 +303,17 @@ impl Planner<'_> {
     }
 
     fn replace(&mut self, dir: Id, name: &Name, kind: Kind) -> Result<Id> {
-        self.remove(dir, name.clone())?;
+        let current = self.model.slot(dir, name).map(|slot| slot.id).filter(|_| self.follows_renames);
+        match current {
+            Some(id) => {
+                if let Some((aside, unclaimed)) =
+                    self.set_aside(dir, name)?.zip(self.unclaimed_folders.as_mut())
+                {
+                    unclaimed.note_name(&self.model[id], dir, &aside);
+                }
+            }
+            None => self.remove(dir, name.clone())?,
+        }
         Ok(self.model.create(dir, name, Replica::new(kind)))
     }
 

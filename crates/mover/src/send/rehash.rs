@@ -131,7 +131,7 @@ impl Hashing<'_> {
             }
             let expected = known.get(&index);
             if !read_alike(expected.map_or(&[], |digests| digests), &actual) {
-                replica.proven = false;
+                (replica.proven, replica.tracked) = (false, None);
                 // Only a read-back expects anything, and a seed's files would make this set large.
                 self.differing.extend((self.reading != Reading::Seed).then_some(id));
             } else if expected.is_some() {

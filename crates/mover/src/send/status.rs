@@ -33,6 +33,7 @@ pub struct Status {
     pub(super) files_total: Counter,
     pub(super) files_done: Counter,
     pub(super) bytes_read: Counter,
+    pub(super) bytes_skipped: Counter,
     pub(super) bytes_changed: Counter,
     pub(super) bytes_cloned: Counter,
     pub(super) mended: Counter,

@@ -14,7 +14,7 @@ use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, SEGMENT};
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 /// The most segments that one `Op::Hash` covers.
 pub const HASH_SEGMENTS: u64 = 16;
 
@@ -124,6 +124,12 @@ pub enum Op<'a> {
     },
     /// Answered by `Recalled` parts, of which the last is empty.
     Recall,
+
+    /// Gives an entry, with all that is below it, a name that is free.
+    Rename {
+        from: RelPath<'a>,
+        to: RelPath<'a>,
+    },
 }
 
 impl<'a> Op<'a> {
@@ -172,6 +178,7 @@ impl<'a> Op<'a> {
             Self::MakeDir { path } | Self::Remove { path } => path.check(),
             Self::MakeSpecial { path, special } => path.check().and(special.check()),
             Self::Link { path, existing } => path.check().and(existing.check()),
+            Self::Rename { from, to } => from.check().and(to.check()),
             Self::SetMeta { path, meta } if path.0.is_empty() => meta.check(),
             Self::SetMeta { path, meta } => path.check().and(meta.check()),
             Self::Finish { meta } => meta.check(),

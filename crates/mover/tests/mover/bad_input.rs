@@ -89,7 +89,7 @@ fn link_to(target: &str) -> Special {
     Special { kind: Kind::Symlink, device: 0, target: target.into() }
 }
 
-fn every_use_of(path: &[u8]) -> [Op<'_>; 8] {
+fn every_use_of(path: &[u8]) -> [Op<'_>; 10] {
     let path = RelPath(path);
     [
         open(path.0, 0),
@@ -97,6 +97,8 @@ fn every_use_of(path: &[u8]) -> [Op<'_>; 8] {
         Op::MakeSpecial { path, special: link_to("x") },
         Op::Link { path, existing: RelPath(b"file") },
         Op::Link { path: RelPath(b"new"), existing: path },
+        Op::Rename { from: RelPath(b"file"), to: path },
+        Op::Rename { from: path, to: RelPath(b"new") },
         Op::Remove { path },
         Op::SetMeta { path, meta: Meta::default() },
         Op::Hash { path, tag: 0, first_segment: 0, uncached: false },

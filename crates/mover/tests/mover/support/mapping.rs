@@ -12,6 +12,9 @@ pub struct Mapping {
     len: usize,
 }
 
+// SAFETY: the memory is only ever stored to, a byte at a time, and is read through the file.
+unsafe impl Sync for Mapping {}
+
 impl Mapping {
     pub fn new(path: &Path) -> Self {
         let file = File::options().read(true).write(true).open(path).unwrap();

@@ -16,6 +16,11 @@ fn hold(namespace: &str, dir: &Path, script: &str) -> Process {
     holder
 }
 
+/// In place of options: mount a partition that begins at an odd sector. The kernel need not know any partition table.
+const PARTITION: &str = "partition";
+const MOUNT_PARTITION: &str = "loop=$(losetup --find --show --partscan image); exec 3<$loop; losetup --detach $loop
+    addpart $loop 1 2055 131072; mknod part b $(cat /sys/block/${loop#/dev/}/*p1/dev | tr : ' '); mount part mount";
+
 pub struct Disk {
     /// Its top folder.
     pub path: PathBuf,
@@ -37,6 +42,14 @@ impl Disk {
                 Self::make("mkfs.ext4 -q -b 4096 -O ^has_journal image 64M", "-o loop")
             }
             "ext4 with whole seconds" => Self::make("mkfs.ext4 -q -b 4096 -I 128 image 64M", "-o loop"),
+            "ext4 with small blocks and inline data" => {
+                Self::make("mkfs.ext4 -q -b 1024 -O inline_data image 64M", "-o loop")
+            }
+            "ext4 that journals data" => Self::make("mkfs.ext4 -q -b 4096 image 64M", "-o loop,data=journal"),
+            "ext4 on a partition" => Self::make(
+                "truncate -s 80M image; mkfs.ext4 -q -b 4096 -E offset=1052160 image 64M",
+                PARTITION,
+            ),
             "xfs" => Self::make("truncate -s 320M image; mkfs.xfs -q image", "-o loop,nouuid"),
             "btrfs" => Self::make("truncate -s 256M image; mkfs.btrfs -q image", "-o loop"),
             _ => panic!("no recipe for {kind}"),
@@ -53,9 +66,19 @@ impl Disk {
     }
 
     fn mount(&mut self) {
-        let holder = hold("--mount", self.dir.path(), &format!("mount {} image mount", self.options));
+        let plain = format!("mount {} image mount", self.options);
+        let holder = hold(
+            "--mount",
+            self.dir.path(),
+            if self.options == PARTITION { MOUNT_PARTITION } else { &plain },
+        );
         self.path = format!("/proc/{}/cwd/mount", holder.child.id()).into();
         self.holder = Some(holder);
+    }
+
+    /// A wrapper for a program that must have the mount among its own.
+    pub fn enter(&self) -> [String; 2] {
+        ["nsenter".into(), format!("--mount=/proc/{}/ns/mnt", self.holder.as_ref().unwrap().child.id())]
     }
 
     /// Runs a script beside `image` and `mount`, where the mount can be changed.

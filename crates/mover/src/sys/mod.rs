@@ -1,11 +1,15 @@
 //! The system calls that are made without rustix. This is the program's only `unsafe`.
 #![allow(unsafe_code)]
 
+mod ring;
+
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+pub(crate) use self::ring::Ring;
 
 /// Makes the process end on SIGTERM and SIGINT, which PID 1 does not do by default, and lets it open
 /// as many files as it may. Stopping at any instant is safe, since every pass can be resumed.
@@ -31,11 +35,39 @@ pub(crate) fn ignore_termination() {
     }
 }
 
-/// Whether any of a file's first extents also belongs to another file or to a snapshot.
-pub(crate) fn shares_extents(file: impl AsFd) -> bool {
-    const EXTENTS: usize = 64;
-    const SHARED: u32 = 0x2000;
-    /// The kernel's `struct fiemap`. The flags of an extent are its eleventh word.
+/// An extent's flag: it also belongs to another file or to a snapshot.
+pub(crate) const SHARED: u32 = 0x2000;
+
+/// A run of a file's bytes, and where it begins on the file system's device.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    pub logical: u64,
+    pub physical: u64,
+    pub len: u64,
+    pub flags: u32,
+}
+
+impl Extent {
+    pub fn end(&self) -> u64 {
+        self.logical + self.len
+    }
+
+    /// Its part from this offset in the file on.
+    pub fn from(&self, offset: u64) -> Option<Self> {
+        let cut = offset.saturating_sub(self.logical);
+        (cut < self.len).then(|| Self {
+            logical: self.logical + cut,
+            physical: self.physical + cut,
+            len: self.len - cut,
+            ..*self
+        })
+    }
+}
+
+/// The next few of a file's extents, from this offset on.
+pub(crate) fn extents_from(file: impl AsFd, start: u64) -> io::Result<Vec<Extent>> {
+    const EXTENTS: usize = 256;
+    /// The kernel's `struct fiemap`.
     #[repr(C)]
     struct Map {
         start: u64,
@@ -44,15 +76,36 @@ pub(crate) fn shares_extents(file: impl AsFd) -> bool {
         found: u32,
         room: u32,
         reserved: u32,
-        extents: [[u32; 14]; EXTENTS],
+        extents: [Entry; EXTENTS],
     }
-    let extents = [[0; 14]; EXTENTS];
+    #[repr(C)]
+    #[derive(Clone, Copy)]
+    struct Entry {
+        place: [u64; 5],
+        flags: [u32; 4],
+    }
+    let extents = [Entry { place: [0; 5], flags: [0; 4] }; EXTENTS];
     let mut map =
-        Map { start: 0, len: u64::MAX, flags: 0, found: 0, room: EXTENTS as u32, reserved: 0, extents };
+        Map { start, len: u64::MAX - start, flags: 0, found: 0, room: EXTENTS as u32, reserved: 0, extents };
     let request = libc::_IOWR::<[u64; 4]>(b'f'.into(), 11);
     // SAFETY: the kernel writes the header and at most `room` extents, all of which lie within `map`.
-    let failed = unsafe { libc::ioctl(file.as_fd().as_raw_fd(), request, &raw mut map) } != 0;
-    !failed && map.extents.iter().take(map.found as usize).any(|extent| extent[10] & SHARED != 0)
+    if unsafe { libc::ioctl(file.as_fd().as_raw_fd(), request, &raw mut map) } != 0 {
+        let cause = io::Error::last_os_error();
+        // That is the answer for an offset past the largest file that there can be.
+        return if cause.raw_os_error() == Some(libc::EFBIG) { Ok(Vec::new()) } else { Err(cause) };
+    }
+    let extent = |&Entry { place: [logical, physical, len, ..], flags: [flags, ..] }| Extent {
+        logical,
+        physical,
+        len,
+        flags,
+    };
+    Ok(map.extents.iter().take(map.found as usize).map(extent).collect())
+}
+
+/// Whether any of a file's first extents is shared.
+pub(crate) fn shares_extents(file: impl AsFd) -> bool {
+    extents_from(file, 0).is_ok_and(|extents| extents.iter().any(|extent| extent.flags & SHARED != 0))
 }
 
 /// Makes a range of `to` share the blocks of the same range of `from`. A length of zero means up to the end.

@@ -1,0 +1,63 @@
+//! After the seal: reads the whole source once more, and compares it with the digests of what was delivered.
+
+use std::collections::HashSet;
+use std::num::NonZeroU64;
+
+use rustix::fs::{Advice, OFlags, fadvise};
+use rustix::io::Errno;
+
+use super::content::{Segments, data_bytes, read_alike};
+use super::model::Model;
+use super::status::Status;
+use crate::digest::{Hasher, SEGMENT};
+use crate::disk::{Cursor, Extents, Kind, Node, Root, SegmentBuffer, open_for_reading};
+use crate::error::{Context, Result, quote};
+use crate::events::PassDone;
+
+/// A clone has no digests, and is left out. The model is of no further use afterwards.
+pub fn with_delivered(root: &Root, mut model: Model, hasher: &Hasher, status: &Status) -> Result<PassDone> {
+    let mut seen = HashSet::new();
+    let is_file = |id| model[id].kind == Kind::File && model[id].content.is_known();
+    let names = model.names().filter(|(_, _, slot)| is_file(slot.id) && seen.insert(slot.id));
+    let files = Vec::from_iter(names.map(|(dir, name, slot)| (dir, name.clone(), slot.id)));
+    status.files_total.add(files.len() as u64);
+    status.bytes_total.add(files.iter().map(|(.., id)| model[*id].content.data_bytes()).sum());
+
+    let (mut cursor, mut buffer, mut done) = (Cursor::new(root), SegmentBuffer::new(), PassDone::default());
+    for (dir, name, id) in files {
+        let path = model.path(dir, &name);
+        let opened =
+            cursor.parent(&path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::empty()));
+        let node = opened.and_then(Node::new).on("read", &path)?;
+        let is_same = node.stat.size == model[id].size
+            && holds(&node, model[id].content.take(), &mut buffer, hasher, status).on("read", &path)?;
+        if !is_same {
+            done.files_differing += 1;
+            done.differing_example.get_or_insert_with(|| quote(&path));
+        }
+        status.files_done.add(1);
+    }
+    Ok(PassDone { bytes_read: status.bytes_done.get(), files_total: status.files_done.get(), ..done })
+}
+
+fn holds(
+    node: &Node,
+    mut delivered: Segments,
+    buffer: &mut SegmentBuffer,
+    hasher: &Hasher,
+    status: &Status,
+) -> Result<bool, Errno> {
+    let (mut extents, mut next) = (Extents::new(node.stat.size), 0);
+    while let Some(index) = extents.next_segment(&node.fd, next)? {
+        let found =
+            buffer.read(&node.fd, node.stat.size, index, &extents.page_map(&node.fd, index)?, hasher)?;
+        // Nothing will read this copy again soon, so it should not push other data out of memory.
+        fadvise(&node.fd, index * SEGMENT as u64, NonZeroU64::new(SEGMENT as u64), Advice::DontNeed)?;
+        status.bytes_done.add(data_bytes(&found));
+        if !read_alike(&found, &delivered.remove(&index).unwrap_or_default()) {
+            return Ok(false);
+        }
+        next = index + 1;
+    }
+    Ok(delivered.values().all(|digests| read_alike(digests, &[])))
+}

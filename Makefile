@@ -22,7 +22,7 @@ QUICK += last_copy::a_cancel pinned::a_stateful_set ties::a_host_folder ties::a_
 QUICK += admission::gate::the_gate_adopts admission::invitations::an_invitation_is
 QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::s3::
 QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
-QUICK += drivers::a_node_local storage::a_claim_changes signing_in::oidc::an_account
+QUICK += last_pass::a_tracked drivers::a_node_local storage::a_claim_changes signing_in::oidc::an_account
 QUICK += declared::microservices::a_child declared::nfs::a_pair
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
@@ -106,12 +106,17 @@ test-unit: test-build
 test-mover: test-build
 	$(TEST) $(AS_ROOT) --test mover -- --test-threads=8 $(ONLY)
 
-# Not part of `make test`.
+# Not part of `make test`. SEED=2 makes other changes.
+.PHONY: test-tracker bench-large-file
+test-tracker: test-build
+	TRACKER_ROUNDS=10000 TRACKER_SEED=$(or $(SEED),1) $(TEST) $(AS_ROOT) --test mover -- --nocapture no_kind_of_write
+
+# Not part of `make test`. QEMU has no perf events, so the tracker is left out.
 test-mover-architectures: movers test-build
 	scripts/setup qemu
 	for architecture in $(ARCHITECTURES); do \
 		$(TEST) --config "target.'cfg(all())'.runner='$(CURDIR)/scripts/under-qemu $(TARGET)/movers $$architecture'" \
-			--test mover -- --test-threads=4 $(ONLY) || exit; \
+			--test mover -- --test-threads=4 --skip tracking:: $(ONLY) || exit; \
 	done
 
 test-lab-itself: test-build
@@ -151,8 +156,12 @@ simulate-bugs: setup
 fuzz: setup
 	scripts/fuzz
 
-bench: bench-mover bench-scale bench-declared build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared
+bench: bench-mover bench-scale bench-declared bench-large-file build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared --skip bench_large_file
+
+# It needs about 50 GiB.
+bench-large-file: build test-build
+	DROVER_LAB_DISK_GIB=32 $(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_large_file
 
 # Each leaves thousands of objects behind, so it has a lab of its own.
 bench-scale: build test-build

@@ -223,6 +223,12 @@ spec:
                 maxLength: 253
                 minLength: 1
                 type: string
+              trackWrites:
+                description: |-
+                  Read only what was written of large files in the last pass. It makes the sending mover a privileged pod.
+                  The default is the label `drover.internal/track-writes` on Drover's namespace. A change holds from the next attempt.
+                nullable: true
+                type: boolean
               workload:
                 description: >-
                   What to move, in this namespace. Every pod and node-local claim tied to it
@@ -608,6 +614,14 @@ spec:
                       format: int64
                       minimum: 0.0
                       type: integer
+                    bytesSkipped:
+                      description: >-
+                        Data in changed files that was not read, since the tracker had seen no write
+                        there.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     bytesTotal:
                       format: int64
                       minimum: 0.0
@@ -629,6 +643,7 @@ spec:
                       - Copy
                       - ReadBack
                       - Final
+                      - Compare
                       - Pack
                       - CheckArchive
                       - Unpack
@@ -696,6 +711,7 @@ spec:
                     - Copy
                     - ReadBack
                     - Final
+                    - Compare
                     - Pack
                     - CheckArchive
                     - Unpack
@@ -917,6 +933,10 @@ spec:
                   - phase
                   type: object
                 type: array
+              tracking:
+                description: "This is present if the attempt tracks writes: On, Comparing, Confirmed, Differs or Unconfirmed."
+                nullable: true
+                type: string
               trueCopy:
                 description: Which side holds the data that counts.
                 enum:
@@ -1556,6 +1576,14 @@ spec:
                       format: int64
                       minimum: 0.0
                       type: integer
+                    bytesSkipped:
+                      description: >-
+                        Data in changed files that was not read, since the tracker had seen no write
+                        there.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
                     bytesTotal:
                       format: int64
                       minimum: 0.0
@@ -1577,6 +1605,7 @@ spec:
                       - Copy
                       - ReadBack
                       - Final
+                      - Compare
                       - Pack
                       - CheckArchive
                       - Unpack
@@ -1644,6 +1673,7 @@ spec:
                     - Copy
                     - ReadBack
                     - Final
+                    - Compare
                     - Pack
                     - CheckArchive
                     - Unpack
@@ -1865,6 +1895,10 @@ spec:
                   - phase
                   type: object
                 type: array
+              tracking:
+                description: "This is present if the attempt tracks writes: On, Comparing, Confirmed, Differs or Unconfirmed."
+                nullable: true
+                type: string
               trueCopy:
                 description: Which side holds the data that counts.
                 enum:

@@ -41,6 +41,7 @@ pub(crate) static ARCHIVE_SECRET: Field<String> =
 #[serde(default, deny_unknown_fields)]
 pub struct MoveOptions {
     hold: bool,
+    track_writes: bool,
     limit: String,
     class: String,
     size: String,
@@ -61,6 +62,7 @@ impl MoveOptions {
                 ..Storage::default()
             },
             hold: self.hold,
+            track_writes: self.track_writes.then_some(true),
             bytes_per_second: LIMIT.read(&self.limit)?,
             archive_to: super::archives::store_if_given(&url, &secret)?,
             ..MoveRequest::new(namespace, name.parse()?, (!to.is_empty()).then(|| to.into()))

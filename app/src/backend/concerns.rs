@@ -1,5 +1,6 @@
 //! What the Overview says needs an admin.
 
+use drover_model::copies;
 use drover_model::rights::Right;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
 use drover_model::view::schedule::{ScheduleState, ScheduleView};
@@ -21,7 +22,8 @@ impl Scene<'_> {
         };
         let nodes = self.reader.nodes().filter(is_waiting).take(NODES);
         let drains = self.reader.blocked_drains();
-        let notices = (self.reader.nodes().filter_map(unfit).take(NODES))
+        let notices = (self.missed_writes().into_iter())
+            .chain(self.reader.nodes().filter_map(unfit).take(NODES))
             .chain(drains.iter().filter_map(blocked).take(FEW))
             .chain(self.reader.nodes().filter_map(filling).take(FEW))
             .chain(self.reader.workloads().filter_map(crashing).take(FEW))
@@ -32,6 +34,24 @@ impl Scene<'_> {
             .chain(nodes.map(|node| Concern::Node(Box::new(node.clone()))))
             .chain(notices.map(Concern::Other))
             .collect()
+    }
+
+    fn missed_writes(&self) -> Vec<Notice> {
+        self.read(|cluster| {
+            let differing =
+                cluster.migrations.all().filter_map(|it| Some((it, copies::open_difference(cluster, it)?)));
+            differing
+                .filter(|(record, _)| self.rights.has(Right::See, &record.meta.namespace))
+                .take(FEW)
+                .map(|(record, problem)| Notice {
+                    symbol: (Tone::Bad, Icon::Failed),
+                    href: format!("/migrations/{}", record.meta.key()),
+                    name: record.spec.workload.name.clone(),
+                    trouble: "may lack writes from before its move".into(),
+                    detail: problem.message.clone(),
+                })
+                .collect()
+        })
     }
 
     fn troubled_declarations(&self) -> Vec<Notice> {

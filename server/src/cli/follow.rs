@@ -5,7 +5,7 @@ use std::time::Duration;
 use drover_engine::{Engine, Result};
 use drover_model::{
     Cluster, Migration, Phase, Problem, Reason,
-    migration::{PassKind, Progress, Side},
+    migration::{PassKind, Progress, Side, Tracking},
     units,
 };
 use indicatif::{ProgressBar, ProgressStyle};
@@ -49,7 +49,10 @@ pub(super) async fn report_until(
         output::note(format_args!("Unless Helm or GitOps owns it, run: {command}"));
     }
     if status.phase == Phase::Succeeded && !ended.is_archive() {
-        let until = match spec.keep_source_seconds {
+        let until = match spec
+            .keep_source_seconds
+            .filter(|_| status.tracking.is_none_or(Tracking::is_beyond_doubt))
+        {
             Some(seconds) => format!("for {}", units::duration(seconds as f64)),
             None => format!("until `drover migrations discard-source -n {} {}`", meta.namespace, meta.name),
         };
@@ -109,7 +112,7 @@ pub(super) fn verdict(asked: &Migration, ended: &Migration) -> Result<()> {
             let message = format!("{} had switched before the cancel arrived, and has succeeded.", meta.name);
             Err(Problem::new(Reason::WrongPhase, message, "Move the workload back instead."))
         }
-        _ => Ok(()),
+        _ => status.difference().cloned().map_or(Ok(()), Err),
     }
 }
 
@@ -137,6 +140,13 @@ pub(super) async fn follow(engine: &Engine, asked: &Migration, until_held: bool)
             }
             Err(_) => meter.tell_trouble(engine.trouble()),
         }
+    }
+    if latest.status.is_comparing() {
+        meter.say(format!("{} {}.", latest.status.message, PassKind::Compare.activity()));
+        let compared = |cluster: &Cluster| {
+            Some(find(cluster)).filter(|now| !now.as_ref().is_some_and(|it| it.status.is_comparing()))
+        };
+        latest = engine.wait_for(compared).await.unwrap_or(latest);
     }
     drop(meter);
     latest.status.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));
@@ -234,6 +244,7 @@ pub(super) fn describe(progress: &Progress) -> String {
     let pass = match progress.kind {
         PassKind::Seed => "seed".into(),
         PassKind::ReadBack => "checking both copies".into(),
+        PassKind::Compare => "comparing".into(),
         PassKind::Pack => "packing".into(),
         PassKind::Unpack => "unpacking".into(),
         PassKind::CheckArchive | PassKind::CheckFiles => "reading back".into(),

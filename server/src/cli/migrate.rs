@@ -50,6 +50,10 @@ pub(super) struct Args {
     /// How long the last pass may take [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds)]
     outage_budget: Option<f64>,
+    /// Keep the outage short however large a busy file is. It needs a privileged pod
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    track_writes: Option<bool>,
     /// Discard the source's copy this long after success, as in 7d [default: keep it]
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds)]
     keep_source: Option<f64>,
@@ -119,6 +123,7 @@ impl Args {
         Ok(MoveRequest {
             storage: self.storage.storage_in(self.volume.clone(), Some(&workload))?,
             hold: self.hold,
+            track_writes: self.track_writes,
             accept: self.accept.accept.clone(),
             archive_to: store.transpose()?,
             bytes_per_second: self.limit,

@@ -41,6 +41,11 @@ pub(super) fn print(plan: &Plan) {
             plan.grace_seconds
         );
         facts.row(&[&"Outage:", &if plan.pods.is_empty() { "none".into() } else { outage }]);
+        let [tracked, untracked] = [estimate.tracked_outage_seconds, estimate.untracked_outage_seconds];
+        if tracked < untracked {
+            let [tracked, untracked] = [tracked, untracked].map(units::duration);
+            facts.row(&[&"", &format!("{tracked} if writes are tracked, and {untracked} if not")]);
+        }
     }
     plan.notes.iter().for_each(|note| facts.row(&[&"Note:", note]));
     plan.blockers.iter().for_each(|blocker| facts.row(&[&"Blocked:", blocker]));

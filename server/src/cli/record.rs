@@ -56,6 +56,7 @@ pub(super) fn print(view: &MigrationView) {
             outage.steps.iter().map(|step| format!("{} {:.2} s", step.name, step.seconds)).collect();
         facts.row(&[&"Outage:", &format!("{} ({})", units::duration(seconds), steps.join(", "))]);
     }
+    status.tracking.iter().for_each(|tracking| facts.row(&[&"Write tracking:", &tracking.in_words()]));
     for copy in &view.kept {
         facts.row(&[&"Kept copy:", &format!("{} on {}, in {}", copy.volume, copy.node, copy.path)]);
     }

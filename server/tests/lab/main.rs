@@ -17,6 +17,7 @@ mod install;
 mod kinds;
 mod kit;
 mod last_copy;
+mod last_pass;
 #[cfg(feature = "panel")]
 mod maintenance;
 mod moves;

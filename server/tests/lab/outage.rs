@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::{drivers, kit::*};
+use crate::{drivers, kit::*, last_pass, storage};
 
 const ROUNDS: usize = 3;
 
@@ -119,7 +119,7 @@ fn bench_outage_resume_after_kill() {
 fn bench_outage_by_storage() {
     let lab = Lab::alone();
     let _engine = Engine::start();
-    let rows: [(&str, &str, [&str; 2]); 6] = [
+    let rows: [(&str, &str, [&str; 2]); 7] = [
         ("local-path, to another node", "local-path", ["--to worker-2", "--to worker-1"]),
         (
             "another size on the same node",
@@ -137,6 +137,11 @@ fn bench_outage_by_storage() {
             "local-path",
             ["--to worker-2 --class shared", "--to worker-1 --class local-path"],
         ),
+        (
+            "between a folder and a volume made by hand",
+            "local-path",
+            ["--to worker-2 --class BY-HAND", "--to worker-1 --class local-path"],
+        ),
         ("a raw device of 64 MiB", "", ["--to worker-2", "--to worker-1"]),
     ];
     for (name, class, there_and_back) in rows {
@@ -149,13 +154,64 @@ fn bench_outage_by_storage() {
         if !class.is_empty() {
             app.add_ballast(64);
         }
+        let is_by_hand = there_and_back[0].contains("BY-HAND");
+        if is_by_hand {
+            storage::class(&space, "kubernetes.io/no-provisioner");
+            storage::free_volume(&space, TARGET);
+        }
         let gap = |flags: &str| {
             let runs = app.witness().runs().len();
-            space.migrate(&format!("sts/db {flags} --wait"));
+            let moved = space.migrate(&format!("sts/db {} --wait", flags.replace("BY-HAND", &space.name)));
             eventually("the writer start", || app.witness().runs().len() > runs);
+            println!("  {flags}: {}", moved.status()["outage"]["steps"]);
+            // That makes a volume that was made by hand free again.
+            if is_by_hand {
+                moved.tell("discard-source --wait").ok();
+            }
             app.witness().last_gap()
         };
         let gaps = Vec::from_iter(there_and_back.into_iter().cycle().take(4).map(gap));
         println!("{name}: the writer's gaps, there and back twice, are {gaps:.2?} s");
+    }
+}
+
+/// A file that takes scattered writes and is kept out of the page cache. `make bench-large-file` gives the nodes room for it.
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_large_file() {
+    let lab = Lab::alone();
+    let _engine = Engine::start();
+    for (mebibytes, rounds) in [(64, &[true, true, true, false, false][..]), (20 << 10, &[true, true, false])]
+    {
+        let space = Space::new(&lab);
+        let app = App::start(&space);
+        let first = last_pass::add_table(&app, mebibytes);
+        for (&is_tracked, to) in rounds.iter().zip([TARGET, SOURCE].into_iter().cycle()) {
+            let (node, folder) = lab.place_of(&app.volume());
+            let evictor = lab.background(
+                &node,
+                &format!("while dd if={folder}/table iflag=nocache count=0; do sleep 0.2; done"),
+            );
+            let flags = format!("sts/db --to {to} --track-writes={is_tracked}");
+            let plan = space.drover(&format!("migrate {flags} --dry-run -o json")).json();
+            let moved =
+                space.migrate(&format!("{flags} {}", if is_tracked { "" } else { "--outage-budget 1h" }));
+            while moved.ended().is_none() || moved.status()["cleanup"] != "Done" {
+                pause(1.0);
+            }
+            drop(evictor);
+            let status = moved.reaches("Succeeded");
+            app.assert_runs_on(to);
+            last_pass::assert_table_is_whole(&app, first);
+            println!(
+                "{mebibytes} MiB, tracking {}: the writer's gap {:.2} s; the plan expected {} s, and Drover reported {} s, as {}",
+                status["tracking"],
+                app.witness().last_gap(),
+                plan["estimate"]["outageSeconds"],
+                status["downtimeSeconds"],
+                status["outage"]["steps"],
+            );
+            moved.tell("discard-source --wait").ok();
+        }
     }
 }

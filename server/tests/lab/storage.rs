@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::kit::*;
 
 /// A class of the test's own, named after its namespace.
-fn class(space: &Space, provisioner: &str) -> String {
+pub fn class(space: &Space, provisioner: &str) -> String {
     space.lab.apply(&json!({
         "apiVersion": "storage.k8s.io/v1",
         "kind": "StorageClass",
@@ -18,7 +18,7 @@ fn class(space: &Space, provisioner: &str) -> String {
 }
 
 /// Makes a free volume of that class on an empty folder, and returns its name.
-fn free_volume(space: &Space, node: &str) -> String {
+pub fn free_volume(space: &Space, node: &str) -> String {
     let path = format!("/var/lib/{}", space.name);
     space.lab.shell(node, &format!("mkdir -p {path}"));
     let [mut volume, _] = space.static_claim(node, Some(node), json!({ "local": { "path": path } }));
@@ -261,10 +261,11 @@ fn a_shrunk_claim_keeps_its_size_and_its_manifest_still_gets_the_true_copy() {
     space.migrate(&format!("deploy/db --to {SOURCE} --size 100Mi --wait"));
     let moving = space.migrate(&format!("deploy/db --to {TARGET}"));
     let engine = Engine::freezing_at(&space, |step| {
-        step.phase == "Switching" && step.name == "before step: CreateClaim"
+        step.phase == "Switching" && step.name == "after step: DeleteClaim"
     });
     engine.frozen();
     drop(engine);
+    eventually("the old claim go", || space.find("persistentvolumeclaims/data").is_none());
     let mut manifest = Space::claim("data", "");
     manifest["metadata"]["annotations"].take();
     space.apply(&[&manifest]);

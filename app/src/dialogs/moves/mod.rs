@@ -45,6 +45,7 @@ fn MoveOptions(#[prop(optional)] limit: RwSignal<String>) -> AnyView {
                 </Group>
                 <TextField field=&LIMIT label="Rate limit, per second" example="None, or 64MiB" typed=limit />
             </Group>
+            <Checkbox name="options[track_writes]" label="Track writes" detail="Keep the outage short however large a busy file is. It needs a privileged pod." />
             <MoreFields label="Take an archive first">
                 <Group class=pair>
                     <TextField field=&ARCHIVE_STORE label="Store" example="None, file:///srv/archives or s3://bucket" />

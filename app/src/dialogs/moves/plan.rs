@@ -178,11 +178,20 @@ fn Forecast<'a>(plan: &'a Plan, limit: RwSignal<String>) -> AnyView {
     } else {
         format!("~{}", units::duration(estimate.outage_seconds))
     };
+    let other = match estimate.outage_seconds {
+        shown if shown > estimate.tracked_outage_seconds => {
+            format!("or ~{} tracked", units::duration(estimate.tracked_outage_seconds))
+        }
+        shown if shown < estimate.untracked_outage_seconds => {
+            format!("or ~{} untracked", units::duration(estimate.untracked_outage_seconds))
+        }
+        _ => String::new(),
+    };
     view! {
         <Terms class="flex flex-wrap justify-between gap-x-6 gap-y-3">
             <Total label="Data"><Amount value=units::bytes(estimate.bytes) rest=counted(estimate.files as usize, "file") /></Total>
             <Total label="Copy time">{copy_time}</Total>
-            <Total label="Expected outage"><Amount value=outage /></Total>
+            <Total label="Expected outage"><Amount value=outage rest=other /></Total>
         </Terms>
     }
     .erase()

@@ -92,11 +92,14 @@ pub(super) fn Details<'a>(record: &'a Migration) -> AnyView {
     if record.is_archive() {
         facts.extend(status.downtime_seconds.map(|seconds| ("Outage", units::duration(seconds))));
     } else {
-        let retention =
-            spec.keep_source_seconds.map(|seconds| format!("For {}", units::duration(seconds as f64)));
+        let retention = spec
+            .keep_source_seconds
+            .filter(|_| status.tracking.is_none_or(|it| it.is_beyond_doubt() || status.is_comparing()))
+            .map(|seconds| format!("For {}", units::duration(seconds as f64)));
         facts.extend(spec.storage.class_name.clone().map(|name| ("New class", name)));
         facts.extend(spec.storage.size.clone().map(|size| ("New size", size)));
         facts.push(("Rate limit", spec.bytes_per_second.map_or("None".into(), rate)));
+        facts.extend(status.tracking.map(|tracking| ("Write tracking", tracking.in_words().into())));
         facts.push(("Source is kept", retention.unwrap_or("Until you discard it".into())));
     }
     facts.extend(status.restored_copy.as_ref().map(|copy| ("Restored from", copy.id.clone())));

@@ -1,8 +1,8 @@
 //! How a move ended, or why it waits.
 
-use drover_model::Phase;
 use drover_model::migration::{Edit, Failure};
 use drover_model::view::MigrationView;
+use drover_model::{Phase, Problem, Reason};
 use leptos::prelude::*;
 
 use super::copies::{whereabouts, workload_news};
@@ -16,6 +16,7 @@ pub(super) fn Verdict<'a>(page: &'a MigrationPage) -> AnyView {
     let failure = status.failure.as_ref().filter(|_| has_failed);
     let news = match status.phase {
         _ if failure.is_some() => None,
+        Phase::Succeeded if status.difference().is_some() => None,
         Phase::Succeeded if view.migration.is_archive() && view.archive_damage.is_some() => None,
         Phase::Succeeded => Some((Tone::Good, status.message.as_str(), String::new())),
         Phase::Cancelled => Some((Tone::Plain, status.message.as_str(), String::new())),
@@ -29,8 +30,10 @@ pub(super) fn Verdict<'a>(page: &'a MigrationPage) -> AnyView {
         }
     };
     let damage = |detail| view! { <Callout tone=Tone::Bad title="The archive is damaged, and cannot be restored." detail /> };
+    let tone_of =
+        |problem: &Problem| if problem.reason == Reason::CopiesDiffer { Tone::Bad } else { Tone::Warn };
     let warnings = Vec::from_iter(
-        view.warnings.iter().map(|problem| view! { <ProblemCallout tone=Tone::Warn problem /> }),
+        view.warnings.iter().map(|problem| view! { <ProblemCallout tone=tone_of(problem) problem /> }),
     );
     view! {
         {failure.map(|failure| view! { <FailureReport page failure /> })}

@@ -59,8 +59,13 @@ pub(super) async fn look_at_folder(
             ..Inspection::default()
         },
         // The walk timed out, so the folder exists and has many files.
-        Ok(None) => Inspection::default(),
-        Err(problem) if problem.reason == Reason::NotFound => unseen(format!("has lost its folder {path}")),
+        Ok(None) => Inspection {
+            folder_id: pods::probe_folder_id(engine, volume).await.ok().flatten(),
+            ..Inspection::default()
+        },
+        Err(problem) if problem.reason == Reason::NotFound => {
+            Inspection { is_missing: true, ..unseen(format!("has lost its folder {path}")) }
+        }
         Err(problem) if is_passing(&problem) => return Err(problem),
         Err(problem) => unseen(format!("could not be seen ({})", problem.message.trim_end_matches('.'))),
     })

@@ -69,11 +69,18 @@ impl Movers<'_> {
         if matches!(task, Task::Send | Task::Receive | Task::Seed) {
             pod = pod.seeing_all_attributes();
         }
+        if self.tracks_writes(task) {
+            pod = pod.privileged();
+        }
         let is_local = self.migration.sending_node() == self.migration.spec.target_node;
         if is_local && matches!(task, Task::Send | Task::Receive) {
             pod = pod.with_sockets();
         }
         self.engine.create_if_absent::<core::Pod>(&pod.manifest()).await
+    }
+
+    fn tracks_writes(&self, task: Task) -> bool {
+        task == Task::Send && self.migration.status.tracking.is_some()
     }
 
     async fn pull_images(&self, name: &str, images: &[Image], secrets: &[String]) -> Result<()> {
@@ -143,7 +150,8 @@ impl Movers<'_> {
             echo "$2 {PLACE}" > arguments.$$; ln arguments.$$ arguments 2>/dev/null || true
             rm key.$$ arguments.$$"#
         );
-        let arguments = format!("{arguments} --key-file {KEY_FILE}");
+        let tracking = if self.tracks_writes(task) { " --track-writes" } else { "" };
+        let arguments = format!("{arguments} --key-file {KEY_FILE}{tracking}");
         pods::exec(self.engine, &pod.meta.name, &script, &[uid, &arguments], key.as_bytes(), COMMAND_LIMIT)
             .await
             .map(drop)

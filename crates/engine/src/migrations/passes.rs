@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use drover_model::{
     Migration, Problem, Reason,
     effects::{Observed, PassReport, PassState},
-    migration::{Pass, PassKind, Progress, Task},
+    migration::{Pass, PassKind, Progress, Task, VolumeMove},
     problem::sentence,
 };
 use drover_mover::events::{Failure, FailureKind, PassDone, Request};
@@ -40,14 +40,15 @@ impl Passes {
         let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
         let senders: BTreeMap<_, _> =
             taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
-        let is_gentle =
-            matches!(kind, PassKind::Copy | PassKind::ReadBack) && migration.status.down_since.is_none();
+        let is_up = migration.status.down_since.is_none() && !migration.is_disrupting();
+        let is_gentle = matches!(kind, PassKind::Copy | PassKind::ReadBack) && is_up;
         let limit = migration.spec.bytes_per_second.filter(|_| is_gentle);
         let request = Request {
             id: Some(format!("{kind:?}-{number}")),
             read_back: kind == PassKind::ReadBack,
             seal: kind == PassKind::Final,
             hand_over: false,
+            compare: kind == PassKind::Compare,
             limit: Some(limit.map_or(0, |limit| limit.div_ceil(senders.len().max(1) as u64))),
         };
         self.links.retain(|pod, _| senders.values().any(|sender| sender == pod));
@@ -141,6 +142,7 @@ fn finished(
         unlimited_seconds: longest(|pass| pass.seconds - pass.throttled_seconds),
         bytes_sent: total(|pass| pass.bytes_sent),
         bytes_changed: total(|pass| pass.bytes_changed),
+        bytes_skipped: Some(total(|pass| pass.bytes_skipped)).filter(|bytes| *bytes > 0),
         files_changed: total(|pass| pass.files_changed),
         bytes_total: total(|pass| pass.bytes_total),
         files_total: total(|pass| pass.files_total),
@@ -148,8 +150,37 @@ fn finished(
     };
     let bytes_by_volume = done.iter().map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
     let dropped = done.values().flat_map(|pass| &pass.dropped);
-    let dropped = dropped.map(|lost| features::loss(&migration.spec.target_node, lost)).collect();
-    PassState::Done { pass, bytes_by_volume, dropped, sealed: done.values().all(|pass| pass.sealed) }
+    let mut warnings = Vec::from_iter(dropped.map(|lost| features::loss(&migration.spec.target_node, lost)));
+    for (volume, pass) in done {
+        warnings.extend(tracking_trouble(&migration.status.volumes[*volume], pass));
+    }
+    PassState::Done { pass, bytes_by_volume, warnings, sealed: done.values().all(|pass| pass.sealed) }
+}
+
+fn tracking_trouble(
+    VolumeMove { claim, source_volume, .. }: &VolumeMove,
+    pass: &PassDone,
+) -> Option<Problem> {
+    if pass.files_differing > 0 {
+        let message = format!(
+            "The kept copy {source_volume} of the claim {claim} differs from what was delivered, in {} of its files, such as {}. The workload may lack writes from before the move.",
+            pass.files_differing,
+            pass.differing_example.as_deref().unwrap_or_default()
+        );
+        let remedy = format!(
+            "Keep that copy, and check the workload's data. `drover copies restore {source_volume}` goes back to the moment of the stop."
+        );
+        return Some(Problem::new(Reason::CopiesDiffer, message, remedy));
+    }
+    let message = format!(
+        "Files of the claim {claim} were read in full, although writes were to be tracked: {}.",
+        pass.untracked.as_ref()?
+    );
+    Some(Problem::new(
+        Reason::Untracked,
+        message,
+        "No data is at risk. The outage may be longer than the plan expected.",
+    ))
 }
 
 fn explain(migration: &Migration, failure: &Failure) -> Problem {

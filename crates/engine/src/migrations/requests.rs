@@ -101,6 +101,7 @@ pub async fn move_back(engine: &Engine, key: &Key, accept: &[Accept], by: &str) 
         Ok(MoveRequest {
             storage: migration.former_storage(),
             bytes_per_second: migration.spec.bytes_per_second,
+            track_writes: migration.spec.track_writes,
             accept: accept.into(),
             ..MoveRequest::new(&key.namespace, workload, target)
         })
@@ -228,6 +229,7 @@ pub(super) async fn join_existing(
         "accept": Some(request.spec()?.accept).filter(|all| !all.is_empty()),
         "bytesPerSecond": request.bytes_per_second,
         "outageBudgetSeconds": request.outage_budget_seconds,
+        "trackWrites": request.track_writes,
         "keepSourceSeconds": request.keep_source_seconds,
     });
     if !has_archive {

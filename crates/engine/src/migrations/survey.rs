@@ -121,6 +121,7 @@ fn question_of<'a>(engine: &Engine, request: &'a MoveRequest) -> Question<'a> {
         target: request.target_node.as_deref(),
         storage: Some(&request.storage),
         bytes_per_second: request.bytes_per_second,
+        track_writes: request.track_writes,
         accept: &request.accept,
         ..question(engine, request.operation())
     }

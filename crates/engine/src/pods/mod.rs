@@ -9,7 +9,9 @@ mod view;
 use drover_model::{Cluster, cluster::Mount, mounts, names};
 pub(crate) use exec::{Session, exec, not_started, open_bulk_session, open_session};
 pub(crate) use host::probe_host;
-pub(crate) use probe::{probe_abilities, probe_disk, probe_size, probe_volume, start_pod, with_pod};
+pub(crate) use probe::{
+    probe_abilities, probe_disk, probe_folder_id, probe_size, probe_volume, start_pod, with_pod,
+};
 pub(crate) use program::{MOVER, PLACE, install_mover, measure};
 use serde_json::{Value, json};
 
@@ -152,6 +154,13 @@ impl HelperPod {
     /// The kernel shows `trusted.*` attributes only to this capability.
     pub(crate) fn seeing_all_attributes(mut self) -> Self {
         self.0["spec"]["containers"][0]["securityContext"]["capabilities"] = json!({ "add": ["SYS_ADMIN"] });
+        self
+    }
+
+    /// Tracing the block layer takes a mount and a perf event, which a runtime's AppArmor profile refuses to any other.
+    pub(crate) fn privileged(mut self) -> Self {
+        let context = &mut self.0["spec"]["containers"][0]["securityContext"];
+        (context["privileged"], context["allowPrivilegeEscalation"]) = (json!(true), json!(true));
         self
     }
 

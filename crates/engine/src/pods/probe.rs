@@ -35,6 +35,37 @@ pub(crate) async fn probe_volume(
     volume: &str,
     finds_features: bool,
 ) -> Result<Option<Measured>> {
+    let measure = |pod: Pod| async move {
+        let mut found = program::measure(engine, &pod.meta.name, WALK_LIMIT).await?;
+        if let Some(found) =
+            found.as_mut().filter(|it| finds_features && it.walk_seconds < QUICK_WALK_SECONDS)
+            && let Some(Event::Measured(more)) =
+                program::ask(engine, &pod.meta.name, "measure", WALK_LIMIT).await?
+        {
+            found.uses = more.uses;
+        }
+        Ok(found)
+    };
+    with_mover(engine, volume, finds_features, measure).await
+}
+
+/// What tells a volume's folder from another at the same path. It takes no walk.
+pub(crate) async fn probe_folder_id(engine: &Engine, volume: &str) -> Result<Option<String>> {
+    let identify =
+        |pod: Pod| async move { program::ask(engine, &pod.meta.name, "identify", WALK_LIMIT).await };
+    Ok(match with_mover(engine, volume, false, identify).await? {
+        Some(Event::Measured(found)) => found.folder_id,
+        _ => None,
+    })
+}
+
+/// Runs `work` on a pod that has the mover, and can read the volume.
+async fn with_mover<T, F: Future<Output = Result<T>>>(
+    engine: &Engine,
+    volume: &str,
+    sees_all_attributes: bool,
+    work: impl FnOnce(Pod) -> F,
+) -> Result<T> {
     let found = engine.read(|cluster| {
         let volume = cluster.volumes.named(volume)?;
         Some((cluster.node_to_reach(volume)?.to_owned(), mounts::of(cluster, volume)))
@@ -48,23 +79,14 @@ pub(crate) async fn probe_volume(
     })?;
     let name = format!("probe-{:x}-{}", Timestamp::now().as_nanosecond(), PROBES.fetch_add(1, Relaxed));
     let pod = HelperPod::new(engine, "probe", &node).named(&name);
-    let pod = if finds_features { pod.seeing_all_attributes() } else { pod };
-    let measure = |pod: Pod| async move {
+    let pod = if sees_all_attributes { pod.seeing_all_attributes() } else { pod };
+    let work = |pod: Pod| async move {
         program::install_mover(engine, &pod).await?;
-        let mut found = program::measure(engine, &pod.meta.name, WALK_LIMIT).await?;
-        if let Some(found) =
-            found.as_mut().filter(|it| finds_features && it.walk_seconds < QUICK_WALK_SECONDS)
-            && let Some(Event::Measured(more)) =
-                program::ask(engine, &pod.meta.name, "measure", WALK_LIMIT).await?
-        {
-            found.uses = more.uses;
-        }
-        Ok(found)
+        work(pod).await
     };
-    let measured =
-        async { with_pod(engine, pod.reaching(engine, &mount, false).await?, measure).await }.await;
+    let result = async { with_pod(engine, pod.reaching(engine, &mount, false).await?, work).await }.await;
     view::remove(engine, &name).await;
-    measured
+    result
 }
 
 /// A volume's size, and the features that its files are known to use.
@@ -75,6 +97,7 @@ pub(crate) async fn probe_size(engine: &Engine, volume: &str) -> Result<Option<(
             files: measured.files,
             walk_seconds: measured.walk_seconds,
             busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
+            trackable_bytes: measured.trackable_bytes.min(measured.allocated_bytes),
             measured_at: Timestamp::now(),
         };
         (size, measured.uses)

@@ -11,7 +11,7 @@ use crate::host::process::run;
 use crate::state::{self, Lab};
 use crate::wait;
 
-const BYTES: u64 = 16 << 30;
+const DEFAULT_GIB: u64 = 16;
 const IMAGE: &str = "disk.img";
 const FOLDER: &str = "disk";
 
@@ -26,7 +26,12 @@ pub(super) fn prepare(lab: &Lab, node: &Node) -> Result<()> {
         return Ok(fs::create_dir(folder)?);
     }
     let draft = image.with_added_extension("draft");
-    File::create(&draft)?.set_len(BYTES)?;
+    let asked = std::env::var("DROVER_LAB_DISK_GIB").ok().filter(|size| !size.is_empty());
+    let size = asked
+        .map(|size| size.parse::<u32>())
+        .transpose()
+        .context("DROVER_LAB_DISK_GIB should be a whole number")?;
+    File::create(&draft)?.set_len(size.map_or(DEFAULT_GIB, u64::from) << 30)?;
     let lazily = "lazy_itable_init=1,lazy_journal_init=1,nodiscard";
     run(lab.tools.command("mkfs.ext4").args(["-q", "-m", "0", "-E", lazily]).arg(&draft))?;
     Ok(fs::rename(draft, image)?)

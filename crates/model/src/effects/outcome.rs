@@ -89,8 +89,8 @@ pub enum PassState {
         pass: Pass,
         bytes_by_volume: BTreeMap<usize, u64>,
         sealed: bool,
-        /// What the files have and the target could not keep.
-        dropped: Vec<Problem>,
+        /// What the target could not keep, why writes went untracked, or what a comparison found.
+        warnings: Vec<Problem>,
     },
     Failed(Problem),
 }

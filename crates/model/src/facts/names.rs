@@ -3,6 +3,8 @@
 pub const GROUP: &str = "drover.internal";
 pub const API_VERSION: &str = "drover.internal/v1";
 pub const NAMESPACE: &str = "drover-system";
+/// On that namespace: `true` makes moves track writes by default.
+pub const TRACK_WRITES_LABEL: &str = "drover.internal/track-writes";
 
 pub const ROLE_LABEL: &str = "drover.node-restriction.kubernetes.io/role";
 pub const IDENTITY_LABEL: &str = "drover.node-restriction.kubernetes.io/identity";

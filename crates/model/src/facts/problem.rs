@@ -74,6 +74,10 @@ pub enum Reason {
     Interference,
     WorkloadNotReady,
     WorkloadKilled,
+    /// Tracking writes did less than it was meant to.
+    Untracked,
+    /// The kept copy of a tracked move is not what was delivered.
+    CopiesDiffer,
     // Declared workloads
     NameTaken,
     DefinitionMissing,

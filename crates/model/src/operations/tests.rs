@@ -7,7 +7,9 @@ use crate::{
     effects::{Check, Effect, KubeletReport, MoverCommand, PassReport, PassState, Query, Write},
     fixtures::*,
     kept,
-    migration::{MigrationStatus, Mover, Outage, Pass, PassKind, Side, Stop, Task, VolumeMove, Writer},
+    migration::{
+        MigrationStatus, Mover, Outage, Pass, PassKind, Side, Stop, Task, Tracking, VolumeMove, Writer,
+    },
     names,
     steps::locks::unlocking,
 };
@@ -72,6 +74,8 @@ impl Scene {
         (status.fenced, status.writers, status.outage) = (true, Some(vec![writer]), Some(Outage::default()));
         status.volumes[0].fenced_version = Some("10".into());
         status.enter(Phase::Stopping, at(0), "");
+        let state = PassState::Running(Default::default());
+        scene.observed.pass = Some(PassReport { number: 4, kind: PassKind::Copy, bytes_sent: 0, state });
         scene
     }
 
@@ -97,7 +101,7 @@ impl Scene {
             pass: Pass::default(),
             bytes_by_volume: Default::default(),
             sealed,
-            dropped: Vec::new(),
+            warnings: Vec::new(),
         };
         self.observed.pass = Some(PassReport { number: 4, kind: PassKind::Final, bytes_sent: 0, state });
     }
@@ -424,4 +428,96 @@ fn a_pinned_pod_gets_a_finalizer_before_the_edit_is_shown_and_its_outage_counts_
     }
     let status = &scene.migration.status;
     assert_eq!((status.phase, status.outage.as_ref().unwrap().started_at), (Phase::Stopping, at(0)));
+}
+
+#[test]
+fn a_workload_that_is_slow_to_stop_is_copied_meanwhile_and_a_failure_of_that_pass_ends_nothing() {
+    let mut scene = Scene::stopping();
+    scene.observed.pass = None;
+    assert_eq!(decide(&scene.migration, &scene.cluster, &scene.observed, at(0)), Step::Wait(Some(at(1))));
+    assert_eq!(scene.step(), Step::Act(MoverCommand::StartPass { number: 4, kind: PassKind::Copy }.into()));
+    let state = PassState::Failed(crate::Problem::new(Reason::MoversCannotConnect, "", ""));
+    scene.observed.pass = Some(PassReport { number: 4, kind: PassKind::Copy, bytes_sent: 0, state });
+    assert_eq!(scene.step(), Step::Wait(None));
+    scene.cluster.db_pod().containers[0].state = terminated();
+    scene.cluster.db_pod().finished = true;
+    assert_eq!(scene.recorded().phase, Phase::Finishing);
+}
+
+#[test]
+fn the_time_left_counts_files_as_well_as_bytes() {
+    let mut scene = Scene::copying();
+    let counts = |files_done| crate::migration::Progress {
+        bytes_done: files_done,
+        bytes_total: 1 << 20,
+        files_done,
+        files_total: 100_000,
+        ..Default::default()
+    };
+    scene.migration.status.progress =
+        crate::migration::Progress { pass: 4, updated_at: at(0), ..counts(80_000) };
+    let state = PassState::Running(counts(90_000));
+    scene.observed.pass = Some(PassReport { number: 4, kind: PassKind::Copy, bytes_sent: 0, state });
+    assert_eq!(scene.recorded().progress.seconds_left, Some(1.0));
+}
+
+/// A tracked move with a retention has succeeded. Its sender and its kept copy are still there.
+fn comparing() -> Scene {
+    let mut scene = Scene::finishing();
+    scene.migration.status.tracking = Some(Tracking::On);
+    if let Some(PassReport { state: PassState::Done { pass, .. }, .. }) = &mut scene.observed.pass {
+        (pass.number, pass.kind, pass.bytes_skipped) = (4, PassKind::Final, Some(1));
+    }
+    let mut status = scene.recorded();
+    status.enter(Phase::Succeeded, at(0), "");
+    status.volumes[0].source_volume = "kept".into();
+    (scene.migration.status, scene.migration.spec.keep_source_seconds) = (status, Some(0));
+    let sender = Task::Send.pod_name(&scene.migration, 0);
+    scene.cluster = cluster();
+    scene.cluster.guarded = Some(Vec::new());
+    scene.cluster.keep("kept", "a", 0);
+    scene.cluster.add_pod(running_pod(names::NAMESPACE, &sender, "a"));
+    scene
+}
+
+#[test]
+fn a_retention_waits_for_the_comparison_and_runs_only_if_that_finds_no_difference() {
+    let problem = |reason| crate::Problem::new(reason, "", "");
+    let done = |warnings| PassState::Done {
+        pass: Pass::default(),
+        bytes_by_volume: Default::default(),
+        sealed: false,
+        warnings,
+    };
+    for (state, verdict) in [
+        (done(vec![]), Tracking::Confirmed),
+        (done(vec![problem(Reason::CopiesDiffer)]), Tracking::Differs),
+        (PassState::Failed(problem(Reason::MoverFailed)), Tracking::Unconfirmed),
+    ] {
+        let mut scene = comparing();
+        assert_eq!(
+            scene.step(),
+            Step::Act(MoverCommand::StartPass { number: 5, kind: PassKind::Compare }.into())
+        );
+        scene.cluster.migrations.0.insert(scene.migration.meta.key(), scene.migration.clone());
+        let copy = kept::describe(&scene.cluster, scene.cluster.volumes.named("kept").unwrap()).unwrap();
+        assert!(copy.in_use.is_some_and(|it| it.message.contains("comparing")));
+
+        scene.observed.pass = Some(PassReport { number: 5, kind: PassKind::Compare, bytes_sent: 0, state });
+        scene.migration.status = scene.recorded();
+        assert_eq!(scene.migration.status.tracking, Some(verdict));
+        let is_scheduled = matches!(scene.step(), Step::Act(Effect::Write(Write::ScheduleDiscard { .. })));
+        assert_eq!(is_scheduled, verdict == Tracking::Confirmed);
+
+        scene.cluster.migrations.0.insert(scene.migration.meta.key(), scene.migration.clone());
+        let anyone = crate::copies::Deleter::Anyone;
+        let objection = crate::copies::standing_objection(
+            &scene.cluster,
+            &Key::new("shop", CLAIM),
+            "kept",
+            anyone,
+            at(1),
+        );
+        assert_eq!(objection.is_some(), verdict == Tracking::Differs, "{objection:?}");
+    }
 }

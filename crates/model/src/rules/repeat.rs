@@ -52,6 +52,19 @@ pub fn changes(running: &Migration, request: &MoveRequest) -> Result<Map<String,
         }
         changes.insert("outageBudgetSeconds".into(), json!(budget));
     }
+    if let Some(track) =
+        request.track_writes.filter(|track| *track != spec.track_writes.unwrap_or(status.tracking.is_some()))
+    {
+        if status.attempt > 0 {
+            let remedy =
+                format!("End it with `{}` and ask again, or leave that out.", running.command("cancel"));
+            return refuse(
+                if track { "began without tracking writes" } else { "tracks writes already" },
+                remedy,
+            );
+        }
+        changes.insert("trackWrites".into(), json!(track));
+    }
     if let Some(keep) = request.keep_source_seconds.filter(|keep| Some(*keep) != spec.keep_source_seconds) {
         changes.insert("keepSourceSeconds".into(), json!(keep));
     }

@@ -5,14 +5,14 @@ use std::ops::ControlFlow::Continue;
 use super::{
     archive,
     context::{Context, Flow, act, wait},
-    lineage, locks, movers, prepare, rollback, start,
+    lineage, locks, movers, prepare, rollback, start, tracking,
 };
 use crate::{
     Migration, Phase,
     cluster::Volume,
     effects::Write,
     kept,
-    migration::{Cleanup, Side},
+    migration::{Cleanup, Side, Tracking},
     names, units,
 };
 
@@ -39,6 +39,7 @@ pub(crate) fn run(cx: &Context) -> Flow {
         if cx.observed.obstacle.is_none() {
             lineage::guard_stale_folders(cx)?;
         }
+        tracking::compare(cx)?;
     }
     if migration.is_retry_requested() {
         retry(cx)?;
@@ -87,7 +88,9 @@ fn release_volumes(cx: &Context) -> Flow {
             act(locks::affinity_to_source_node(cx, source))?;
         }
         cx.destination.release(cx, volume)?;
-        let keep = cx.migration.spec.keep_source_seconds.filter(|_| cx.status.phase == Phase::Succeeded);
+        let is_delivered =
+            cx.status.phase == Phase::Succeeded && cx.status.tracking.is_none_or(Tracking::is_beyond_doubt);
+        let keep = cx.migration.spec.keep_source_seconds.filter(|_| is_delivered);
         let source = cx
             .source_volume(volume)
             .filter(|s| kept::is_kept(cx.cluster, s) && s.meta.annotation(names::DISCARD_AT).is_none());

@@ -28,3 +28,4 @@ pub(crate) mod sources;
 pub(crate) mod start;
 pub(crate) mod stop;
 pub(crate) mod switch;
+pub(crate) mod tracking;

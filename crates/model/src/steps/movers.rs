@@ -229,13 +229,18 @@ pub(crate) fn removing_view(cluster: &Cluster, view: &Volume) -> Option<Write> {
     }
 }
 
-/// Deletes the movers, their views and the staging claims, without waiting for them to go.
+/// Deletes the movers, their views and the staging claims, without waiting for them to go. A sender that has yet to
+/// compare the kept copy stays.
 pub(crate) fn remove_helpers(cx: &Context) -> Flow {
-    if let Some(pod) = own_pods(cx).find(|pod| !pod.meta.is_deleting()) {
+    let senders = cx.volumes().filter(|_| cx.status.is_comparing());
+    let needed = Vec::from_iter(senders.map(|(index, _)| Task::Send.pod_name(cx.migration, index)));
+    if let Some(pod) = own_pods(cx).find(|pod| !pod.meta.is_deleting() && !needed.contains(&pod.meta.name)) {
         act(Write::DeletePod(pod.meta.version()))?;
     }
     let is_own = |view: &&Volume| {
-        view.location().is_none() && view.meta.label(names::MIGRATION_LABEL) == Some(&cx.migration.meta.uid)
+        view.location().is_none()
+            && view.meta.label(names::MIGRATION_LABEL) == Some(&cx.migration.meta.uid)
+            && !needed.contains(&view.meta.name)
     };
     if let Some(write) =
         cx.cluster.volumes.all().filter(is_own).find_map(|view| removing_view(cx.cluster, view))

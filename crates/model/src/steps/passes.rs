@@ -6,11 +6,13 @@ use super::context::{Context, Flow, act, wait, wait_until};
 use crate::{
     Problem, Reason,
     effects::{MoverCommand, PassState},
-    migration::{MigrationStatus, Pass, PassKind, Progress},
+    migration::{MigrationStatus, Pass, PassKind, Progress, Tracking},
     units,
 };
 
 const PROGRESS_SECONDS: f64 = 0.5;
+/// A file takes as long as this much data, whatever its size.
+const FILE_BYTES: u64 = 32 << 10;
 const PASSES_KEPT: usize = 16;
 
 pub(crate) fn next_number(status: &MigrationStatus) -> u32 {
@@ -78,14 +80,22 @@ pub(crate) fn add(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
     status.progress.seconds_left = None;
     status.progress.bytes_sent +=
         if matches!(pass.kind, PassKind::Seed | PassKind::CheckArchive) { 0 } else { pass.bytes_sent };
-    if let Some(PassState::Done { bytes_by_volume, dropped, .. }) =
+    if let Some(PassState::Done { bytes_by_volume, warnings, .. }) =
         cx.observed.pass.as_ref().map(|report| &report.state)
     {
         bytes_by_volume.iter().for_each(|(index, bytes)| status.volumes[*index].bytes = *bytes);
         if pass.kind == PassKind::Final || !status.warnings.iter().any(|it| it.reason == Reason::CannotKeep) {
             status.warnings.retain(|it| it.reason != Reason::CannotKeep);
-            status.warnings.extend(dropped.iter().cloned());
+            status.warnings.extend(warnings.iter().filter(|it| it.reason == Reason::CannotKeep).cloned());
         }
+        // The latest reason stands for all, so that the record stays small.
+        if let Some(untracked) = warnings.iter().find(|it| it.reason == Reason::Untracked) {
+            status.warnings.retain(|it| it.reason != Reason::Untracked);
+            status.warnings.push(untracked.clone());
+        }
+    }
+    if pass.kind == PassKind::Final && pass.bytes_skipped.is_some() {
+        status.tracking = status.tracking.and(Some(Tracking::Comparing));
     }
     if matches!(pass.kind, PassKind::Copy | PassKind::ReadBack | PassKind::Final) {
         status.volumes.iter_mut().for_each(|volume| volume.copied_at = Some(cx.now));
@@ -114,9 +124,11 @@ fn advance(cx: &Context, status: &mut MigrationStatus, number: u32, kind: PassKi
         && counts.files_done < counts.files_total
         && counts.bytes_total * 2 < known_bytes;
     let bytes_total = if is_walking { known_bytes } else { counts.bytes_total };
-    let gained = counts.bytes_done.saturating_sub(if is_same_pass { shown.bytes_done } else { 0 });
-    let left =
-        (gained > 0).then(|| bytes_total.saturating_sub(counts.bytes_done) as f64 * elapsed / gained as f64);
+    let work = |bytes: u64, files: u64| bytes.saturating_add(files.saturating_mul(FILE_BYTES));
+    let done = work(counts.bytes_done, counts.files_done);
+    let gained = done.saturating_sub(if is_same_pass { work(shown.bytes_done, shown.files_done) } else { 0 });
+    let to_do = work(bytes_total, counts.files_total).saturating_sub(done);
+    let left = (gained > 0).then(|| to_do as f64 * elapsed / gained as f64);
     let expected = shown.seconds_left.filter(|_| is_same_pass).map(|before| (before - elapsed).max(0.0));
     shown.seconds_left =
         left.map(|left| (expected.map_or(left, |e| 0.7 * e + 0.3 * left) * 10.0).round() / 10.0).or(expected);

@@ -109,6 +109,7 @@ impl Simulation {
         let (mut request, dice) = (self.any_request(workload, Some(home)), &mut self.world.dice);
         request.outage_budget_seconds = dice.one_in(30).then_some(0.001);
         request.keep_source_seconds = dice.one_in(3).then(|| dice.among(&[0, 10, 40, 120]));
+        request.track_writes = dice.one_in(4).then_some(true);
         request.archive_to = dice.one_in(10).then(store::address);
         // With kubectl, nothing is checked beforehand.
         if dice.one_in(6) { self.apply(&request) } else { self.migrate(&request) }.map(drop)

@@ -119,7 +119,7 @@ pub fn start_pass(client: &mut Client, record: &Migration, number: u32, kind: Pa
     let (world, status) = (&mut *client.world, &record.status);
     let (sender, receiver) = match kind {
         PassKind::Seed => (Some(Task::Seed), Some(Task::Receive)),
-        PassKind::Pack => (Some(Task::Send), None),
+        PassKind::Pack | PassKind::Compare => (Some(Task::Send), None),
         PassKind::CheckArchive => (None, None),
         PassKind::Unpack | PassKind::CheckFiles => (None, Some(Task::Receive)),
         _ => (Some(Task::Send), Some(Task::Receive)),
@@ -182,11 +182,12 @@ fn done(world: &World, pass: &Pass, data: &[Data]) -> PassState {
             kind: pass.kind,
             seconds,
             unlimited_seconds: seconds,
+            bytes_skipped: (pass.kind == PassKind::Final).then_some(1),
             ..Default::default()
         },
         bytes_by_volume: sizes.filter(|_| !pass.kind.is_of_archive()).collect(),
         sealed: pass.kind == PassKind::Final,
-        dropped: Vec::new(),
+        warnings: Vec::new(),
     }
 }
 

@@ -217,7 +217,7 @@ pub fn inspect(world: &World, view: &mut Cluster, location: &CopyLocation) -> Ou
             .disks
             .find(NODES.iter().position(|it| it == node).unwrap_or(0), path)
         {
-            None => unseen("has lost its folder"),
+            None => Inspection { is_missing: true, ..unseen("has lost its folder") },
             Some(folder) => {
                 let data = world.disks.folders[folder].data;
                 let files_and_bytes = Some((world.disks.files(data), world.disks.bytes(data)));

@@ -22,6 +22,7 @@ impl Member {
         let body = json!({
             "targetNode": request.target_node,
             "bytesPerSecond": request.bytes_per_second,
+            "trackWrites": request.track_writes,
             "accept": request.accept,
         });
         let path = format!("{}/plan", self.workload_path(&request.workload));
@@ -46,6 +47,7 @@ impl Member {
                 let request = MoveRequest {
                     storage,
                     bytes_per_second: spec.bytes_per_second,
+                    track_writes: spec.track_writes,
                     accept: accept.accept,
                     ..MoveRequest::new(meta.namespace, spec.workload, Some(status.source_node))
                 };

@@ -73,6 +73,7 @@ struct PlanRequest {
     target_node: Option<String>,
     #[schemars(range(min = 1024))]
     bytes_per_second: Option<u64>,
+    track_writes: Option<bool>,
     #[serde(default)]
     accept: Vec<Accept>,
 }
@@ -121,6 +122,8 @@ struct NewMove {
     #[schemars(range(min = 1024))]
     bytes_per_second: Option<u64>,
     outage_budget_seconds: Option<f64>,
+    /// Keep the outage short however large a busy file is. It needs a privileged pod.
+    track_writes: Option<bool>,
     /// Discard the source's copy this long after success.
     keep_source_seconds: Option<u64>,
     /// Take an archive in this store first.
@@ -165,11 +168,12 @@ async fn show_workload(call: Call, _: Nothing) -> Result<WorkloadView, Refusal> 
 
 async fn plan(
     call: Call,
-    PlanRequest { storage, target_node, bytes_per_second, accept }: PlanRequest,
+    PlanRequest { storage, target_node, bytes_per_second, track_writes, accept }: PlanRequest,
 ) -> Result<Plan, Refusal> {
     let request = MoveRequest {
         storage,
         bytes_per_second,
+        track_writes,
         accept,
         ..MoveRequest::new(call.name(0), subject(&call)?, target_node)
     };
@@ -180,6 +184,7 @@ async fn start(call: Call, asked: NewMove) -> Result<Done, Refusal> {
     let request = MoveRequest {
         storage: asked.storage,
         hold: asked.hold,
+        track_writes: asked.track_writes,
         accept: asked.accept,
         archive_to: asked.archive_to.map(super::archives::normalized).transpose()?,
         bytes_per_second: asked.bytes_per_second,

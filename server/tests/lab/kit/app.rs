@@ -18,6 +18,10 @@ while true; do
   if [ -n "$stop" ] && [ ${now%.*} -gt $stop ]; then echo $run >> $1/saved; exit 0; fi
   number=$((number + 1))
   for volume; do echo "$number $run $NODE $now" >> $volume/$log; done
+  if [ -e $1/pages ]; then
+    read pages < $1/pages
+    echo $number | dd of=$1/table bs=8k seek=$((number * 7919 % pages)) conv=notrunc,sync 2>/dev/null
+  fi
   echo "$number $run $NODE $now" >> /witness/$log
   sleep 0.05
 done"#;

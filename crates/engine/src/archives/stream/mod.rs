@@ -82,7 +82,7 @@ impl Run {
             let (bytes_total, files_total, bytes_sent) = (sum.data_bytes, sum.files, sum.stored_bytes);
             let pass =
                 Pass { number, kind, seconds, bytes_total, files_total, bytes_sent, ..Pass::default() };
-            PassState::Done { pass, bytes_by_volume: Default::default(), sealed: false, dropped: Vec::new() }
+            PassState::Done { pass, bytes_by_volume: Default::default(), sealed: false, warnings: Vec::new() }
         });
         self.report.send_modify(|(pass, _)| pass.state = state);
         self.wake.notify_one();

@@ -10,6 +10,7 @@ mod request;
 mod status;
 mod storage;
 mod task;
+mod tracking;
 
 pub use accept::Accept;
 pub use archive_resource::{ARCHIVE_KIND, Archive, ArchiveSpec};
@@ -24,6 +25,7 @@ pub use status::{
 };
 pub use storage::{Storage, TargetStorage};
 pub use task::Task;
+pub use tracking::Tracking;
 
 pub use super::objects::Condition;
 use super::{
@@ -84,6 +86,10 @@ pub struct MigrationSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(feature = "schema", schemars(range(min = 0, max = 1_000_000_000)))]
     pub keep_source_seconds: Option<u64>,
+    /// Read only what was written of large files in the last pass. It makes the sending mover a privileged pod.
+    /// The default is the label `drover.internal/track-writes` on Drover's namespace. A change holds from the next attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub track_writes: Option<bool>,
     /// Take an archive in this store before the copy begins.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archive_to: Option<Store>,
@@ -120,6 +126,7 @@ impl MigrationSpec {
             bytes_per_second: None,
             outage_budget_seconds: None,
             keep_source_seconds: None,
+            track_writes: None,
             archive_to: None,
             restore: None,
             restore_copy: None,
@@ -163,6 +170,11 @@ impl Migration {
     pub fn is_settled(&self) -> bool {
         let cancel_pending = self.is_cancel_requested() && self.status.is_resumable();
         !self.is_active() && !cancel_pending && self.status.cleanup == Some(Cleanup::Done)
+    }
+
+    /// Whether a mover may read its source volumes, now or after a retry.
+    pub(crate) fn needs_sources(&self) -> bool {
+        self.is_active() || self.status.is_resumable() || self.status.is_comparing()
     }
 
     /// Whether the workload may be down because of it.

@@ -13,6 +13,7 @@ pub enum PassKind {
     Copy,
     ReadBack,
     Final,
+    Compare,
     // To and from a store
     Pack,
     CheckArchive,
@@ -34,6 +35,9 @@ pub struct Pass {
     pub unlimited_seconds: f64,
     pub bytes_sent: u64,
     pub bytes_changed: u64,
+    /// Data in changed files that was not read, since the tracker had seen no write there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_skipped: Option<u64>,
     pub files_changed: u64,
     pub bytes_total: u64,
     pub files_total: u64,
@@ -80,6 +84,7 @@ impl PassKind {
             Self::Copy => "Copying",
             Self::ReadBack => "Reading the copy back",
             Self::Final => "Copying the last changes",
+            Self::Compare => "Comparing the kept copy with what was delivered",
             Self::Pack => "Writing the archive",
             Self::CheckArchive => "Reading the archive back",
             Self::Unpack => "Unpacking the archive",

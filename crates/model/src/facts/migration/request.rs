@@ -27,6 +27,8 @@ pub struct MoveRequest {
     #[serde(default)]
     pub keep_source_seconds: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub track_writes: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub archive_to: Option<Store>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
@@ -47,6 +49,7 @@ impl MoveRequest {
             bytes_per_second: None,
             outage_budget_seconds: None,
             keep_source_seconds: None,
+            track_writes: None,
             archive_to: None,
             restore: None,
             restore_copy: None,
@@ -85,6 +88,7 @@ impl MoveRequest {
             accept: Accept::ALL.into_iter().filter(|it| self.accept.contains(it)).collect(),
             storage: self.storage.normalized()?,
             hold: self.hold,
+            track_writes: self.track_writes,
             bytes_per_second: self.bytes_per_second,
             outage_budget_seconds: self.outage_budget_seconds,
             keep_source_seconds: self.keep_source_seconds,

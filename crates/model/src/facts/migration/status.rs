@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{DataCopy, Pass, PassKind, Progress};
+use super::{DataCopy, Pass, PassKind, Progress, Tracking};
 use crate::{
-    Problem,
+    Problem, Reason,
     facts::{
         archive::{Receipt, Taken},
         objects::{Condition, Owner},
@@ -67,6 +67,10 @@ pub struct MigrationStatus {
     pub passes: Vec<Pass>,
     /// The target has been read back in this attempt.
     pub verified: bool,
+    /// This is present if the attempt tracks writes: On, Comparing, Confirmed, Differs or Unconfirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
+    pub tracking: Option<Tracking>,
     /// Passes do not get short enough for the budget, so the move waits for `spec.cutover`.
     #[serde(rename = "outrun")]
     pub exceeds_budget: bool,
@@ -318,6 +322,15 @@ impl MigrationStatus {
     /// Whether it failed before the switch, and so keeps its lock and its copy for a retry.
     pub fn is_resumable(&self) -> bool {
         self.phase == Phase::Failed && self.true_copy == Side::Source && !self.abandoned && !self.from_scratch
+    }
+
+    pub fn is_comparing(&self) -> bool {
+        self.tracking == Some(Tracking::Comparing)
+    }
+
+    /// What the comparison after a tracked move found, if that was a difference.
+    pub fn difference(&self) -> Option<&Problem> {
+        self.warnings.iter().find(|warning| warning.reason == Reason::CopiesDiffer)
     }
 
     /// How much of the data has reached the target. Once one pass has brought all of it, later ones only go over it.

@@ -126,6 +126,9 @@ pub struct Size {
     pub walk_seconds: f64,
     /// The size of the files that changed in the last minute, which a last pass has to read again.
     pub busy_bytes: u64,
+    /// The part of those that it need not read if writes are tracked.
+    #[serde(default)]
+    pub trackable_bytes: u64,
     pub measured_at: Timestamp,
 }
 
@@ -138,6 +141,8 @@ pub struct Inspection {
     /// This is `None` for an archive, and for a folder with too many files to count.
     pub files_and_bytes: Option<(u64, u64)>,
     pub folder_id: Option<String>,
+    /// The node has nothing at the folder's path.
+    pub is_missing: bool,
 }
 
 /// A folder that a claim's data has left, and that a manifest could bring back.

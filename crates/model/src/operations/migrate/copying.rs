@@ -1,13 +1,15 @@
 //! A move's passes while the workload runs, and the choice of the moment to stop it.
 
-use std::ops::ControlFlow::Continue;
+use std::ops::ControlFlow::{Break, Continue};
+
+use jiff::Timestamp;
 
 use super::state::{Cutover, Move};
 use crate::steps::pins::Pins;
 use crate::{
     Phase,
     cluster::Pod,
-    effects::Query,
+    effects::{PassState, Query, Step},
     migration::{Edit, Pass, PassKind, Task},
     mounts, names, plan,
     steps::{
@@ -18,6 +20,9 @@ use crate::{
 };
 
 const KEEP_UP_SECONDS: f64 = 5.0;
+/// A workload that stops within this time is left to the last pass, which another pass could only hold up.
+const PROMPT_STOP_SECONDS: f64 = 1.0;
+const STOPPING_PAUSE_SECONDS: f64 = 0.5;
 const MAX_TRIES: usize = 10;
 
 /// Fills the target from a kept copy on its own node, if there is one.
@@ -65,6 +70,20 @@ pub(crate) fn until_cutover(state: &Move, cx: &Context, pins: &Pins) -> Flow {
         })?;
     }
     pass(state, cx, PassKind::Copy)
+}
+
+/// Copies what a workload saves as it stops, and wakes by `until` at the latest. The last pass overtakes these passes,
+/// and repeats what a failed one left undone.
+pub(super) fn while_stopping(cx: &Context, until: Option<Timestamp>) -> Flow {
+    let rested = cx.status.passes.last().map(|last| units::after(last.ended_at, STOPPING_PAUSE_SECONDS));
+    let is_slow = cx.status.phase_began().map(|began| units::after(began, PROMPT_STOP_SECONDS));
+    if let Some(due) = rested.max(is_slow).filter(|due| cx.now < *due) {
+        return wait_until(until.map_or(due, |until| until.min(due)));
+    }
+    match passes::start(cx, PassKind::Copy)? {
+        PassState::Done { pass, .. } => cx.record(|status| passes::add(cx, status, pass)),
+        PassState::Running(_) | PassState::Failed(_) => Break(Step::Wait(until)),
+    }
 }
 
 fn running_job<'a>(cx: &Context<'a>) -> Option<&'a Pod> {

@@ -3,17 +3,19 @@
 mod copying;
 mod state;
 
+use std::ops::ControlFlow::Break;
+
 use super::lifecycle::Operation;
 use crate::steps::{destinations::NodeVolume, sources::OwnFolder};
 use crate::{
     Phase,
-    effects::PassState,
+    effects::{PassState, Step},
     migration::PassKind,
     platforms,
     steps::{
         archive, commit,
         context::{Context, Destination, Flow, Source},
-        health, locks, passes, pins, prepare, start, stop, switch,
+        health, locks, passes, pins, prepare, start, stop, switch, tracking,
     },
 };
 pub(super) use state::Move;
@@ -42,6 +44,7 @@ impl Operation for Move {
                 locks::set_node_affinities(cx)?;
                 prepare::queue(cx)?;
                 cx.workload.lock(cx)?;
+                tracking::choose(cx)?;
                 let sizes = prepare::provision(cx)?;
                 prepare::finish(cx, warnings, sizes, |status| {
                     status.enter(Phase::Copying, cx.now, "Copying while the workload runs.")
@@ -62,7 +65,10 @@ impl Operation for Move {
             Phase::Stopping => {
                 health::all(cx)?;
                 stop::fence_and_list_writers(cx)?;
-                stop::stop_writers(cx, "Copying the last changes.")
+                match stop::stop_writers(cx, "Copying the last changes.") {
+                    Break(Step::Wait(until)) => copying::while_stopping(cx, until),
+                    next => next,
+                }
             }
             Phase::Finishing => {
                 health::source_node(cx)?;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::{
     Cluster, Key, Migration,
-    cluster::{ClaimPhase, ContainerState, Meta, Version, Volume, VolumePhase},
+    cluster::{ClaimPhase, ContainerState, Inspection, Meta, Version, Volume, VolumePhase},
     copies::{self, CopyLocation, Deleter, Verdict},
     effects::Write,
     kept::{self, KeptCopy, Parking},
@@ -23,7 +23,9 @@ pub const RECORDS_KEPT: usize = 1000;
 /// A pod that serves no move has done its work, or lost its engine, long before this.
 const STRAY_POD_SECONDS: f64 = 600.0;
 const STRAY_VIEW_SECONDS: f64 = 60.0;
+/// How long a look at a folder stands: while its deletion is decided or held back, and when it is about to be erased.
 const SAME_FOLDER_SECONDS: f64 = 60.0;
+const ABOUT_TO_WIPE_SECONDS: f64 = 5.0;
 const WIPE_RETRY_SECONDS: f64 = 60.0;
 pub const WIPE_TASK: &str = "wipe";
 
@@ -231,11 +233,13 @@ fn due(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<KeptCopy> {
     (cluster.is_online(&copy.node) || is_forgotten).then_some(copy)
 }
 
-/// A hand-made volume's path may be a mount point, and have another disk by now, or none.
+/// A hand-made volume's path may be a mount point, and have another disk by now, or none. Only a look from after the
+/// deletion came due counts, and one that found the same folder counts for `trusted_seconds`.
 fn check_same_folder(
     cluster: &Cluster,
     volume: &Volume,
     copy: &KeptCopy,
+    trusted_seconds: f64,
     now: Timestamp,
 ) -> ControlFlow<Option<Chore>> {
     let KeptCopy { volume: name, node, path, .. } = copy;
@@ -243,21 +247,26 @@ fn check_same_folder(
     let Some(known) = volume.meta.annotation(names::FOLDER_ID).filter(|_| is_wiped) else {
         return Continue(());
     };
-    let seen =
-        cluster.inspections.get(name).filter(|it| units::seconds_between(it.at, now) < SAME_FOLDER_SECONDS);
-    match seen.map(|seen| seen.folder_id.as_deref()) {
-        None => Break(Some(Chore::Inspect(CopyLocation::Folder {
+    let age = |seen: &Inspection| units::seconds_between(seen.at, now);
+    let is_harmless = |seen: &Inspection| seen.is_missing || seen.folder_id.as_deref() == Some(known);
+    let seen = cluster.inspections.get(name).filter(|seen| Some(seen.at) >= copy.discard_at);
+    match seen {
+        Some(seen) if is_harmless(seen) && age(seen) < trusted_seconds => Continue(()),
+        Some(seen) if !is_harmless(seen) && age(seen) < SAME_FOLDER_SECONDS => {
+            let (fault, mend) = match seen.folder_id {
+                Some(_) => ("is another folder now", "Mount the old disk there"),
+                None => ("could not be told from another folder", "Check its disk"),
+            };
+            let cause = format!(
+                "{path} on {node} {fault}, so it is not erased. {mend}, or run `kubectl delete pv {name}`."
+            );
+            Break(note(volume, names::DELETION_BLOCKER, &cause))
+        }
+        _ => Break(Some(Chore::Inspect(CopyLocation::Folder {
             volume: name.clone(),
             node: node.clone(),
             path: path.clone(),
         }))),
-        Some(Some(id)) if id != known => {
-            let cause = format!(
-                "{path} on {node} is another folder now, so it is not erased. Mount the old disk there, or run `kubectl delete pv {name}`."
-            );
-            Break(note(volume, names::DELETION_BLOCKER, &cause))
-        }
-        Some(_) => Continue(()),
     }
 }
 
@@ -274,7 +283,7 @@ fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> 
             let cause = format!("The taint {taint} on {} keeps the provisioner from deleting it.", copy.node);
             return note(volume, names::DELETION_BLOCKER, &cause);
         }
-        if let Break(chore) = check_same_folder(cluster, volume, &copy, now) {
+        if let Break(chore) = check_same_folder(cluster, volume, &copy, SAME_FOLDER_SECONDS, now) {
             return chore;
         }
         return match copies::may_delete(cluster, &copy.claim, &copy.volume, Deleter::Anyone, now) {
@@ -306,6 +315,9 @@ fn discard(cluster: &Cluster, volume: &Volume, now: Timestamp) -> Option<Chore> 
             .then(|| Chore::Write(Write::Reclaim(volume.meta.version())));
     }
     let Some(pod) = cluster.pods.get(names::NAMESPACE, &wipe_pod(volume)) else {
+        if let Break(chore) = check_same_folder(cluster, volume, &copy, ABOUT_TO_WIPE_SECONDS, now) {
+            return chore;
+        }
         return Some(Chore::Write(Write::CreateWipePod {
             pod: wipe_pod(volume),
             node: copy.node,

@@ -84,6 +84,38 @@ fn a_kept_copy_that_is_reserved_for_its_old_claim_is_set_aside_again() {
 }
 
 #[test]
+fn a_folder_that_was_made_by_hand_is_erased_only_just_after_it_was_seen_to_be_the_same() {
+    let next = |seen_at, folder_id: Option<&str>, now| {
+        let mut cluster = with_kept_copy();
+        let noted = labels(&[
+            (names::FOLDER_ID, "ours"),
+            (names::CLEARED, ""),
+            (names::DISCARD_AT, &at(10).to_string()),
+        ]);
+        let kept = cluster.volume_mut("kept");
+        kept.meta.annotations.retain(|key, _| !key.ends_with("provisioned-by"));
+        kept.meta.annotations.extend(noted);
+        let seen =
+            Inspection { at: at(seen_at), folder_id: folder_id.map(Into::into), ..Inspection::default() };
+        cluster.inspections.insert("kept".into(), seen);
+        match &chores(&cluster, at(now))[..] {
+            [Chore::Inspect(_)] => "look",
+            [Chore::Write(Write::CreateWipePod { .. })] => "wipe",
+            [Chore::Write(Write::Annotate(..))] => "hold",
+            other => panic!("{other:?}"),
+        }
+    };
+    assert_eq!(
+        [next(9, Some("ours"), 10), next(11, Some("ours"), 12), next(11, Some("ours"), 30)],
+        ["look", "wipe", "look"]
+    );
+    assert_eq!(
+        [next(11, Some("theirs"), 30), next(11, None, 30), next(11, None, 90)],
+        ["hold", "hold", "look"]
+    );
+}
+
+#[test]
 fn a_wipe_is_withdrawn_when_its_copy_is_taken_into_use() {
     let mut cluster = with_kept_copy();
     let mut wipe = running_pod(names::NAMESPACE, "wipe-kept", "b");

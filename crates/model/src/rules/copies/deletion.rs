@@ -49,6 +49,12 @@ pub fn may_delete(cluster: &Cluster, claim: &Key, id: &str, deleter: Deleter, no
         let message = format!("{id} is not known as a copy of the claim {claim}.");
         return Verdict::Last(Problem::new(Reason::LastCopy, message, "Look again, and repeat."));
     };
+    let left_by = cluster
+        .records_in(&claim.namespace)
+        .filter(|it| it.status.volumes.iter().any(|part| part.source_volume == id));
+    if let Some(difference) = left_by.filter_map(|record| record.status.difference()).next() {
+        return Verdict::Last(Problem { reason: Reason::LastCopy, ..difference.clone() });
+    }
     let counts = |other: &&Known| {
         other.copy.id != id
             && !other.is_going

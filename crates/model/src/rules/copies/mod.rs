@@ -12,7 +12,7 @@ pub(crate) use stock::Stock;
 pub use crate::migration::{DataCopy, Role};
 
 use crate::{
-    Cluster, Key, Migration, Phase, Subject,
+    Cluster, Key, Migration, Phase, Problem, Subject,
     archive::{self, Receipt},
     cluster::{ClaimPhase, Volume},
     kept,
@@ -199,6 +199,14 @@ fn staged<'a>(cluster: &'a Cluster, record: &'a Migration, part: &'a VolumeMove)
         origin: origin(record, part),
         ..known
     })
+}
+
+/// What a tracked move has missed, for as long as the copy that has it is kept.
+pub fn open_difference<'a>(cluster: &Cluster, record: &'a Migration) -> Option<&'a Problem> {
+    let is_kept = |part: &VolumeMove| {
+        cluster.volumes.named(&part.source_volume).is_some_and(|it| kept::is_kept(cluster, it))
+    };
+    record.status.difference().filter(|_| record.status.volumes.iter().any(is_kept))
 }
 
 /// The moment up to which a record's target has been filled.

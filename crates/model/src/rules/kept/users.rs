@@ -26,7 +26,7 @@ pub(super) struct Mentions<'a> {
 impl<'a> Mentions<'a> {
     pub(super) fn of(cluster: &'a Cluster) -> Self {
         let mut mentions = Self::default();
-        let unfinished = cluster.records().filter(|m| m.is_active() || m.status.is_resumable());
+        let unfinished = cluster.records().filter(|m| m.needs_sources());
         let moved = unfinished.flat_map(|m| &m.status.volumes).flat_map(VolumeMove::read_volumes);
         mentions
             .volumes
@@ -61,11 +61,15 @@ fn ancestors(folder: &str) -> impl Iterator<Item = &str> {
 
 pub(super) fn user_of(cluster: &Cluster, volume: &Volume, node: &str, path: &str) -> Option<String> {
     let name = Some(&volume.meta.name);
-    let unfinished = cluster.records().filter(|m| m.is_active() || m.status.is_resumable());
+    let unfinished = cluster.records().filter(|m| m.needs_sources());
     for migration in unfinished {
         let mut volumes = migration.status.volumes.iter();
         if volumes.any(|v| v.read_volumes().any(|read| Some(read) == name)) {
-            return Some(format!("the unfinished {} {}", migration.noun(), migration.meta.key()));
+            let (noun, key) = (migration.noun(), migration.meta.key());
+            return Some(match migration.status.is_comparing() {
+                true => format!("the {noun} {key}, which is comparing it with what was delivered"),
+                false => format!("the unfinished {noun} {key}"),
+            });
         }
     }
     // A staging claim goes on naming the volume that was taken from it.

@@ -11,7 +11,7 @@ use crate::{
         receipt_of,
     },
     cluster::Node,
-    group, names,
+    copies, group, names,
     problem::sentence,
     units,
 };
@@ -28,6 +28,8 @@ pub enum NoticeKind {
     /// An archive that no schedule asked for has failed.
     ArchiveFailed,
     ArchiveDamaged,
+    /// The kept copy of a tracked move is not what was delivered.
+    CopiesDiffer,
     /// A schedule is failing, is overdue or has lost its workload.
     ArchiveMissed,
     NodeWaiting,
@@ -81,7 +83,8 @@ impl Notice {
 /// The troubles of this moment. A failure from before `since`, when the webhook was set, is not news.
 pub fn present(cluster: &Cluster, since: Timestamp, now: Timestamp) -> Vec<Notice> {
     let failures = cluster.records().filter_map(|record| failure(record, since, now));
-    let damages = cluster.records().filter_map(|record| damage(record, now));
+    let damages =
+        cluster.records().filter_map(|record| damage(record, now).or(difference(cluster, record, now)));
     let missed = cluster.schedules.all().filter_map(|schedule| missed(cluster, schedule, now));
     let nodes = cluster.nodes.all().filter_map(|node| waiting(cluster, node, now).or(offline(node, now)));
     failures.chain(damages).chain(missed).chain(nodes).collect()
@@ -116,6 +119,12 @@ fn damage(record: &Migration, now: Timestamp) -> Option<Notice> {
     let text =
         format!("The archive {id} of {} in {} is damaged. {damage}", record.spec.workload, meta.namespace);
     Some(Notice::new(NoticeKind::ArchiveDamaged, (&meta.namespace, &meta.name), id, &text, now))
+}
+
+fn difference(cluster: &Cluster, record: &Migration, now: Timestamp) -> Option<Notice> {
+    let (meta, problem) = (&record.meta, copies::open_difference(cluster, record)?);
+    let text = format!("The move of {} in {} missed writes. {problem}", record.spec.workload, meta.namespace);
+    Some(Notice::new(NoticeKind::CopiesDiffer, (&meta.namespace, &meta.name), &meta.uid, &text, now))
 }
 
 fn missed(cluster: &Cluster, schedule: &Schedule, now: Timestamp) -> Option<Notice> {

@@ -8,6 +8,8 @@ use crate::cluster::Size;
 const LINK_BYTES_PER_SECOND: f64 = 110e6;
 const FILES_PER_SECOND: f64 = 10_000.0;
 const READ_BYTES_PER_SECOND: f64 = 1e9;
+/// A last pass walks the source to find what has changed, and again to see that it has stayed quiet.
+const WALKS: f64 = 2.0;
 /// What Kubernetes takes to stop a prompt pod, rebind a claim, start a pod and report it Ready.
 const RESTART_SECONDS: f64 = 2.0;
 
@@ -22,23 +24,33 @@ pub struct Estimate {
     pub copy_seconds: f64,
     /// If the workload itself stops and starts at once.
     pub outage_seconds: f64,
+    /// The same if writes are tracked, and if they are not.
+    #[serde(default)]
+    pub tracked_outage_seconds: f64,
+    #[serde(default)]
+    pub untracked_outage_seconds: f64,
     /// The rate limit that the copy time allows for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes_per_second: Option<u64>,
 }
 
 impl Estimate {
-    pub(super) fn new(sizes: &[Size], limit: Option<u64>, is_running: bool) -> Self {
+    pub(super) fn new(sizes: &[Size], limit: Option<u64>, is_running: bool, is_tracked: bool) -> Self {
         let total = |part: fn(&Size) -> u64| sizes.iter().map(part).sum::<u64>();
         let (bytes, files) = (total(|size| size.bytes), total(|size| size.files));
         let walk: f64 = sizes.iter().map(|size| size.walk_seconds).sum();
-        let last_pass = walk + total(|size| size.busy_bytes) as f64 / READ_BYTES_PER_SECOND;
+        let (busy, trackable) = (total(|size| size.busy_bytes), total(|size| size.trackable_bytes));
+        let [untracked, tracked] = [busy, busy.saturating_sub(trackable)]
+            .map(|read| WALKS * walk + read as f64 / READ_BYTES_PER_SECOND);
+        let last_pass = if is_tracked { tracked } else { untracked };
         let read_back = bytes as f64 / READ_BYTES_PER_SECOND;
         let unlimited = Self {
             bytes,
             files,
             copy_seconds: sending(bytes, None) + files as f64 / FILES_PER_SECOND + read_back + last_pass,
             outage_seconds: expected_outage(last_pass, is_running),
+            tracked_outage_seconds: expected_outage(tracked, is_running),
+            untracked_outage_seconds: expected_outage(untracked, is_running),
             bytes_per_second: None,
         };
         unlimited.limited_to(limit)
@@ -66,7 +78,8 @@ mod tests {
     #[test]
     fn the_copy_time_follows_the_rate_limit_and_the_outage_does_not() {
         let sizes = [Size { bytes: 18 << 20, files: 1, ..Size::default() }];
-        let (free, limited) = (Estimate::new(&sizes, None, true), Estimate::new(&sizes, Some(1 << 20), true));
+        let (free, limited) =
+            (Estimate::new(&sizes, None, true, false), Estimate::new(&sizes, Some(1 << 20), true, false));
         assert!(free.copy_seconds < 0.5 && (18.0..18.5).contains(&limited.copy_seconds), "{limited:?}");
         assert_eq!((free.limited_to(Some(1 << 20)), free.outage_seconds), (limited, limited.outage_seconds));
         assert!((limited.limited_to(None).copy_seconds - free.copy_seconds).abs() < 1e-9);

@@ -12,6 +12,7 @@ mod shared;
 mod storage;
 mod target;
 mod ties;
+mod tracking;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub use storage::{holds_files, pool_problem, provisioning_class, storage_folder}
 pub(crate) use storage::{is_free, matching_volume, no_free_volume, size_problem, unknown_class};
 pub use target::{LOCAL_PATH, room_problem, unreachable};
 pub(crate) use target::{closed_to_all, failed_checks};
+pub(crate) use tracking::tracks_writes;
 pub use workload::budget_problem;
 pub(crate) use workload::{IF_IT_FAILS, can_outwait_budgets};
 
@@ -46,6 +48,7 @@ pub struct Question<'a> {
     /// The free volumes that other workloads are to get.
     pub promised_volumes: &'a [String],
     pub bytes_per_second: Option<u64>,
+    pub track_writes: Option<bool>,
     /// The UID of the move that asks, whose own lock is no obstacle.
     pub asked_by: Option<&'a str>,
     /// The architectures that there is a mover for, unless an image supplies the program.
@@ -60,6 +63,7 @@ impl<'a> Question<'a> {
         Self {
             target: Some(record.spec.target_node.as_str()).filter(|_| !record.is_archive()),
             storage: Some(&record.spec.storage),
+            track_writes: record.spec.track_writes,
             asked_by: Some(&record.meta.uid),
             accept: &record.spec.accept,
             operation: record.operation(),
@@ -104,8 +108,10 @@ pub(crate) fn plan(
     let may_stay = operation.may_stay_on_node()
         || operation.carries_data() && !question.must_leave && volumes.iter().any(|it| it.changes_claim);
     let sizes: Option<Vec<Size>> = volumes.iter().map(|volume| volume.size).collect();
-    let estimate =
-        sizes.map(|sizes| Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0));
+    let is_tracked = tracks_writes(cluster, operation, question.track_writes);
+    let estimate = sizes.map(|sizes| {
+        Estimate::new(&sizes, question.bytes_per_second, group.running().count() > 0, is_tracked)
+    });
 
     let holder =
         lock::holder(cluster, group).filter(|holder| Some(holder.meta.uid.as_str()) != question.asked_by);
@@ -228,7 +234,8 @@ pub(crate) fn plan(
     let tying = volumes.iter().filter(|volume| volume.lacks_affinity && operation.stops_workload()).map(|it| {
         format!("The volume {} has no node affinity. It is given one to {source}, where its pod runs, and keeps it.", it.volume)
     });
-    let notes = tying.chain(ties.notes()).collect();
+    let tracking = tracking::note(is_tracked, source, estimate.filter(|_| operation.carries_data()));
+    let notes = tying.chain(ties.notes()).chain(tracking).collect();
 
     Ok(Plan {
         namespace: group.namespace.into(),

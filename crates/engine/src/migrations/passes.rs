@@ -78,6 +78,7 @@ impl Passes {
         let (number, kind, senders) = self.current.as_ref()?;
         let (mut counts, mut done, mut bytes_sent) = (Progress::default(), BTreeMap::new(), 0);
         let report = |bytes_sent, state| Some(PassReport { number: *number, kind: *kind, bytes_sent, state });
+        let mut failures = Vec::new();
         for (volume, pod) in senders {
             let (sent, bytes, files) = match self.links.get(pod)?.report() {
                 Report::Running(p) => {
@@ -92,21 +93,19 @@ impl Passes {
                     done.insert(*volume, pass);
                     figures
                 }
-                Report::Failed(failure) => return report(0, PassState::Failed(explain(migration, &failure))),
+                Report::Failed(failure) => {
+                    failures.push(explain(migration, &failure));
+                    continue;
+                }
                 Report::OutOfReach(problem) => {
-                    let message = format!(
-                        "The sending mover on {} is out of reach. {}",
-                        migration.sending_node(),
-                        problem.message
-                    );
-                    return report(
-                        0,
-                        PassState::Failed(Problem::new(
-                            Reason::SourceUnreachable,
-                            message,
-                            "Check that the node is up, then retry.",
-                        )),
-                    );
+                    let node = migration.sending_node();
+                    let message = format!("The sending mover on {node} is out of reach. {}", problem.message);
+                    failures.push(Problem::new(
+                        Reason::SourceUnreachable,
+                        message,
+                        "Check that the node is up, then retry.",
+                    ));
+                    continue;
                 }
             };
             bytes_sent += sent;
@@ -115,14 +114,15 @@ impl Passes {
             (counts.files_done, counts.files_total) =
                 (counts.files_done + files.0, counts.files_total + files.1);
         }
-        report(
-            bytes_sent,
-            if done.len() < senders.len() {
-                PassState::Running(counts)
-            } else {
-                finished(migration, *number, *kind, &done)
-            },
-        )
+        let is_running = done.len() + failures.len() < senders.len();
+        // One volume that cannot be compared must not hide a difference in another.
+        let may_differ =
+            *kind == PassKind::Compare && (is_running || done.values().any(|it| it.files_differing > 0));
+        match failures.into_iter().next().filter(|_| !may_differ) {
+            Some(problem) => report(0, PassState::Failed(problem)),
+            None if is_running => report(bytes_sent, PassState::Running(counts)),
+            None => report(bytes_sent, finished(migration, *number, *kind, &done)),
+        }
     }
 }
 

@@ -30,8 +30,9 @@ pub(crate) fn compare(cx: &Context) -> Flow {
     if cx.status.true_copy == Side::Source {
         return cx.record(|status| status.tracking = Some(Tracking::On));
     }
-    let lost_sender = cx.volumes().find_map(|(volume, _)| movers::alive(cx, volume, Task::Send).err());
-    let differences = match lost_sender {
+    let losses: Option<Vec<_>> =
+        cx.volumes().map(|(volume, _)| movers::alive(cx, volume, Task::Send).err()).collect();
+    let differences = match losses.and_then(|of_all| of_all.into_iter().next()) {
         _ if cx.migration.meta.is_deleting() => Err("The record was deleted.".into()),
         _ if !cx.cluster.is_online(cx.source_node()) => Err(format!("{} went offline.", cx.source_node())),
         Some(problem) => Err(problem.message),

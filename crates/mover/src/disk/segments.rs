@@ -49,8 +49,8 @@ impl Extents {
         if offset >= self.run.end && offset < self.size {
             self.run = match find_data(file, offset) {
                 Err(Errno::NXIO) => self.size..self.size,
-                // The file system cannot tell, so all of it is data.
-                Err(Errno::INVAL | Errno::NOTSUP) => offset..self.size,
+                // The file system cannot tell, so all of it is data. ext4 says `NOENT` while data leaves the inode.
+                Err(Errno::INVAL | Errno::NOTSUP | Errno::NOENT) => offset..self.size,
                 run => run?,
             };
         }

@@ -10,11 +10,12 @@ use super::content::{Segments, data_bytes, read_alike};
 use super::model::Model;
 use super::status::Status;
 use crate::digest::{Hasher, SEGMENT};
-use crate::disk::{Cursor, Extents, Kind, Node, Root, SegmentBuffer, open_for_reading};
+use crate::disk::{Cursor, Extents, Kind, Node, Root, SegmentBuffer, open_for_reading, vanished};
 use crate::error::{Context, Result, quote};
 use crate::events::PassDone;
 
-/// A clone has no digests, and is left out. The model is of no further use afterwards.
+/// A file that cannot be read hides no difference in another. A clone has no digests, and is left out.
+/// The model is of no further use afterwards.
 pub fn with_delivered(root: &Root, mut model: Model, hasher: &Hasher, status: &Status) -> Result<PassDone> {
     let mut seen = HashSet::new();
     let is_file = |id| model[id].kind == Kind::File && model[id].content.is_known();
@@ -24,18 +25,29 @@ pub fn with_delivered(root: &Root, mut model: Model, hasher: &Hasher, status: &S
     status.bytes_total.add(files.iter().map(|(.., id)| model[*id].content.data_bytes()).sum());
 
     let (mut cursor, mut buffer, mut done) = (Cursor::new(root), SegmentBuffer::new(), PassDone::default());
+    let mut unreadable = None;
     for (dir, name, id) in files {
         let path = model.path(dir, &name);
         let opened =
             cursor.parent(&path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::empty()));
-        let node = opened.and_then(Node::new).on("read", &path)?;
-        let is_same = node.stat.size == model[id].size
-            && holds(&node, model[id].content.take(), &mut buffer, hasher, status).on("read", &path)?;
-        if !is_same {
+        let delivered = model[id].content.take();
+        let is_same = vanished(opened.and_then(Node::new)).and_then(|node| match node {
+            Some(node) if node.stat.size == model[id].size => {
+                holds(&node, delivered, &mut buffer, hasher, status)
+            }
+            _ => Ok(false),
+        });
+        if !is_same.on("read", &path).unwrap_or_else(|error| {
+            unreadable.get_or_insert(error);
+            true
+        }) {
             done.files_differing += 1;
             done.differing_example.get_or_insert_with(|| quote(&path));
         }
         status.files_done.add(1);
+    }
+    if let Some(error) = unreadable.filter(|_| done.files_differing == 0) {
+        return Err(error);
     }
     Ok(PassDone { bytes_read: status.bytes_done.get(), files_total: status.files_done.get(), ..done })
 }

@@ -150,10 +150,16 @@ impl Sender {
 
     fn compare(&mut self, request: &Request, status: &Status) -> Result<PassDone> {
         let (started, source) = (Instant::now(), self.open_source()?);
-        let (Source::Folder(_, root), Some(model)) = (source, self.model.take_if(|_| self.sealed)) else {
-            return Err(Error::other("a folder can be compared once, after its seal"));
+        let Some(model) = self.model.take_if(|_| self.sealed) else {
+            return Err(Error::other("a source can be compared once, after its seal"));
         };
-        let done = compare::with_delivered(&root, model, &Hasher::new(&self.settings.key), status)?;
+        let done = match source {
+            Source::Folder(_, root) => {
+                compare::with_delivered(&root, model, &Hasher::new(&self.settings.key), status)?
+            }
+            // Its seal has read all of it.
+            Source::Device(_) => PassDone::default(),
+        };
         Ok(PassDone { id: request.id.clone(), seconds: started.elapsed().as_secs_f64(), ..done })
     }
 
@@ -278,7 +284,7 @@ impl Sender {
             pass.check_not_uncovered(&origin, model.origin.or(self.origin), model)?;
         }
         model.set_origin(origin);
-        self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model));
+        self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model, request.read_back));
         let done = pass.run(model, request, self.tracker.as_mut())?;
         Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))
     }

@@ -141,3 +141,13 @@ fn only_the_blocks_that_changed_are_sent() {
     pair.change("for at in 0 5 15; do echo new | dd of=table bs=1M seek=$at conv=notrunc; done");
     assert!(pair.pass(&mut sender).bytes_sent < 100_000);
 }
+
+#[test]
+fn a_file_that_has_just_outgrown_its_inode_is_copied() {
+    on_each(&["ext4 with small blocks and inline data"], |pair, sender| {
+        let file = File::create(pair.source.join("file")).unwrap();
+        [(100, 0), (900, 60)].into_iter().for_each(|(len, at)| file.write_all_at(&vec![7; len], at).unwrap());
+        sender.pass();
+        assert!(fs::read(pair.target.join("file")).unwrap() == [7; 960]);
+    });
+}

@@ -36,11 +36,14 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    /// Starts the trace if none runs. No earlier trace counts for anything then.
-    pub fn begin_pass(&mut self, root: &Root, model: &mut Model) {
+    /// Starts the trace if none runs. No earlier trace counts for anything then. An audit that begins takes the place of
+    /// the last, so one that is cut short leaves none.
+    pub fn begin_pass(&mut self, root: &Root, model: &mut Model, is_audit: bool) {
         self.doubt.clone_from(&self.miss);
-        if self.trace.is_none() && self.miss.is_none() {
-            self.restart(Disk::under(root), model);
+        self.is_audited &= !is_audit;
+        let disk = Disk::under(root);
+        if (self.trace.is_none() || disk.is_err()) && self.miss.is_none() {
+            self.restart(disk, model);
         }
     }
 
@@ -97,7 +100,6 @@ impl Tracker {
         let needs_explaining =
             |file: &&FileRef| model[file.id].tracked.as_ref().is_some_and(|it| it.needs_explaining());
         let files = Vec::from_iter(files.iter().filter(needs_explaining).cloned());
-        self.is_audited = false;
         let is_conclusive = self.survey(pass, model, &files)?;
         let first_miss = |file: &FileRef| {
             let offset = model[file.id].tracked.as_ref()?.first_miss()?;
@@ -114,6 +116,7 @@ impl Tracker {
     }
 
     fn restart(&mut self, disk: Result<Disk>, model: &mut Model) {
+        self.is_audited = false;
         model.tracked_files().for_each(|file| *file = None);
         self.trace = disk.and_then(Trace::start).map_err(|cause| self.doubt = Some(cause.message)).ok();
     }

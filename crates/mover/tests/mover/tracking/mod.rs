@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use drover_mover::events::PassDone;
+use drover_mover::events::{Event, FailureKind, PassDone};
 use rustix::process::Signal;
 
 use self::writes::{FILES, SIZE, Writer, defragment, write_direct, write_unseen};
@@ -189,8 +189,23 @@ fn the_comparison_after_the_seal_finds_a_write_that_was_missed() {
     scene.touch_and_pass();
     write_unseen(&scene.disk, "c");
     scene.sender.ask(SEAL).unwrap();
+    scene.pair.change("rm b");
     let found = scene.sender.ask(COMPARE).unwrap();
-    assert_eq!((found.files_differing, found.differing_example.as_deref()), (1, Some(r#""c""#)));
+    assert_eq!(found.files_differing, 2);
+    assert!(matches!(found.differing_example.as_deref(), Some(r#""b""# | r#""c""#)), "{found:?}");
+}
+
+#[test]
+fn a_seal_that_cuts_an_audit_short_skips_nothing() {
+    let mut scene = Scene::audited("ext4");
+    scene.touch_and_pass();
+    write_unseen(&scene.disk, "c");
+    scene.pair.write_random("slow", MIB);
+    scene.sender.say(r#"{"read_back":true,"limit":2000}"#);
+    assert!(matches!(scene.sender.event(), Event::Progress(_)));
+    assert_eq!(scene.sender.ask(SEAL).unwrap_err().kind, FailureKind::Preempted);
+    assert_eq!(scene.sender.outcome().unwrap().bytes_skipped, 0);
+    scene.pair.assert_equal();
 }
 
 /// A sender that is stopped drains nothing, so its rings overflow.

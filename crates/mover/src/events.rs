@@ -164,6 +164,9 @@ pub struct Measured {
     pub recently_changed_bytes: u64,
     /// The part of those in large files on ext4 or XFS, which tracking their writes would spare it.
     pub trackable_bytes: u64,
+    /// How fast a last pass would read the largest of those files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read_bytes_per_second: Option<u64>,
     pub free_bytes: u64,
     pub capacity_bytes: u64,
     /// Absent where the file system does not count inodes.

@@ -16,6 +16,7 @@ mod felis;
 mod install;
 mod kinds;
 mod kit;
+mod large_data;
 mod last_copy;
 mod last_pass;
 #[cfg(feature = "panel")]

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::{drivers, kit::*, last_pass, storage};
+use crate::{drivers, kit::*, storage};
 
 const ROUNDS: usize = 3;
 
@@ -175,43 +175,28 @@ fn bench_outage_by_storage() {
     }
 }
 
-/// A file that takes scattered writes and is kept out of the page cache. `make bench-large-file` gives the nodes room for it.
+/// The least that any move could take is a restart of the pod where it is.
 #[test]
 #[ignore = "a benchmark: `make bench`"]
-fn bench_large_file() {
+fn bench_outage_floor() {
     let lab = Lab::alone();
-    let _engine = Engine::start();
-    for (mebibytes, rounds) in [(64, &[true, true, true, false, false][..]), (20 << 10, &[true, true, false])]
-    {
-        let space = Space::new(&lab);
-        let app = App::start(&space);
-        let first = last_pass::add_table(&app, mebibytes);
-        for (&is_tracked, to) in rounds.iter().zip([TARGET, SOURCE].into_iter().cycle()) {
-            let (node, folder) = lab.place_of(&app.volume());
-            let evictor = lab.background(
-                &node,
-                &format!("while dd if={folder}/table iflag=nocache count=0; do sleep 0.2; done"),
-            );
-            let flags = format!("sts/db --to {to} --track-writes={is_tracked}");
-            let plan = space.drover(&format!("migrate {flags} --dry-run -o json")).json();
-            let moved =
-                space.migrate(&format!("{flags} {}", if is_tracked { "" } else { "--outage-budget 1h" }));
-            while moved.ended().is_none() || moved.status()["cleanup"] != "Done" {
-                pause(1.0);
-            }
-            drop(evictor);
-            let status = moved.reaches("Succeeded");
-            app.assert_runs_on(to);
-            last_pass::assert_table_is_whole(&app, first);
-            println!(
-                "{mebibytes} MiB, tracking {}: the writer's gap {:.2} s; the plan expected {} s, and Drover reported {} s, as {}",
-                status["tracking"],
-                app.witness().last_gap(),
-                plan["estimate"]["outageSeconds"],
-                status["downtimeSeconds"],
-                status["outage"]["steps"],
-            );
-            moved.tell("discard-source --wait").ok();
-        }
-    }
+    let space = Space::new(&lab);
+    let (app, _engine) = (App::start(&space), Engine::start());
+    let round = |to| {
+        let moved = space.migrate(&format!("sts/db --to {to} --wait"));
+        app.assert_runs_on(to);
+        let (move_gap, runs) = (app.witness().last_gap(), app.witness().runs().len());
+        let steps = moved.status()["outage"]["steps"].take();
+        moved.tell("discard-source --wait").ok();
+        // A restart takes longer or shorter with where it falls between two of the kubelet's looks at its pods.
+        pause(2.0 + runs as f64 * 0.37 % 1.0);
+        space.kubectl("delete pod db-0 --wait=false");
+        eventually("the writer start", || app.witness().runs().len() > runs);
+        let restart_gap = app.witness().last_gap();
+        println!("  in place {restart_gap:.2} s, moved {move_gap:.2} s, as {steps}");
+        App::running(&space, "db-0", "data-db-0");
+        (move_gap, restart_gap)
+    };
+    let (moves, restarts) = [TARGET, SOURCE].into_iter().cycle().take(9).map(round).unzip();
+    println!("The writer's gap: {:.2} s in a move, {:.2} s in place", median(moves), median(restarts));
 }

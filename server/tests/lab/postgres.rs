@@ -38,6 +38,57 @@ fn bench_outage_postgres() {
     there_and_back(20);
 }
 
+/// It goes there with its writes tracked, and back without.
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_large_file_postgres() {
+    let lab = Lab::alone();
+    let _engine = Engine::start();
+    for scale in [20, 500] {
+        let space = Space::new(&lab);
+        let database = Database::start(&space, scale);
+        database.move_under_load(&[TARGET, SOURCE], |node| {
+            let is_tracked = node == TARGET;
+            let flags = format!("sts/db --to {node} --track-writes={is_tracked} --outage-budget 1h");
+            let plan = space.drover(&format!("migrate {flags} --dry-run -o json")).json();
+            let status = space.migrate(&flags).succeeds_at_length();
+            println!(
+                "  tracking {}: the plan expected {} s, and the steps were {}",
+                status["tracking"], plan["estimate"]["outageSeconds"], status["outage"]["steps"]
+            );
+            status
+        });
+    }
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_throughput_during_a_first_pass() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (database, _engine) = (Database::start(&space, 100), Engine::start());
+    let rate = || -> f64 {
+        database.run("pgbench -n -c 4 -T 5 | awk '/^tps/ { print $3 }'").parse().expect("pgbench's rate")
+    };
+    database.run("pgbench -n -c 4 -T 10");
+    for _ in 0..3 {
+        let before = rate();
+        let moving = space.migrate("sts/db --to worker-2 --hold");
+        moving.reaches("Copying");
+        let during = rate();
+        let progress = moving.status()["progress"].take();
+        moving.tell("cancel --wait").ok();
+        let after = rate();
+        println!(
+            "pgbench made {before:.0}, {during:.0} and {after:.0} transactions a second before, during and after: {:.0}%. Pass {} had then read {} of {} bytes",
+            200.0 * during / (before + after),
+            progress["pass"],
+            progress["bytesDone"],
+            progress["bytesTotal"],
+        );
+    }
+}
+
 /// It is installed as a chart, with a pin, a budget, a CronJob on its claim and a host folder.
 #[test]
 fn a_pinned_chart_follows_its_upgrade_and_keeps_every_committed_transaction() {
@@ -74,7 +125,7 @@ fn a_pinned_chart_follows_its_upgrade_and_keeps_every_committed_transaction() {
     lab.shell(SOURCE, &format!("touch /var/lib/{}/dump", space.name));
 
     let _engine = Engine::start();
-    move_under_load(&space, 2, &[TARGET], |node| {
+    Database::fill(&space, 2).move_under_load(&[TARGET], |node| {
         let moving = space.migrate(&format!("sts/db --to {node} --accept DisruptionBudget,LeftBehind"));
         eventually("the edit", || moving.ended().is_some() || moving.status()["edits"].is_array());
         helm(node);
@@ -87,83 +138,105 @@ fn a_pinned_chart_follows_its_upgrade_and_keeps_every_committed_transaction() {
 fn there_and_back(scale: u32) {
     let lab = Lab::alone();
     let space = Space::new(&lab);
-    space.apply(&[&Space::claim("data-db-0", SOURCE), &server(&space)]);
-    move_under_load(&space, scale, &[TARGET, SOURCE], |node| {
+    Database::start(&space, scale).move_under_load(&[TARGET, SOURCE], |node| {
         space.migrate(&format!("sts/db --to {node} --wait")).status()
     });
 }
 
-/// `move_to` returns the finished move's status.
-fn move_under_load(space: &Space, scale: u32, nodes: &[&str], move_to: impl Fn(&str) -> Value) {
-    let (lab, folder, environment) = (space.lab, space.folder(), expose(space));
-    let client = |script: &str| lab.shell("server-1", &format!("{environment}; {script}"));
-    let sql = |query: &str| client(&format!("psql -XAtF ' ' -c \"{query}\""));
-    client("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
-    client(&format!("pgbench -q -i -s {scale}"));
-    sql(
-        "CREATE TABLE acknowledged (run int, client int, number int, PRIMARY KEY (run, client, number)); CHECKPOINT",
-    );
+struct Database<'a> {
+    space: &'a Space<'a>,
+    scale: u32,
+    environment: String,
+}
 
-    std::fs::write(format!("{folder}/transaction"), TRANSACTION).unwrap();
-    let pgbench = format!(
-        "pgbench -n -c 4 -R 200 -T 5 -s {scale} -f transaction -D number=0 -D run=$run -l --log-prefix=run-$run"
-    );
-    let script = format!(
-        "{environment}; cd {folder}; run=0; until [ -e enough ]; do run=$((run + 1)); {pgbench} || sleep 0.05; done; touch done"
-    );
-    let _load = lab.background("server-1", &script);
-    let (mut reported, mut windows) = (Vec::new(), Vec::new());
-    for &node in nodes {
-        let began = jiff::Timestamp::now().as_duration().as_secs_f64();
-        reported.push(move_to(node)["downtimeSeconds"].take());
-        assert_eq!(space.get("pods/db-0")["spec"]["nodeName"], node);
-        let count = || {
-            lab.attempt(
-                &[
-                    "node",
-                    "server-1",
-                    "--",
-                    "bash",
-                    "-c",
-                    &format!("{environment}; psql -XAtc 'TABLE acknowledged' | wc -l"),
-                ],
-                "",
-            )
-            .stdout
-            .parse::<u64>()
-            .unwrap()
-        };
-        let before = await_some("the server answer", || Some(count()).filter(|rows| *rows > 0));
-        eventually("more transactions", || count() > before + 100);
-        windows.push(began..jiff::Timestamp::now().as_duration().as_secs_f64());
+impl<'a> Database<'a> {
+    fn start(space: &'a Space<'a>, scale: u32) -> Self {
+        space.apply(&[&Space::claim("data-db-0", SOURCE), &server(space)]);
+        Self::fill(space, scale)
     }
-    std::fs::write(format!("{folder}/enough"), "").unwrap();
-    eventually("pgbench end", || std::path::Path::new(&format!("{folder}/done")).exists());
 
-    let committed = read_logs(folder);
-    let stored = sql("TABLE acknowledged");
-    let stored: BTreeSet<_> = stored.lines().collect();
-    let lost: Vec<_> = committed.iter().filter(|(_, key)| !stored.contains(key.as_str())).collect();
-    assert!(
-        committed.len() > 250 * nodes.len() && lost.is_empty(),
-        "of {} transactions, these are lost: {lost:?}",
-        committed.len()
-    );
-    assert_eq!(
-        sql("SELECT sum(abalance) FROM pgbench_accounts"),
-        sql("SELECT sum(delta) FROM pgbench_history")
-    );
-    assert_eq!(client("pg_amcheck --install-missing --heapallindexed --parent-check"), "");
+    /// Its StatefulSet must exist.
+    fn fill(space: &'a Space<'a>, scale: u32) -> Self {
+        let database = Self { space, scale, environment: expose(space) };
+        database.run("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
+        database.run(&format!("pgbench -q -i -s {scale}"));
+        database.sql("CREATE TABLE acknowledged (run int, client int, number int, PRIMARY KEY (run, client, number)); CHECKPOINT");
+        database
+    }
 
-    for (window, reported) in windows.into_iter().zip(reported) {
-        let times: Vec<_> =
-            committed.iter().map(|(time, _)| *time).filter(|time| window.contains(time)).collect();
-        let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
-        println!(
-            "PostgreSQL at scale {scale}: the client's longest gap was {gap:.2} s, and Drover reported {reported} s"
+    fn run(&self, script: &str) -> String {
+        self.space.lab.shell("server-1", &format!("{}; {script}", self.environment))
+    }
+
+    fn sql(&self, query: &str) -> String {
+        self.run(&format!("psql -XAtF ' ' -c \"{query}\""))
+    }
+
+    /// `move_to` returns the finished move's status.
+    fn move_under_load(&self, nodes: &[&str], move_to: impl Fn(&str) -> Value) {
+        let Self { space, scale, environment } = self;
+        let (lab, folder) = (space.lab, space.folder());
+        std::fs::write(format!("{folder}/transaction"), TRANSACTION).unwrap();
+        let pgbench = format!(
+            "pgbench -n -c 4 -R 200 -T 5 -s {scale} -f transaction -D number=0 -D run=$run -l --log-prefix=run-$run"
         );
+        let script = format!(
+            "{environment}; cd {folder}; run=0; until [ -e enough ]; do run=$((run + 1)); {pgbench} || sleep 0.05; done; touch done"
+        );
+        let _load = lab.background("server-1", &script);
+        let (mut reported, mut windows) = (Vec::new(), Vec::new());
+        for &node in nodes {
+            let began = jiff::Timestamp::now().as_duration().as_secs_f64();
+            reported.push(move_to(node)["downtimeSeconds"].take());
+            assert_eq!(space.get("pods/db-0")["spec"]["nodeName"], node);
+            let count = || {
+                lab.attempt(
+                    &[
+                        "node",
+                        "server-1",
+                        "--",
+                        "bash",
+                        "-c",
+                        &format!("{environment}; psql -XAtc 'TABLE acknowledged' | wc -l"),
+                    ],
+                    "",
+                )
+                .stdout
+                .parse::<u64>()
+                .unwrap()
+            };
+            let before = await_some("the server answer", || Some(count()).filter(|rows| *rows > 0));
+            eventually("more transactions", || count() > before + 100);
+            windows.push(began..jiff::Timestamp::now().as_duration().as_secs_f64());
+        }
+        std::fs::write(format!("{folder}/enough"), "").unwrap();
+        eventually("pgbench end", || std::path::Path::new(&format!("{folder}/done")).exists());
+
+        let committed = read_logs(folder);
+        let stored = self.sql("TABLE acknowledged");
+        let stored: BTreeSet<_> = stored.lines().collect();
+        let lost: Vec<_> = committed.iter().filter(|(_, key)| !stored.contains(key.as_str())).collect();
+        assert!(
+            committed.len() > 250 * nodes.len() && lost.is_empty(),
+            "of {} transactions, these are lost: {lost:?}",
+            committed.len()
+        );
+        assert_eq!(
+            self.sql("SELECT sum(abalance) FROM pgbench_accounts"),
+            self.sql("SELECT sum(delta) FROM pgbench_history")
+        );
+        assert_eq!(self.run("pg_amcheck --install-missing --heapallindexed --parent-check"), "");
+
+        for (window, reported) in windows.into_iter().zip(reported) {
+            let times: Vec<_> =
+                committed.iter().map(|(time, _)| *time).filter(|time| window.contains(time)).collect();
+            let gap = times.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+            println!(
+                "PostgreSQL at scale {scale}: the client's longest gap was {gap:.2} s, and Drover reported {reported} s"
+            );
+        }
+        println!("{} committed transactions are all present, and pg_amcheck is clean", committed.len());
     }
-    println!("{} committed transactions are all present, and pg_amcheck is clean", committed.len());
 }
 
 /// Builds its image, and returns its StatefulSet.
@@ -189,6 +262,8 @@ fn server(space: &Space) -> Value {
     let container = &mut pod["containers"][0];
     (container["image"], container["command"]) = (json!("postgres:17"), json!(["/bin/sh", "-ec", SERVER]));
     container["env"] = json!([{ "name": "PATH", "value": format!("{PREFIX}/bin") }, { "name": "PGDATA", "value": "/data/data/pg" }]);
+    // Charts ask for about this much.
+    container["resources"] = json!({ "requests": { "cpu": "250m" } });
     container["readinessProbe"] =
         json!({ "exec": { "command": ["pg_isready", "-h", "/tmp"] }, "periodSeconds": 1 });
     set

@@ -98,6 +98,7 @@ pub(crate) async fn probe_size(engine: &Engine, volume: &str) -> Result<Option<(
             walk_seconds: measured.walk_seconds,
             busy_bytes: measured.recently_changed_bytes.min(measured.allocated_bytes),
             trackable_bytes: measured.trackable_bytes.min(measured.allocated_bytes),
+            read_bytes_per_second: measured.read_bytes_per_second,
             measured_at: Timestamp::now(),
         };
         (size, measured.uses)

@@ -4,6 +4,7 @@
 #[path = "../../tests/mover/support/compare.rs"]
 mod compare;
 mod data;
+mod last_pass;
 mod local;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../../tests/mover/support/process.rs"]
@@ -60,6 +61,8 @@ fn main() {
     row("next-pages".into(), &|| bench.next(Set::Pages, "-a --inplace", 5.0));
     row("next-text".into(), &|| bench.next(Set::Text, "-a", 2.0));
     row("seal".into(), &|| bench.seal());
+    row("million".into(), &|| bench.million_files());
+    row("tracker".into(), &|| bench.tracker_cost());
     row("sparse".into(), &|| bench.sparse());
     row("memory-files".into(), &|| bench.memory_for_files());
     row("memory-bytes".into(), &|| bench.memory_for_bytes());

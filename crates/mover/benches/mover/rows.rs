@@ -15,7 +15,7 @@ use crate::site::Site;
 /// Bytes a second.
 const LINK: f64 = 125e6;
 /// After this, no file of up to 12 MiB counts as just written.
-const REST: Duration = Duration::from_secs(4);
+pub const REST: Duration = Duration::from_secs(4);
 
 pub struct Bench {
     pub site: Site,
@@ -156,7 +156,7 @@ impl Bench {
         )
     }
 
-    fn follow(&self, source: &Path, target: &Path) -> (Process, Process) {
+    pub fn follow(&self, source: &Path, target: &Path) -> (Process, Process) {
         let (receiver, mut send) = self.site.movers(source, target);
         (receiver, Process::start(send.arg("--follow")))
     }

@@ -1,6 +1,7 @@
 //! File system access for both ends. Every name is opened relative to its folder's descriptor and no
 //! link is followed, so paths have no length limit and cannot lead out of the tree.
 
+mod cache;
 mod census;
 mod device;
 mod file_system;
@@ -12,6 +13,7 @@ mod segments;
 mod stat;
 mod walk;
 
+pub use cache::{LEAST_UNCACHED_FILE, cache_room, leaving_cache_alone};
 pub use census::Census;
 pub use device::Device;
 pub use file_system::FileSystem;

@@ -1,29 +1,29 @@
-//! The size of a folder or a device, without reading any file.
+//! The size of a folder or a device, and what a last pass over it would cost.
 
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use super::uses::uses;
+use super::{read_rate, uses::uses};
 use crate::digest::SEGMENT;
-use crate::disk::{self, Device, FileSystem, Kind, Root, walk};
+use crate::disk::{self, Census, Device, FileSystem, Kind, Root, cache_room, join, walk};
 use crate::error::{Context, Result};
 use crate::events::Measured;
 use crate::threads::lock;
 
 const RECENT_NANOS: i64 = 60_000_000_000;
 
-/// `size_only` leaves out `uses`, for which every file is opened.
+/// With `size_only` no file is opened, which leaves out `uses` and the read rate.
 pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
     let started = Instant::now();
     let root = Root::open(dir)?;
     let recent = disk::now() - RECENT_NANOS;
     let can_track = FileSystem::of(&root.fd).can_be_tracked();
-    let state = Mutex::new((Measured::default(), HashSet::new()));
-    walk(&root, (), |_, found| {
-        let (sum, linked) = &mut *lock(&state);
+    let state = Mutex::new((Measured::default(), HashSet::new(), (SEGMENT as u64, None)));
+    walk(&root, (), |folder, found| {
+        let (sum, linked, largest_busy) = &mut *lock(&state);
         for entry in found {
             let stat = &entry.stat;
             sum.files += 1;
@@ -38,14 +38,23 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
                 let changed = if stat.ctime >= recent { stat.data_bytes() } else { 0 };
                 sum.recently_changed_bytes += changed;
                 sum.trackable_bytes += if can_track && stat.size > SEGMENT as u64 { changed } else { 0 };
+                if changed > largest_busy.0 {
+                    *largest_busy = (changed, Some(join(&folder.path, &entry.name)));
+                }
             }
         }
         Ok(())
     })?;
     let space = root.space()?;
-    let sum = lock(&state).0.clone();
+    let (sum, _, (_, largest_busy)) = state.into_inner().expect("another thread panicked");
+    let walk_time = if size_only { started.elapsed() } else { warm_walk_time(&root)? };
+    // The copy fills the cache with both ends' data if they share a machine.
+    let stays_cached = sum.recently_changed_bytes < cache_room() / 2;
+    // A file that has gone meanwhile leaves the rate unknown.
+    let sample = |path: Vec<u8>| read_rate::sample(&root, &path, stays_cached).ok()?;
     Ok(Measured {
-        walk_seconds: started.elapsed().as_secs_f64(),
+        walk_seconds: walk_time.as_secs_f64(),
+        read_bytes_per_second: largest_busy.filter(|_| !size_only).and_then(sample),
         free_bytes: space.free_bytes,
         capacity_bytes: space.capacity_bytes,
         free_inodes: space.free_inodes,
@@ -55,6 +64,12 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
         trusted_unseen: !disk::sees_trusted(),
         ..sum
     })
+}
+
+/// The last pass follows other walks, so it finds as many inodes in memory as a second walk does.
+fn warm_walk_time(root: &Root) -> Result<Duration> {
+    let started = Instant::now();
+    Census::of(root).map(|_| started.elapsed())
 }
 
 /// Only `folder_id` is filled in.

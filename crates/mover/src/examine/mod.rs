@@ -2,6 +2,7 @@
 
 mod abilities;
 mod measure;
+mod read_rate;
 mod uses;
 
 pub use abilities::abilities;

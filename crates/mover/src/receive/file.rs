@@ -8,7 +8,7 @@ use rustix::io::{Errno, pwrite, retry_on_intr};
 
 use super::flush::Flusher;
 use crate::digest::{BLOCK, Digest, Hasher, PAGE, SEGMENT};
-use crate::disk::{Node, PageMap, SegmentBuffer, Stat, page_runs};
+use crate::disk::{Node, PageMap, SegmentBuffer, Stat, leaving_cache_alone, page_runs};
 use crate::error::{Context, Error, Result, quote};
 use crate::sys::clone_range;
 use crate::wire::{Extras, Meta};
@@ -116,7 +116,8 @@ impl<'f> OpenFile<'f> {
             return Err(Error::protocol(format!("data past the end of {}", quote(self.path))));
         }
         let digests =
-            read.read(source, self.size, index, pages, hasher).on("read the source of", self.path)?;
+            leaving_cache_alone(source, index, || read.read(source, self.size, index, pages, hasher));
+        let digests = digests.on("read the source of", self.path)?;
         for run in page_runs(pages) {
             let (offset, data) = (start + run.start as u64, &read.bytes()[run.start..run.end.min(len)]);
             self.write(offset, data)?;

@@ -16,7 +16,8 @@ use super::peer::Batch;
 use super::track::Reading;
 use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::disk::{
-    Cursor, Extents, Kind, Node, PageMap, SegmentBuffer, open_for_reading, page_runs, vanished,
+    Cursor, Extents, Kind, LEAST_UNCACHED_FILE, Node, PageMap, SegmentBuffer, cache_room,
+    leaving_cache_alone, open_for_reading, page_runs, vanished,
 };
 use crate::error::{Context, Result};
 use crate::threads::lock;
@@ -35,12 +36,22 @@ pub struct FileCopy {
     node: Node,
     meta: Meta,
     proven: bool,
+    caching: Caching,
     create: bool,
     /// The target's file is created, resized or written, after which its metadata must be set again.
     touched: AtomicBool,
     /// Some block read differently on the target.
     differed: AtomicBool,
     state: Mutex<State>,
+}
+
+/// Whether what is read from the disk stays in the page cache.
+#[derive(Clone, Copy)]
+enum Caching {
+    Always,
+    /// The last pass will read all of the file again.
+    InFreeMemory,
+    Never,
 }
 
 struct State {
@@ -98,6 +109,14 @@ impl FileCopy {
         partial.into_iter().for_each(|reading| prefetch(&node, reading));
         // A proof covers only what is read after it.
         let mut proven = partial.is_none() && pass.prove(&node, stamp);
+        let is_sealing = pass.prover.is_none();
+        let caching = if is_sealing || partial.is_some() || size < LEAST_UNCACHED_FILE {
+            Caching::Always
+        } else if proven || reading.is_some() {
+            Caching::Never
+        } else {
+            Caching::InFreeMemory
+        };
         let (mut meta, dropped) = node.kept_meta(pass.keeps, &path)?;
 
         let copy = &mut lock(model)[file.id];
@@ -127,6 +146,7 @@ impl FileCopy {
             node,
             meta,
             proven,
+            caching,
             create: !copy.exists,
             touched,
             differed: AtomicBool::new(false),
@@ -213,9 +233,13 @@ impl FileCopy {
         batch: &mut Batch,
     ) -> Result<bool> {
         let Segment { index, map, old, to_read, .. } = segment;
-        let mut new = buffer
-            .read(&self.node.fd, self.node.stat.size, index, &map, &pass.hasher)
-            .on("read", &self.path)?;
+        let mut read = || buffer.read(&self.node.fd, self.node.stat.size, index, &map, &pass.hasher);
+        let new = match self.caching {
+            Caching::Always => read(),
+            Caching::InFreeMemory if cache_room() > 0 => read(),
+            _ => leaving_cache_alone(&self.node.fd, index, read),
+        };
+        let mut new = new.on("read", &self.path)?;
         let (mut write, mut punch, mut verify) = (PageMap::default(), PageMap::default(), PageMap::default());
         let mut differing = 0;
         for (block, new) in new.iter_mut().enumerate() {

@@ -1,6 +1,7 @@
 //! The system calls that are made without rustix. This is the program's only `unsafe`.
 #![allow(unsafe_code)]
 
+mod memory;
 mod ring;
 
 use std::io;
@@ -9,6 +10,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+pub(crate) use self::memory::{cached_pages, memory, page_size};
 pub(crate) use self::ring::Ring;
 
 /// Makes the process end on SIGTERM and SIGINT, which PID 1 does not do by default, and lets it open

@@ -14,6 +14,7 @@ mod fresh;
 mod handover;
 mod local;
 mod network;
+mod page_cache;
 mod property;
 mod renames;
 mod resume;

@@ -228,6 +228,15 @@ impl<'a> Move<'a> {
         await_some(&format!("{} end", self.name), || self.ended())
     }
 
+    /// Waits with no deadline for it to succeed and clean up, as a benchmark of much data must.
+    #[track_caller]
+    pub fn succeeds_at_length(&self) -> Value {
+        while self.ended().is_none() || self.status()["cleanup"] != "Done" {
+            super::pause(1.0);
+        }
+        self.reaches("Succeeded")
+    }
+
     pub fn ended(&self) -> Option<Value> {
         let Value::Object(mut record) = self.find()? else { return None };
         let status = record.remove("status")?;

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use api::Api;
 pub use app::{App, deployment, stateful_set, template};
 pub use drover::{Engine, Move, Outcome, Step, drover, drover_with, program};
-pub use lab::{Lab, SOURCE, TARGET};
+pub use lab::{Background, Lab, SOURCE, TARGET};
 pub use member::Member;
 pub use random::Random;
 pub use space::Space;

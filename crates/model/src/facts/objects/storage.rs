@@ -129,6 +129,9 @@ pub struct Size {
     /// The part of those that it need not read if writes are tracked.
     #[serde(default)]
     pub trackable_bytes: u64,
+    /// How fast the largest of the changed files was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_bytes_per_second: Option<u64>,
     pub measured_at: Timestamp,
 }
 

@@ -7,6 +7,7 @@ use crate::cluster::Size;
 /// What a 1 Gbit/s link carries.
 const LINK_BYTES_PER_SECOND: f64 = 110e6;
 const FILES_PER_SECOND: f64 = 10_000.0;
+/// This stands in where no read has been timed.
 const READ_BYTES_PER_SECOND: f64 = 1e9;
 /// A last pass walks the source to find what has changed, and again to see that it has stayed quiet.
 const WALKS: f64 = 2.0;
@@ -39,9 +40,14 @@ impl Estimate {
         let total = |part: fn(&Size) -> u64| sizes.iter().map(part).sum::<u64>();
         let (bytes, files) = (total(|size| size.bytes), total(|size| size.files));
         let walk: f64 = sizes.iter().map(|size| size.walk_seconds).sum();
-        let (busy, trackable) = (total(|size| size.busy_bytes), total(|size| size.trackable_bytes));
-        let [untracked, tracked] = [busy, busy.saturating_sub(trackable)]
-            .map(|read| WALKS * walk + read as f64 / READ_BYTES_PER_SECOND);
+        let reading = |bytes: fn(&Size) -> u64| {
+            let rate = |size: &Size| {
+                size.read_bytes_per_second.map_or(READ_BYTES_PER_SECOND, |rate| rate.max(1) as f64)
+            };
+            sizes.iter().map(|size| bytes(size) as f64 / rate(size)).sum::<f64>()
+        };
+        let untracked = WALKS * walk + reading(|size| size.busy_bytes);
+        let tracked = WALKS * walk + reading(|size| size.busy_bytes.saturating_sub(size.trackable_bytes));
         let last_pass = if is_tracked { tracked } else { untracked };
         let read_back = bytes as f64 / READ_BYTES_PER_SECOND;
         let unlimited = Self {
@@ -74,6 +80,13 @@ pub fn expected_outage(last_pass_seconds: f64, is_running: bool) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_volume_is_read_at_the_rate_of_its_own_disk() {
+        let busy = |rate| Size { busy_bytes: 1_000_000_000, read_bytes_per_second: rate, ..Size::default() };
+        let estimate = Estimate::new(&[busy(Some(50_000_000)), busy(None)], None, true, false);
+        assert_eq!(estimate.outage_seconds, RESTART_SECONDS + 21.0);
+    }
 
     #[test]
     fn the_copy_time_follows_the_rate_limit_and_the_outage_does_not() {

@@ -1,0 +1,61 @@
+//! What a copy leaves in the source's page cache.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::process::Command;
+use std::time::Duration;
+
+use drover_mover::events::Event;
+use rustix::fs::{Advice, fadvise};
+
+use crate::support::*;
+
+const HOT_PAGES: u64 = 40;
+
+/// Only some scattered pages of the table are in memory, as a database has them.
+fn with_cold_table() -> Pair {
+    let pair = Pair::new();
+    pair.write_random("table", 8 * MIB);
+    let table = File::open(pair.source.join("table")).unwrap();
+    table.sync_all().unwrap();
+    [Advice::DontNeed, Advice::Random]
+        .into_iter()
+        .for_each(|advice| fadvise(&table, 0, None, advice).unwrap());
+    (0..HOT_PAGES).for_each(|page| table.read_exact_at(&mut [0], page * 200_000).unwrap());
+    assert_eq!(cached_pages(&pair), HOT_PAGES);
+    pair
+}
+
+fn cached_pages(pair: &Pair) -> u64 {
+    let output = Command::new("fincore").args(["-no", "PAGES"]).arg(pair.source.join("table")).output();
+    String::from_utf8(output.expect("fincore is missing: run scripts/setup").stdout)
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap()
+}
+
+#[test]
+fn a_copy_neither_adds_to_the_cache_nor_takes_from_it() {
+    for receiver in [Pair::receiver, Pair::local_receiver] {
+        let pair = with_cold_table();
+        rest();
+        std::thread::sleep(Duration::from_millis(200));
+        let (_receiver, address) = receiver(&pair, &[]);
+        pair.send_once(&address).unwrap();
+        // On XFS, a proof reads the file's first bytes, and the kernel then reads a little ahead.
+        assert!((HOT_PAGES..HOT_PAGES + 16).contains(&cached_pages(&pair)), "{}", cached_pages(&pair));
+        pair.assert_equal();
+    }
+}
+
+#[test]
+fn a_plan_times_a_busy_file_and_leaves_it_uncached() {
+    let pair = with_cold_table();
+    let rate = |command| match ask_about(&[], command, &pair.source) {
+        Event::Measured(measured) => measured.read_bytes_per_second,
+        other => panic!("{other:?}"),
+    };
+    assert!(rate("measure") > Some(0) && rate("measure --size-only").is_none());
+    assert_eq!(cached_pages(&pair), HOT_PAGES);
+}

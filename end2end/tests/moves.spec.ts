@@ -154,24 +154,20 @@ test(
   },
 );
 
-test(
-  "a workload that crashes on the target is reported, and moves back",
-  together,
-  async ({ page, writer }) => {
-    const picky = await writer("picky", { crashesOn: "worker-2" });
-    const witnessed = await picky.witnessed();
-    await move(page, "picky", { to: "worker-2" });
-    await reaches(page, "Failed");
-    await expect(page.getByRole("region", { name: "Failure" })).toContainText("crashing on worker-2");
-    await expect(end(page, "Target")).toContainText("True copy");
-    await inspect(page, "crashed");
+test("a workload that crashes on the target is reported, and moves back @slow", async ({ page, writer }) => {
+  const picky = await writer("picky", { crashesOn: "worker-2" });
+  const witnessed = await picky.witnessed();
+  await move(page, "picky", { to: "worker-2" });
+  await reaches(page, "Failed");
+  await expect(page.getByRole("region", { name: "Failure" })).toContainText("crashing on worker-2");
+  await expect(end(page, "Target")).toContainText("True copy");
+  await inspect(page, "crashed");
 
-    await page.getByRole("link", { name: "Move back" }).click();
-    await confirm(page, "Move to worker-1");
-    await reaches(page, "Succeeded");
-    await picky.expectOn("worker-1", witnessed);
-  },
-);
+  await page.getByRole("link", { name: "Move back" }).click();
+  await confirm(page, "Move to worker-1");
+  await reaches(page, "Succeeded");
+  await picky.expectOn("worker-1", witnessed);
+});
 
 test("selected workloads move together, and a drain empties their node @slow", async ({ page, writer }) => {
   const both = await Promise.all([writer("left"), writer("right")]);
@@ -204,7 +200,7 @@ test("selected workloads move together, and a drain empties their node @slow", a
   }
 });
 
-test("a claim gets another size on its own node", together, async ({ page, writer }) => {
+test("a claim gets another size on its own node @slow", async ({ page, writer }) => {
   const grown = await writer("grown");
   await plan(page, "grown", { to: "worker-2" });
   const dialog = page.getByRole("dialog");
@@ -217,4 +213,32 @@ test("a claim gets another size on its own node", together, async ({ page, write
   await reaches(page, "Succeeded");
   await expect(page.locator("dt:text-is('New size') + dd")).toHaveText("3Gi");
   await grown.expectOn("worker-1");
+});
+
+test("a tracked move says so, and a difference in its kept copy is loud @slow", async ({ page, writer }) => {
+  const tracked = await writer("tracked", { mebibytes: 8 });
+  await plan(page, "tracked", { to: "worker-2" });
+  await page.getByRole("dialog").getByLabel("Track writes").check();
+  await inspect(page, "plan-tracked");
+  await confirm(page, "Move to worker-2");
+  await reaches(page, "Succeeded");
+  await tracked.expectOn("worker-2");
+  const name = "migration/data-tracked-0-move-1";
+  await expect.poll(() => field(".status.cleanup", name)).toBe("Done");
+  await expect(page.locator("dt:text-is('Write tracking') + dd")).toContainText(/^On/);
+
+  const warning = { reason: "CopiesDiffer", message: "The kept copy differs.", remedy: "Check the data." };
+  await kubectl(
+    "patch",
+    name,
+    "--subresource=status",
+    "--type=merge",
+    "-p",
+    JSON.stringify({ status: { tracking: "Differs", warnings: [warning] } }),
+  );
+  await expect(page.locator("main")).toContainText("differs from what was delivered");
+  await inspect(page, "differs");
+  await open(page, "/");
+  await expect(page.getByRole("region", { name: "Needs attention" })).toContainText("tracked");
+  await inspect(page, "overview-differs");
 });

@@ -38,7 +38,7 @@ pub(super) fn Acceptances(offered: Data<Vec<Accept>>, required: bool) -> AnyView
 fn MoveOptions(#[prop(optional)] limit: RwSignal<String>) -> AnyView {
     let pair = "grid items-start gap-4 sm:grid-cols-[minmax(0,1fr)_10.5rem]";
     view! {
-        <Group class="grid gap-2">
+        <Group class="grid gap-4 sm:gap-2">
             <Group class=pair>
                 <Group class="sm:mt-5">
                     <Checkbox name="options[hold]" label="Hold before the cutover" detail="Keep the copy in sync until you say so." />

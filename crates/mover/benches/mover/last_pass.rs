@@ -41,10 +41,11 @@ impl Bench {
 
     /// Direct writes are the worst case, since each is an event of its own.
     pub fn tracker_cost(&self) -> String {
-        let [source, quiet, target] = ["much", "mixed", "target"].map(|name| self.site.folder(name));
+        let (disk, target) = (self.site.mount_disk("ext4"), self.site.folder("target"));
+        let [source, quiet] = ["busy", "quiet"].map(|name| disk.join(name));
+        sh(&disk, "mkdir busy quiet; touch quiet/file");
         Set::Pages.create(&source);
-        self.site.sync();
-        sh(&quiet, "touch file");
+        sh(&disk, "sync -f .");
         let shares = (0..5 * self.runs).map(|_| {
             let (_receiver, mut send) = self.site.movers(&quiet, &target);
             let mut sender = Process::start(send.args(["--follow", "--track-writes"]));
@@ -55,6 +56,7 @@ impl Bench {
             (tracked, writes_a_second(&source))
         });
         let (tracked, free): (Vec<_>, Vec<_>) = shares.unzip();
+        sh(&self.site.dir, "umount disk; rmdir disk");
         let (tracked, free) = (median(tracked), median(free));
         let share = 100.0 * tracked / free;
         format!(

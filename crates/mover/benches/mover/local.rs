@@ -13,17 +13,9 @@ const GOAL: f64 = 0.9;
 impl Bench {
     /// Source and target share a file system on a loop device, so XFS can reflink.
     pub fn local(&self, kind: &str, set: Set) -> String {
-        let dir = &self.site.dir;
-        let disk = self.site.folder("disk");
-        let options = if kind == "ext4" { "-E lazy_itable_init=0,lazy_journal_init=0" } else { "" };
-        sh(
-            dir,
-            &format!(
-                "truncate -s 12G image; mkfs.{kind} -q {options} image; mount -o loop image disk
-                 losetup --direct-io=on $(findmnt -no SOURCE disk); rm image; mkdir disk/source"
-            ),
-        );
+        let disk = self.site.mount_disk(kind);
         let source = disk.join("source");
+        fs::create_dir(&source).unwrap();
         set.create(&source);
         let mut times = [Vec::new(), Vec::new()];
         for run in 0..self.runs {
@@ -39,7 +31,7 @@ impl Bench {
                 sh(&target, "find . -type f -size +100k -delete");
             }
         }
-        sh(dir, "umount disk; rmdir disk");
+        sh(&self.site.dir, "umount disk; rmdir disk");
         let [drover, cp] = times.map(median);
         format!(
             "drover {drover:.3} s; cp -a {cp:.3} s, {:.2}x ({} {GOAL}x)",

@@ -48,7 +48,7 @@ impl Bench {
     pub fn first(&self, set: Set) -> String {
         let tools = [Tool::Drover(&[]), Tool::Rsync("-az"), Tool::Rsync("-a"), Tool::LocalCopy];
         let [drover, packed, plain, local] = self.first_passes(set, tools);
-        let (packed, plain) = (versus("-az", packed, drover, 3.0), versus("-a", plain, drover, 2.0));
+        let (packed, plain) = (versus("-az", packed, drover, 3.0), versus("-a", plain, drover, 4.0));
         format!("drover {drover:.2} s; {packed}; {plain}; local cp -a {local:.2} s")
     }
 

@@ -50,6 +50,20 @@ impl Site {
         path
     }
 
+    /// Mounts a new file system on a loop device, at `disk`.
+    pub fn mount_disk(&self, kind: &str) -> PathBuf {
+        let disk = self.folder("disk");
+        let options = if kind == "ext4" { "-E lazy_itable_init=0,lazy_journal_init=0" } else { "" };
+        sh(
+            &self.dir,
+            &format!(
+                "truncate -s 12G image; mkfs.{kind} -q {options} image; mount -o loop image disk
+                 losetup --direct-io=on $(findmnt -no SOURCE disk); rm image"
+            ),
+        );
+        disk
+    }
+
     pub fn sync(&self) {
         sh(&self.dir, "sync -f .");
     }

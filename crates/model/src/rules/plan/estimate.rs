@@ -9,8 +9,9 @@ const LINK_BYTES_PER_SECOND: f64 = 110e6;
 const FILES_PER_SECOND: f64 = 10_000.0;
 /// This stands in where no read has been timed.
 const READ_BYTES_PER_SECOND: f64 = 1e9;
-/// A last pass walks the source to find what has changed, and again to see that it has stayed quiet.
-const WALKS: f64 = 2.0;
+/// A last pass walks the source to find what has changed, and again to see that it has stayed quiet. Beside the second
+/// walk runs one of the target, which adds up to another if the two share their cores or the target is slower.
+const WALKS: f64 = 2.5;
 /// What Kubernetes takes to stop a prompt pod, rebind a claim, start a pod and report it Ready.
 const RESTART_SECONDS: f64 = 2.0;
 

@@ -147,6 +147,9 @@ pub(super) async fn follow(engine: &Engine, asked: &Migration, until_held: bool)
             Some(find(cluster)).filter(|now| !now.as_ref().is_some_and(|it| it.status.is_comparing()))
         };
         latest = engine.wait_for(compared).await.unwrap_or(latest);
+        if latest.status.tracking == Some(Tracking::Confirmed) {
+            meter.say("The kept copy equals what was delivered.".into());
+        }
     }
     drop(meter);
     latest.status.warnings.iter().for_each(|warning| output::note(format_args!("warning: {warning}")));

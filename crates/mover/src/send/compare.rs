@@ -64,7 +64,8 @@ fn holds(
         let found =
             buffer.read(&node.fd, node.stat.size, index, &extents.page_map(&node.fd, index)?, hasher)?;
         // Nothing will read this copy again soon, so it should not push other data out of memory.
-        fadvise(&node.fd, index * SEGMENT as u64, NonZeroU64::new(SEGMENT as u64), Advice::DontNeed)?;
+        // The kernel drops only whole folios, which may have begun in an earlier segment.
+        fadvise(&node.fd, 0, NonZeroU64::new((index + 1) * SEGMENT as u64), Advice::DontNeed)?;
         status.bytes_done.add(data_bytes(&found));
         if !read_alike(&found, &delivered.remove(&index).unwrap_or_default()) {
             return Ok(false);

@@ -14,6 +14,7 @@ use super::loans::Loans;
 use super::model::{FileRef, Id, Model};
 use super::peer::Batch;
 use super::track::Reading;
+use super::watches::LEAST_WATCHED_FILE;
 use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::disk::{
     Cursor, Extents, Kind, LEAST_UNCACHED_FILE, Node, PageMap, SegmentBuffer, cache_room,
@@ -107,9 +108,16 @@ impl FileCopy {
         let reading = tracked.map(|tracked| tracked.begin(size, target_size, pass.reads_all));
         let partial = reading.as_ref().filter(|reading| reading.is_partial());
         partial.into_iter().for_each(|reading| prefetch(&node, reading));
+        let (is_sealing, can_be_watched) =
+            (pass.prover.is_none(), reading.is_none() && size >= LEAST_WATCHED_FILE);
+        let is_unchanged = can_be_watched
+            && target_size == size
+            && lock(pass.watches).is_unchanged(file.id, &node.stat, &lock(model)[file.id].content);
+        if can_be_watched && !is_unchanged && !is_sealing {
+            lock(pass.watches).begin(file.id, &node);
+        }
         // A proof covers only what is read after it.
-        let mut proven = partial.is_none() && pass.prove(&node, stamp);
-        let is_sealing = pass.prover.is_none();
+        let mut proven = partial.is_none() && !is_unchanged && pass.prove(&node, stamp);
         let caching = if is_sealing || partial.is_some() || size < LEAST_UNCACHED_FILE {
             Caching::Always
         } else if proven || reading.is_some() {
@@ -134,7 +142,7 @@ impl FileCopy {
         let state = Mutex::new(State {
             extents: Extents::new(size),
             digests,
-            next: 0,
+            next: if is_unchanged { u64::MAX } else { 0 },
             finished: false,
             uncounted,
             reading,

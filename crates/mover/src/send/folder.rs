@@ -1,6 +1,7 @@
 //! A pass over a folder: plan, clone or copy, read back if asked, commit.
 
 use std::path::Path;
+use std::sync::Mutex;
 
 use super::model::Model;
 use super::origin::{Origin, unmounted};
@@ -10,6 +11,7 @@ use super::proof::Prover;
 use super::rehash::{Reading, hash_target};
 use super::status::Status;
 use super::track::Tracker;
+use super::watches::Watches;
 use crate::digest::Hasher;
 use crate::disk::{FileId, Node, Root, Stamp, sees_trusted};
 use crate::error::Result;
@@ -25,6 +27,7 @@ pub struct Pass<'a> {
     pub hasher: Hasher,
     /// Absent when sealing: no later pass needs a proof, and making one can wait for the disk.
     pub prover: Option<&'a Prover>,
+    pub watches: &'a Mutex<Watches>,
     /// Known only if both ends share a kernel.
     pub target_root: Option<FileId>,
     pub keeps: Extras,

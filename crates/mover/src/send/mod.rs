@@ -21,8 +21,10 @@ mod renames;
 mod status;
 mod survey;
 mod track;
+mod watches;
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Instant;
 
 pub use status::Status;
@@ -34,12 +36,14 @@ use self::origin::{Origin, check_mounted, unmounted};
 use self::peer::{Peer, unexpected};
 use self::proof::Prover;
 use self::track::Tracker;
+use self::watches::Watches;
 use crate::digest::Hasher;
 use crate::disk::{Device, FileId, Root, Volume, machine_id};
 use crate::error::{Error, Result};
 use crate::events::{Event, FailureKind, PassDone, Request};
 use crate::key::Key;
 use crate::net::connect;
+use crate::threads::lock;
 use crate::wire::{Checkpoint, Op, Reply, Space, VERSION, Welcome};
 
 pub struct Settings {
@@ -61,6 +65,7 @@ pub struct Sender {
     settings: Settings,
     prover: Prover,
     tracker: Option<Tracker>,
+    watches: Mutex<Watches>,
     peer: Option<Peer>,
     /// True for as long as the connection lasts, and after that only at `checkpoint`.
     model: Option<Model>,
@@ -92,6 +97,7 @@ impl Sender {
         let prover = Prover::default();
         Self {
             tracker: settings.track_writes.then(Tracker::default),
+            watches: Mutex::new(Watches::new()),
             settings,
             prover,
             peer: None,
@@ -268,6 +274,7 @@ impl Sender {
             status,
             hasher: Hasher::new(&self.settings.key),
             prover: (!request.seal).then_some(&self.prover),
+            watches: &self.watches,
             target_root: local_id(target),
             keeps: target.keeps,
             reads_all: request.read_back || !self.tracker.as_ref().is_some_and(Tracker::is_audited),
@@ -284,6 +291,7 @@ impl Sender {
             pass.check_not_uncovered(&origin, model.origin.or(self.origin), model)?;
         }
         model.set_origin(origin);
+        lock(&self.watches).confirm(model);
         self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model, request.read_back));
         let done = pass.run(model, request, self.tracker.as_mut())?;
         Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))

@@ -122,6 +122,10 @@ impl Model {
         }
     }
 
+    pub fn get(&self, id: Id) -> Option<&Replica> {
+        self.replicas.get(id as usize)
+    }
+
     pub fn slot(&self, dir: Id, name: &[u8]) -> Option<Slot> {
         self.dirs.get(&dir)?.entries.get(name).copied()
     }

@@ -2,6 +2,8 @@
 
 use crate::support::*;
 
+const LARGE: usize = 4 * MIB;
+
 /// Each change is made to a tree that has been copied, and must send next to nothing.
 #[test]
 fn a_renamed_or_relinked_file_or_folder_sends_no_data() {
@@ -77,4 +79,71 @@ fn a_rename_is_on_disk_when_its_pass_is_done() {
         disk.cut_power((receiver, sender));
         assert_equal(&pair.source, &disk.path);
     }
+}
+
+/// Makes a change to a large file that a pass has proven, renames the file, and returns what the seal has read.
+fn read_after_rename(kind: &str, is_local: bool, change: impl FnOnce(&Pair, &mut Process)) -> u64 {
+    let disk = Disk::new(kind);
+    let pair = Pair::new().source_in(&disk.path);
+    pair.write_random("open", LARGE);
+    pair.change("touch -d @1000 open");
+    rest();
+    let (_receiver, address) = if is_local { pair.local_receiver(&[]) } else { pair.receiver(&[]) };
+    let mut sender = pair.follower(&address);
+    pair.pass(&mut sender);
+    change(&pair, &mut sender);
+    pair.change("mv open sealed");
+    let done = sender.ask(r#"{"seal":true}"#).unwrap();
+    pair.assert_equal();
+    done.bytes_read
+}
+
+#[test]
+fn a_large_file_that_is_only_renamed_is_not_read_again() {
+    std::thread::scope(|scope| {
+        for (kind, is_local) in [("ext4", false), ("ext4", true), ("xfs", false), ("btrfs", false)] {
+            scope.spawn(move || {
+                let read = read_after_rename(kind, is_local, |pair, sender| {
+                    pair.change("mv open aside");
+                    assert_eq!(sender.pass().bytes_read, 0);
+                    pair.change("mv aside open");
+                });
+                assert_eq!(read, 0, "{kind}");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_rename_hides_no_write_whose_mtime_is_put_back() {
+    let changes: [fn(&Pair, &mut Process); 5] = [
+        |pair, _| pair.change("echo new | dd of=open conv=notrunc; touch -d @1000 open"),
+        |pair, _| pair.change("fallocate -p -l 64k open; touch -d @1000 open"),
+        |pair, _| {
+            pair.change("cp -p open new; echo new | dd of=new conv=notrunc; touch -r open new; mv new open")
+        },
+        |pair, _| pair.change("ln open other; echo new 1<>other; touch -d @1000 other; rm other"),
+        |pair, sender| {
+            let mapping = Mapping::new(&pair.source.join("open"));
+            mapping.store(5, 1);
+            mapping.store(6, 2);
+            pair.change("touch -c -h -d @1000 open");
+            assert_eq!(sender.pass().bytes_read, LARGE as u64);
+            mapping.store(7, 3);
+        },
+    ];
+    std::thread::scope(|scope| {
+        for change in changes {
+            scope.spawn(move || assert!(read_after_rename("ext4", false, change) > LARGE as u64 / 2));
+        }
+    });
+}
+
+#[test]
+fn damage_to_the_copy_of_a_watched_file_is_mended() {
+    read_after_rename("ext4", false, |pair, sender| {
+        sender.pass();
+        sh(&pair.target, "echo bad 1<>open; touch -d @1000 open");
+        assert!(sender.ask(r#"{"read_back":true}"#).unwrap().mended > 0);
+    });
 }

@@ -11,7 +11,7 @@ pub(crate) fn tracks_writes(cluster: &Cluster, operation: OperationKind, asked: 
     let own = cluster.namespaces.named(names::NAMESPACE);
     let is_default = own
         .and_then(|it| it.label(names::TRACK_WRITES_LABEL))
-        .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+        .is_some_and(|it| ["true", "t", "yes", "y", "on", "1"].contains(&it.to_lowercase().as_str()));
     operation.carries_data() && asked.unwrap_or(is_default)
 }
 
@@ -44,7 +44,7 @@ mod tests {
         assert_eq!(choices(&cluster), [false, true, false]);
         let own = Meta {
             name: names::NAMESPACE.into(),
-            labels: labels(&[(names::TRACK_WRITES_LABEL, "True")]),
+            labels: labels(&[(names::TRACK_WRITES_LABEL, "Yes")]),
             ..Meta::default()
         };
         cluster.namespaces.0.insert(own.key(), own);

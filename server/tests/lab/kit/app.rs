@@ -7,7 +7,7 @@ use super::{SOURCE, Space, eventually, witness::Witness};
 /// A line is `NUMBER RUN NODE UPTIME`. Numbering goes on from what the volume holds, so a stale copy shows.
 const WRITER: &str = r#"
 [ "$CRASH_ON" != "$NODE" ] || exit 3
-trap 'read now _ < /proc/uptime; stop=$((${now%.*} + ${SAVE_SECONDS:--1}))' TERM
+trap 'read told _ < /proc/uptime; stop=$((${told%.*} + ${SAVE_SECONDS:--1}))' TERM
 set -- /data/*
 log=${WRITER:-$HOSTNAME}.log
 read run < /proc/sys/kernel/random/uuid

@@ -186,7 +186,9 @@ fn examine(cluster: &Cluster, other: &Known, doomed: &Known, now: Timestamp) -> 
             CopyLocation::Archive { id: id.clone(), record: Box::new(record.clone()) }
         }
     };
-    let seen = cluster.inspections.get(id);
+    // A volume that was made by hand was seen empty before it was filled and bound.
+    let bound_at = other.volume().and_then(|volume| volume.phase_since).filter(|since| *since <= now);
+    let seen = cluster.inspections.get(id).filter(|seen| Some(seen.at) >= bound_at);
     match seen.map(|seen| (units::seconds_between(seen.at, now), fault_in(seen, other, doomed))) {
         Some((age, None)) if age < SEEN_SECONDS => Ok(Verdict::Safe(other.copy.clone())),
         Some((age, Some(fault))) if age < UNSEEN_SECONDS => Err(fault),

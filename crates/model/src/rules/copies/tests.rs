@@ -60,6 +60,19 @@ fn a_record_of_the_true_copy_is_not_enough_and_neither_is_an_old_sighting() {
 }
 
 #[test]
+fn a_volume_that_was_seen_empty_before_it_was_bound_is_looked_at_again() {
+    let mut cluster = with_kept_copy();
+    let empty = Inspection { at: at(NOW - 20), files_and_bytes: Some((0, 0)), ..Inspection::default() };
+    cluster.inspections.insert("old".into(), empty);
+    let mut bound_at = |second| {
+        cluster.volume_mut("old").phase_since = Some(at(second));
+        verdict(&cluster, "kept", Deleter::Anyone)
+    };
+    assert!(bound_at(NOW - 30).is_err_and(|message| message.contains("is empty")));
+    assert_eq!(bound_at(NOW - 10), Ok("old".into()));
+}
+
+#[test]
 fn each_way_of_losing_the_true_copy_makes_the_kept_one_the_last() {
     type Loss = (fn(&mut Cluster), &'static str);
     let losses: [Loss; 8] = [

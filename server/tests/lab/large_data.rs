@@ -32,8 +32,7 @@ fn evict(app: &App, repeat: &str) -> Background {
 fn bench_large_file_kept_cold() {
     let lab = Lab::alone();
     let _engine = Engine::start();
-    for (mebibytes, rounds) in [(64, &[true, true, true, false, false][..]), (20 << 10, &[true, true, false])]
-    {
+    for (mebibytes, rounds) in [(64, &[true, true, true, false, false][..]), (20 << 10, &[true, false])] {
         let space = Space::new(&lab);
         let app = App::start(&space);
         let first = last_pass::add_table(&app, mebibytes);

@@ -113,7 +113,7 @@ fn bench_outage_resume_after_kill() {
     );
 }
 
-/// Each kind of volume, beside a move between two of local-path's folders.
+/// Each kind of volume, beside a move between two of local-path's folders. `ROWS='local-path raw'` picks rows by name.
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_outage_by_storage() {
@@ -144,7 +144,9 @@ fn bench_outage_by_storage() {
         ),
         ("a raw device of 64 MiB", "", ["--to worker-2", "--to worker-1"]),
     ];
-    for (name, class, there_and_back) in rows {
+    let picks = std::env::var("ROWS").unwrap_or_default();
+    let is_picked = |name: &str| picks.split(' ').any(|word| name.contains(word));
+    for (name, class, there_and_back) in rows.into_iter().filter(|(name, ..)| is_picked(name)) {
         let space = Space::new(&lab);
         let app = if class.is_empty() {
             drivers::start_on_device(&space)

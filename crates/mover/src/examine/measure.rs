@@ -1,6 +1,7 @@
 //! The size of a folder or a device, and what a last pass over it would cost.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Mutex;
@@ -14,8 +15,10 @@ use crate::events::Measured;
 use crate::threads::lock;
 
 const RECENT_NANOS: i64 = 60_000_000_000;
+/// A shorter walk adds little to an outage, and a longer one would keep the plan waiting.
+const WORTH_A_SECOND_WALK: Range<Duration> = Duration::from_millis(100)..Duration::from_secs(8);
 
-/// With `size_only` no file is opened, which leaves out `uses` and the read rate.
+/// `size_only` leaves out `uses`, for which every file is opened.
 pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
     let started = Instant::now();
     let root = Root::open(dir)?;
@@ -47,14 +50,16 @@ pub fn measure(dir: &Path, size_only: bool) -> Result<Measured> {
     })?;
     let space = root.space()?;
     let (sum, _, (_, largest_busy)) = state.into_inner().expect("another thread panicked");
-    let walk_time = if size_only { started.elapsed() } else { warm_walk_time(&root)? };
+    let first_walk = started.elapsed();
+    let walk_time =
+        if WORTH_A_SECOND_WALK.contains(&first_walk) { warm_walk_time(&root)? } else { first_walk };
     // The copy fills the cache with both ends' data if they share a machine.
     let stays_cached = sum.recently_changed_bytes < cache_room() / 2;
     // A file that has gone meanwhile leaves the rate unknown.
     let sample = |path: Vec<u8>| read_rate::sample(&root, &path, stays_cached).ok()?;
     Ok(Measured {
         walk_seconds: walk_time.as_secs_f64(),
-        read_bytes_per_second: largest_busy.filter(|_| !size_only).and_then(sample),
+        read_bytes_per_second: largest_busy.and_then(sample),
         free_bytes: space.free_bytes,
         capacity_bytes: space.capacity_bytes,
         free_inodes: space.free_inodes,

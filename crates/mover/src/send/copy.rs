@@ -9,6 +9,7 @@ use super::Pass;
 use super::file::{Closing, FileCopy, Segment};
 use super::loans::Loans;
 use super::model::{FileRef, Model};
+use super::pacing::Pacer;
 use super::peer::{Batch, unexpected};
 use super::plan::Plan;
 use crate::disk::{Cursor, Node, SegmentBuffer, open_for_reading, vanished};
@@ -130,7 +131,9 @@ impl Copier<'_> {
         worker.batch.send()
     }
 
+    /// It may first wait for its turn on a busy disk.
     fn may_go_on(&self) -> bool {
+        self.pass.pacer.iter().for_each(Pacer::wait);
         !self.failed.load(Relaxed) && self.pass.check().is_ok()
     }
 

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use super::model::Model;
 use super::origin::{Origin, unmounted};
+use super::pacing::Pacer;
 use super::peer::Peer;
 use super::plan::Plan;
 use super::proof::Prover;
@@ -27,6 +28,8 @@ pub struct Pass<'a> {
     pub hasher: Hasher,
     /// Absent when sealing: no later pass needs a proof, and making one can wait for the disk.
     pub prover: Option<&'a Prover>,
+    /// Present in a first pass that gives way to the workload.
+    pub pacer: Option<Pacer>,
     pub watches: &'a Mutex<Watches>,
     /// Known only if both ends share a kernel.
     pub target_root: Option<FileId>,

@@ -12,6 +12,7 @@ mod handover;
 mod loans;
 mod model;
 mod origin;
+mod pacing;
 mod peer;
 mod plan;
 mod proof;
@@ -33,6 +34,7 @@ use self::device::DevicePass;
 use self::folder::Pass;
 use self::model::Model;
 use self::origin::{Origin, check_mounted, unmounted};
+use self::pacing::Pacer;
 use self::peer::{Peer, unexpected};
 use self::proof::Prover;
 use self::track::Tracker;
@@ -267,7 +269,14 @@ impl Sender {
         target: &Welcome,
     ) -> Result<Outcome> {
         let clock_kept_on = self.prover.begin_pass();
+        // A limit is the admin's own choice of pace. On one disk, the copy's own writes would pass for the workload's.
+        let device = root.stat.id.device;
+        let is_paced = self.disk.is_none()
+            && !request.seal
+            && request.limit.unwrap_or(self.settings.limit) == 0
+            && local_id(target).is_none_or(|target| target.device != device);
         let pass = Pass {
+            pacer: is_paced.then(|| Pacer::new(device)).flatten(),
             dir,
             root,
             peer: self.peer.as_ref().expect("greeted"),

@@ -55,10 +55,7 @@ fn a_copy_neither_adds_to_the_cache_nor_takes_from_it() {
 #[test]
 fn a_plan_times_a_busy_file_and_leaves_it_uncached() {
     let pair = with_cold_table();
-    let rate = |command| match ask_about(&[], command, &pair.source) {
-        Event::Measured(measured) => measured.read_bytes_per_second,
-        other => panic!("{other:?}"),
-    };
-    assert!(rate("measure") > Some(0) && rate("measure --size-only").is_none());
+    let event = ask_about(&[], "measure --size-only", &pair.source);
+    assert!(matches!(&event, Event::Measured(it) if it.read_bytes_per_second > Some(0)), "{event:?}");
     assert_only_hot_pages_are_cached(&pair);
 }

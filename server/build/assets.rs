@@ -69,9 +69,12 @@ pub fn embed(build: &Build, files: &[File]) -> Result<()> {
 /// The smaller first. Level 19 is the highest whose window browsers accept.
 fn encode(bytes: &[u8]) -> Result<[(&'static str, Vec<u8>); 2]> {
     let mut gzip = Vec::new();
-    // Further iterations take seconds, and save a thousandth. Zero lifts the limit on blocks, which saves a hundredth.
-    let options =
-        zopfli::Options { iteration_count: 3.try_into()?, maximum_block_splits: 0, ..Default::default() };
+    // Further iterations take seconds, and save a thousandth. More blocks save a hundredth.
+    let options = zopfli::Options {
+        iteration_count: 3.try_into()?,
+        maximum_block_splits: u16::MAX,
+        ..Default::default()
+    };
     zopfli::compress(options, zopfli::Format::Gzip, bytes, &mut gzip)?;
     Ok([("zstd", zstd::bulk::compress(bytes, 19)?), ("gzip", gzip)])
 }

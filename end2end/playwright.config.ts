@@ -19,7 +19,8 @@ export default defineConfig({
     { name: "together", grep: /@together/, fullyParallel: true, dependencies: ["alone"] },
   ],
   timeout: 300_000,
-  expect: { timeout: 30_000 },
+  // Some wait for a whole move, on two cores that three tests share.
+  expect: { timeout: 90_000 },
   forbidOnly: true,
   reporter: "list",
   use: {

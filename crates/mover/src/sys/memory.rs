@@ -25,7 +25,7 @@ pub(crate) fn cached_pages(file: impl AsFd, offset: u64, len: usize) -> io::Resu
     let mut flags = vec![0; len.div_ceil(page_size())];
     // SAFETY: the kernel picks the address, and nothing reads the mapping. `flags` has a byte for each of its pages.
     unsafe {
-        let start = mmap(std::ptr::null_mut(), len, ProtFlags::empty(), MapFlags::SHARED, file, offset)?;
+        let start = mmap(std::ptr::null_mut(), len, ProtFlags::READ, MapFlags::SHARED, file, offset)?;
         let failure = (libc::mincore(start, len, flags.as_mut_ptr()) != 0).then(io::Error::last_os_error);
         munmap(start, len)?;
         failure.map_or(Ok(flags.iter().map(|flags| flags & 1 == 1).collect()), Err)

@@ -127,8 +127,10 @@ fn proofs_do_not_pass_to_another_machine_or_to_a_copy_of_the_disk() {
     // Every inode number and time is the same on this disk, and only its UUID and one byte are not.
     hand_over();
     let twin = other.path.join("image");
-    disk.run("umount mount");
-    sh(&other.path, &format!("cp {} image; tune2fs -f -U random image", disk.image.display()));
+    // Another test's mount namespace may keep it mounted, and tune2fs takes only a checked file system.
+    disk.run("sync -f mount; umount mount");
+    sh(&other.path, &format!("cp {} image; e2fsck -fy image || [ $? = 1 ]", disk.image.display()));
+    sh(&other.path, "tune2fs -f -U random image >&2");
     sh(&other.path, r#"printf O | dd of=image bs=4096 conv=notrunc seek=$(debugfs -R "bmap small 0" image)"#);
     disk.run(&format!("cp {} twin; mount -o loop twin mount", twin.display()));
     assert_eq!(pair.send_once(&address).unwrap().bytes_changed, 4);

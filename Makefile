@@ -111,6 +111,11 @@ test-mover: test-build
 test-tracker: test-build
 	TRACKER_ROUNDS=10000 TRACKER_SEED=$(or $(SEED),1) $(TEST) $(AS_ROOT) --test mover -- --nocapture no_kind_of_write
 
+# Not part of `make test`. ROUNDS=5 takes fewer archives.
+.PHONY: test-archives
+test-archives: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored archives::proof
+
 # Not part of `make test`. QEMU has no perf events, so the tracker is left out.
 test-mover-architectures: movers test-build
 	scripts/setup qemu

@@ -97,6 +97,7 @@ queries! {
     TakeArchive(String) -> data::ArchivingDialog = take_dialog;
     Schedule(String) -> data::ArchivingDialog = schedule_dialog;
     LookInStore(()) -> OpenStore = look_dialog;
+    Browse((String, Option<OpenStore>)) -> data::BrowseDialog = browse_dialog;
     DeleteArchive((Key, Option<OpenStore>)) -> data::DeleteArchiveDialog = delete_archive_dialog;
     Restore((Key, Option<OpenStore>)) -> data::RestoreDialog = restore_dialog;
     RestoreCopy(String) -> data::RestoreDialog = restore_copy_dialog;

@@ -67,6 +67,12 @@ spec:
                 description: Take an archive in this store before the copy begins.
                 nullable: true
                 properties:
+                  name:
+                    description: A `Store` resource, in place of a URL.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
                   secret:
                     description: >-
                       A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
@@ -80,8 +86,6 @@ spec:
                     maxLength: 1024
                     pattern: ^(file:///.*|s3://[^@:?#]+)$
                     type: string
-                required:
-                - url
                 type: object
               attempt:
                 default: 1
@@ -137,6 +141,38 @@ spec:
                     minLength: 1
                     nullable: true
                     type: string
+                  from:
+                    description: >-
+                      Whose archive it is, if not this workload's. Another namespace takes the right
+                      to get archives/files there.
+                    nullable: true
+                    properties:
+                      namespace:
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      workload:
+                        properties:
+                          kind:
+                            enum:
+                            - StatefulSet
+                            - Deployment
+                            - Pod
+                            - PersistentVolumeClaim
+                            - MinecraftServer
+                            type: string
+                          name:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                    required:
+                    - namespace
+                    - workload
+                    type: object
                   recover:
                     default: false
                     description: The workload's node is dead. An admin must also have confirmed that on the node.
@@ -144,6 +180,12 @@ spec:
                   store:
                     description: Where archives are kept.
                     properties:
+                      name:
+                        description: A `Store` resource, in place of a URL.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
                       secret:
                         description: >-
                           A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
@@ -157,8 +199,6 @@ spec:
                         maxLength: 1024
                         pattern: ^(file:///.*|s3://[^@:?#]+)$
                         type: string
-                    required:
-                    - url
                     type: object
                 required:
                 - store
@@ -300,6 +340,11 @@ spec:
                         description: The UID of that cluster's namespace kube-system.
                         nullable: true
                         type: string
+                      excluded:
+                        description: The patterns of what was left out.
+                        items:
+                          type: string
+                        type: array
                       format:
                         type: string
                       id:
@@ -312,6 +357,13 @@ spec:
                         type: string
                       node:
                         type: string
+                      pausedSeconds:
+                        description: >-
+                          How long a running workload was paused for it. That is 0 if its files were
+                          proven to be at rest.
+                        format: double
+                        nullable: true
+                        type: number
                       storeId:
                         description: |-
                           Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
@@ -319,7 +371,9 @@ spec:
                         nullable: true
                         type: string
                       takenAt:
-                        description: When reading began. Later writes may be missing.
+                        description: >-
+                          The moment that it shows, or else when reading began. Later writes may be
+                          missing.
                         format: date-time
                         type: string
                       version:
@@ -328,14 +382,14 @@ spec:
                         type: integer
                       volumes:
                         items:
-                          description: One claim's files, as one tar.
+                          description: One claim's files, as one tar or as one folder of a restic snapshot.
                           properties:
                             accessModes:
                               items:
                                 type: string
                               type: array
                             bytes:
-                              description: The size of that file.
+                              description: The size of the tar, or what this archive has added to the repository.
                               format: int64
                               minimum: 0.0
                               type: integer
@@ -347,7 +401,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             file:
-                              description: The name of the file, which lies beside the receipt.
+                              description: The name of the tar, which lies beside the receipt, or of the folder.
                               type: string
                             files:
                               format: int64
@@ -358,6 +412,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             sha256:
+                              description: That of the tar, or the id of the snapshot's tree.
                               type: string
                             sourcePath:
                               type: string
@@ -800,6 +855,11 @@ spec:
                     description: The UID of that cluster's namespace kube-system.
                     nullable: true
                     type: string
+                  excluded:
+                    description: The patterns of what was left out.
+                    items:
+                      type: string
+                    type: array
                   format:
                     type: string
                   id:
@@ -812,6 +872,13 @@ spec:
                     type: string
                   node:
                     type: string
+                  pausedSeconds:
+                    description: >-
+                      How long a running workload was paused for it. That is 0 if its files were
+                      proven to be at rest.
+                    format: double
+                    nullable: true
+                    type: number
                   storeId:
                     description: |-
                       Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
@@ -819,7 +886,9 @@ spec:
                     nullable: true
                     type: string
                   takenAt:
-                    description: When reading began. Later writes may be missing.
+                    description: >-
+                      The moment that it shows, or else when reading began. Later writes may be
+                      missing.
                     format: date-time
                     type: string
                   version:
@@ -828,14 +897,14 @@ spec:
                     type: integer
                   volumes:
                     items:
-                      description: One claim's files, as one tar.
+                      description: One claim's files, as one tar or as one folder of a restic snapshot.
                       properties:
                         accessModes:
                           items:
                             type: string
                           type: array
                         bytes:
-                          description: The size of that file.
+                          description: The size of the tar, or what this archive has added to the repository.
                           format: int64
                           minimum: 0.0
                           type: integer
@@ -847,7 +916,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         file:
-                          description: The name of the file, which lies beside the receipt.
+                          description: The name of the tar, which lies beside the receipt, or of the folder.
                           type: string
                         files:
                           format: int64
@@ -858,6 +927,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         sha256:
+                          description: That of the tar, or the id of the snapshot's tree.
                           type: string
                         sourcePath:
                           type: string
@@ -1150,6 +1220,10 @@ spec:
       name: Store
       priority: null
       type: string
+    - jsonPath: .spec.store.name
+      name: Named store
+      priority: null
+      type: string
     - jsonPath: .status.phase
       name: Phase
       priority: null
@@ -1186,6 +1260,66 @@ spec:
                 default: false
                 description: End it, and remove what it has written. It has no effect once it has succeeded.
                 type: boolean
+              consistency:
+                description: >-
+                  By default, a named store requires one moment, and a store given by its URL
+                  gets one where that can be had.
+                enum:
+                - OneMoment
+                - Live
+                - null
+                nullable: true
+                type: string
+              exclude:
+                description: What to leave out of each volume, in patterns as in .gitignore.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+              hooks:
+                description: Whoever sets these needs the right to create pods/exec in the namespace.
+                nullable: true
+                properties:
+                  after:
+                    description: It runs whatever has become of the archive, or of Drover.
+                    maxLength: 4096
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  before:
+                    description: The archive fails if this does.
+                    maxLength: 4096
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  container:
+                    description: By default, each pod's first container.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  timeoutSeconds:
+                    description: How long each command may take. The default is 30.
+                    format: int64
+                    maximum: 3600.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  velero:
+                    description: >-
+                      Also run the hooks in the pods' pre.hook.backup.velero.io and
+                      post.hook.backup.velero.io annotations.
+                    type: boolean
+                type: object
+              pauseBudgetSeconds:
+                description: The longest that the workload may be paused at a time. The default is 1.
+                format: double
+                maximum: 60.0
+                minimum: 0.01
+                nullable: true
+                type: number
               stop:
                 default: false
                 description: Stop the workload while its files are read, so that all are from one moment.
@@ -1193,6 +1327,12 @@ spec:
               store:
                 description: Where archives are kept.
                 properties:
+                  name:
+                    description: A `Store` resource, in place of a URL.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
                   secret:
                     description: >-
                       A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
@@ -1206,9 +1346,13 @@ spec:
                     maxLength: 1024
                     pattern: ^(file:///.*|s3://[^@:?#]+)$
                     type: string
-                required:
-                - url
                 type: object
+              trackWrites:
+                description: >-
+                  Read only what was written of large files during the pause. The default is that
+                  of moves.
+                nullable: true
+                type: boolean
               workload:
                 description: >-
                   What to archive, in this namespace, with every node-local claim that is tied to
@@ -1262,6 +1406,11 @@ spec:
                         description: The UID of that cluster's namespace kube-system.
                         nullable: true
                         type: string
+                      excluded:
+                        description: The patterns of what was left out.
+                        items:
+                          type: string
+                        type: array
                       format:
                         type: string
                       id:
@@ -1274,6 +1423,13 @@ spec:
                         type: string
                       node:
                         type: string
+                      pausedSeconds:
+                        description: >-
+                          How long a running workload was paused for it. That is 0 if its files were
+                          proven to be at rest.
+                        format: double
+                        nullable: true
+                        type: number
                       storeId:
                         description: |-
                           Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
@@ -1281,7 +1437,9 @@ spec:
                         nullable: true
                         type: string
                       takenAt:
-                        description: When reading began. Later writes may be missing.
+                        description: >-
+                          The moment that it shows, or else when reading began. Later writes may be
+                          missing.
                         format: date-time
                         type: string
                       version:
@@ -1290,14 +1448,14 @@ spec:
                         type: integer
                       volumes:
                         items:
-                          description: One claim's files, as one tar.
+                          description: One claim's files, as one tar or as one folder of a restic snapshot.
                           properties:
                             accessModes:
                               items:
                                 type: string
                               type: array
                             bytes:
-                              description: The size of that file.
+                              description: The size of the tar, or what this archive has added to the repository.
                               format: int64
                               minimum: 0.0
                               type: integer
@@ -1309,7 +1467,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             file:
-                              description: The name of the file, which lies beside the receipt.
+                              description: The name of the tar, which lies beside the receipt, or of the folder.
                               type: string
                             files:
                               format: int64
@@ -1320,6 +1478,7 @@ spec:
                               minimum: 0.0
                               type: integer
                             sha256:
+                              description: That of the tar, or the id of the snapshot's tree.
                               type: string
                             sourcePath:
                               type: string
@@ -1762,6 +1921,11 @@ spec:
                     description: The UID of that cluster's namespace kube-system.
                     nullable: true
                     type: string
+                  excluded:
+                    description: The patterns of what was left out.
+                    items:
+                      type: string
+                    type: array
                   format:
                     type: string
                   id:
@@ -1774,6 +1938,13 @@ spec:
                     type: string
                   node:
                     type: string
+                  pausedSeconds:
+                    description: >-
+                      How long a running workload was paused for it. That is 0 if its files were
+                      proven to be at rest.
+                    format: double
+                    nullable: true
+                    type: number
                   storeId:
                     description: |-
                       Shared with the archives that were beside it when it was taken. It tells a store from a stand-in at the
@@ -1781,7 +1952,9 @@ spec:
                     nullable: true
                     type: string
                   takenAt:
-                    description: When reading began. Later writes may be missing.
+                    description: >-
+                      The moment that it shows, or else when reading began. Later writes may be
+                      missing.
                     format: date-time
                     type: string
                   version:
@@ -1790,14 +1963,14 @@ spec:
                     type: integer
                   volumes:
                     items:
-                      description: One claim's files, as one tar.
+                      description: One claim's files, as one tar or as one folder of a restic snapshot.
                       properties:
                         accessModes:
                           items:
                             type: string
                           type: array
                         bytes:
-                          description: The size of that file.
+                          description: The size of the tar, or what this archive has added to the repository.
                           format: int64
                           minimum: 0.0
                           type: integer
@@ -1809,7 +1982,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         file:
-                          description: The name of the file, which lies beside the receipt.
+                          description: The name of the tar, which lies beside the receipt, or of the folder.
                           type: string
                         files:
                           format: int64
@@ -1820,6 +1993,7 @@ spec:
                           minimum: 0.0
                           type: integer
                         sha256:
+                          description: That of the tar, or the id of the snapshot's tree.
                           type: string
                         sourcePath:
                           type: string
@@ -2112,10 +2286,18 @@ spec:
       name: Store
       priority: null
       type: string
+    - jsonPath: .spec.store.name
+      name: Named store
+      priority: null
+      type: string
     - jsonPath: .spec.everySeconds
       name: Every
       priority: null
       type: integer
+    - jsonPath: .spec.cron
+      name: Cron
+      priority: null
+      type: string
     - jsonPath: .spec.keep
       name: Keep
       priority: null
@@ -2143,20 +2325,162 @@ spec:
         properties:
           spec:
             properties:
+              consistency:
+                description: >-
+                  By default, a named store requires one moment, and a store given by its URL
+                  gets one where that can be had.
+                enum:
+                - OneMoment
+                - Live
+                - null
+                nullable: true
+                type: string
+              cron:
+                description: "In place of an interval: minute, hour, day, month and weekday, as for a CronJob."
+                maxLength: 200
+                minLength: 1
+                nullable: true
+                type: string
               everySeconds:
                 description: The time from the start of one archive to the start of the next.
                 format: int64
                 maximum: 1000000000.0
                 minimum: 10.0
+                nullable: true
                 type: integer
+              exclude:
+                description: What to leave out of each volume, in patterns as in .gitignore.
+                items:
+                  maxLength: 256
+                  minLength: 1
+                  type: string
+                maxItems: 64
+                type: array
+              hooks:
+                description: Whoever sets these needs the right to create pods/exec in the namespace.
+                nullable: true
+                properties:
+                  after:
+                    description: It runs whatever has become of the archive, or of Drover.
+                    maxLength: 4096
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  before:
+                    description: The archive fails if this does.
+                    maxLength: 4096
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  container:
+                    description: By default, each pod's first container.
+                    maxLength: 63
+                    minLength: 1
+                    nullable: true
+                    type: string
+                  timeoutSeconds:
+                    description: How long each command may take. The default is 30.
+                    format: int64
+                    maximum: 3600.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  velero:
+                    description: >-
+                      Also run the hooks in the pods' pre.hook.backup.velero.io and
+                      post.hook.backup.velero.io annotations.
+                    type: boolean
+                type: object
               keep:
                 description: >-
-                  How many good archives stay. Only those that this schedule took are ever
-                  removed.
+                  How many of the newest good archives stay. Only those that this schedule took
+                  are ever removed.
                 format: int64
                 maximum: 1000.0
                 minimum: 1.0
                 type: integer
+              keepDaily:
+                description: >-
+                  Besides those, one archive stays for each of the last so many days that have
+                  any.
+                format: int64
+                maximum: 1000.0
+                minimum: 0.0
+                type: integer
+              keepMonthly:
+                format: int64
+                maximum: 1000.0
+                minimum: 0.0
+                type: integer
+              keepWeekly:
+                format: int64
+                maximum: 1000.0
+                minimum: 0.0
+                type: integer
+              pauseBudgetSeconds:
+                description: The longest that the workload may be paused at a time. The default is 1.
+                format: double
+                maximum: 60.0
+                minimum: 0.01
+                nullable: true
+                type: number
+              rehearse:
+                description: Whoever sets this needs the right to create pods in the namespace.
+                nullable: true
+                properties:
+                  command:
+                    description: For `sh -c`, in the first claim's folder. Each claim is at /data/CLAIM.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
+                  everySeconds:
+                    description: The default is a week.
+                    format: int64
+                    maximum: 1000000000.0
+                    minimum: 10.0
+                    nullable: true
+                    type: integer
+                  image:
+                    description: By default, that of the workload's first container.
+                    maxLength: 1024
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - command
+                type: object
+              selector:
+                description: >-
+                  In place of a workload. Each one whose controller, pods or claims have these
+                  labels gets a schedule of its own.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
               stop:
                 default: false
                 description: Stop the workload for each archive.
@@ -2164,6 +2488,12 @@ spec:
               store:
                 description: Where archives are kept.
                 properties:
+                  name:
+                    description: A `Store` resource, in place of a URL.
+                    maxLength: 253
+                    minLength: 1
+                    nullable: true
+                    type: string
                   secret:
                     description: >-
                       A Secret in the workload's namespace, with S3's `AWS_*` settings. By default,
@@ -2177,10 +2507,21 @@ spec:
                     maxLength: 1024
                     pattern: ^(file:///.*|s3://[^@:?#]+)$
                     type: string
-                required:
-                - url
                 type: object
+              timeZone:
+                description: The zone of the cron time, and of the days that are kept. The default is UTC.
+                maxLength: 64
+                minLength: 1
+                nullable: true
+                type: string
+              trackWrites:
+                description: >-
+                  Read only what was written of large files during the pause. The default is that
+                  of moves.
+                nullable: true
+                type: boolean
               workload:
+                nullable: true
                 properties:
                   kind:
                     enum:
@@ -2199,11 +2540,14 @@ spec:
                 - name
                 type: object
             required:
-            - everySeconds
             - keep
             - store
-            - workload
             type: object
+            x-kubernetes-validations:
+            - message: give either a workload or a selector
+              rule: has(self.workload) != has(self.selector)
+            - message: give either everySeconds or cron
+              rule: has(self.everySeconds) != has(self.cron)
           status:
             default:
               observedGeneration: -1
@@ -2252,10 +2596,164 @@ spec:
                 description: The generation of the spec that this status is about.
                 format: int64
                 type: integer
+              rehearsal:
+                nullable: true
+                properties:
+                  archive:
+                    description: The id of the archive that was restored.
+                    type: string
+                  generation:
+                    description: The generation of the spec that it ran under.
+                    format: int64
+                    type: integer
+                  lastPassedTime:
+                    format: date-time
+                    nullable: true
+                    type: string
+                  message:
+                    description: Why it failed.
+                    type: string
+                  passed:
+                    type: boolean
+                  time:
+                    format: date-time
+                    type: string
+                required:
+                - archive
+                - generation
+                - message
+                - passed
+                - time
+                type: object
             type: object
         required:
         - spec
         title: ScheduleResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: stores.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: Store
+    plural: stores
+    singular: store
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.url
+      name: URL
+      priority: null
+      type: string
+    - jsonPath: .spec.default
+      name: Default
+      priority: null
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      priority: null
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A place for archives, with a restic repository for each namespace. Deleting it
+          leaves them there.
+        properties:
+          spec:
+            properties:
+              default:
+                default: false
+                description: Commands and dialogs use it unless they are given another.
+                type: boolean
+              namespaces:
+                description: The namespaces that may use it. Without the field, all may.
+                items:
+                  type: string
+                nullable: true
+                type: array
+              passwordSecret:
+                description: A Secret in drover-system with the key `password`.
+                maxLength: 253
+                minLength: 1
+                type: string
+              secret:
+                description: >-
+                  A Secret in drover-system with S3's `AWS_*` settings. By default, the engine's
+                  environment has them.
+                maxLength: 253
+                minLength: 1
+                nullable: true
+                type: string
+              url:
+                description: "`file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`."
+                maxLength: 1024
+                pattern: ^(file:///.*|s3://[^@:?#]+)$
+                type: string
+            required:
+            - passwordSecret
+            - url
+            type: object
+            x-kubernetes-validations:
+            - message: the URL cannot be changed; add another Store
+              rule: self.url == oldSelf.url
+          status:
+            default:
+              observedGeneration: -1
+            description: What the engine found when it last tried the store.
+            nullable: true
+            properties:
+              conditions:
+                description: >-
+                  Ready is True if the store takes writes, and its password opens every
+                  repository in it.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              message:
+                type: string
+              observedGeneration:
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        title: StoreResource
         type: object
     served: true
     storage: true

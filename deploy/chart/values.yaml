@@ -39,6 +39,11 @@ moverImage: ""
 measureEvery: 15m
 
 archives:
+  # true lets an archive pause its workload, so that it shows one moment. That takes privileged pods.
+  # Unset, Drover leaves it as `drover archive pausing` has set it.
+  pausing:
+  # The right to exec in workloads' pods, which hooks need.
+  hooks: false
   # A claim in drover-system, such as an NFSVolume's. It becomes the store file:///archives.
   claim: ""
   # A Secret in drover-system with the AWS_* settings for S3 stores that name none of their own.

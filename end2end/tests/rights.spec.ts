@@ -74,6 +74,7 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
     [`${workload}/archive`]: { store },
     [`${workload}/restore`]: { store, targetNode: "worker-2" },
     [`${workload}/schedule`]: { store, everySeconds: 60, keep: 1 },
+    "/api/v1/archive-schedules/default": { store, name: "all", selector: {}, everySeconds: 60, keep: 1 },
     "/api/v1/migrations": { namespace: "default", workload: "statefulset/seen", targetNode: "worker-2" },
     "/api/v1/webhook": { url: "http://127.0.0.1:1/" },
     "DELETE /api/v1/kept-copies": { namespace: "default", node: "worker-1" },
@@ -83,8 +84,8 @@ test("a viewer sees everything and changes nothing", together, async ({ page, wr
     if (path === "/api/v1/events") continue;
     const data = ["POST", "PUT"].includes(method) ? bodies[path] : bodies[`${method} ${path}`];
     const response = await page.request.fetch(path, { method, data });
-    // A restore's targets are a plan, and sessions and the webhook are for admins.
-    const maySee = method === "GET" && !/(restore-targets|sessions|webhook)$/.test(path);
+    // A restore's targets are a plan, and sessions, the webhook and archived files are for admins.
+    const maySee = method === "GET" && !/(restore-targets|sessions|webhook|files?)$/.test(path);
     expect.soft(maySee ? [200, 404] : [403], `${method} ${path}`).toContain(response.status());
   }
   const form = { node: "worker-1", cordoned: "true" };

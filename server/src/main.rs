@@ -8,17 +8,19 @@ mod felis;
 mod http;
 mod movers;
 
-use std::process::ExitCode;
+use std::{mem::ManuallyDrop, process::ExitCode};
 
 use felis as platform;
+use tokio::runtime::Runtime;
 
 // A page of a large cluster spends a fifth of its time in the system's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match cli::run().await {
+fn main() -> ExitCode {
+    // It is never shut down, since a thread that still waits for a store would then panic.
+    let runtime = ManuallyDrop::new(Runtime::new().expect("the runtime's threads start"));
+    match runtime.block_on(cli::run()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(problem) => {
             let flag = drover_model::migration::Accept::of(&problem)

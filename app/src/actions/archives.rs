@@ -1,7 +1,6 @@
-//! Taking, scheduling, verifying and deleting archives. An `archive` is `NAMESPACE/ID`.
+//! Taking, verifying and deleting archives. An `archive` is `NAMESPACE/ID`.
 
 use drover_model::archive::Store;
-use drover_model::units;
 use leptos::prelude::*;
 #[cfg(feature = "ssr")]
 use {
@@ -9,29 +8,22 @@ use {
     crate::backend::{Visit, perform},
     crate::data::parse_key,
     drover_engine::copies::LastCopy,
-    drover_model::archive::{ArchiveSpec, ScheduleSpec},
+    drover_model::archive::{ArchiveOptions, ArchiveSpec, Consistency},
     drover_model::{Key, migration::Control},
     drover_service::archives,
 };
 
 use super::Outcome;
-use super::field::{Field, explain, is_not, kubernetes_name, optional};
+use super::field::{Field, explain, kubernetes_name, optional};
 use crate::refusal::Refusal;
 
 pub(crate) static STORE: Field<String> = Field { name: "store", parse: store_url };
 pub(crate) static SECRET: Field<String> = Field { name: "secret", parse: optional_name };
 pub(crate) static NAMESPACE: Field<String> = Field { name: "namespace", parse: optional_name };
-pub(crate) static EVERY: Field<u64> = Field {
-    name: "every",
-    parse: |text| units::parse_seconds(text).map(|seconds| seconds as u64).map_err(explain),
-};
-pub(crate) static KEEP: Field<u32> = Field {
-    name: "keep",
-    parse: |text| text.parse().map_err(|_| is_not(text, "a whole number. Give one, such as 7")),
-};
+pub(crate) static EXCLUDE: Field<String> = Field::any("exclude");
 
 fn store_url(text: &str) -> Result<String, String> {
-    Store::new(text, None).map(|store| store.url).map_err(explain)
+    Store::new(text, None).map(|store| store.label().into()).map_err(explain)
 }
 
 pub(super) fn optional_store(text: &str) -> Result<String, String> {
@@ -52,16 +44,31 @@ pub(super) fn store_if_given(url: &str, secret: &str) -> Result<Option<Store>, R
     Ok((!url.is_empty()).then(|| Store::new(url, Some(secret))).transpose()?)
 }
 
+/// Sets the options that a dialog has fields for, and keeps the others.
+#[cfg(feature = "ssr")]
+pub(super) fn read_options(mut options: ArchiveOptions, live: bool, exclude: &str) -> ArchiveOptions {
+    let others = options.consistency.filter(|it| *it != Consistency::Live);
+    options.consistency = live.then_some(Consistency::Live).or(others);
+    if exclude != options.exclude.join(", ") {
+        options.exclude =
+            exclude.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect();
+    }
+    options
+}
+
 #[server(prefix = "/fn", endpoint = "archive")]
 pub async fn take_archive(
     workload: String,
     store: String,
     secret: String,
     #[server(default)] stop: bool,
+    #[server(default)] live: bool,
+    #[server(default)] exclude: String,
 ) -> Result<Outcome, Refusal> {
     perform(|caller| async move {
         let Key { namespace, name } = parse_key(&workload);
         let spec = ArchiveSpec::new(name.parse()?, read_store(&store, &secret)?, stop);
+        let spec = ArchiveSpec { options: read_options(spec.options, live, &exclude), ..spec };
         let done = archives::take(&caller, &namespace, spec).await?;
         let page = format!("/archives/{}", done.value.meta.key());
         Ok(Outcome::from(done).leading_to(&page))
@@ -118,40 +125,13 @@ pub async fn delete_archive(
     .await
 }
 
-#[server(prefix = "/fn", endpoint = "schedule")]
-pub async fn set_schedule(
-    workload: String,
-    store: String,
-    secret: String,
-    every: String,
-    keep: String,
-    #[server(default)] stop: bool,
-) -> Result<Outcome, Refusal> {
-    perform(|caller| async move {
-        let (Key { namespace, name }, store) = (parse_key(&workload), read_store(&store, &secret)?);
-        let (every_seconds, keep) = (EVERY.read(&every)?, KEEP.read(&keep)?);
-        let spec = ScheduleSpec { workload: name.parse()?, store, stop, every_seconds, keep };
-        Ok(archives::schedule(&caller, &namespace, spec).await?.into())
-    })
-    .await
-}
-
-#[server(prefix = "/fn", endpoint = "unschedule")]
-pub async fn end_schedule(workload: String) -> Result<Outcome, Refusal> {
-    perform(|caller| async move {
-        let Key { namespace, name } = parse_key(&workload);
-        Ok(archives::unschedule(&caller, &namespace, &name.parse()?).await?.into())
-    })
-    .await
-}
-
 /// Puts the store into the address of the Archives page, which then lists it.
 #[server(prefix = "/fn", endpoint = "look")]
 pub async fn look_in_store(store: String, secret: String, namespace: String) -> Result<Outcome, Refusal> {
     perform(|_| async move {
-        let Store { url, secret } = read_store(&store, &secret)?;
-        let next =
-            Address::parse("/archives").with("store", &url).with("secret", &secret.unwrap_or_default());
+        let store = read_store(&store, &secret)?;
+        let (url, secret) = (store.label(), store.secret.as_deref().unwrap_or_default());
+        let next = Address::parse("/archives").with("store", url).with("secret", secret);
         let next = Some(next.with("namespace", &NAMESPACE.read(&namespace)?));
         Ok(Outcome { next, ..Outcome::saying(format!("Looking in {url}.")) })
     })

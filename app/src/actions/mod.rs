@@ -9,6 +9,7 @@ pub mod maintenance;
 pub mod moves;
 pub mod nodes;
 pub mod restores;
+pub mod schedules;
 pub mod settings;
 
 use drover_model::admission::Invite;

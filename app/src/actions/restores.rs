@@ -51,8 +51,7 @@ pub async fn restore_archive(
 ) -> Result<Outcome, Refusal> {
     perform(|caller| async move {
         let Key { namespace, name } = parse_key(&archive);
-        let restore =
-            Some(Restore { store: read_store(&store, &secret)?, archive: Some(name), recover: false });
+        let restore = Some(Restore::new(read_store(&store, &secret)?, Some(name)));
         let request = MoveRequest::new(namespace, workload.parse()?, Some(TARGET.read(&to)?));
         let started =
             restores::start(&caller, MoveRequest { restore, accept, ..request }, confirm.as_deref());

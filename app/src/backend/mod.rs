@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use drover_engine::Engine;
 use drover_engine::access::User;
-use drover_engine::archives::Found;
+use drover_engine::archives::{ArchivedFile, Found};
 use drover_model::Problem;
 use drover_model::operations::retire::Retirement;
 use drover_model::plan::Plan;
@@ -47,6 +47,7 @@ pub struct Backend {
     notes: Fetched<Vec<Note>>,
     disks: Fetched<()>,
     stores: Fetched<Result<Found, Problem>>,
+    folders: Fetched<Result<Arc<[ArchivedFile]>, Problem>>,
 }
 
 /// The backend, as one signed-in user may use it.
@@ -66,6 +67,7 @@ impl Backend {
             notes: Fetched::new(changed.clone()),
             disks: Fetched::new(changed.clone()),
             stores: Fetched::new(changed.clone()),
+            folders: Fetched::new(changed.clone()),
             service: Service::start(engine, changed),
         })
     }

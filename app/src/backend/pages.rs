@@ -45,9 +45,9 @@ impl Scene<'_> {
                 has_claim(&copy.claim.name) || moves.iter().any(|row| row.key.name == copy.migration)
             });
         let kept = kept.cloned().collect();
-        let (archives, schedule) = self.archives_of(&workload);
+        let (archives, schedules) = self.archives_of(&workload);
         let platform_operations = self.platform_operations(Some(&workload));
-        Ok(WorkloadPage { moves, kept, archives, schedule, platform_operations, workload })
+        Ok(WorkloadPage { moves, kept, archives, schedules, platform_operations, workload })
     }
 
     pub(crate) fn migrations_page(&self, options: &ListOptions) -> Result<MigrationsPage, Refusal> {

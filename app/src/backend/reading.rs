@@ -77,7 +77,10 @@ impl Viewer {
         }
         let shows_archives =
             matches!(query, Overview(()) | Workload(_) | Archives(_) | Archive(_) | LookInStore(()))
-                || matches!(query, TakeArchive(_) | Schedule(_) | DeleteArchive(_) | Restore(_) | Recover(_));
+                || matches!(
+                    query,
+                    TakeArchive(_) | Schedule(_) | Browse(_) | DeleteArchive(_) | Restore(_) | Recover(_)
+                );
         if shows_archives {
             rights.0.extend(self.caller.rights_among(&Right::OVER_ARCHIVES, snapshot).await?.0);
         }

@@ -2,7 +2,7 @@
 
 use drover_model::Problem;
 use drover_model::admission::Invitation;
-use drover_model::archive::{ScheduleSpec, Store};
+use drover_model::archive::Store;
 use drover_model::kept::KeptCopy;
 use drover_model::migration::Accept;
 use drover_model::operations::drain::{Drain, DrainItem};
@@ -65,7 +65,7 @@ pub struct ShownNode {
     pub pods: usize,
 }
 
-/// The present values of a declaration, each under its field's name.
+/// The present values of a form, each under its field's name.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct EditDialog(pub Vec<(String, String)>);
 
@@ -82,9 +82,31 @@ impl EditDialog {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct ArchivingDialog {
     pub name: String,
-    /// The store to suggest.
-    pub store: Store,
-    pub schedule: Option<ScheduleSpec>,
+    /// What the fields begin with.
+    pub values: EditDialog,
+    /// The named stores that the namespace may use.
+    pub stores: Vec<String>,
+    pub is_pausing_on: bool,
+}
+
+/// One folder of an archive.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct BrowseDialog {
+    pub title: String,
+    /// What is wrong with the archive or the list.
+    pub warnings: Vec<String>,
+    pub is_reading: bool,
+    pub entries: Vec<FileEntry>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub name: String,
+    pub about: String,
+    /// The subject of the dialog that lists it, if it is a folder.
+    pub opens: String,
+    /// The address of its bytes, if it has one.
+    pub download: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

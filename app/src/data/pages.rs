@@ -153,7 +153,7 @@ pub struct WorkloadPage {
     pub moves: Vec<MoveRow>,
     pub kept: Vec<KeptCopy>,
     pub archives: Vec<ArchiveView>,
-    pub schedule: Option<Line>,
+    pub schedules: Vec<Line>,
     /// The platform's own latest operation on the workload.
     pub platform_operations: Vec<Line>,
 }

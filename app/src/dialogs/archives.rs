@@ -1,91 +1,121 @@
 //! Taking, scheduling, finding and deleting archives.
 
-use drover_model::archive::Store;
 use leptos::prelude::*;
 
 use super::Asking;
 use super::copies::LastCopyConsent;
-use crate::actions::archives::{self, EVERY, KEEP, NAMESPACE, SECRET, STORE};
+use crate::actions::archives::{self, EXCLUDE, NAMESPACE, SECRET, STORE};
+use crate::actions::field::Input;
+use crate::actions::schedules::{self, CRON, DAILY, EVERY, KEEP, MONTHLY, NAME, WEEKLY, ZONE};
 use crate::address::use_address;
-use crate::data::{ArchivingDialog, DeleteArchiveDialog, OpenStore, parse_key};
+use crate::data::{ArchivingDialog, DeleteArchiveDialog, EditDialog, OpenStore, parse_key};
 use crate::live::{Data, When, With};
 use crate::queries;
 use crate::ui::*;
 
+static BLANK: EditDialog = EditDialog(Vec::new());
+
+fn filled(values: &EditDialog, field: &'static dyn Input, label: &str, example: &'static str) -> AnyView {
+    view! { <TextField field label example value=values.value(field.name()) /> }.erase()
+}
+
 #[component]
-fn StoreFields(store: Store) -> AnyView {
+fn StoreFields<'a>(values: &'a EditDialog, #[prop(optional)] names: &'a [String]) -> AnyView {
+    let named = (!names.is_empty()).then(|| format!("Encrypted stores: {}.", names.join(", ")));
     view! {
-        <TextField field=&STORE label="Store" example="file:///srv/archives or s3://bucket/prefix" value=store.url required=true />
-        <TextField field=&SECRET label="Secret with S3's keys" example="None: Drover's own environment" value=store.secret.unwrap_or_default() />
+        <TextField field=&STORE label="Store" example="A name, file:///srv/archives or s3://bucket/prefix" value=values.value(STORE.name) required=true />
+        <Note text=named.unwrap_or_default() />
+        {filled(values, &SECRET, "Secret with S3's keys", "None: Drover's own environment")}
     }
     .erase()
 }
 
+/// The children are further options.
 #[component]
-fn StopChoice(#[prop(optional)] checked: bool) -> AnyView {
-    let detail = "Otherwise it is taken live: files are read one after another, which may leave a database unable to start.";
-    view! { <Checkbox name="stop" label="Stop the workload while its files are read" detail checked /> }
-        .erase()
+fn Manner<'a>(dialog: &'a ArchivingDialog, #[prop(optional)] children: Content) -> AnyView {
+    let ArchivingDialog { values, is_pausing_on, .. } = dialog;
+    let (tone, title, detail) = match is_pausing_on {
+        true => (
+            Tone::Good,
+            "It shows one moment.",
+            "The workload is paused for up to a second, and does not restart.",
+        ),
+        false => (
+            Tone::Warn,
+            "Pausing is off, so the archive is live unless you stop the workload.",
+            "That may damage a database. An admin can turn it on with `drover archive pausing on`.",
+        ),
+    };
+    view! {
+        <Callout tone title detail />
+        <Checkbox name="stop" label="Stop the workload while its files are read" detail="It is down until all are read." checked=values.is_on("stop") />
+        <MoreFields>
+            <Checkbox name="live" label="Take it live, with no pause" detail="Its files are then from different moments." checked=values.is_on("live") />
+            {filled(values, &EXCLUDE, "Leave out", "cache, /logs/*.gz")}
+            {children.view()}
+        </MoreFields>
+    }
+    .erase()
 }
 
 #[component]
 pub(super) fn TakeArchive(workload: String) -> AnyView {
-    view! {
-        <Asking query=queries::TakeArchive(workload.clone()) let:dialog>
+    let form = move |dialog: Data<ArchivingDialog>| {
+        let dialog @ ArchivingDialog { name, values, stores, .. } = &*dialog.once();
+        view! {
             <Question
-                title=format!("Archive {}", dialog.once().name)
-                call={Call::to::<archives::TakeArchive>().with("workload", &workload)}
+                title=format!("Archive {name}")
+                call={Call::to::<archives::TakeArchive>().with("workload", values.value("workload"))}
                 confirm=view! { <Button label="Take the archive" primary=true /> }
             >
                 <Paragraph>"Drover writes its volumes to the store, reads that back, and then writes the receipt."</Paragraph>
-                <StoreFields store=dialog.once().store.clone() />
-                <StopChoice />
-            </Question>
-        </Asking>
-    }
-    .erase()
-}
-
-#[component]
-pub(super) fn Schedule(workload: String) -> AnyView {
-    let query = queries::Schedule(workload.clone());
-    let form = move |dialog: Data<ArchivingDialog>| {
-        let ArchivingDialog { name, store, schedule } = &*dialog.once();
-        let (seconds, keep, checked) =
-            schedule.as_ref().map_or((86_400, 7, false), |it| (it.every_seconds, it.keep, it.stop));
-        view! {
-            <Question
-                title=format!("Schedule archives of {name}")
-                call={Call::to::<archives::SetSchedule>().with("workload", &workload)}
-                confirm=view! { <Button label="Save the schedule" primary=true /> }
-            >
-                <Paragraph>"Older archives that this schedule took are deleted, but never the last good one."</Paragraph>
-                <StoreFields store=store.clone() />
-                <Pair>
-                    <TextField field=&EVERY label="Every" example="6h" value=as_typed(seconds) required=true />
-                    <TextField field=&KEEP label="Archives to keep" example="7" value=keep.to_string() required=true />
-                </Pair>
-                <StopChoice checked />
+                <StoreFields values names=stores />
+                <Manner dialog />
             </Question>
         }
         .erase()
     };
-    view! { <Asking query children=form /> }.erase()
+    view! { <Asking query=queries::TakeArchive(workload) children=form /> }.erase()
 }
 
-/// Writes a period in the largest unit that divides it, as in `30m`.
-fn as_typed(seconds: u64) -> String {
-    let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];
-    let (size, unit) = units.into_iter().find(|(size, _)| seconds.is_multiple_of(*size)).unwrap_or((1, 's'));
-    format!("{}{unit}", seconds / size)
+/// `subject` is a workload, or one of its schedules.
+#[component]
+pub(super) fn Schedule(subject: String) -> AnyView {
+    let form = move |dialog: Data<ArchivingDialog>| {
+        let dialog @ ArchivingDialog { name, values, stores, .. } = &*dialog.once();
+        let field = |field, label, example| filled(values, field, label, example);
+        view! {
+            <Question
+                title=format!("Schedule archives of {name}")
+                call={Call::to::<schedules::SetSchedule>().with("workload", values.value("workload"))}
+                confirm=view! { <Button label="Save the schedule" primary=true /> }
+            >
+                <Paragraph>"Older archives that this schedule took are deleted, but never the last good one."</Paragraph>
+                <StoreFields values names=stores />
+                <Pair>{field(&EVERY, "Every", "6h")} {field(&KEEP, "Archives to keep", "7")}</Pair>
+                <Pair>{field(&CRON, "Or at a cron time", "30 3 * * *")} {field(&ZONE, "Time zone", "UTC")}</Pair>
+                <Manner dialog>
+                    <Pair>
+                        {field(&DAILY, "Also keep daily", "0")}
+                        {field(&WEEKLY, "Also keep weekly", "0")}
+                        {field(&MONTHLY, "Also keep monthly", "0")}
+                        {field(&NAME, "Name: a new one adds a schedule", "")}
+                    </Pair>
+                </Manner>
+            </Question>
+        }
+        .erase()
+    };
+    view! { <Asking query=queries::Schedule(subject) children=form /> }.erase()
 }
 
 #[component]
-pub(super) fn EndSchedule(workload: String) -> AnyView {
-    let title = format!("End the schedule of {}?", workload.rsplit('/').next().unwrap_or_default());
+pub(super) fn EndSchedule(schedule: String) -> AnyView {
+    let of = if schedule.matches('/').count() > 1 { "of " } else { "" };
+    let title = format!("End the schedule {of}{}?", schedule.rsplit('/').next().unwrap_or_default());
     let confirm = view! { <Button label="End the schedule" danger=true /> };
     view! {
-        <Question title call=Call::new(archives::EndSchedule { workload }) confirm>
+        <Question title call=Call::new(schedules::EndSchedule { schedule }) confirm>
             <Paragraph>"No more archives are taken. Those that it has taken stay in their store until you delete them."</Paragraph>
         </Question>
     }
@@ -98,7 +128,7 @@ pub(super) fn LookInStore() -> AnyView {
         <Asking query=queries::LookInStore(()) let:suggested>
             <Question title="Look in a store" call={Call::to::<archives::LookInStore>()} confirm=view! { <Button label="List its archives" primary=true /> }>
                 <Paragraph>"The store alone is enough to list and restore its archives, also in a new cluster."</Paragraph>
-                <StoreFields store=Store::default() />
+                <StoreFields values=&BLANK />
                 <TextField field=&NAMESPACE label="Namespace" example="All" value=&suggested.once().namespace />
             </Question>
         </Asking>
@@ -115,7 +145,7 @@ pub(super) fn DeleteArchive(archive: String) -> AnyView {
 #[component]
 fn DeleteQuestion<'a>(archive: &'a str, dialog: Data<DeleteArchiveDialog>) -> AnyView {
     let DeleteArchiveDialog { name, store, facts, .. } = &*dialog.once();
-    let call = Call::to::<archives::DeleteArchive>().with("archive", archive).with("store", &store.url);
+    let call = Call::to::<archives::DeleteArchive>().with("archive", archive).with("store", store.label());
     let call = call.with("secret", store.secret.as_deref().unwrap_or_default());
     let consequence = |dialog: &DeleteArchiveDialog| {
         match &dialog.remainder {
@@ -136,16 +166,4 @@ fn DeleteQuestion<'a>(archive: &'a str, dialog: Data<DeleteArchiveDialog>) -> An
         </Question>
     }
     .erase()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_period_reopens_as_it_was_typed() {
-        for typed in ["30m", "90s", "6h", "1d", "36h"] {
-            assert_eq!(as_typed((EVERY.parse)(typed).unwrap()), typed);
-        }
-    }
 }

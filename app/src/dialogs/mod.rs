@@ -4,6 +4,7 @@
 
 mod admission;
 mod archives;
+mod browse;
 mod copies;
 mod copies_in_bulk;
 mod declared;
@@ -17,6 +18,7 @@ use leptos::prelude::*;
 
 use self::admission::{GateOff, GateOn, Override, Reject, Revoke};
 use self::archives::{DeleteArchive, EndSchedule, LookInStore, Schedule, TakeArchive};
+use self::browse::Browse;
 use self::copies::Discard;
 use self::copies_in_bulk::DiscardSeveral;
 use self::declared::{Declare, Edit, Undeclare};
@@ -53,8 +55,9 @@ fn dialog_named(name: &str) -> Option<fn(String) -> AnyView> {
         "edit" => |subject| view! { <Edit subject /> }.erase(),
         "undeclare" => |subject| view! { <Undeclare subject /> }.erase(),
         "archive" => |workload| view! { <TakeArchive workload /> }.erase(),
-        "schedule" => |workload| view! { <Schedule workload /> }.erase(),
-        "unschedule" => |workload| view! { <EndSchedule workload /> }.erase(),
+        "schedule" => |subject| view! { <Schedule subject /> }.erase(),
+        "unschedule" => |schedule| view! { <EndSchedule schedule /> }.erase(),
+        "browse" => |folder| view! { <Browse folder /> }.erase(),
         "delete-archive" => |archive| view! { <DeleteArchive archive /> }.erase(),
         "look" => |_| view! { <LookInStore /> }.erase(),
         "restore" => |archive| view! { <RestoreArchive archive /> }.erase(),

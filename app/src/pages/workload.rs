@@ -45,7 +45,7 @@ fn Workload(page: Data<data::WorkloadPage>) -> AnyView {
             <PlatformOperations lines=page.map(|it| it.platform_operations.clone()) />
             <When test=workload.map(|it| it.unmovable.is_none())>
                 <Section title="Archives">
-                    <With data=page let:page><Archiving workload=&page.workload schedule=&page.schedule /></With>
+                    <With data=page let:page><Archiving workload=&page.workload schedules=&page.schedules /></With>
                     <When test=archives.has_any()><ArchivesTable rows=archives /></When>
                 </Section>
             </When>
@@ -133,30 +133,35 @@ fn PodRow<'a>(pod: &'a PodView) -> AnyView {
 }
 
 #[component]
-fn Archiving<'a>(workload: &'a WorkloadView, schedule: &'a Option<Line>) -> AnyView {
-    let button = |label: &str, right, dialog| {
-        view! { <Button label unless=lacks(right, &workload.namespace) does=ask(dialog, &workload_id(workload)) /> }
+fn Archiving<'a>(workload: &'a WorkloadView, schedules: &'a [Line]) -> AnyView {
+    let id = &workload_id(workload);
+    let button = |label: &str, right, dialog, subject: &str| {
+        view! { <Button label unless=lacks(right, &workload.namespace) does=ask(dialog, subject) /> }
     };
-    let (tone, title, detail) = match schedule {
-        Some(line) => {
-            let trouble = if matches!(line.tone, Tone::Warn | Tone::Bad) { &line.message } else { "" };
-            (line.tone, "Archived on a schedule", format!("{} {trouble}", line.cells.concat()))
-        }
-        None => (
-            Tone::Plain,
-            "No schedule",
-            "If its node dies, it loses what it wrote after its newest archive.".into(),
-        ),
-    };
-    view! {
-        <Card>
-            <Item symbol=(tone, Icon::Archive) title detail>
-                {schedule.as_ref().map(|line| view! { <Badge tone word=&line.state /> })}
-                {schedule.as_ref().map(|_| button("End the schedule", Right::Unschedule, "unschedule"))}
-                {button("Schedule", Right::Schedule, "schedule")}
-                {button("Archive now", Right::Archive, "archive")}
+    let now = || button("Archive now", Right::Archive, "archive", id);
+    let item = |(index, line): (usize, &Line)| {
+        let trouble = if matches!(line.tone, Tone::Warn | Tone::Bad) { &line.message } else { "" };
+        let (title, key) = match schedules {
+            [_] => ("Archived on a schedule", id.clone()),
+            _ => (line.key.name.as_str(), line.key.to_string()),
+        };
+        view! {
+            <Item symbol=(line.tone, Icon::Archive) title detail=format!("{} {trouble}", line.cells.concat())>
+                <Badge tone=line.tone word=&line.state />
+                {button("End the schedule", Right::Unschedule, "unschedule", &key)}
+                {button("Schedule", Right::Schedule, "schedule", &key)}
+                {(index == 0).then(now)}
             </Item>
-        </Card>
-    }
-    .erase()
+        }
+    };
+    let none = || {
+        let detail = "If its node dies, it loses what it wrote after its newest archive.";
+        view! {
+            <Item symbol=(Tone::Plain, Icon::Archive) title="No schedule" detail>
+                {button("Schedule", Right::Schedule, "schedule", id)}
+                {now()}
+            </Item>
+        }
+    };
+    view! { <Card>{Vec::from_iter(schedules.iter().enumerate().map(item))} {schedules.is_empty().then(none)}</Card> }.erase()
 }

@@ -40,14 +40,18 @@ fn ArchiveRow<'a>(archive: &'a ArchiveView) -> AnyView {
     } else {
         view! { <Figure text=receipt.as_ref().map(|receipt| units::bytes(receipt.bytes())) /> }.erase()
     };
-    let how = receipt.as_ref().map_or("", |receipt| if receipt.live { "Live" } else { "While stopped" });
+    let how = receipt.as_ref().map_or("", |receipt| match receipt.paused_seconds {
+        _ if receipt.live => "Live",
+        Some(_) => "One moment",
+        None => "While stopped",
+    });
     view! {
         <Row columns=COLUMNS actions=view! { <ArchiveButtons archive /> }>
             <Titled href title=&workload.name about=kind_and_namespace(namespace, workload) />
             <Reasoned tone word=format!("{state:?}") cause=&archive.message />
             {size}
             <Group class="grid"><Moment time=archive.taken_at /> <Note text=how /></Group>
-            <Span class="name text-xs text-muted" text=&archive.store.url />
+            <Span class="name text-xs text-muted" text=archive.store.label() />
         </Row>
     }
     .erase()
@@ -59,12 +63,16 @@ pub(crate) fn ArchiveButtons<'a>(archive: &'a ArchiveView) -> AnyView {
     let is_idle = archive_tone(archive.state) != Tone::Busy;
     let is_stored = is_idle && archive.receipt.is_some();
     let store = if archive.record.is_some() { Default::default() } else { archive.store.clone() };
-    let verify =
-        VerifyArchive { archive: id.clone(), store: store.url, secret: store.secret.unwrap_or_default() };
+    let verify = VerifyArchive {
+        archive: id.clone(),
+        store: store.label().into(),
+        secret: store.secret.unwrap_or_default(),
+    };
     let offers = [
         (archive.can_cancel, "Cancel", Right::ControlArchives, call(CancelArchive { archive: id.clone() })),
         (archive.can_retry, "Retry", Right::ControlArchives, call(RetryArchive { archive: id.clone() })),
         (is_stored, "Verify", Right::Archive, call(verify)),
+        (is_stored, "Browse", Right::ReadArchives, ask("browse", &id)),
         (is_stored, "Restore", Right::Move, ask("restore", &id)),
         (is_idle, "Delete", Right::DeleteArchives, ask("delete-archive", &id)),
     ];

@@ -1,6 +1,6 @@
 //! Checks that a cluster, and Drover's rights in it, are fit for moves.
 
-use drover_model::{Problem, Reason, names};
+use drover_model::{Problem, Reason, archive::moment, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use serde::Serialize;
@@ -64,6 +64,7 @@ pub async fn diagnose(engine: &Engine) -> Vec<Finding> {
         Finding::new("Version", check_version(engine).await),
         Finding::new("Rights", check_rights(engine).await),
         Finding::new("Storage class", check_class(engine)),
+        pausing(engine),
     ];
     let namespace = install::install_namespace(engine).await;
     let try_on = async |node: &String| {
@@ -73,6 +74,19 @@ pub async fn diagnose(engine: &Engine) -> Vec<Finding> {
     let on_node = async |node: &String| Finding::new(format!("Mover on {node}"), try_on(node).await);
     findings.extend(join_all(nodes.iter().map(on_node)).await);
     findings
+}
+
+/// Pausing is the admin's choice, so its being off is advice and no failure.
+fn pausing(engine: &Engine) -> Finding {
+    if engine.read(moment::is_pausing_on) {
+        return Finding::new(
+            "Pausing",
+            Ok("It is on, so an archive of a running workload shows one moment.".into()),
+        );
+    }
+    let detail =
+        "It is off, so an archive of a running workload is live, and a database in it may be damaged.";
+    Finding { remedy: Some(moment::pausing_off().remedy), ..Finding::new("Pausing", Ok(detail.into())) }
 }
 
 async fn check_version(engine: &Engine) -> Result<String> {

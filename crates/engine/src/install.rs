@@ -26,6 +26,7 @@ fn optional_definitions() -> Vec<Value> {
     vec![
         archives::archive_definition(),
         archives::schedule_definition(),
+        archives::store_definition(),
         declared::nfs_volume_definition(),
         declared::microservice_definition(),
     ]
@@ -41,6 +42,9 @@ pub(crate) async fn install(engine: &Engine) -> Result<()> {
 /// Installs the optional definitions. A failure is only logged; a user who later needs that kind gets the
 /// error.
 pub(crate) async fn install_optional(engine: &Engine) {
+    if let Err(problem) = archives::policy::create(engine).await {
+        tracing::warn!("{problem} Hooks, rehearsals and restores from another namespace need it.");
+    }
     let definitions = optional_definitions();
     let outcomes =
         join_all(definitions.iter().map(|definition| install_definition(engine, definition))).await;
@@ -72,6 +76,10 @@ pub(crate) async fn install_definition(engine: &Engine, definition: &Value) -> R
     {
         engine.0.index.installed.notify_waiters();
         return Ok(());
+    }
+    // The policy comes first, so that no field which it guards can be stored without it.
+    if let Err(problem) = archives::policy::create(engine).await {
+        tracing::debug!("{problem}");
     }
     let params = PatchParams::apply(api::FIELD_MANAGER).force();
     error::call(&what, definitions.patch(name, &params, &Patch::Apply(definition))).await?;

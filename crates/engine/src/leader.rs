@@ -78,7 +78,7 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
         tokio::select! {
             () = candidate.renew(&term) => tracing::warn!("This engine lost the Lease, and waits to get it back."),
             () = migrations::supervise(&leader) => break,
-            _ = background_duties(&leader) => {}
+            _ = background_duties(&leader, keeps_schedules) => {}
             () = schedules(&leader), if keeps_schedules => {}
         }
     }
@@ -91,8 +91,10 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
 }
 
 /// Runs the leader's duties other than moves and schedules. It never returns.
-async fn background_duties(leader: &Leader) {
+async fn background_duties(leader: &Leader, is_lasting: bool) {
+    let stores = crate::archives::StoreChecks::new(is_lasting);
     tokio::join!(
+        leader.repeat(|engine| stores.check_due(engine)),
         leader.repeat(tidy::tidy),
         leader.repeat(drain::advance),
         crate::usage::keep_measuring(leader),
@@ -106,6 +108,7 @@ async fn schedules(leader: &Leader) {
     tokio::join!(
         leader.repeat(crate::archives::take_due),
         leader.repeat(crate::archives::prune),
+        leader.repeat(crate::archives::rehearse),
         crate::webhook::tell(leader)
     );
 }

@@ -30,7 +30,7 @@ pub enum Event {
     Listening {
         addr: String,
     },
-    /// The first line that `attach` prints: the sender is there and takes requests.
+    /// The first line that `attach` or `pause` prints: the sender or the guard is there, and takes requests.
     Attached,
     Progress(Progress),
     PassDone(PassDone),
@@ -50,6 +50,9 @@ pub enum Event {
     },
     Packed(Packed),
     Unpacked(Unpacked),
+    /// Every process of the pods has stopped.
+    Frozen,
+    Thawed(Thawed),
     /// An event from a newer mover.
     #[serde(other)]
     Unknown,
@@ -259,6 +262,14 @@ pub struct Unpacked {
     pub files: u64,
     /// Of every name, its metadata and its data.
     pub fingerprint: String,
+}
+
+/// A pause is over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Thawed {
+    pub seconds: f64,
+    /// Why the pods cannot be said to have stayed frozen until the thaw was asked for.
+    pub fault: Option<String>,
 }
 
 /// What follows a header in the output of `pack --framed`.

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
-use drover_mover::archive::{self, Expected, Output};
+use drover_mover::archive::{self, Excludes, Expected, Output};
+use drover_mover::capture::{self, Form};
 use drover_mover::control::{self, print, report};
 use drover_mover::events::Event;
+use drover_mover::pause;
 use drover_mover::receive::{Guards, Receiver};
 use drover_mover::send::{Sender, Settings};
 use drover_mover::{
@@ -123,6 +126,41 @@ enum Command {
         /// Put both on stdout, in frames, and then stay until stdin is closed
         #[arg(long)]
         framed: bool,
+        /// Leave out what matches, as in .gitignore
+        #[arg(long, value_name = "PATTERN")]
+        exclude: Vec<String>,
+    },
+    /// Keep up with a folder in passes, and deliver it as the last one found it. It talks with Drover on stdin and stdout
+    Capture {
+        #[arg(long)]
+        dir: PathBuf,
+        /// A folder for what has been read and is yet to be delivered
+        #[arg(long, value_name = "DIR")]
+        spool: PathBuf,
+        #[arg(long)]
+        form: Form,
+        #[arg(long, value_name = "PATTERN")]
+        exclude: Vec<String>,
+        #[arg(long)]
+        track_writes: bool,
+    },
+    /// Freeze pods at the first line on stdin, and thaw them at the second, or when the time is up
+    Pause {
+        /// Where the node's /sys/fs/cgroup is
+        #[arg(long, value_name = "DIR")]
+        cgroups: PathBuf,
+        /// The socket of a `guard`, without which nothing is frozen
+        #[arg(long, value_name = "SOCKET")]
+        guard: PathBuf,
+        #[arg(long)]
+        milliseconds: u64,
+        #[arg(value_name = "POD-UID", required = true)]
+        pods: Vec<String>,
+    },
+    /// Thaw what a `pause` has frozen, if that dies or overstays its time
+    Guard {
+        #[arg(long)]
+        socket: PathBuf,
     },
     /// Fill an empty folder from the archive on stdin, which must be as its receipt says
     Unpack {
@@ -131,10 +169,13 @@ enum Command {
         /// A file outside the folder, by which a later run knows of this one
         #[arg(long, value_name = "FILE")]
         state: PathBuf,
-        #[arg(long)]
-        bytes: u64,
-        #[arg(long)]
-        sha256: String,
+        #[arg(long, required_unless_present = "framed", requires = "sha256")]
+        bytes: Option<u64>,
+        #[arg(long, requires = "bytes")]
+        sha256: Option<String>,
+        /// The archive comes in frames, each after its length, up to an empty one
+        #[arg(long, conflicts_with = "bytes")]
+        framed: bool,
         #[arg(long)]
         data_bytes: u64,
         #[arg(long)]
@@ -209,16 +250,24 @@ fn run(command: Command) -> Result<bool> {
         Command::Identify { dir } => print(&Event::Measured(identify(&dir)?)),
         Command::Abilities { dir } => print(&Event::Abilities(abilities(&dir)?)),
         Command::Unlock { dir } => print(&Event::Unlocked { files: unlock(&dir)? }),
-        Command::Pack { dir, framed } => {
+        Command::Pack { dir, framed, exclude } => {
             let output = Output::new(framed)?;
-            let packed = archive::pack(&dir, &output);
+            let packed = archive::pack(&dir, &Excludes::new(&exclude)?, &output);
             let is_whole = packed.is_ok();
             output.tell(&packed.map_or_else(|error| Event::Error(error.into_failure(None)), Event::Packed));
             output.await_reader();
             return Ok(is_whole);
         }
-        Command::Unpack { dir, state, bytes, sha256, data_bytes, files } => {
-            let expected = Expected { bytes, sha256, data_bytes, files };
+        Command::Capture { dir, spool, form, exclude, track_writes } => {
+            let excludes = Excludes::new(&exclude)?;
+            return capture::serve(&capture::Settings { dir, spool, form, excludes, track_writes });
+        }
+        Command::Pause { cgroups, guard, milliseconds, pods } => {
+            pause::pause(&cgroups, &pods, &guard, Duration::from_millis(milliseconds))?
+        }
+        Command::Guard { socket } => pause::guard(&socket)?,
+        Command::Unpack { dir, state, bytes, sha256, data_bytes, files, framed: _ } => {
+            let expected = Expected { file: bytes.zip(sha256), data_bytes, files };
             print(&Event::Unpacked(archive::unpack(&dir, &state, std::io::stdin(), &expected, print)?));
         }
         Command::ReadBack { dir, state } => print(&Event::Unpacked(archive::read_back(&dir, &state, print)?)),

@@ -144,7 +144,8 @@ impl Caller {
 
 fn permission(right: Right) -> Permission {
     let (verb, resource) = right.permission();
-    Permission { verb, resource, group: if is_about_nodes(right) { "" } else { names::GROUP } }
+    let is_core = matches!(resource, "nodes" | "pods" | "pods/exec");
+    Permission { verb, resource, group: if is_core { "" } else { names::GROUP } }
 }
 
 fn is_about_nodes(right: Right) -> bool {
@@ -156,7 +157,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_rights_over_nodes_are_in_the_core_group() {
+    fn only_rights_over_nodes_and_pods_are_in_the_core_group() {
+        assert_eq!([Right::RunHooks, Right::Rehearse].map(|right| permission(right).group), ["", ""]);
         assert_eq!(
             permission(Right::RejectNodes),
             Permission { verb: "delete", resource: "nodes", group: "" }

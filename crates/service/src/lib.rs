@@ -21,6 +21,7 @@ pub mod restores;
 mod service;
 pub mod sessions;
 mod snapshot;
+pub mod stores;
 pub mod webhook;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

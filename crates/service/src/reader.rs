@@ -183,6 +183,18 @@ impl<'a> Reader<'a> {
         Ok(async move { archives::list_store(&engine, &store, &namespace, namespace.is_empty()).await })
     }
 
+    /// Returns a future that lists a folder of an archive.
+    pub fn list_files(
+        self,
+        key: Key,
+        store: Store,
+        path: String,
+    ) -> Result<impl Future<Output = Result<Vec<archives::ArchivedFile>, Problem>> + use<>> {
+        self.rights.require(Right::ReadArchives, &key.namespace)?;
+        let engine = self.engine().clone();
+        Ok(async move { archives::list_files(&engine, &key, Some(&store), &path).await })
+    }
+
     fn engine(self) -> &'a Engine {
         &self.snapshot.engine
     }

@@ -25,6 +25,10 @@ pub struct Prepared<'a> {
 /// Checks the caller's rights, and turns the restore into a recovery if the workload's node seems dead.
 pub async fn prepare(caller: &Caller, mut request: MoveRequest) -> Result<Prepared<'_>> {
     caller.require_in(Right::Move, &request.namespace).await?;
+    let source = request.restore.as_ref().and_then(|restore| restore.from.as_ref());
+    if let Some(source) = source.filter(|source| source.namespace != request.namespace) {
+        caller.require_in(Right::ReadArchives, &source.namespace).await?;
+    }
     let dead_node = archives::dead_node_of(&caller.engine, &request.namespace, &request.workload).await?;
     if dead_node.is_some() {
         caller.require(Right::ManageNodes, "").await?;

@@ -50,6 +50,9 @@ pub fn run(seed: u64, is_traced: bool) -> Simulation {
     let has_classes = dice.one_in(3);
     let mut simulation = Simulation::with(dice, &workloads, trace, has_classes);
     simulation.faults = faults;
+    if seed % 3 > 0 {
+        simulation.allow_pausing();
+    }
     if panic::catch_unwind(AssertUnwindSafe(|| tell(&mut simulation, story))).is_err() {
         simulation.checker.fail(Rule::Progress, "The run panicked.".into());
     }

@@ -58,10 +58,7 @@ fn take_archive(simulation: &mut Simulation) -> MoveRequest {
     let name = simulation.archive(0, true).unwrap();
     reach(simulation, &name, Phase::Succeeded);
     let store = simulation.record(&name).unwrap().spec.archive_to.clone().unwrap();
-    MoveRequest {
-        restore: Some(Restore { store, archive: None, recover: false }),
-        ..simulation.request(0, "c")
-    }
+    MoveRequest { restore: Some(Restore::new(store, None)), ..simulation.request(0, "c") }
 }
 
 #[test]

@@ -44,6 +44,10 @@ env:
   - name: DROVER_MEASURE_EVERY
     value: {{ .Values.measureEvery | toString | quote }}
   {{- end }}
+  {{- if not (kindIs "invalid" (.Values.archives).pausing) }}
+  - name: DROVER_PAUSING
+    value: {{ .Values.archives.pausing | toString | quote }}
+  {{- end }}
   {{- with .Values.moverImage }}
   - name: DROVER_MOVER_IMAGE
     value: {{ quote . }}

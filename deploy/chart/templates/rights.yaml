@@ -7,7 +7,7 @@ metadata:
 {{ include "drover.role" (dict "name" "drover-engine") }}
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations, archives, archiveschedules]
+    resources: [migrations, archives, archiveschedules, stores]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
     resources: [migrations/status, archives/status]
@@ -16,8 +16,12 @@ rules:
     resources: [nfsvolumes, microservices]
     verbs: [list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
-    resources: [archiveschedules/status, nfsvolumes/status, microservices/status]
+    resources: [archiveschedules/status, stores/status, nfsvolumes/status, microservices/status]
     verbs: [patch]
+  # A restore from another namespace takes this, and the panel asks for one in Drover's name.
+  - apiGroups: [drover.internal]
+    resources: [archives/files]
+    verbs: [get]
   # Where owner references are policed, one that blocks a deletion takes this.
   - apiGroups: [drover.internal]
     resources: [nfsvolumes/finalizers, microservices/finalizers]
@@ -34,6 +38,7 @@ rules:
       - migrations.drover.internal
       - archives.drover.internal
       - archiveschedules.drover.internal
+      - stores.drover.internal
       - nfsvolumes.drover.internal
       - microservices.drover.internal
     verbs: [get, list, watch, create, patch]
@@ -42,6 +47,18 @@ rules:
     resources: [namespaces]
     resourceNames: [drover-system, kube-system]
     verbs: [get]
+  {{- if not (kindIs "invalid" (.Values.archives).pausing) }}
+  # A label on it says whether archives may pause.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [drover-system]
+    verbs: [patch]
+  {{- end }}
+  {{- if (.Values.archives).hooks }}
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+  {{- end }}
   # A member's rights are looked for in each namespace.
   - apiGroups: [""]
     resources: [namespaces]
@@ -115,6 +132,11 @@ rules:
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
     resourceNames: [drover-stale-folders, drover-stale-folders-warning]
     verbs: [create, patch, delete]
+  # This one checks the rights of whoever asks for a hook, a rehearsal or another namespace's archive.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [drover-requests]
+    verbs: [get]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch]

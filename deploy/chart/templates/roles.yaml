@@ -46,6 +46,9 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   # The cluster has no such resources. Drover asks about these words.
   - apiGroups: [drover.internal]
+    resources: [archives/files]
+    verbs: [get]
+  - apiGroups: [drover.internal]
     resources: [webhooks]
     verbs: [get, update]
   - apiGroups: [drover.internal]

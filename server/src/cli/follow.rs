@@ -74,7 +74,7 @@ fn wish(record: &Migration) -> String {
     let (name, workload) = (&meta.name, &spec.workload);
     match spec.archive_to.as_ref().filter(|_| record.is_archive()) {
         _ if spec.cancel => format!("{name} is to be cancelled."),
-        Some(store) => format!("{name} archives {workload} to {}.", store.url),
+        Some(store) => format!("{name} archives {workload} to {}.", store.label()),
         None if record.operation().reads_earlier_copy() => {
             format!("{name} restores {workload} to {}.", spec.target_node)
         }

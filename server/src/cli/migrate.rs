@@ -58,7 +58,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "DURATION", value_parser = units::parse_seconds)]
     keep_source: Option<f64>,
     /// Take an archive in this store first, as `drover archive create` does
-    #[arg(long, value_name = "URL", visible_alias = "archive-first")]
+    #[arg(long, value_name = "NAME|URL", visible_alias = "archive-first")]
     archive_to: Option<String>,
     /// A Secret with that store's AWS_* settings
     #[arg(long, value_name = "NAME", requires = "archive_to")]

@@ -19,6 +19,7 @@ mod safety;
 mod serve;
 mod session;
 mod sessions;
+mod stores;
 mod uninstall;
 mod webhook;
 mod workloads;
@@ -112,6 +113,9 @@ enum Task {
     /// Take, list, verify and restore archives
     #[command(subcommand, alias = "archives")]
     Archive(archive::Command),
+    /// Add and list the encrypted stores for archives
+    #[command(subcommand, alias = "store")]
+    Stores(stores::Command),
     /// List, admit, drain, retire and recover nodes
     #[command(subcommand, alias = "node")]
     Nodes(nodes::Command),
@@ -162,6 +166,7 @@ async fn run_in(session: &Session, task: Task) -> Result<()> {
         Task::Safety(args) => safety::run(session, args).await,
         Task::Copies(command) => copies::run(session, command).await,
         Task::Archive(command) => archive::run(session, command).await,
+        Task::Stores(command) => stores::run(session, command).await,
         Task::Nodes(command) => nodes::run(session, command).await,
         Task::Webhook(command) => webhook::run(session, command).await,
         Task::Sessions(command) => sessions::run(session, command).await,

@@ -21,11 +21,16 @@ pub(super) fn print(view: &MigrationView) {
         false => facts.row(&[&"Moves:", &route]),
     }
     if let Some(store) = spec.store() {
-        facts.row(&[&"Store:", &store.url]);
+        facts.row(&[&"Store:", &store.label()]);
     }
     if let Some(receipt) = status.restored_from.as_ref().or(archive::receipt_of(&view.migration)) {
-        let live = if receipt.live { "live" } else { "while stopped" };
-        facts.row(&[&"Archive:", &format!("{}, taken {live} at {:.0}", receipt.id, receipt.taken_at)]);
+        facts.row(&[
+            &"Archive:",
+            &format!("{}, taken {} at {:.0}", receipt.id, receipt.how(), receipt.taken_at),
+        ]);
+        if !receipt.excluded.is_empty() {
+            facts.row(&[&"Left out:", &receipt.excluded.join(", ")]);
+        }
         for volume in &receipt.volumes {
             facts.row(&[
                 &"File:",

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use drover_engine::{Engine, Result, usage};
 use drover_model::{Problem, Reason, units};
+use drover_service::{Caller, stores};
 
 use super::session::termination;
 
@@ -21,6 +22,10 @@ pub(super) struct Args {
     /// How often to measure each node's disk and volumes, or off
     #[arg(long, value_name = "DURATION", env = "DROVER_MEASURE_EVERY", default_value = "15m", value_parser = parse_pace)]
     measure_every: Pace,
+    /// Set this as `drover archive pausing` does, at each start [default: leave it as it is]
+    #[arg(long, value_name = "on|off", env = "DROVER_PAUSING", hide_possible_values = true)]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pausing: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,18 +38,26 @@ enum Pace {
 pub(super) async fn run(engine: Engine, args: Args) -> Result<()> {
     // A port that is taken is reported before anything changes in the cluster.
     let panel = args.panel.bind().await?;
-    crate::http::serve(engine.clone(), panel, start(&engine, args.measure_every).await?).await;
+    crate::http::serve(engine.clone(), panel, start(&engine, args.measure_every, args.pausing).await?).await;
     Ok(())
 }
 
 #[cfg(not(feature = "panel"))]
 pub async fn run(engine: Engine, args: Args) -> Result<()> {
-    start(&engine, args.measure_every).await?.await;
+    start(&engine, args.measure_every, args.pausing).await?.await;
     Ok(())
 }
 
 /// Starts the engine. The returned future waits for a signal, and then for the engine to stop.
-async fn start(engine: &Engine, pace: Pace) -> Result<impl Future<Output = ()> + use<>> {
+async fn start(
+    engine: &Engine,
+    pace: Pace,
+    pausing: Option<bool>,
+) -> Result<impl Future<Output = ()> + use<>> {
+    if let Some(is_on) = pausing {
+        stores::set_pausing(&Caller::kubeconfig_recorded_as(engine.clone(), "Drover's settings"), is_on)
+            .await?;
+    }
     if let Pace::Every(every) = pace {
         usage::measure_in_background(engine, every);
     }

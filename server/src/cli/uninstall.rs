@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_engine::{Engine, Result};
+use drover_engine::{Engine, Result, archives::WhichSchedule};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
 use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery, stale};
@@ -65,8 +65,11 @@ async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
         }
     }
     // A schedule could otherwise stop its workload just as Drover is removed.
-    for schedule in engine.read(|cluster| Vec::from_iter(cluster.schedules.all().cloned())) {
-        archives::unschedule(caller, &schedule.meta.namespace, &schedule.spec.workload).await?;
+    for schedule in engine.read(|cluster| {
+        Vec::from_iter(cluster.schedules.all().filter(|it| it.parent_uid().is_none()).cloned())
+    }) {
+        archives::unschedule(caller, &schedule.meta.namespace, WhichSchedule::Named(&schedule.meta.name))
+            .await?;
         output::line(format_args!("The schedule {} has ended. Its archives stay.", schedule.meta.key()));
     }
     for migration in engine.read(unfinished).iter().filter(|each| !each.is_cancel_requested()) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::kit::*;
 
 /// Where `scripts/setup` puts conda-forge's build.
-const PREFIX: &str = "/var/cache/drover/postgres";
+pub const PREFIX: &str = "/var/cache/drover/postgres";
 
 /// A fast shutdown on stop, as in the official image.
 const SERVER: &str = r#"
@@ -143,14 +143,14 @@ fn there_and_back(scale: u32) {
     });
 }
 
-struct Database<'a> {
+pub struct Database<'a> {
     space: &'a Space<'a>,
     scale: u32,
     environment: String,
 }
 
 impl<'a> Database<'a> {
-    fn start(space: &'a Space<'a>, scale: u32) -> Self {
+    pub fn start(space: &'a Space<'a>, scale: u32) -> Self {
         space.apply(&[&Space::claim("data-db-0", SOURCE), &server(space)]);
         Self::fill(space, scale)
     }
@@ -168,8 +168,13 @@ impl<'a> Database<'a> {
         self.space.lab.shell("server-1", &format!("{}; {script}", self.environment))
     }
 
-    fn sql(&self, query: &str) -> String {
+    pub fn sql(&self, query: &str) -> String {
         self.run(&format!("psql -XAtF ' ' -c \"{query}\""))
+    }
+
+    /// Runs a client's script until the result is dropped.
+    pub fn load(&self, script: &str) -> Background {
+        self.space.lab.background("server-1", &format!("{}; {script}", self.environment))
     }
 
     /// `move_to` returns the finished move's status.
@@ -242,19 +247,14 @@ impl<'a> Database<'a> {
 /// Builds its image, and returns its StatefulSet.
 fn server(space: &Space) -> Value {
     assert!(std::path::Path::new(PREFIX).exists(), "PostgreSQL is missing: run scripts/setup");
-    let (lab, folder) = (space.lab, space.folder());
-    lab.shell(
-        "server-1",
+    space.publish_image(
+        "postgres:17",
+        &format!("{PREFIX}/bin/{{postgres,initdb,pg_isready}} {PREFIX}/lib/{{amcheck,plpgsql,dict_snowball}}.so"),
         &format!(
-            r#"mkdir -p {folder}/root/{{bin,etc,tmp}}; cd {folder}/root; chmod 1777 tmp
-            programs=$(echo {PREFIX}/bin/{{postgres,initdb,pg_isready}} {PREFIX}/lib/{{amcheck,plpgsql,dict_snowball}}.so)
-            cp -L --parents $programs $(ldd $programs | grep -o '/[^ ]* (' | tr -d '(' | xargs realpath -s | sort -u) .
-            cp -RL --parents {PREFIX}/share/{{extension,timezonesets,tsearch_data,zoneinfo,*.sql,*.txt,*.sample,*.bki}} .
-            cp $(command -v busybox) bin/sh; echo postgres:x:999:999::/tmp:/bin/sh > etc/passwd"#
+            "cp -RL --parents {PREFIX}/share/{{extension,timezonesets,tsearch_data,zoneinfo,*.sql,*.txt,*.sample,*.bki}} .
+            echo postgres:x:999:999::/tmp:/bin/sh > etc/passwd"
         ),
     );
-    lab.run(&format!("image postgres:17 --from {folder}/root -o {folder}/image.tar"));
-    lab.run(&format!("import {folder}/image.tar --registry-only"));
 
     let mut set = stateful_set(space);
     let pod = &mut set["spec"]["template"]["spec"];

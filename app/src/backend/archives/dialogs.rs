@@ -1,13 +1,12 @@
-//! The dialogs about archives and their schedules.
+//! The dialogs that find and delete archives.
 
-use drover_model::archive::{Store, schedule};
+use drover_model::archive::Store;
 use drover_model::rights::Right;
-use drover_model::view::WorkloadView;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
-use drover_model::{Key, copies, group, units};
+use drover_model::{Key, copies, units};
 
 use crate::backend::Scene;
-use crate::data::{ArchivingDialog, DeleteArchiveDialog, FactList, OpenStore};
+use crate::data::{DeleteArchiveDialog, FactList, OpenStore};
 use crate::format::{counted, exact};
 use crate::refusal::{Code, Refusal};
 
@@ -21,31 +20,6 @@ impl Scene<'_> {
             .chain(self.reader.archives())
             .find(|it| it.namespace == key.namespace && it.id == key.name);
         found.cloned().ok_or(Refusal::new(Code::NotFound, "That archive is no longer there."))
-    }
-
-    fn last_store(&self, namespace: &str) -> Option<Store> {
-        let mut stored = self.reader.archives().filter(|it| it.receipt.is_some());
-        stored.find(|it| it.namespace == namespace).map(|it| it.store.clone())
-    }
-
-    fn archiving(&self, workload: WorkloadView, right: Right) -> Result<ArchivingDialog, Refusal> {
-        self.rights.require(right, &workload.namespace)?;
-        let schedule = self.read(|cluster| {
-            let group = group::resolve(cluster, &workload.namespace, &workload.workload).ok()?;
-            Some(schedule::of(cluster, &group)?.spec.clone())
-        });
-        let store = (schedule.as_ref().map(|spec| spec.store.clone()))
-            .or(workload.archive.map(|archive| archive.store))
-            .or_else(|| self.last_store(&workload.namespace));
-        Ok(ArchivingDialog { name: workload.workload.name, store: store.unwrap_or_default(), schedule })
-    }
-
-    pub(crate) fn take_dialog(&self, workload: &str) -> Result<ArchivingDialog, Refusal> {
-        self.archiving(self.reader.workload(workload)?, Right::Archive)
-    }
-
-    pub(crate) fn schedule_dialog(&self, workload: &str) -> Result<ArchivingDialog, Refusal> {
-        self.archiving(self.reader.workload(workload)?, Right::Schedule)
     }
 
     pub(crate) fn look_dialog(&self, (): &()) -> Result<OpenStore, Refusal> {
@@ -91,13 +65,18 @@ impl Scene<'_> {
 }
 
 pub(super) fn facts(archive: &ArchiveView) -> FactList {
-    let mut facts = vec![("Archive", archive.id.clone()), ("Store", archive.store.url.clone())];
+    let mut facts = vec![("Archive", archive.id.clone()), ("Store", archive.store.label().into())];
     if let Some(receipt) = &archive.receipt {
-        let how = if receipt.live { "live" } else { "while stopped" };
+        let how = if receipt.live {
+            "live, so its files may be from different moments".into()
+        } else {
+            receipt.how()
+        };
         facts.extend([
             ("Taken", format!("{}, {how}", exact(receipt.taken_at))),
             ("Size", units::bytes(receipt.bytes())),
         ]);
+        facts.extend((!receipt.excluded.is_empty()).then(|| ("Left out", receipt.excluded.join(", "))));
     }
     facts.into_iter().map(|(label, value)| (label.into(), value)).collect()
 }

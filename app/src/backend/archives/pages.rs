@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use drover_engine::archives::Found;
-use drover_model::archive::{ScheduleSpec, Store};
+use drover_model::archive::Store;
 use drover_model::rights::Right;
 use drover_model::view::WorkloadView;
 use drover_model::view::archive::{ArchiveState, ArchiveView};
 use drover_model::view::schedule::{ScheduleState, ScheduleView};
-use drover_model::{Key, Problem, group, names, units};
+use drover_model::{Key, Problem, Subject, Timestamp, group, names};
 
 use crate::backend::listing::{Listed, Rank, list};
 use crate::backend::{FEW, Scene};
 use crate::data::{ArchivesPage, Line, ListOptions, MigrationPage, OpenStore, StoreContents};
+use crate::format::relative;
 use crate::refusal::{Code, Refusal};
 use crate::ui::Tone;
 
@@ -28,7 +29,7 @@ impl Scene<'_> {
         }
         Ok(ArchivesPage {
             known: list(options, self.reader.archives(), Clone::clone),
-            schedules: self.reader.schedule_views().take(MANY).map(line).collect(),
+            schedules: self.reader.schedule_views().take(MANY).map(|it| self.line(it)).collect(),
             in_store: store.as_ref().map(|store| self.store_contents(store)),
         })
     }
@@ -72,8 +73,10 @@ impl Scene<'_> {
             self.backend.stores.get(key, circumstances, Duration::MAX, listing);
         let mut found = found.transpose()?;
         for view in found.iter_mut().flat_map(|found| &mut found.archives) {
-            if let Some(known) =
-                self.reader.archives().find(|known| known.id == view.id && known.store.url == view.store.url)
+            if let Some(known) = self
+                .reader
+                .archives()
+                .find(|known| known.id == view.id && known.store.label() == view.store.label())
             {
                 view.clone_from(known);
             }
@@ -89,52 +92,69 @@ impl Scene<'_> {
         Ok(MigrationPage { archive: archive.cloned(), view, superseded: false, notes: Some(Vec::new()) })
     }
 
-    /// Returns the workload's newest few archives, and its schedule.
-    pub(in crate::backend) fn archives_of(
-        &self,
-        workload: &WorkloadView,
-    ) -> (Vec<ArchiveView>, Option<Line>) {
+    /// Returns the workload's newest few archives, and its schedules.
+    pub(in crate::backend) fn archives_of(&self, workload: &WorkloadView) -> (Vec<ArchiveView>, Vec<Line>) {
         let all = Vec::from_iter(self.reader.archives().filter(|each| each.namespace == workload.namespace));
-        let is_its =
-            |it: &&ScheduleView| it.namespace == workload.namespace && it.workload == workload.workload;
-        let schedule = self.reader.schedule_views().find(is_its).map(line);
+        let schedules =
+            self.schedules_of(&workload.namespace, &workload.workload).map(|it| self.line(it)).collect();
         let archives = self.read(|cluster| {
             let group = group::resolve(cluster, &workload.namespace, &workload.workload).ok()?;
             Some(all.into_iter().filter(|each| each.is_of(&group)).take(FEW).cloned().collect())
         });
-        (archives.unwrap_or_default(), schedule)
+        (archives.unwrap_or_default(), schedules)
+    }
+
+    fn schedules_of(&self, namespace: &str, workload: &Subject) -> impl Iterator<Item = &ScheduleView> {
+        self.reader.schedule_views().filter(move |it| it.namespace == namespace && it.workload == *workload)
+    }
+
+    /// The line's key names the workload as the schedule does, or the schedule if there are several. Its cell has the terms.
+    fn line(
+        &self,
+        view @ ScheduleView { namespace, workload, spec, state, message, .. }: &ScheduleView,
+    ) -> Line {
+        let (tone, word) = match state {
+            ScheduleState::Pending => (Tone::Busy, "Pending"),
+            ScheduleState::Healthy => (Tone::Good, "On"),
+            ScheduleState::Failing => (Tone::Bad, "Failing"),
+            ScheduleState::Overdue => (Tone::Warn, "Overdue"),
+            ScheduleState::NoWorkload => (Tone::Warn, "No workload"),
+        };
+        let (name, about) =
+            match spec.workload.as_ref().filter(|_| self.schedules_of(namespace, workload).count() == 1) {
+                Some(subject) => (subject.to_string(), format!("in {namespace}")),
+                None => (view.name.clone(), format!("of {workload} in {namespace}")),
+            };
+        let has_page = *state != ScheduleState::NoWorkload;
+        Line {
+            key: Key::new(namespace, name),
+            href: if has_page { format!("/workloads/{namespace}/{workload}") } else { String::new() },
+            about,
+            tone,
+            state: word.into(),
+            message: message.clone(),
+            cells: vec![describe(view, self.now)],
+        }
     }
 }
 
-/// The line's key names the workload as the schedule does, and its cell has the terms.
-fn line(ScheduleView { namespace, workload, spec, state, message, .. }: &ScheduleView) -> Line {
-    let (tone, word) = match state {
-        ScheduleState::Pending => (Tone::Busy, "Pending"),
-        ScheduleState::Healthy => (Tone::Good, "On"),
-        ScheduleState::Failing => (Tone::Bad, "Failing"),
-        ScheduleState::Overdue => (Tone::Warn, "Overdue"),
-        ScheduleState::NoWorkload => (Tone::Warn, "No workload"),
+fn describe(
+    ScheduleView { spec, manner, rehearsal, is_selected, .. }: &ScheduleView,
+    now: Timestamp,
+) -> String {
+    let (mut when, kept) = (spec.timing_in_words(), spec.retention_in_words());
+    when[..1].make_ascii_uppercase();
+    let rehearsed = match rehearsal.as_ref().and_then(|it| it.last_passed_time) {
+        Some(time) => format!(" A rehearsal last passed {}.", relative(time, now)),
+        None => spec.rehearse.iter().map(|_| " No rehearsal has passed yet.").collect(),
     };
-    let has_page = *state != ScheduleState::NoWorkload;
-    Line {
-        key: Key::new(namespace, spec.workload.to_string()),
-        href: if has_page { format!("/workloads/{namespace}/{workload}") } else { String::new() },
-        about: format!("in {namespace}"),
-        tone,
-        state: word.into(),
-        message: message.clone(),
-        cells: vec![describe(spec)],
-    }
-}
-
-fn describe(spec: &ScheduleSpec) -> String {
-    let (every, how) = (units::period(spec.every_seconds), if spec.stop { "stopped" } else { "live" });
-    format!("Every {every}, taken {how}, keeping {} in {}.", spec.keep, spec.store.url)
+    let origin = if *is_selected { " A selector has chosen this workload." } else { "" };
+    format!("{when}, taken {manner}, keeping {kept} in {}.{rehearsed}{origin}", spec.store.label())
 }
 
 impl Listed for ArchiveView {
     fn texts(&self) -> Vec<&str> {
-        vec![&self.id, &self.namespace, &self.workload.name, &self.store.url]
+        vec![&self.id, &self.namespace, &self.workload.name, self.store.label()]
     }
 
     fn rank(&self, column: &str) -> Rank<'_> {

@@ -41,7 +41,7 @@ impl Scene<'_> {
         let arguments = [
             ("archive", key.to_string()),
             ("workload", subject.to_string()),
-            ("store", archive.store.url.clone()),
+            ("store", archive.store.label().into()),
             ("secret", archive.store.secret.clone().unwrap_or_default()),
         ];
         let mut dialog = RestoreDialog {

@@ -15,7 +15,8 @@ pub(super) fn StoredArchive<'a>(record: &'a Migration) -> AnyView {
     let Some(receipt) = record.status.restored_from.as_ref().or(archive::receipt_of(record)) else {
         return ().erase();
     };
-    let how = if receipt.live { "live, so its files may be from different moments" } else { "while stopped" };
+    let how =
+        if receipt.live { "live, so its files may be from different moments".into() } else { receipt.how() };
     let files = receipt.volumes.iter().map(|volume| {
         let digest = format!("{}, SHA-256 {}", units::bytes(volume.bytes), volume.sha256);
         view! {
@@ -28,8 +29,9 @@ pub(super) fn StoredArchive<'a>(record: &'a Migration) -> AnyView {
         <Section title="Archive">
             <Terms>
                 <Fact label="Id"><Name text=&receipt.id /></Fact>
-                <Fact label="Store">{record.spec.store().map(|store| view! { <Name text=&store.url /> })}</Fact>
+                <Fact label="Store">{record.spec.store().map(|store| view! { <Name text=store.label() /> })}</Fact>
                 <Fact label="Taken">{format!("{}, {how}", exact(receipt.taken_at))}</Fact>
+                {(!receipt.excluded.is_empty()).then(|| view! { <Fact label="Left out"><Name text=receipt.excluded.join(", ") /></Fact> })}
                 {Vec::from_iter(files)}
             </Terms>
         </Section>

@@ -40,6 +40,9 @@ impl Authorizer {
     pub async fn allows(&self, user: &User, permission: Permission, namespace: &str) -> Result<bool> {
         let User::Member { name, uid, groups, extra } = user else { return Ok(true) };
         let mut attributes = json!(permission);
+        if let Some((resource, part)) = permission.resource.split_once('/') {
+            (attributes["resource"], attributes["subresource"]) = (json!(resource), json!(part));
+        }
         attributes["namespace"] = json!(namespace);
         let spec = json!({ "user": name, "uid": uid, "groups": groups, "extra": extra, "resourceAttributes": attributes });
         let review: SubjectAccessReview = self.engine.create(&json!({ "spec": spec })).await?;

@@ -14,6 +14,7 @@ use tokio::time::{Duration, Instant};
 
 use super::{
     ArchiveResource,
+    restic::Reclaim,
     store_client::{self, is_in},
 };
 use crate::{
@@ -37,17 +38,21 @@ pub struct Found {
 /// Lists the store's archives, of `namespace` or of all namespaces. The store's Secret is read from
 /// `namespace` either way.
 pub async fn list_store(engine: &Engine, store: &Store, namespace: &str, of_all: bool) -> Result<Found> {
-    let (mut client, mut found) =
-        (store_client::open_store(engine, namespace, store).await?, Found::default());
+    // A named store has no Secret of the namespace's, so a list of all does not rest on that one.
+    let user = if of_all && store.name.is_some() { "" } else { namespace };
+    let (mut client, mut found) = (store_client::open_store(engine, user, store).await?, Found::default());
     let mut namespaces = BTreeSet::from([namespace.to_owned()]);
     if of_all {
         namespaces = BTreeSet::from_iter(client.namespaces().await?);
         let recorded = |record: &Migration| Some(archive::good(record)?.namespace.clone());
         engine.read(|cluster| namespaces.extend(cluster.records().filter_map(recorded)));
     }
+    if let Some(name) = &store.name {
+        let named = store_client::find_store(engine, name).await?;
+        namespaces.retain(|namespace| named.serves(namespace));
+    }
     for namespace in namespaces {
-        (client.records, client.namespace) =
-            (store_client::records_stored_in(engine, &namespace, store), namespace);
+        client = client.of_namespace(engine, &namespace);
         let listed = client.receipts().await?;
         found.problems.extend(client.doubt(&listed));
         for (_, receipt) in listed {
@@ -100,10 +105,10 @@ pub async fn verify_archive(engine: &Engine, key: &Key, store: Option<&Store>) -
     Ok(ArchiveView { verified_at: Some(Timestamp::now()), ..view_of(engine, outcome?, &store) })
 }
 
-/// Checks that an archive's receipt is in the store, and that its files have the right sizes.
+/// Checks that an archive's receipt and all of its data are in the store, without reading the data.
 pub(crate) async fn check_presence(engine: &Engine, store: &Store, namespace: &str, id: &str) -> Result<()> {
     let client = store_client::open_store(engine, namespace, store).await?;
-    let outcome = async { client.check_sizes(&client.existing(id).await?).await }.await;
+    let outcome = async { client.check_present(&client.existing(id).await?).await }.await;
     if let Err(problem) = &outcome {
         record_check_result(engine, store, namespace, id, Some(problem)).await;
     }
@@ -171,12 +176,12 @@ pub async fn delete_archive(
             copies::check_archive_deletion(engine, &receipt, record.is_some(), last).await?;
         }
     }
-    remove_archive(engine, &key.namespace, &id, &store).await?;
+    remove_archive(engine, &key.namespace, &id, &store, Reclaim::All).await?;
     access::record_activity(
         engine,
         by,
         &key.namespace,
-        format!("Deleted the archive {id} from {}.", store.url),
+        format!("Deleted the archive {id} from {}.", store.label()),
     )
     .await;
     Ok(id)
@@ -188,26 +193,31 @@ pub async fn forget_archive(engine: &Engine, key: &Key, by: &str) -> Result<Stri
     let (id, store) = locate_archive(engine, key, None)?;
     check_unused(engine, &key.namespace, &id)?;
     drop_record(engine, &record).await?;
-    let done = format!("Forgot the archive {id}. Any files that it has in {} stay there.", store.url);
+    let done = format!("Forgot the archive {id}. Any files that it has in {} stay there.", store.label());
     access::record_activity(engine, by, &key.namespace, done.clone()).await;
     Ok(done)
 }
 
 /// Removes an archive's files and its record. If the archive may only be out of reach, fails with
 /// [`Reason::Store`] and changes nothing.
-pub(super) async fn remove_archive(engine: &Engine, namespace: &str, id: &str, store: &Store) -> Result<()> {
+pub(super) async fn remove_archive(
+    engine: &Engine,
+    namespace: &str,
+    id: &str,
+    store: &Store,
+    reclaim: Reclaim,
+) -> Result<()> {
     check_unused(engine, namespace, id)?;
     let client = store_client::open_store(engine, namespace, store).await?;
     let record = record_of(engine, namespace, id).filter(|record| is_in(record, store));
     let Some((record, receipt)) = record.as_ref().and_then(|it| Some((it, archive::receipt_of(it)?))) else {
-        return client.remove(id).await;
+        return client.begin_removal(reclaim).await?.remove(id).await;
     };
-    if client.has_trace_of(receipt).await? {
-        // The archive must stop counting as good before any of its files is deleted.
-        migrations::annotate_record(engine, record, json!({ names::DAMAGE: "Its deletion has begun." }))
-            .await?;
-        client.remove(id).await?;
-    }
+    client.has_trace_of(receipt).await?;
+    let removal = client.begin_removal(reclaim).await?;
+    // The archive must stop counting as good before any of its files is deleted.
+    migrations::annotate_record(engine, record, json!({ names::DAMAGE: "Its deletion has begun." })).await?;
+    removal.remove(id).await?;
     drop_record(engine, record).await
 }
 

@@ -5,10 +5,11 @@ use drover_model::{
     archive::{
         Receipt, Restore,
         choice::{self, Choice, Question},
+        renaming,
     },
 };
 
-use super::{catalog, outage::is_outage, requests, store_client};
+use super::{catalog, outage::is_outage, policy, requests, store_client};
 use crate::{Engine, Result};
 
 /// Finds the archive that a restore would use. Returns `None` if only the engine that holds the Lease can
@@ -20,6 +21,9 @@ pub async fn preview_restore(
     restore: &Restore,
 ) -> Result<Option<Receipt>> {
     restore.check()?;
+    if let Some(name) = &restore.store.name {
+        store_client::find_store(engine, name).await?.require(namespace)?;
+    }
     match find_archive(engine, namespace, workload, restore).await {
         Err(problem)
             if matches!(problem.reason, Reason::Store | Reason::StoreUnavailable)
@@ -31,14 +35,33 @@ pub async fn preview_restore(
     }
 }
 
+/// Another workload's archive is returned with its claims named as this one's.
 pub(super) async fn find_archive(
     engine: &Engine,
     namespace: &str,
     workload: &Subject,
     restore: &Restore,
 ) -> Result<Receipt> {
+    let Some(from) = &restore.from else {
+        return find_own(engine, namespace, namespace, workload, restore).await;
+    };
+    if from.namespace != namespace {
+        policy::require(engine).await?;
+    }
+    let receipt = find_own(engine, namespace, &from.namespace, &from.workload, restore).await?;
+    engine.read(|cluster| renaming::for_workload(cluster, &receipt, namespace, workload))
+}
+
+/// Finds an archive of a workload in `namespace`, for the use of the namespace `user`.
+async fn find_own(
+    engine: &Engine,
+    user: &str,
+    namespace: &str,
+    workload: &Subject,
+    restore: &Restore,
+) -> Result<Receipt> {
     let (store, client) =
-        (&restore.store, store_client::open_store(engine, namespace, &restore.store).await?);
+        (&restore.store, store_client::open_store_for(engine, user, &restore.store, namespace).await?);
     let Choice { id, way_out } = match &restore.archive {
         Some(id) => Choice { id: id.clone(), way_out: None },
         None => {
@@ -52,7 +75,7 @@ pub(super) async fn find_archive(
         Ok(receipt) if !engine.read(|cluster| choice::is_of(cluster, namespace, workload, &receipt)) => {
             return Err(receipt.foreign_to(workload));
         }
-        Ok(receipt) => client.check_sizes(&receipt).await.map(|()| receipt),
+        Ok(receipt) => client.check_present(&receipt).await.map(|()| receipt),
         Err(problem) => Err(problem),
     };
     let Err(problem) = whole else { return whole };

@@ -20,16 +20,19 @@ pub(super) fn locate(store: &Store) -> Result<Location> {
 }
 
 pub(super) fn is_same(a: &Store, b: &Store) -> bool {
-    a.url == b.url || locate(a).is_ok_and(|place| Ok(place) == locate(b))
+    a.label() == b.label() || locate(a).is_ok_and(|place| Ok(place) == locate(b))
 }
 
 /// Refuses a URL that could mean two existing folders. Only new archives and schedules are checked.
 pub(super) fn check_unambiguous(store: &Store) -> Result<()> {
+    if store.name.is_some() {
+        return Ok(());
+    }
     let written = store.location()?;
     match (written.unescaped(), &written) {
         (Some(plain), Location::Folder(path)) if [&plain, path].iter().all(|it| Path::new(it).exists()) => {
             let message = format!("The store is ambiguous, since both {plain:?} and {path:?} exist.");
-            let flags = |path: &str| Store { url: format!("file://{path}"), secret: None }.flags();
+            let flags = |path: &str| Store::at(format!("file://{path}")).flags();
             let (first, second) = (flags(&plain), flags(&path.replace('%', "%25")));
             Err(Problem::new(
                 Reason::Ambiguous,

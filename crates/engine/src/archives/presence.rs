@@ -9,7 +9,7 @@ use drover_model::{
 };
 use futures::TryStreamExt;
 
-use super::{outage::is_outage, store_client::StoreClient};
+use super::{outage::is_outage, restic::Repository, store_client::StoreClient};
 use crate::{Result, access::random_key};
 
 impl StoreClient {
@@ -42,7 +42,11 @@ impl StoreClient {
         if self.ids().await?.contains(&receipt.id) {
             return Ok(true);
         }
-        match is_its_store(receipt, &self.receipts().await?) {
+        let is_same_store = match self.is_restic() {
+            true => Repository::open(self).await?.is_some_and(|it| receipt.store_id == Some(it.id())),
+            false => is_its_store(receipt, &self.receipts().await?),
+        };
+        match is_same_store {
             true => Ok(false),
             false => Err(self.out_of_reach(&receipt.id)),
         }
@@ -57,7 +61,7 @@ impl StoreClient {
         unseen.find(|it| !is_its_store(it, listed)).map(|it| self.out_of_reach(&it.id))
     }
 
-    fn out_of_reach(&self, id: &str) -> Problem {
+    pub(super) fn out_of_reach(&self, id: &str) -> Problem {
         let (doubt, check) = match self.folder {
             Some(_) => ("its disk may not be mounted", "Mount it, or run this where the engine runs."),
             None => (
@@ -66,7 +70,7 @@ impl StoreClient {
             ),
         };
         let message =
-            format!("The archive {id} is out of reach: {} shows no trace of it, so {doubt}.", self.store.url);
+            format!("The archive {id} is out of reach: {} shows no trace of it, so {doubt}.", self.url);
         let forget = format!("drover archive delete {id} -n {} --forget", self.namespace);
         Problem::new(Reason::Store, message, format!("{check} If it is really gone, run `{forget}`."))
     }

@@ -5,6 +5,7 @@ use drover_model::{Migration, Problem, Reason, archive::Receipt};
 use super::{
     find,
     outage::is_outage,
+    restic::Reclaim,
     store_client::{self, StoreClient},
 };
 use crate::{Engine, Result, migrations::is_passing};
@@ -50,12 +51,14 @@ pub(super) async fn open_archive_of<'a>(
     let known = record.spec.store().zip(record.status.restored_from.as_ref().or(taken));
     let (store, receipt) =
         known.ok_or_else(|| Problem::new(Reason::Invalid, "The record names no archive.", "Retry."))?;
-    Ok((store_client::open_store(engine, &record.meta.namespace, store).await?, receipt))
+    Ok((
+        store_client::open_store_for(engine, &record.meta.namespace, store, &receipt.namespace).await?,
+        receipt,
+    ))
 }
 
 pub(crate) async fn write_receipt(engine: &Engine, record: &Migration) -> Result<()> {
     let (client, receipt) = open_archive_of(engine, record).await?;
-    client.check_sizes(receipt).await?;
     client.write_receipt(receipt).await
 }
 
@@ -64,7 +67,7 @@ pub(crate) async fn write_receipt(engine: &Engine, record: &Migration) -> Result
 pub(crate) async fn clear_archive(engine: &Engine, record: &Migration) {
     let cleared = async {
         let (client, receipt) = open_archive_of(engine, record).await?;
-        client.remove(&receipt.id).await
+        client.begin_removal(Reclaim::Nothing).await?.remove(&receipt.id).await
     };
     if let Err(problem) = cleared.await {
         tracing::warn!(

@@ -35,11 +35,7 @@ impl StoreClient {
     }
 
     fn failed(&self, what: &str, cause: &str, remedy: &str) -> Problem {
-        Problem::new(
-            Reason::Store,
-            format!("Could not {what} {}: {}", self.store.url, sentence(cause)),
-            remedy,
-        )
+        Problem::new(Reason::Store, format!("Could not {what} {}: {}", self.url, sentence(cause)), remedy)
     }
 }
 

@@ -2,14 +2,17 @@
 
 use drover_model::{
     Key, Migration, OperationKind, Phase, Problem, Reason, activity,
-    archive::{self, ArchiveSpec, Store},
+    archive::{
+        self, ArchiveOptions, ArchiveSpec, Store,
+        moment::{self, Aim},
+    },
     group, lock,
     migration::Control,
     names,
 };
 use serde_json::{Value, json};
 
-use super::{ArchiveResource, archive_definition, place, store_client};
+use super::{ArchiveResource, archive_definition, place, policy, store_client};
 use crate::{Engine, Result, access, install, lease, migrations};
 
 const TRIES: usize = 4;
@@ -17,10 +20,14 @@ const TRIES: usize = 4;
 /// Starts an archive. Asking for the same again returns the one that runs, or retries the one that failed.
 pub async fn take(engine: &Engine, namespace: &str, mut spec: ArchiveSpec, by: &str) -> Result<Migration> {
     spec.store.check()?;
+    check_options(&spec.options, spec.stop)?;
     if engine.is_partial() {
         return migrations::unplanned::archive(engine, namespace, &spec, by).await;
     }
     install::install_definition(engine, &archive_definition()).await?;
+    if spec.options.hooks.is_some() {
+        policy::install(engine).await?;
+    }
     let mut tries = 1..TRIES;
     loop {
         let (name, holder, last) = engine.read(|cluster| {
@@ -47,6 +54,7 @@ pub async fn take(engine: &Engine, namespace: &str, mut spec: ArchiveSpec, by: &
             (Some(problem), _) => Err(problem),
             (None, failed) => {
                 try_store(engine, namespace, &spec.store).await?;
+                check_moment(engine, namespace, &spec)?;
                 if let Some(failed) = failed {
                     return migrations::steer(engine, failed, Control::Retry, json!({}), by).await;
                 }
@@ -66,6 +74,31 @@ pub async fn take(engine: &Engine, namespace: &str, mut spec: ArchiveSpec, by: &
             }
         }
     }
+}
+
+pub(super) fn check_options(options: &ArchiveOptions, stop: bool) -> Result<()> {
+    options.check(stop)?;
+    drover_mover::archive::Excludes::new(&options.exclude).map(drop).map_err(|error| {
+        crate::error::failed(
+            Reason::Invalid,
+            "exclude that",
+            &error.message,
+            "Write it as in .gitignore, such as cache or /logs/*.gz.",
+        )
+    })
+}
+
+/// Refuses an archive that must show one moment of a running workload, if pausing is off.
+pub(super) fn check_moment(engine: &Engine, namespace: &str, spec: &ArchiveSpec) -> Result<()> {
+    let record = spec.clone().into_record(Default::default(), Default::default());
+    engine.read(|cluster| {
+        let is_running =
+            group::resolve(cluster, namespace, &spec.workload).is_ok_and(|it| it.running().next().is_some());
+        match moment::aim(cluster, &record.spec, is_running) {
+            Aim::Refused(problem) => Err(problem),
+            Aim::ReadOnce(_) | Aim::OneMoment { .. } => Ok(()),
+        }
+    })
 }
 
 pub(super) async fn create_archive(
@@ -105,6 +138,9 @@ pub async fn control_archive(engine: &Engine, key: &Key, control: Control, by: &
 /// Refuses a store that cannot be written to. The test is skipped if another engine will do the writing,
 /// since its disk and environment may differ.
 pub(crate) async fn try_store(engine: &Engine, namespace: &str, store: &Store) -> Result<()> {
+    if let Some(name) = &store.name {
+        store_client::find_store(engine, name).await?.require(namespace)?;
+    }
     if is_used_by_another_engine(engine, store).await? {
         return Ok(());
     }
@@ -113,7 +149,9 @@ pub(crate) async fn try_store(engine: &Engine, namespace: &str, store: &Store) -
 }
 
 pub(super) async fn is_used_by_another_engine(engine: &Engine, store: &Store) -> Result<bool> {
-    Ok(store.secret.is_none()
+    let named =
+        store.name.as_ref().and_then(|name| engine.read(|cluster| Some(cluster.stores.named(name)?.place())));
+    Ok(named.as_ref().unwrap_or(store).secret.is_none()
         && !engine.0.is_leading.load(std::sync::atomic::Ordering::Relaxed)
         && lease::has_leader(engine).await?)
 }

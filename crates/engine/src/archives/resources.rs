@@ -1,8 +1,10 @@
-//! `Archive` and `ArchiveSchedule` as the API server knows them.
+//! `Archive`, `ArchiveSchedule` and `Store` as the API server knows them.
 
 use drover_model::{
     Migration,
-    archive::{ArchiveSpec, Schedule, ScheduleSpec, ScheduleStatus},
+    archive::{
+        ArchiveSpec, NamedStore, Schedule, ScheduleSpec, ScheduleStatus, StoreSpec, StoreStatus, import,
+    },
     migration::MigrationStatus,
 };
 use kube::{CustomResource, CustomResourceExt};
@@ -42,15 +44,33 @@ pub(crate) struct StandingOrder {
     spec: ScheduleSpec,
 }
 
+#[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "drover.internal", version = "v1", kind = "Store", root = "StoreResource")]
+#[kube(status = "StoreStatus", category = "drover")]
+#[kube(
+    doc = "A place for archives, with a restic repository for each namespace. Deleting it leaves them there."
+)]
+pub(crate) struct Place {
+    #[serde(flatten)]
+    spec: StoreSpec,
+}
+
 indexed!(ArchiveResource => archives: Migration = archive);
 indexed!(ScheduleResource => schedules: Schedule = schedule);
+indexed!(StoreResource => stores: NamedStore = store);
 
 fn archive(resource: &ArchiveResource) -> Migration {
-    resource
-        .spec
-        .spec
-        .clone()
-        .into_record(facts::meta(&resource.metadata), resource.status.clone().unwrap_or_default())
+    let meta = facts::meta(&resource.metadata);
+    let status = resource.status.clone().or_else(|| import::status(&meta)).unwrap_or_default();
+    resource.spec.spec.clone().into_record(meta, status)
+}
+
+fn store(resource: &StoreResource) -> NamedStore {
+    NamedStore {
+        generation: resource.metadata.generation.unwrap_or(0),
+        status: resource.status.clone().unwrap_or_default(),
+        ..NamedStore::new(facts::meta(&resource.metadata), resource.spec.spec.clone())
+    }
 }
 
 fn schedule(resource: &ScheduleResource) -> Schedule {
@@ -65,6 +85,7 @@ pub(crate) fn archive_definition() -> Value {
     let columns = [
         column("Workload", "string", ".spec.workload.name", None),
         column("Store", "string", ".spec.store.url", None),
+        column("Named store", "string", ".spec.store.name", None),
         column("Phase", "string", ".status.phase", None),
         column("Live", "boolean", ".status.archive.receipt.live", None),
     ];
@@ -83,13 +104,35 @@ pub(crate) fn schedule_definition() -> Value {
     let columns = [
         column("Workload", "string", ".spec.workload.name", None),
         column("Store", "string", ".spec.store.url", None),
+        column("Named store", "string", ".spec.store.name", None),
         column("Every", "integer", ".spec.everySeconds", None),
+        column("Cron", "string", ".spec.cron", None),
         column("Keep", "integer", ".spec.keep", None),
         column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, None),
         column("Last success", "date", ".status.lastSuccessTime", None),
     ];
-    let mut definition = define(json!(ScheduleResource::crd()), &columns, |_| {});
-    // Flux takes an object with no status for healthy, so a new one must say that no engine has seen it.
+    unseen_at_first(define(json!(ScheduleResource::crd()), &columns, |spec| {
+        spec["x-kubernetes-validations"] = json!([
+            rule("has(self.workload) != has(self.selector)", "give either a workload or a selector"),
+            rule("has(self.everySeconds) != has(self.cron)", "give either everySeconds or cron"),
+        ]);
+    }))
+}
+
+pub(crate) fn store_definition() -> Value {
+    let columns = [
+        column("URL", "string", ".spec.url", None),
+        column("Default", "boolean", ".spec.default", None),
+        column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, None),
+    ];
+    unseen_at_first(define(json!(StoreResource::crd()), &columns, |spec| {
+        spec["x-kubernetes-validations"] =
+            json!([rule("self.url == oldSelf.url", "the URL cannot be changed; add another Store")]);
+    }))
+}
+
+/// Flux takes an object with no status for healthy, so a new one must say that no engine has seen it.
+fn unseen_at_first(mut definition: Value) -> Value {
     definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
         json!({ "observedGeneration": -1 });
     definition

@@ -11,7 +11,7 @@ use drover_model::{
 use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim};
 use serde_json::json;
 
-use super::find;
+use super::{find, policy};
 use crate::{Engine, Result, copies, executors::writes::affinity_to, index::Indexed, migrations};
 
 /// How long an engine takes to fail what was running on a node that has just been marked offline.
@@ -26,14 +26,22 @@ pub async fn restore(engine: &Engine, request: &MoveRequest, by: &str) -> Result
     engine.read(|cluster| cluster.node(&spec.target_node).map(drop))?;
     await_failure(engine, &request).await;
     let Some(restore) = &spec.restore else { return migrations::migrate(engine, &request, by).await };
+    if restore.from.is_some() {
+        policy::install(engine).await?;
+    }
     let receipt = find::preview_restore(engine, &request.namespace, &request.workload, restore).await?;
     let is_bare = engine.read(|cluster| {
         let problem = group::resolve(cluster, &request.namespace, &request.workload).err();
         problem.is_some_and(|it| matches!(it.reason, Reason::NotFound | Reason::Unbound))
             && !cluster.migrations.within(&request.namespace).any(Migration::is_disrupting)
     });
-    if let Some(receipt) = receipt.filter(|it| is_bare && !it.workload.kind.is_managed()) {
-        request.workload = make_claims(engine, &receipt, &request.workload, &spec.target_node).await?;
+    if let Some(receipt) = receipt.filter(|it| {
+        is_bare
+            && (!it.workload.kind.is_managed()
+                || restore.from.is_some() && !request.workload.kind.is_managed())
+    }) {
+        request.workload =
+            make_claims(engine, &receipt, &request.namespace, &request.workload, &spec.target_node).await?;
     }
     migrations::migrate(engine, &request, by).await
 }
@@ -53,8 +61,13 @@ pub(super) async fn await_failure(engine: &Engine, request: &MoveRequest) {
 
 /// Creates the archive's claims, each bound to a placeholder volume that the switch will replace. Returns
 /// the workload to name in the restore.
-async fn make_claims(engine: &Engine, receipt: &Receipt, workload: &Subject, node: &str) -> Result<Subject> {
-    let namespace = &receipt.namespace;
+async fn make_claims(
+    engine: &Engine,
+    receipt: &Receipt,
+    namespace: &str,
+    workload: &Subject,
+    node: &str,
+) -> Result<Subject> {
     let is_absent = engine.read(|cluster| {
         group::resolve(cluster, namespace, workload).is_err_and(|it| it.reason == Reason::NotFound)
     });

@@ -28,6 +28,7 @@ const OTHER_SOURCES: [&str; 4] = [
     "AWS_METADATA_ENDPOINT",
 ];
 
+#[derive(Clone)]
 pub(super) struct Settings {
     values: BTreeMap<String, String>,
     /// Where the settings came from, for use in messages.

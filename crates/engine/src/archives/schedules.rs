@@ -1,97 +1,59 @@
-//! Setting a workload's schedule, and carrying schedules out.
+//! Carrying schedules out.
 
 use std::time::Duration;
 
 use drover_model::{
-    Key, Problem, Reason, Subject, Timestamp,
+    Key, Reason, Timestamp,
     archive::{
-        self, Receipt, Schedule, ScheduleSpec, Store, health,
+        self, Receipt, Store, health,
         schedule::{self, Pruning},
+        selection::{self, Change},
     },
     copies::Deleter,
-    group, names, units,
+    names,
 };
 use serde_json::json;
 
-use super::{ScheduleResource, archive_definition, catalog, requests, schedule_definition};
-use crate::{Engine, Result, access, copies, declared, error, index::Indexed, install};
+use super::{ScheduleResource, catalog, requests, restic::Reclaim, scheduling::put};
+use crate::{Engine, Result, access, copies, declared, error};
 
 /// How long to wait before pruning again after a store has failed.
 const STORE_PAUSE: Duration = Duration::from_secs(60);
 
-/// Sets the workload's one schedule. The first archive is due at once.
-pub async fn schedule(
-    engine: &Engine,
-    namespace: &str,
-    mut spec: ScheduleSpec,
-    by: &str,
-) -> Result<Schedule> {
-    spec.check()?;
-    let asked = spec.workload.clone();
-    let present = engine.read(|cluster| {
-        let group = group::resolve(cluster, namespace, &asked)?;
-        spec.workload = schedule::lasting_subject(&group);
-        Ok::<_, Problem>(schedule::of(cluster, &group).map(|schedule| schedule.meta.version()))
-    })?;
-    requests::try_store(engine, namespace, &spec.store).await?;
-    for definition in [archive_definition(), schedule_definition()] {
-        install::install_definition(engine, &definition).await?;
-    }
-    let mut object = json!({ "metadata": { "annotations": { names::REQUESTED_BY: by } }, "spec": spec });
-    let written = match present {
-        Some(version) => {
-            object["spec"]["store"] = spec.store.as_patch();
-            engine.patch::<ScheduleResource>(&version, object).await?
+/// Gives each workload that a selector matches its schedule, and takes it from the others.
+async fn follow_selectors(engine: &Engine) -> Result<()> {
+    let (mut puts, mut deletions, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
+    engine.read(|cluster| {
+        for change in selection::changes(cluster) {
+            match change {
+                Change::Put { parent, name, spec, present } => {
+                    puts.push((parent.meta.clone(), name, spec, present.cloned()))
+                }
+                Change::Delete(child) => deletions.push(child.meta.version()),
+            }
         }
-        None => {
-            let name = format!("{}-{}", spec.workload.kind.word(), names::shorten(&spec.workload.name, 200));
-            (object["apiVersion"], object["kind"]) = (json!(names::API_VERSION), json!("ArchiveSchedule"));
-            (object["metadata"]["namespace"], object["metadata"]["name"]) = (json!(namespace), json!(name));
-            engine.create::<ScheduleResource>(&object).await?
-        }
-    };
-    let every = units::period(spec.every_seconds);
-    access::record_activity(
-        engine,
-        by,
-        namespace,
-        format!("Scheduled an archive of {asked} in {namespace} every {every}, keeping {}.", spec.keep),
-    )
-    .await;
-    Ok(written.fact())
-}
-
-/// Ends a workload's schedule and keeps its archives. The workload may be gone, if it is named as the
-/// schedule names it.
-pub async fn unschedule(engine: &Engine, namespace: &str, workload: &Subject, by: &str) -> Result<Schedule> {
-    let found = engine.read(|cluster| {
-        let by_group =
-            group::resolve(cluster, namespace, workload).ok().and_then(|group| schedule::of(cluster, &group));
-        by_group
-            .or_else(|| cluster.schedules.within(namespace).find(|it| it.spec.workload == *workload))
-            .cloned()
     });
-    let schedule = found.ok_or_else(|| {
-        let message = format!("{workload} has no schedule in the namespace {namespace}.");
-        Problem::new(Reason::NotFound, message, "List them with `drover archive schedules -A`.")
-    })?;
-    engine.delete::<ScheduleResource>(&schedule.meta.version(), Default::default()).await?;
-    access::record_activity(
-        engine,
-        by,
-        namespace,
-        format!("Ended the schedule of {workload} in {namespace}."),
-    )
-    .await;
-    Ok(schedule)
+    for (parent, name, spec, present) in puts {
+        let owner = json!({ "apiVersion": names::API_VERSION, "kind": "ArchiveSchedule", "name": parent.name, "uid": parent.uid });
+        let metadata =
+            json!({ "annotations": { names::PARENT_UID: parent.uid }, "ownerReferences": [owner] });
+        let written =
+            put(engine, &Key::new(&parent.namespace, name), present.as_ref(), metadata, &spec).await;
+        outcome = outcome.and(error::unless(Reason::Conflict, written));
+    }
+    for child in deletions {
+        outcome = outcome.and(engine.delete::<ScheduleResource>(&child, Default::default()).await);
+    }
+    outcome
 }
 
 /// Starts every archive that is due, deletes spent records and updates each schedule's status. It tries them
 /// all, and returns the first failure.
 pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
-    let mut outcome = Ok(());
+    let mut outcome = follow_selectors(engine).await;
     for due in engine.read(|cluster| schedule::due(cluster, Timestamp::now())) {
-        let annotations = json!({ names::SCHEDULE: due.schedule.name, names::SCHEDULE_UID: due.schedule.uid, names::REQUESTED_BY: "its schedule" });
+        let mut annotations = json!(due.annotations);
+        annotations[names::REQUESTED_BY] = json!("its schedule");
         let created = requests::create_archive(
             engine,
             &Key::new(&due.schedule.namespace, due.name),
@@ -160,12 +122,12 @@ async fn remove_surplus(engine: &Engine, receipt: &Receipt, store: &Store, is_go
     if is_good && let Some(problem) = copies::archive_objection(engine, receipt, Deleter::Schedule).await? {
         return Err(problem);
     }
-    catalog::remove_archive(engine, &receipt.namespace, &receipt.id, store).await?;
+    catalog::remove_archive(engine, &receipt.namespace, &receipt.id, store, Reclaim::Most).await?;
     access::record_activity(
         engine,
         "its schedule",
         &receipt.namespace,
-        format!("Pruned the archive {} from {}.", receipt.id, store.url),
+        format!("Pruned the archive {} from {}.", receipt.id, store.label()),
     )
     .await;
     Ok(())

@@ -1,5 +1,4 @@
-//! A client for one namespace's part of a store, which has a folder for each archive with its files and its
-//! receipt.
+//! A client for one namespace's part of a store.
 
 use std::{
     fs::{self, DirBuilder},
@@ -11,33 +10,32 @@ use std::{
 };
 
 use drover_model::{
-    Migration, Problem, Reason,
-    archive::{self, Location, Receipt, Store},
+    Key, Migration, Problem, Reason,
+    archive::{self, Location, NamedStore, PASSWORD_KEY, Receipt, Store},
     names,
 };
-use futures::{
-    StreamExt, TryStreamExt,
-    future::ready,
-    stream::{self, BoxStream},
-};
+use k8s_openapi::api::core::v1::Secret;
 use object_store::{ObjectStore, ObjectStoreExt, aws::AmazonS3, local::LocalFileSystem, path::Path};
 
 use super::{
-    place,
+    StoreResource, place,
     s3::{self, Settings},
 };
-use crate::{Engine, Result, access::random_key, error};
+use crate::{Engine, Result, access::random_key, error, index::Indexed};
 
-const RECEIPT: &str = "receipt.json";
-const RECEIPT_BYTES: u64 = 1 << 20;
 /// The timeout for a request that transfers no archive data.
 const PATIENCE: Duration = Duration::from_secs(20);
-const READS_AT_ONCE: usize = 16;
 
+#[derive(Clone)]
 pub(super) struct StoreClient {
     pub objects: Arc<dyn ObjectStore>,
+    /// As it was asked for, by its name or its URL.
     pub store: Store,
+    pub url: String,
+    /// It is empty for what concerns the whole store.
     pub namespace: String,
+    /// Only a named store has a password, and it then holds restic repositories.
+    pub password: Option<String>,
     /// The store's path, if it is a local folder.
     pub folder: Option<PathBuf>,
     /// The S3 client and its settings, if the store is a bucket.
@@ -48,12 +46,81 @@ pub(super) struct StoreClient {
 }
 
 pub(super) async fn open_store(engine: &Engine, namespace: &str, store: &Store) -> Result<StoreClient> {
+    open_store_for(engine, namespace, store, namespace).await
+}
+
+/// Opens the part of the namespace `owner`, for the use of `user` and with that one's Secret. A named store must
+/// serve both.
+pub(super) async fn open_store_for(
+    engine: &Engine,
+    user: &str,
+    store: &Store,
+    owner: &str,
+) -> Result<StoreClient> {
+    store.check()?;
+    let client = match &store.name {
+        None => open_place(engine, user, store).await?,
+        Some(name) => {
+            let named = find_store(engine, name).await?;
+            [user, owner]
+                .iter()
+                .filter(|it| !it.is_empty())
+                .try_for_each(|namespace| named.require(namespace))?;
+            open_named(engine, &named, read_password(engine, &named).await?).await?
+        }
+    };
+    Ok(client.of_namespace(engine, owner))
+}
+
+/// It asks the API server, so that a namespace loses the use of a store at once.
+pub(super) async fn find_store(engine: &Engine, name: &str) -> Result<NamedStore> {
+    match engine.get::<StoreResource>(&Key::new("", name)).await {
+        Err(problem) if problem.reason == Reason::NotFound => {
+            let remedy = "List them with `drover stores list`, or write a URL such as file:///FOLDER.";
+            Err(Problem::new(Reason::Store, format!("There is no store named {name}."), remedy))
+        }
+        found => Ok(found?.fact()),
+    }
+}
+
+pub(super) async fn read_password(
+    engine: &Engine,
+    NamedStore { meta, spec, .. }: &NamedStore,
+) -> Result<String> {
+    let secret = match engine.get::<Secret>(&Key::new(names::NAMESPACE, &spec.password_secret)).await {
+        Err(problem) if problem.reason == Reason::NotFound => Secret::default(),
+        found => found?,
+    };
+    let password = secret.data.and_then(|data| password_in(&data.get(PASSWORD_KEY)?.0));
+    password.ok_or_else(|| {
+        let message =
+            format!("The store {} has no password in the Secret {}.", meta.name, spec.password_secret);
+        Problem::new(
+            Reason::Store,
+            message,
+            format!("Put it under the key {PASSWORD_KEY}, in {}.", names::NAMESPACE),
+        )
+    })
+}
+
+/// Reads a password file as restic does: by its byte order mark, and without the space around it.
+pub(super) fn password_in(file: &[u8]) -> Option<String> {
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(file);
+    Some(text.trim().to_owned()).filter(|password| !has_errors && !password.is_empty())
+}
+
+pub(super) async fn open_named(engine: &Engine, named: &NamedStore, password: String) -> Result<StoreClient> {
+    let client = open_place(engine, names::NAMESPACE, &named.place()).await?;
+    Ok(StoreClient { store: Store::named(&named.meta.name), password: Some(password), ..client })
+}
+
+async fn open_place(engine: &Engine, namespace_of_secret: &str, store: &Store) -> Result<StoreClient> {
     let (objects, root, folder, s3): (Arc<dyn ObjectStore>, _, _, _) = match place::locate(store)? {
         Location::Folder(path) => {
             (Arc::new(LocalFileSystem::new().with_fsync(true)), path.clone(), Some(path.into()), None)
         }
         Location::S3 { bucket, prefix } => {
-            let settings = s3::s3_settings(engine, namespace, store.secret.as_deref()).await?;
+            let settings = s3::s3_settings(engine, namespace_of_secret, store.secret.as_deref()).await?;
             let client = Arc::new(settings.client(&bucket)?);
             (client.clone(), prefix, None, Some((client, settings)))
         }
@@ -61,8 +128,18 @@ pub(super) async fn open_store(engine: &Engine, namespace: &str, store: &Store) 
     let root = Path::parse(root).map_err(|error| {
         error::failed(Reason::Invalid, "use the store", &error.to_string(), "Choose a plainer path.")
     })?;
-    let records = records_stored_in(engine, namespace, store);
-    Ok(StoreClient { objects, store: store.clone(), namespace: namespace.into(), folder, s3, records, root })
+    let (url, namespace, records) = (store.url.clone(), String::new(), Vec::new());
+    Ok(StoreClient {
+        objects,
+        store: store.clone(),
+        url,
+        namespace,
+        password: None,
+        folder,
+        s3,
+        records,
+        root,
+    })
 }
 
 pub(super) fn records_stored_in(engine: &Engine, namespace: &str, store: &Store) -> Vec<Migration> {
@@ -78,12 +155,20 @@ pub(super) fn is_in(record: &Migration, store: &Store) -> bool {
 }
 
 impl StoreClient {
-    pub(super) fn file(&self, id: &str, name: &str) -> Path {
-        self.archive(id).join(name)
+    pub(super) fn of_namespace(self, engine: &Engine, namespace: &str) -> Self {
+        Self {
+            records: records_stored_in(engine, namespace, &self.store),
+            namespace: namespace.into(),
+            ..self
+        }
     }
 
-    fn archive(&self, id: &str) -> Path {
-        self.root.clone().join(self.namespace.as_str()).join(id)
+    pub(super) fn own_folder(&self) -> Path {
+        if self.namespace.is_empty() {
+            self.root.clone()
+        } else {
+            self.root.clone().join(self.namespace.as_str())
+        }
     }
 
     /// Awaits a request with a timeout. Returns `None` if there is no such object.
@@ -104,9 +189,11 @@ impl StoreClient {
         what: &str,
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T> {
-        self.ask(what, request)
-            .await?
-            .ok_or_else(|| self.problem(what, &io::Error::other("there is no such bucket or folder")))
+        self.ask(what, request).await?.ok_or_else(|| self.absent(what))
+    }
+
+    pub(super) fn absent(&self, what: &str) -> Problem {
+        self.problem(what, &io::Error::other("there is no such bucket or folder"))
     }
 
     /// Tests that the store can be written to. It creates the store's folder but not the parent, whose
@@ -120,17 +207,22 @@ impl StoreClient {
                 return Err(self.problem("make the folder", &error));
             }
         }
-        let probe = self.archive(&format!(".probe-{}", &random_key()[..12]));
+        let probe = self.own_folder().join(format!(".probe-{}", &random_key()[..12]));
         self.insist("write to", self.objects.put(&probe, "Drover tried this store.\n".into())).await?;
         // A store that forbids deleting can still take archives.
         let _ = self.ask("delete from", self.objects.delete(&probe)).await;
         Ok(())
     }
 
-    async fn folders_in(&self, path: &Path) -> Result<Vec<String>> {
-        if let Some(Err(error)) = self.folder.as_ref().map(fs::read_dir) {
-            return Err(self.problem("read", &error));
-        }
+    /// A folder that is missing would otherwise pass for an empty store.
+    pub(super) fn check_folder(&self) -> Result<()> {
+        self.folder.iter().try_for_each(|folder| {
+            fs::read_dir(folder).map(drop).map_err(|error| self.problem("read", &error))
+        })
+    }
+
+    pub(super) async fn folders_in(&self, path: &Path) -> Result<Vec<String>> {
+        self.check_folder()?;
         let listed = self.insist("list", self.objects.list_with_delimiter(Some(path))).await?;
         let folders = listed.common_prefixes.iter().filter_map(|folder| folder.filename());
         Ok(folders.filter(|name| names::is_valid(name)).map(Into::into).collect())
@@ -138,32 +230,6 @@ impl StoreClient {
 
     pub(super) async fn namespaces(&self) -> Result<Vec<String>> {
         self.folders_in(&self.root).await
-    }
-
-    /// Lists the ids of the namespace's archives, including those that have no receipt.
-    pub(super) async fn ids(&self) -> Result<Vec<String>> {
-        self.folders_in(&self.root.clone().join(self.namespace.as_str())).await
-    }
-
-    /// Lists each id that has a receipt, with the receipt or with the reason why it is unusable.
-    pub(super) async fn receipts(&self) -> Result<Vec<(String, Result<Receipt>)>> {
-        self.read_receipts(self.ids().await?).try_collect().await
-    }
-
-    pub(super) fn read_receipts(&self, ids: Vec<String>) -> BoxStream<'_, Result<(String, Result<Receipt>)>> {
-        let read =
-            move |id: String| async move { self.receipt(&id).await.map(|found| found.map(|it| (id, it))) };
-        stream::iter(ids).map(read).buffered(READS_AT_ONCE).filter_map(|it| ready(it.transpose())).boxed()
-    }
-
-    pub(super) async fn receipt(&self, id: &str) -> Result<Option<Result<Receipt>>> {
-        let path = self.file(id, RECEIPT);
-        let read = async {
-            let found = self.objects.get(&path).await?;
-            if found.meta.size > RECEIPT_BYTES { Ok("over 1 MiB".into()) } else { found.bytes().await }
-        };
-        let text = if archive::is_id(id) { self.ask("read from", read).await? } else { None };
-        Ok(text.map(|text| Receipt::parse(&text, &self.namespace, id)))
     }
 
     /// Reads a receipt that should exist. Fails with [`Reason::Store`] if the archive may only be out of
@@ -179,85 +245,8 @@ impl StoreClient {
             return Err(recorded.damaged("its receipt is missing"));
         }
         let (store, namespace) = (&self.store, &self.namespace);
-        let message = format!("{} has no archive {id:?} of the namespace {namespace}.", store.url);
+        let message = format!("{} has no archive {id:?} of the namespace {namespace}.", store.label());
         let remedy = format!("List them with `drover archive list -n {namespace} {}`.", store.flags());
         Err(Problem::new(Reason::NotFound, message, remedy))
-    }
-
-    /// Checks that no file of the archive is missing or has the wrong size, without reading any.
-    pub(super) async fn check_sizes(&self, receipt: &Receipt) -> Result<()> {
-        for volume in &receipt.volumes {
-            let (file, wanted) = (&volume.file, volume.bytes);
-            match self
-                .ask("read from", self.objects.head(&self.file(&receipt.id, file)))
-                .await?
-                .map(|it| it.size)
-            {
-                None => return Err(self.lack(receipt, file).await),
-                Some(size) if size == wanted => {}
-                Some(size) => {
-                    let fault = if size < wanted { "is truncated" } else { "is too long" };
-                    return Err(receipt.damaged(&format!(
-                        "{file} {fault}, with {size} bytes where its receipt says {wanted}"
-                    )));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Explains a missing file: either the archive is damaged, or its store is out of reach.
-    pub(super) async fn lack(&self, receipt: &Receipt, file: &str) -> Problem {
-        let doubt = self.has_trace_of(receipt).await.err();
-        doubt.unwrap_or_else(|| receipt.damaged(&format!("its file {file} is missing")))
-    }
-
-    pub(super) async fn write_receipt(&self, receipt: &Receipt) -> Result<()> {
-        let text = format!("{:#}\n", serde_json::json!(receipt));
-        self.insist("write the receipt to", self.objects.put(&self.file(&receipt.id, RECEIPT), text.into()))
-            .await?;
-        // Remove partial files that a killed engine left. They only take up room, so a failure is ignored.
-        let _ = self
-            .sweep(&receipt.id, |name| name != RECEIPT && receipt.volumes.iter().all(|it| it.file != name))
-            .await;
-        Ok(())
-    }
-
-    /// Deletes an archive. The receipt goes first, so that half an archive is never listed.
-    pub(super) async fn remove(&self, id: &str) -> Result<()> {
-        if !archive::is_id(id) {
-            return Ok(());
-        }
-        self.namespaces().await?;
-        self.ask("delete from", self.objects.delete(&self.file(id, RECEIPT))).await?;
-        self.sweep(id, |_| true).await?;
-        self.folder.iter().for_each(|folder| drop(fs::remove_dir(folder.join(&self.namespace).join(id))));
-        Ok(())
-    }
-
-    /// Deletes an archive's unwanted files. It touches only names that Drover itself gives.
-    async fn sweep(&self, id: &str, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
-        let is_unwanted = |name: &str| name.contains(".tar.zst") && is_unwanted(name);
-        let Some(folder) = &self.folder else {
-            let listed =
-                self.insist("list", self.objects.list_with_delimiter(Some(&self.archive(id)))).await?;
-            for object in listed.objects.iter().filter(|it| it.location.filename().is_some_and(is_unwanted)) {
-                self.ask("delete from", self.objects.delete(&object.location)).await?;
-            }
-            return Ok(());
-        };
-        // The library's listing hides an upload that was never finished.
-        let files = match fs::read_dir(folder.join(&self.namespace).join(id)).and_then(Iterator::collect) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            listed => listed.map_err(|error| self.problem("list", &error))?,
-        };
-        for file in files.iter().filter(|file| file.file_name().to_str().is_some_and(is_unwanted)) {
-            let failure = tokio::fs::remove_file(file.path())
-                .await
-                .err()
-                .filter(|it| it.kind() != io::ErrorKind::NotFound);
-            failure.map_or(Ok(()), |error| Err(self.problem("delete from", &error)))?;
-        }
-        Ok(())
     }
 }

@@ -135,9 +135,7 @@ impl StoreClient {
         Download { client: self, receipt, volume, offset: 0, pieces: None }
     }
 
-    /// Reads the whole archive, and fails unless it matches its receipt. `read` is called with each piece's
-    /// length.
-    pub(super) async fn verify(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
+    pub(super) async fn verify_tars(&self, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
         ride_out(|| self.check_sizes(receipt)).await?;
         for volume in &receipt.volumes {
             let (mut pieces, mut digest) = (self.download(receipt, volume), Context::new(&SHA256));

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{
     Engine, Result, error,
     migrations::{self, Passes},
-    pods::{self, HelperPod, MOVER, PLACE, SOCKETS},
+    pods::{self, HelperPod, MOVER, PLACE, SOCKETS, SPOOL},
 };
 
 const PORT: u16 = 7741;
@@ -71,6 +71,9 @@ impl Movers<'_> {
         }
         if self.tracks_writes(task) {
             pod = pod.privileged();
+        }
+        if task == Task::Send && self.migration.spec.archive_to.is_some() {
+            pod = pod.with_scratch(SPOOL);
         }
         let is_local = self.migration.sending_node() == self.migration.spec.target_node;
         if is_local && matches!(task, Task::Send | Task::Receive) {

@@ -28,7 +28,7 @@ use tokio::{sync::watch, task::JoinSet};
 
 use crate::{
     Result,
-    archives::{ArchiveResource, ScheduleResource},
+    archives::{ArchiveResource, ScheduleResource, StoreResource},
     declared, error,
     migrations::MigrationResource,
 };
@@ -84,6 +84,7 @@ impl Index {
         watches.spawn(index.clone().follow::<MigrationResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<ArchiveResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<ScheduleResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<StoreResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<crate::platforms::ManagedResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use drover_model::{Problem, Reason, names, problem::sentence};
+use drover_model::{Key, Problem, Reason, names, problem::sentence};
 use http::{HeaderValue, header::SEC_WEBSOCKET_PROTOCOL};
 use k8s_openapi::api::core::v1::Pod;
 use kube::{
@@ -26,18 +26,28 @@ pub(crate) struct Session {
 
 impl Session {
     async fn open(client: Client, pod: &str, script: &str, arguments: &[&str]) -> Result<Self> {
-        let pods = Api::<Pod>::namespaced(client, names::NAMESPACE);
         // containerd ends the input as soon as either output is closed, so a spare descriptor keeps stderr open.
         let script = format!("exec 9>&2 2>&1\n{script}");
-        let command = ["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied());
+        let command =
+            Vec::from_iter(["sh", "-ec", &script, "sh"].into_iter().chain(arguments.iter().copied()));
+        Self::attach(client, &Key::new(names::NAMESPACE, pod), "main", &command).await
+    }
+
+    async fn attach(
+        client: Client,
+        Key { namespace, name: pod }: &Key,
+        container: &str,
+        command: &[&str],
+    ) -> Result<Self> {
+        let pods = Api::<Pod>::namespaced(client, namespace);
         let params = AttachParams::default()
-            .container("main")
+            .container(container)
             .stdin(true)
             .stderr(false)
             .max_stdin_buf_size(BUFFER_BYTES)
             .max_stdout_buf_size(BUFFER_BYTES);
         let what = format!("run a command in the pod {pod}");
-        let connecting = error::call(&what, pods.exec(pod, command.collect::<Vec<_>>(), &params));
+        let connecting = error::call(&what, pods.exec(pod, command.to_vec(), &params));
         let mut process = tokio::time::timeout(CONNECT, connecting)
             .await
             .map_err(|_| broken(pod, "its node does not answer"))??;
@@ -56,6 +66,16 @@ pub(crate) async fn open_session(
     arguments: &[&str],
 ) -> Result<Session> {
     Session::open(engine.client(), pod, script, arguments).await
+}
+
+/// Starts a command in a container that is not Drover's.
+pub(crate) async fn open_in_workload(
+    engine: &Engine,
+    pod: &Key,
+    container: &str,
+    command: &[&str],
+) -> Result<Session> {
+    Session::attach(engine.client(), pod, container, command).await
 }
 
 /// Starts a command that transfers gigabytes. It uses version 4 of the exec protocol, which the API server

@@ -7,10 +7,10 @@ mod program;
 mod view;
 
 use drover_model::{Cluster, cluster::Mount, mounts, names};
-pub(crate) use exec::{Session, exec, not_started, open_bulk_session, open_session};
+pub(crate) use exec::{Session, exec, not_started, open_bulk_session, open_in_workload, open_session};
 pub(crate) use host::probe_host;
 pub(crate) use probe::{
-    probe_abilities, probe_disk, probe_folder_id, probe_size, probe_volume, start_pod, with_pod,
+    ensure_pod, probe_abilities, probe_disk, probe_folder_id, probe_size, probe_volume, start_pod, with_pod,
 };
 pub(crate) use program::{MOVER, PLACE, install_mover, measure};
 use serde_json::{Value, json};
@@ -19,6 +19,9 @@ use crate::{Engine, Result};
 
 /// Where a helper pod sees its folder.
 pub(crate) const DATA: &str = "/data";
+
+/// Where the sender of an archive keeps what it has read and has yet to deliver.
+pub(crate) const SPOOL: &str = "/spool";
 
 /// Where movers on one node have their sockets, on the node and in their pods.
 pub(crate) const SOCKETS: &str = "/run/drover";
@@ -157,7 +160,7 @@ impl HelperPod {
         self
     }
 
-    /// Tracing the block layer takes a mount and a perf event, which a runtime's AppArmor profile refuses to any other.
+    /// A runtime's AppArmor profile lets no other trace the block layer, or write to a cgroup.
     pub(crate) fn privileged(mut self) -> Self {
         let context = &mut self.0["spec"]["containers"][0]["securityContext"];
         (context["privileged"], context["allowPrivilegeEscalation"]) = (json!(true), json!(true));
@@ -170,6 +173,16 @@ impl HelperPod {
         push(
             &mut self.0["spec"]["containers"][0]["volumeMounts"],
             json!({ "name": "sockets", "mountPath": SOCKETS }),
+        );
+        self
+    }
+
+    /// Gives it a folder on the kubelet's disk, which goes with the pod.
+    pub(crate) fn with_scratch(mut self, path: &str) -> Self {
+        push(&mut self.0["spec"]["volumes"], json!({ "name": "scratch", "emptyDir": {} }));
+        push(
+            &mut self.0["spec"]["containers"][0]["volumeMounts"],
+            json!({ "name": "scratch", "mountPath": path }),
         );
         self
     }

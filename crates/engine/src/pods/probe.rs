@@ -156,6 +156,18 @@ pub(crate) async fn start_pod(engine: &Engine, pod: HelperPod) -> Result<Pod> {
     await_running(engine, &create_pod(engine, pod).await?).await
 }
 
+/// Returns once the pod runs, whether this creates it or finds it. It has no deadline.
+pub(crate) async fn ensure_pod(engine: &Engine, manifest: serde_json::Value) -> Result<Pod> {
+    let pod = match engine.create::<core::Pod>(&manifest).await {
+        Err(problem) if problem.reason == Reason::Conflict => {
+            let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
+            engine.get::<core::Pod>(&drover_model::Key::new(names::NAMESPACE, name)).await?
+        }
+        created => created?,
+    };
+    await_running(engine, &pod.fact()).await
+}
+
 async fn create_pod(engine: &Engine, pod: HelperPod) -> Result<Pod> {
     let mut manifest = pod.manifest();
     manifest["spec"]["activeDeadlineSeconds"] = json!(LIFETIME_SECONDS);

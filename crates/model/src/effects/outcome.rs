@@ -103,8 +103,13 @@ pub struct Packing {
     pub store_id: String,
     /// Only the files' names, sizes and digests are filled in.
     pub volumes: Vec<ArchivedVolume>,
-    /// A folder was written to during the pass.
+    /// A folder was written to while it was read once.
     pub changed: bool,
+    /// Present if a pause, or a proven rest, has given one moment. `began_at` is then that moment.
+    pub paused_seconds: Option<f64>,
+    pub excluded: Vec<String>,
+    /// Why the archive is live, and what went wrong beside it.
+    pub warnings: Vec<Problem>,
 }
 
 impl Check {

@@ -5,6 +5,8 @@ pub const API_VERSION: &str = "drover.internal/v1";
 pub const NAMESPACE: &str = "drover-system";
 /// On that namespace: `true` makes moves track writes by default.
 pub const TRACK_WRITES_LABEL: &str = "drover.internal/track-writes";
+/// On that namespace: `true` lets archives pause workloads.
+pub const PAUSING_LABEL: &str = "drover.internal/pausing";
 
 pub const ROLE_LABEL: &str = "drover.node-restriction.kubernetes.io/role";
 pub const IDENTITY_LABEL: &str = "drover.node-restriction.kubernetes.io/identity";
@@ -97,6 +99,18 @@ pub const KEPT_BOUND: &str = "drover.internal/kept-bound";
 pub const SCHEDULE: &str = "drover.internal/schedule";
 /// Beside that: the schedule's UID, since a later schedule may have its name.
 pub const SCHEDULE_UID: &str = "drover.internal/schedule-uid";
+/// On the record of an archive that was found in a store: its receipt, which stands in for a status.
+pub const IMPORTED_RECEIPT: &str = "drover.internal/imported-receipt";
+/// On a store that exists for a moment, so that the engine tries its URL: the namespace to try it for.
+pub const TRIAL_FOR: &str = "drover.internal/trial-for";
+/// On a schedule: the UID of the schedule whose selector has made it.
+pub const PARENT_UID: &str = "drover.internal/parent-uid";
+/// On a schedule: it was given its name, and a command that gives none does not mean it.
+pub const NAMED: &str = "drover.internal/named";
+/// On a schedule, as JSON: its last rehearsal.
+pub const REHEARSAL: &str = "drover.internal/rehearsal";
+/// The task in the label of a rehearsal's pod.
+pub const REHEARSE_TASK: &str = "rehearse";
 /// On the record of an archive: when it was last read back whole.
 pub const VERIFIED_AT: &str = "drover.internal/verified-at";
 /// On the record of an archive: what was wrong when it was last read back.

@@ -89,6 +89,9 @@ pub enum Reason {
     StoreUnavailable,
     DamagedArchive,
     ForeignArchive,
+    /// An archive shows no single moment, or cannot be made to.
+    NoMoment,
+    Hook,
     Unconfirmed,
     SourceReturned,
     // Managed workloads

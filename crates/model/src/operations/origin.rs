@@ -59,9 +59,14 @@ impl<'a> Origin<'a> {
         let group = || group::of_record(cx.cluster, cx.migration);
         match (self, found) {
             (Self::Archive(FromStore { receipt: None }), Some(found)) => match group() {
-                Ok(group) if found.is_of(&group) => cx.record(|status| {
+                Ok(group) if found.fills(&group) => cx.record(|status| {
                     status.restored_from = Some(found.clone());
-                    status.warnings.extend(found.stranger_in(cx.cluster).into_iter().chain(warnings(found)));
+                    status.warnings.extend(
+                        [found.stranger_in(cx.cluster), found.omission()]
+                            .into_iter()
+                            .flatten()
+                            .chain(warnings(found)),
+                    );
                 }),
                 Ok(group) => cx.fail(found.foreign_to(&group.subject())),
                 Err(problem) => cx.fail(problem),

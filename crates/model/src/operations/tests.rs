@@ -216,8 +216,7 @@ fn a_fence_is_not_forgotten_when_a_recovery_takes_the_lock_and_fails() {
 #[test]
 fn a_restore_ends_the_retention_of_a_copy_that_may_be_newer_than_its_archive() {
     let mut scene = Scene::copying();
-    scene.migration.spec.restore =
-        Some(crate::archive::Restore { store: Default::default(), archive: None, recover: false });
+    scene.migration.spec.restore = Some(crate::archive::Restore::new(Default::default(), None));
     scene
         .cluster
         .keep("earlier", "b", 0)
@@ -348,8 +347,7 @@ fn a_cancel_deletes_the_unfinished_copy_only_if_the_source_is_there() {
 #[test]
 fn a_failed_restore_is_not_retried_over_a_later_switch() {
     let mut scene = Scene::copying();
-    scene.migration.spec.restore =
-        Some(crate::archive::Restore { store: Default::default(), archive: None, recover: false });
+    scene.migration.spec.restore = Some(crate::archive::Restore::new(Default::default(), None));
     scene.migration.status.enter(Phase::Failed, at(0), "");
     scene.migration.spec.attempt = 2;
     assert_eq!(scene.recorded().phase, Phase::Preparing);

@@ -32,6 +32,10 @@ pub enum Right {
     DeleteArchives,
     Schedule,
     Unschedule,
+    ReadArchives,
+    RunHooks,
+    Rehearse,
+    ManageStores,
     SeeWebhook,
     ManageWebhook,
     SeeSessions,
@@ -60,8 +64,9 @@ impl Right {
     ];
 
     /// Only the pages and dialogs that show archives ask about these.
-    pub const OVER_ARCHIVES: [Self; 6] = [
+    pub const OVER_ARCHIVES: [Self; 7] = [
         Self::SeeArchives,
+        Self::ReadArchives,
         Self::Archive,
         Self::ControlArchives,
         Self::DeleteArchives,
@@ -110,7 +115,11 @@ impl Right {
             Self::DeleteArchives => ("delete", "archives"),
             Self::Schedule => ("create", "archiveschedules"),
             Self::Unschedule => ("delete", "archiveschedules"),
-            // These two resources exist only as words in a role.
+            Self::ManageStores => ("create", "stores"),
+            Self::RunHooks => ("create", "pods/exec"),
+            Self::Rehearse => ("create", "pods"),
+            // The rest exist only as words in a role.
+            Self::ReadArchives => ("get", "archives/files"),
             Self::SeeWebhook => ("get", "webhooks"),
             Self::ManageWebhook => ("update", "webhooks"),
             Self::SeeSessions => ("list", "sessions"),

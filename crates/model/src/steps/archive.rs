@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Problem, Reason,
-    archive::{ArchivedVolume, Receipt, Stage, Taken},
+    archive::{ArchivedVolume, Receipt, Stage, Taken, moment},
     effects::{Packing, Query, StoreCommand},
     group,
     migration::{Cleanup, MigrationStatus, PassKind},
@@ -55,10 +55,21 @@ pub(crate) fn pack(cx: &Context) -> Flow {
         );
         cx.fail(Problem::new(Reason::Interference, message, "Stop that program, then retry."))?;
     }
+    let receipt = filled_in(cx, receipt, packing);
+    let mut warnings = packing.warnings.clone();
+    if receipt.live && !warnings.iter().any(|it| it.reason == Reason::NoMoment) {
+        let cause =
+            Problem::new(Reason::NoMoment, "Something began to write while it was read.", "Try again.");
+        warnings.push(moment::taken_live(&cause));
+        if moment::is_required(&cx.migration.spec) {
+            cx.fail(moment::refused(&cause))?;
+        }
+    }
     cx.record(|status| {
         passes::add(cx, status, pass);
         status.end_outage_step("archive", cx.now);
-        status.archive = Some(Taken { stage: Stage::Packed, receipt: filled_in(cx, receipt, packing) });
+        status.warnings.extend(warnings);
+        status.archive = Some(Taken { stage: Stage::Packed, receipt });
     })
 }
 
@@ -79,7 +90,9 @@ fn filled_in(cx: &Context, receipt: &Receipt, packing: &Packing) -> Receipt {
         cluster_id: cx.cluster.id.clone(),
         store_id: Some(packing.store_id.clone()),
         taken_at: packing.began_at,
-        live: receipt.live || packing.changed || is_in_use(cx),
+        live: packing.paused_seconds.is_none() && (receipt.live || packing.changed || is_in_use(cx)),
+        paused_seconds: packing.paused_seconds,
+        excluded: packing.excluded.clone(),
         volumes: volumes.collect(),
         ..receipt.clone()
     }

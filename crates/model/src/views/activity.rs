@@ -87,7 +87,7 @@ fn the_move(migration: &Migration) -> String {
         .archive_to
         .as_ref()
         .filter(|_| migration.is_archive())
-        .map_or(&spec.target_node, |store| &store.url);
+        .map_or(spec.target_node.as_str(), |store| store.label());
     let (noun, storage) = (migration.operation().noun(), spec.storage.in_words());
     format!("the {noun} of {} in {} to {to}{storage}", spec.workload, meta.namespace)
 }

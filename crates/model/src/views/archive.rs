@@ -123,6 +123,8 @@ impl ArchiveView {
 
     pub fn stored(cluster: &Cluster, receipt: Receipt, store: Store, damage: Option<&str>) -> Self {
         let read = cluster.verifying.get(&receipt.id);
+        // An archive in a named store consists of more than what it has added.
+        let is_shared = store.name.is_some();
         Self {
             namespace: receipt.namespace.clone(),
             id: receipt.id.clone(),
@@ -139,7 +141,11 @@ impl ArchiveView {
             verified_at: None,
             schedule: None,
             bytes_done: read.copied().unwrap_or(0),
-            bytes_total: receipt.bytes(),
+            bytes_total: if is_shared {
+                receipt.volumes.iter().map(|it| it.data_bytes).sum()
+            } else {
+                receipt.bytes()
+            },
             can_retry: false,
             can_cancel: false,
             receipt: Some(receipt),

@@ -184,8 +184,7 @@ mod tests {
         );
 
         let workload = Subject::new(Kind::PersistentVolumeClaim, CLAIM);
-        let spec =
-            ScheduleSpec { workload, store: Default::default(), stop: false, every_seconds: 3600, keep: 1 };
+        let spec = ScheduleSpec::new(Some(workload), Default::default(), Some(3600), 1);
         let resource =
             serde_json::json!({ "apiVersion": "", "kind": "", "metadata": meta("shop", "db"), "spec": spec });
         cluster

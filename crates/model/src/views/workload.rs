@@ -203,8 +203,9 @@ fn of_switching(cluster: &Cluster, switching: &Switching) -> WorkloadView {
     };
     let archives = cluster.records_in(&meta.namespace).filter_map(|it| Some((it, archive::good(it)?)));
     let newest = archives.filter(|(_, receipt)| has_its_data(receipt)).max_by_key(|(_, it)| it.taken_at);
-    let schedule =
-        cluster.schedules.within(&meta.namespace).find(|it| switching.is_named_by(&it.spec.workload));
+    let schedules = cluster.schedules.within(&meta.namespace);
+    let schedules =
+        schedules.filter(|it| it.spec.workload.as_ref().is_some_and(|named| switching.is_named_by(named)));
     let folders = BTreeSet::from_iter(switching.shapes().flat_map(host_bound::folders));
     WorkloadView {
         namespace: meta.namespace.clone(),
@@ -221,7 +222,7 @@ fn of_switching(cluster: &Cluster, switching: &Switching) -> WorkloadView {
         migration: Some(MoveSummary::of(record)),
         archiving: None,
         archive: newest.map(ArchiveSummary::of).map(Box::new),
-        archive_every_seconds: schedule.map(|it| it.spec.every_seconds),
+        archive_every_seconds: schedules.map(archive::Schedule::period).min(),
     }
 }
 
@@ -284,7 +285,7 @@ fn held_by(
         unmovable: None,
         archiving: holder.filter(|holder| holder.is_archive()).map(|holder| holder.meta.name.clone()),
         archive: archive::newest(archives, group).map(ArchiveSummary::of).map(Box::new),
-        archive_every_seconds: archive::schedule::of(cluster, group).map(|it| it.spec.every_seconds),
+        archive_every_seconds: archive::schedule::period_of(cluster, group),
         migration: holder.filter(|holder| !holder.is_archive()).map(MoveSummary::of),
     }
 }

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::wire::{Meta, Special};
 
 pub const BLOCK: usize = 512;
 pub const XATTR_KEY: &[u8] = b"SCHILY.xattr.";
 /// Tar has no type for a socket, so it is an empty file with this comment, which other programs ignore.
 pub const SOCKET_COMMENT: &[u8] = b"drover:socket";
+/// Other programs warn of this key, so it is only in the tars that go straight to a mover.
+pub const FLAGS_KEY: &[u8] = b"DROVER.flags";
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// From the top folder, which itself is empty.
     pub path: Vec<u8>,
@@ -16,6 +21,7 @@ pub struct Entry {
     pub content: Content,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Content {
     Dir,
     /// The bytes of each run follow the header. The rest of the file is holes.
@@ -30,6 +36,15 @@ pub enum Content {
 
 pub fn length(runs: &[Range<u64>]) -> u64 {
     runs.iter().map(|run| run.end - run.start).sum()
+}
+
+/// The parts of `runs` that lie in `range`.
+pub fn within(runs: &[Range<u64>], range: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+    let later = &runs[runs.partition_point(|run| run.end <= range.start)..];
+    later
+        .iter()
+        .map(move |run| run.start.max(range.start)..run.end.min(range.end))
+        .take_while(|run| !run.is_empty())
 }
 
 /// The zeros that fill the last block of `len` bytes.

@@ -15,11 +15,11 @@ use super::input::Input;
 use super::read::Reader;
 use super::{BUFFER_BYTES, Meter, damaged};
 use crate::digest::PAGE;
-use crate::disk::{Cursor, Kind, Node, Root, Stat, make_special, open_for_reading, split};
+use crate::disk::{Cursor, Kind, Node, Root, Stat, flags, make_special, open_for_reading, split};
 use crate::error::{Context, Error, Result, quote};
 use crate::events::{Event, FailureKind};
 use crate::sys;
-use crate::wire::Meta;
+use crate::wire::{Extras, Meta};
 
 /// Left free on the disk.
 const SPARE_BYTES: u64 = 16 << 20;
@@ -40,16 +40,28 @@ pub fn fill(root: &Root, input: &mut Input, meter: &mut Meter<impl FnMut(&Event)
         buffer: vec![0; BUFFER_BYTES],
         room: root.space()?.free_bytes.saturating_sub(SPARE_BYTES),
         sum: 0,
+        flagged: Vec::new(),
         meter,
     };
-    while let Some(entry) = filler.tar.next()? {
+    while let Some(entry) = filler.tar.next_entry()? {
         filler.place(entry)?;
     }
     filler.tar.finish()?;
     while !filler.open.is_empty() {
         filler.leave()?;
     }
+    let mut cursor = Cursor::new(root);
+    for (path, wanted) in &filler.flagged {
+        set_flags(&cursor.open(path).on("open", path)?.fd, *wanted);
+    }
     Ok(filler.sum)
+}
+
+/// Sets each of the flags that this file system, and this mover's rights, allow.
+fn set_flags(file: impl AsFd, wanted: Extras) {
+    for (flag, _) in Extras::EACH.into_iter().rev().filter(|(flag, _)| wanted.has_any(*flag)) {
+        let _ = flags::set(&file, flag, flag);
+    }
 }
 
 /// Its metadata is set when it is left, since filling it changes its time.
@@ -67,11 +79,16 @@ struct Filler<'a, R, F> {
     buffer: Vec<u8>,
     room: u64,
     sum: u128,
+    /// Flags are set last, since some forbid a new name, and new files inherit others.
+    flagged: Vec<(Vec<u8>, Extras)>,
     meter: &'a mut Meter<F>,
 }
 
 impl<R: Read, F: FnMut(&Event)> Filler<'_, R, F> {
     fn place(&mut self, Entry { path, meta, content }: Entry) -> Result<()> {
+        if meta.flags != Extras::NONE && matches!(content, Content::Dir | Content::File { .. }) {
+            self.flagged.push((path.clone(), meta.flags));
+        }
         if path.is_empty() {
             self.open[0].meta = meta;
             return matches!(content, Content::Dir)
@@ -168,6 +185,8 @@ impl<R: Read, F: FnMut(&Event)> Filler<'_, R, F> {
     ) -> Result<u128> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
         let file = File::from(openat(dir, split(path).1, flags, Mode::RUSR | Mode::WUSR).on("create", path)?);
+        // Only an empty file can take this one.
+        set_flags(&file, meta.flags & Extras::NO_COW);
         let (mut share, mut flushed_to) = (Share::new(path, Kind::File, meta, size, None), 0);
         for run in runs {
             for offset in run.clone().step_by(BUFFER_BYTES) {

@@ -19,28 +19,28 @@ const CHUNKS_AHEAD: usize = 16;
 pub struct Input {
     chunks: Receiver<Vec<u8>>,
     chunk: io::Cursor<Vec<u8>>,
-    left: u64,
+    has_ended: bool,
     digest: JoinHandle<String>,
     /// Locked by each later run that waits for the folder.
     queue: File,
 }
 
 impl Input {
-    /// Reads `len` bytes and no more, since a stream through Kubernetes may never signal its end.
-    pub fn new(source: impl Read + Send + 'static, len: u64, queue: File) -> Self {
+    /// Reads `len` bytes, or else frames up to an empty one, since a stream through Kubernetes may never signal its end.
+    pub fn new(mut source: impl Read + Send + 'static, len: Option<u64>, queue: File) -> Self {
         let (send, chunks) = mpsc::sync_channel(CHUNKS_AHEAD);
         let digest = thread::spawn(move || {
-            let (mut source, mut digest, mut buffer) =
-                (source.take(len), Context::new(&SHA256), vec![0; BUFFER_BYTES]);
-            while let Ok(got @ 1..) = source.read(&mut buffer) {
-                digest.update(&buffer[..got]);
-                if send.send(buffer[..got].to_vec()).is_err() {
+            let (mut left, mut digest) = (len, Context::new(&SHA256));
+            while let Ok(chunk) = read_chunk(&mut source, &mut left) {
+                digest.update(&chunk);
+                let is_last = chunk.is_empty();
+                if send.send(chunk).is_err() || is_last {
                     break;
                 }
             }
             hex(digest.finish())
         });
-        Self { chunks, chunk: io::Cursor::default(), left: len, digest, queue }
+        Self { chunks, chunk: io::Cursor::default(), has_ended: false, digest, queue }
     }
 
     fn next_chunk(&self) -> Option<Vec<u8>> {
@@ -59,13 +59,39 @@ impl Input {
     }
 }
 
+/// One frame of an archive whose length is not known beforehand. An empty one is its end.
+pub fn frame(bytes: &[u8]) -> Vec<u8> {
+    [&(bytes.len() as u32).to_be_bytes(), bytes].concat()
+}
+
+/// Gives an empty chunk at the archive's end, and fails at any earlier one.
+fn read_chunk(source: &mut impl Read, left: &mut Option<u64>) -> io::Result<Vec<u8>> {
+    let len = match left {
+        Some(left) => {
+            let len = (*left).min(BUFFER_BYTES as u64);
+            *left -= len;
+            len
+        }
+        None => {
+            let mut header = [0; 4];
+            source.read_exact(&mut header)?;
+            u32::from_be_bytes(header).into()
+        }
+    };
+    let mut chunk = Vec::with_capacity(BUFFER_BYTES);
+    match source.take(len).read_to_end(&mut chunk)? as u64 == len {
+        true => Ok(chunk),
+        false => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
+}
+
 impl BufRead for Input {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.chunk.fill_buf()?.is_empty() && self.left > 0 {
+        if self.chunk.fill_buf()?.is_empty() && !self.has_ended {
             let chunk = self.next_chunk().ok_or_else(|| {
                 io::Error::other(Error::new(FailureKind::ConnectionLost, "the archive stopped arriving"))
             })?;
-            self.left -= chunk.len() as u64;
+            self.has_ended = chunk.is_empty();
             self.chunk = io::Cursor::new(chunk);
         }
         self.chunk.fill_buf()

@@ -2,22 +2,31 @@
 
 mod acl;
 mod entry;
+mod exclude;
 mod fill;
 mod fingerprint;
 mod input;
+mod links;
 mod output;
 mod pack;
 mod read;
-mod sparse;
+pub(crate) mod sparse;
 mod unpack;
 mod write;
 
 use std::time::{Duration, Instant};
 
+pub use entry::{Content, Entry, length, padding, within};
+pub use exclude::Excludes;
 pub use fingerprint::read_back;
+pub use input::frame;
+pub use links::{Inode, Links};
 pub use output::Output;
+pub(crate) use pack::compressed;
 pub use pack::pack;
+pub use read::Reader;
 pub use unpack::{Expected, unpack};
+pub use write::Writer;
 
 use crate::error::Error;
 use crate::events::{Event, FailureKind, Progress};

@@ -1,7 +1,6 @@
 //! Writes a folder as an archive.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -9,11 +8,11 @@ use std::path::Path;
 use std::time::Duration;
 
 use ring::digest::{Context as Digest, SHA256};
-use rustix::fs::{Dir, FileType, OFlags};
+use rustix::fs::{Dir, FileType};
 
-use super::entry::{self, BLOCK, Content, Entry};
-use super::{BUFFER_BYTES, Meter, Output, hex, sparse, write};
-use crate::disk::{self, FileId, Kind, Node, Root, Stat, join, open_for_reading, read_at_least, vanished};
+use super::entry::{Content, Entry};
+use super::{BUFFER_BYTES, Excludes, Inode, Links, Meter, Output, Writer, hex, sparse};
+use crate::disk::{self, Kind, Node, Root, Stat, join, read_at_least, vanished};
 use crate::error::{Context, Result};
 use crate::events::{Event, Packed};
 use crate::threads;
@@ -26,32 +25,42 @@ const MOST_THREADS: usize = 4;
 const TICK: Duration = Duration::from_millis(20);
 
 /// The folder may be in use: what vanishes is left out, and a file has the length that it had when it was opened.
-pub fn pack(dir: &Path, output: &Output) -> Result<Packed> {
+pub fn pack(dir: &Path, excludes: &Excludes, output: &Output) -> Result<Packed> {
     let root = Root::open(dir)?;
     let sent = Cell::new(0);
-    let sink = Sink { output, digest: Digest::new(&SHA256), sent: &sent };
+    let send = |bytes: &[u8]| output.data(bytes).map(|()| sent.set(sent.get() + bytes.len() as u64));
     std::thread::sleep(TICK);
-    let mut packer = Packer {
-        tar: compressor(sink).doing(|| "start to compress".into())?,
-        buffer: vec![0; BUFFER_BYTES],
-        linked: HashMap::new(),
-        began: disk::now(),
-        changed: false,
-        meter: Meter::new(|event: &Event| output.tell(event)),
-        sent: &sent,
-    };
-    packer.tree(&root)?;
-    root.check_present(dir)?;
-    packer.write(&[0; 2 * BLOCK])?;
-    let sink = packer.tar.finish().doing(|| "write the archive".into())?;
-    let done = packer.meter.progress;
-    Ok(Packed {
-        bytes: sent.get(),
-        sha256: hex(sink.digest.finish()),
-        data_bytes: done.bytes_done,
-        files: done.files_done,
-        changed: packer.changed,
+    compressed(&send, |tar| {
+        let mut packer = Packer {
+            tar,
+            excludes,
+            buffer: vec![0; BUFFER_BYTES],
+            links: Links::default(),
+            began: disk::now(),
+            changed: false,
+            meter: Meter::new(|event: &Event| output.tell(event)),
+            sent: &sent,
+        };
+        packer.tree(&root)?;
+        root.check_present(dir)?;
+        let done = packer.meter.progress;
+        let (data_bytes, files) = (done.bytes_done, done.files_done);
+        Ok(Packed { data_bytes, files, changed: packer.changed, ..Packed::default() })
     })
+}
+
+pub type Tar<'a> = Writer<zstd::Encoder<'static, Sink<'a>>>;
+
+/// Gives `send` the archive that `fill` writes, and adds its size and its digest to what `fill` returns.
+pub fn compressed<'a>(
+    send: &'a dyn Fn(&[u8]) -> io::Result<()>,
+    fill: impl FnOnce(&mut Tar<'a>) -> Result<Packed>,
+) -> Result<Packed> {
+    let sink = Sink { send, digest: Digest::new(&SHA256), bytes: 0 };
+    let mut tar = Writer::new(compressor(sink).doing(|| "start to compress".into())?);
+    let packed = fill(&mut tar)?;
+    let sink = tar.finish().and_then(zstd::Encoder::finish).doing(|| "write the archive".into())?;
+    Ok(Packed { bytes: sink.bytes, sha256: hex(sink.digest.finish()), ..packed })
 }
 
 fn compressor(sink: Sink) -> io::Result<zstd::Encoder<'static, Sink>> {
@@ -61,17 +70,17 @@ fn compressor(sink: Sink) -> io::Result<zstd::Encoder<'static, Sink>> {
     Ok(encoder)
 }
 
-struct Sink<'a> {
-    output: &'a Output,
+pub struct Sink<'a> {
+    send: &'a dyn Fn(&[u8]) -> io::Result<()>,
     digest: Digest,
-    sent: &'a Cell<u64>,
+    bytes: u64,
 }
 
 impl Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.output.data(bytes)?;
+        (self.send)(bytes)?;
         self.digest.update(bytes);
-        self.sent.set(self.sent.get() + bytes.len() as u64);
+        self.bytes += bytes.len() as u64;
         Ok(bytes.len())
     }
 
@@ -80,21 +89,18 @@ impl Write for Sink<'_> {
     }
 }
 
-/// A file's first path, and how many of its names are to come.
-type Names = (Box<[u8]>, u64);
-
-struct Packer<'a, F> {
-    tar: zstd::Encoder<'static, Sink<'a>>,
+struct Packer<'a, 'sink, F> {
+    tar: &'a mut Tar<'sink>,
+    excludes: &'a Excludes,
     buffer: Vec<u8>,
-    /// By inode and its ctime, since a number may be used again.
-    linked: HashMap<(FileId, i64), Names>,
+    links: Links,
     began: i64,
     changed: bool,
     meter: Meter<F>,
     sent: &'a Cell<u64>,
 }
 
-impl<F: FnMut(&Event)> Packer<'_, F> {
+impl<F: FnMut(&Event)> Packer<'_, '_, F> {
     /// Depth first, as tar expects. No folder's names are held in memory.
     fn tree(&mut self, root: &Root) -> Result<()> {
         let top = self.entry(root.fd.as_fd(), b".", b"", FileType::Directory)?;
@@ -108,8 +114,8 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
                 continue;
             };
             let name = found.file_name().to_bytes();
-            if !matches!(name, b"." | b"..") {
-                let path = join(dir_path, name);
+            let path = join(dir_path, name);
+            if !matches!(name, b"." | b"..") && !self.excludes.matches(&path) {
                 RelPath(&path).check()?;
                 let below = self.entry(fd, name, &path, found.file_type())?;
                 open.extend(below.map(|dir| (dir, path)));
@@ -124,7 +130,7 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
             self.changed = true;
             return Ok(None);
         };
-        let content = match (self.earlier_name(&node.stat, path), node.stat.kind) {
+        let content = match (self.links.earlier_name(Inode::shared(&node.stat), path), node.stat.kind) {
             (Some(existing), _) => Content::Link(existing),
             (None, Kind::Dir) => Content::Dir,
             (None, Kind::File) => {
@@ -134,7 +140,7 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
             (None, _) => Content::Special(node.special(path)?),
         };
         let entry = Entry { path: path.into(), meta: node.meta(path)?, content };
-        self.write(&write::headers(&entry))?;
+        self.tar.entry(&entry).doing(|| "write the archive".into())?;
         self.count(0, u64::from(!path.is_empty()));
         match entry.content {
             Content::Dir => return Dir::new(node.fd).map(Some).on("list", path),
@@ -144,20 +150,6 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
         self.note_change(node.fd.as_fd(), path).map(|()| None)
     }
 
-    fn earlier_name(&mut self, stat: &Stat, path: &[u8]) -> Option<Vec<u8>> {
-        if stat.kind == Kind::Dir || stat.links < 2 {
-            return None;
-        }
-        let key = (stat.id, stat.ctime);
-        let (first, left) = self.linked.entry(key).or_insert_with(|| (path.into(), stat.links));
-        *left -= 1;
-        let earlier = (**first != *path).then(|| first.to_vec());
-        if *left == 0 {
-            self.linked.remove(&key);
-        }
-        earlier
-    }
-
     fn data(&mut self, file: &OwnedFd, runs: &[Range<u64>], path: &[u8]) -> Result<()> {
         for run in runs {
             for offset in run.clone().step_by(BUFFER_BYTES) {
@@ -165,11 +157,11 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
                 let got = read_at_least(file, &mut self.buffer[..len], offset, len).on("read", path)?;
                 // The header has promised this length, even if the file has shrunk since.
                 self.buffer[got..len].fill(0);
-                self.tar.write_all(&self.buffer[..len]).doing(|| "write the archive".into())?;
+                self.tar.data(&self.buffer[..len]).doing(|| "write the archive".into())?;
                 self.count(len as u64, 0);
             }
         }
-        self.write(&[0; BLOCK][..entry::padding(entry::length(runs))])
+        Ok(())
     }
 
     /// If no entry had changed by the time it was read, the archive shows the folder as it was at the start.
@@ -177,10 +169,6 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
         let ctime = Stat::of(file).on("examine", path)?.ctime;
         self.changed |= (self.began..=disk::now().saturating_add(TICK.as_nanos() as i64)).contains(&ctime);
         Ok(())
-    }
-
-    fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.tar.write_all(bytes).doing(|| "write the archive".into())
     }
 
     fn count(&mut self, bytes: u64, files: u64) {
@@ -191,14 +179,9 @@ impl<F: FnMut(&Event)> Packer<'_, F> {
 
 /// Nothing if it has just been replaced by something of another type.
 fn open(dir: BorrowedFd, name: &[u8], listed: FileType) -> rustix::io::Result<Option<Node>> {
-    let is_plain = match listed {
-        FileType::Unknown => !Stat::at(dir, name)?.kind.is_special(),
-        known => matches!(known, FileType::RegularFile | FileType::Directory),
+    let is_special = match listed {
+        FileType::Unknown => Stat::at(dir, name)?.kind.is_special(),
+        known => !matches!(known, FileType::RegularFile | FileType::Directory),
     };
-    let node = if is_plain {
-        Node::new(open_for_reading(dir, name, OFlags::empty())?)?
-    } else {
-        Node::pin(dir, name)?
-    };
-    Ok(Some(node).filter(|node| node.stat.kind.is_special() != is_plain))
+    Node::open_listed(dir, name, is_special)
 }

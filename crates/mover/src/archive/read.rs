@@ -10,11 +10,11 @@ use std::str::FromStr;
 use rustix::fs::makedev;
 use tar::{EntryType, Header};
 
-use super::entry::{self, BLOCK, Content, Entry, SOCKET_COMMENT, XATTR_KEY};
+use super::entry::{self, BLOCK, Content, Entry, FLAGS_KEY, SOCKET_COMMENT, XATTR_KEY};
 use super::{damaged, sparse};
 use crate::disk::Kind;
 use crate::error::{Result, quote};
-use crate::wire::{Meta, RelPath, Special, Xattrs};
+use crate::wire::{Extras, Meta, RelPath, Special, Xattrs};
 
 /// Room for a path, a link's target and the most attributes that an entry may have.
 const MAX_RECORD_BYTES: u64 = 4 << 20;
@@ -23,7 +23,7 @@ pub struct Reader<R>(pub R);
 
 impl<R: Read> Reader<R> {
     /// The data of the entry before must have been read, with its padding.
-    pub fn next(&mut self) -> Result<Option<Entry>> {
+    pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let Some(mut header) = self.header()? else { return Ok(None) };
         let mut text = Vec::new();
         if header.entry_type() == EntryType::XHeader {
@@ -146,7 +146,7 @@ fn meta(header: &Header, records: &Records, path: &[u8]) -> Result<Meta> {
         mode: field(header.mode())? & 0o7777,
         mtime: mtime.ok_or_else(impossible)?,
         xattrs,
-        ..Meta::default()
+        flags: Extras::from(records.number(FLAGS_KEY)?.unwrap_or(0) as u8) & Extras::FLAGS,
     };
     meta.check().map_err(|_| impossible())?;
     Ok(meta)

@@ -18,8 +18,8 @@ const BEGUN: &[u8] = b"begun";
 
 /// What the receipt says of the archive.
 pub struct Expected {
-    pub bytes: u64,
-    pub sha256: String,
+    /// The tar's length and digest. Without them it comes in frames, and only its own checksum vouches for it.
+    pub file: Option<(u64, String)>,
     pub data_bytes: u64,
     pub files: u64,
 }
@@ -48,7 +48,7 @@ pub fn unpack(
     clear(dir, earlier == BEGUN)?;
     state.write_all_at(BEGUN, 0).doing(noting)?;
 
-    let mut input = Input::new(archive, expected.bytes, queue);
+    let mut input = Input::new(archive, expected.file.as_ref().map(|(bytes, _)| *bytes), queue);
     let mut meter = Meter::new(tell);
     meter.progress =
         Progress { bytes_total: expected.data_bytes, files_total: expected.files, ..Progress::default() };
@@ -66,8 +66,8 @@ pub fn unpack(
         meter.add(0, 0);
     }
     let sha256 = input.sha256();
-    if sha256 != expected.sha256 {
-        return Err(damaged(format!("its SHA-256 is {sha256}, and its receipt says {}", expected.sha256)));
+    if let Some((_, wanted)) = expected.file.as_ref().filter(|(_, wanted)| *wanted != sha256) {
+        return Err(damaged(format!("its SHA-256 is {sha256}, and its receipt says {wanted}")));
     }
     let fingerprint = format!("{:032x}", sum?);
     syncfs(&root.fd).doing(|| "flush the files to disk".into())?;
@@ -79,6 +79,9 @@ pub fn unpack(
 
 fn clear(dir: &Path, is_ours: bool) -> Result<()> {
     let clearing = || format!("empty the folder {dir:?}");
+    if is_ours {
+        crate::unlock(dir)?;
+    }
     for found in fs::read_dir(dir).doing(clearing)? {
         let found = found.doing(clearing)?;
         let is_dir = found.file_type().doing(clearing)?.is_dir();

@@ -1,21 +1,54 @@
-//! An entry's headers, in the pax format with GNU's version 1.0 of sparse files.
+//! Writes a tar, in the pax format with GNU's version 1.0 of sparse files.
 
-use std::fmt::Write;
+use std::fmt::Write as _;
+use std::io::{self, Write};
 use std::ops::Range;
 
 use rustix::fs::{major, minor};
 use tar::{EntryType, Header};
 
 use super::acl;
-use super::entry::{self, Content, Entry, SOCKET_COMMENT, XATTR_KEY};
+use super::entry::{self, BLOCK, Content, Entry, FLAGS_KEY, SOCKET_COMMENT, XATTR_KEY};
 use crate::disk::Kind;
+use crate::wire::Extras;
 
 /// The largest number that a header's shorter fields hold.
 const SMALL: u32 = 0o7777777;
 const LARGE: u64 = 0o77777777777;
 
+/// After a file's entry, it must be given the bytes of that file's runs.
+pub struct Writer<W> {
+    output: W,
+    /// The zeros that the last entry's data still needs.
+    padding: usize,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(output: W) -> Self {
+        Self { output, padding: 0 }
+    }
+
+    pub fn entry(&mut self, entry: &Entry) -> io::Result<()> {
+        self.output.write_all(&[0; BLOCK][..self.padding])?;
+        self.padding = match &entry.content {
+            Content::File { runs, .. } => entry::padding(entry::length(runs)),
+            _ => 0,
+        };
+        self.output.write_all(&headers(entry))
+    }
+
+    pub fn data(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.output.write_all(bytes)
+    }
+
+    pub fn finish(mut self) -> io::Result<W> {
+        self.output.write_all(&[0; 3 * BLOCK][..self.padding + 2 * BLOCK])?;
+        Ok(self.output)
+    }
+}
+
 /// Everything that comes before the entry's data.
-pub fn headers(entry: &Entry) -> Vec<u8> {
+fn headers(entry: &Entry) -> Vec<u8> {
     let Entry { path, meta, content } = entry;
     let mut name = [b"./", &path[..]].concat();
     let (mut header, mut records) = (Header::new_ustar(), Records::default());
@@ -70,6 +103,9 @@ pub fn headers(entry: &Entry) -> Vec<u8> {
     header.set_mtime(meta.mtime.0.clamp(0, LARGE as i64) as u64);
     header.set_cksum();
     records.add(b"mtime", entry::format_time(meta.mtime).as_bytes());
+    if meta.flags != Extras::NONE {
+        records.add(FLAGS_KEY, u8::from(meta.flags).to_string().as_bytes());
+    }
     for (name, value) in meta.xattrs.iter() {
         records.add(&[XATTR_KEY, &entry::escape(name)].concat(), value);
         if let Some((key, text)) = acl::record(name, value) {

@@ -7,7 +7,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use super::{Kind, Stat, flags};
+use super::{Kind, Stat, flags, open_for_reading};
 use crate::error::{Context, Error, Result, quote};
 use crate::events::FailureKind;
 use crate::wire::{Extras, MAX_XATTR_BYTES, Meta, Special, Xattrs};
@@ -42,6 +42,15 @@ impl Node {
     pub fn pin(dir: impl AsFd, name: &[u8]) -> Result<Self, Errno> {
         let fd = fs::openat(dir, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
         Ok(Self { alias: Some(format!("/proc/self/fd/{}", fd.as_raw_fd())), ..Self::new(fd)? })
+    }
+
+    /// Opens an entry that was listed as special, or as plain. Gives nothing if the other sort has just replaced it.
+    pub fn open_listed(dir: impl AsFd, name: &[u8], is_special: bool) -> Result<Option<Self>, Errno> {
+        let node = match is_special {
+            true => Self::pin(dir, name)?,
+            false => Self::new(open_for_reading(dir, name, OFlags::empty())?)?,
+        };
+        Ok(Some(node).filter(|node| node.stat.kind.is_special() == is_special))
     }
 
     /// What a link, device, FIFO or socket is made from.

@@ -6,7 +6,7 @@ use std::path::Path;
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::Stat;
+use super::{Node, Stat};
 use crate::error::{Context, Error, Result};
 use crate::wire::Space;
 
@@ -94,6 +94,12 @@ impl<'a> Cursor<'a> {
             }
         }
         Ok((self.current(), name))
+    }
+
+    /// Opens a folder or a regular file for reading.
+    pub fn open(&mut self, path: &[u8]) -> Result<Node, Errno> {
+        let (dir, name) = self.parent(path)?;
+        Node::new(open_for_reading(dir, name, OFlags::empty())?)
     }
 
     fn forget(&mut self) {

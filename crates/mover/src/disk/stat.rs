@@ -25,7 +25,7 @@ pub struct Stat {
     pub ctime: i64,
 }
 
-/// One version of one inode. `send::proof` says when equal stamps mean equal contents.
+/// One version of one inode. `proof` says when equal stamps mean equal contents.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub inode: u64,
@@ -105,6 +105,6 @@ pub fn now() -> i64 {
     nanos(time.tv_sec, time.tv_nsec)
 }
 
-fn nanos(seconds: i64, nanoseconds: i64) -> i64 {
+pub fn nanos(seconds: i64, nanoseconds: i64) -> i64 {
     seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds)
 }

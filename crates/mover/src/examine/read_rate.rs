@@ -4,12 +4,8 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rustix::fs::OFlags;
-
 use crate::digest::{Hasher, SEGMENT};
-use crate::disk::{
-    Cursor, Extents, Node, Root, SegmentBuffer, leaving_cache_alone, open_for_reading, page_runs,
-};
+use crate::disk::{Cursor, Extents, Node, Root, SegmentBuffer, leaving_cache_alone, page_runs};
 use crate::error::{Context, Result};
 use crate::key::Key;
 use crate::threads::{self, lock};
@@ -21,9 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Bytes a second on all cores. `stays_cached` says that earlier passes will have left the file in memory.
 pub fn sample(root: &Root, path: &[u8], stays_cached: bool) -> Result<Option<u64>> {
-    let mut cursor = Cursor::new(root);
-    let opened = cursor.parent(path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::empty()));
-    let Node { fd, stat, .. } = opened.and_then(Node::new).on("read", path)?;
+    let Node { fd, stat, .. } = Cursor::new(root).open(path).on("read", path)?;
     let hasher = Hasher::new(&Key::parse(Key::generate()?.as_bytes()).expect("a new key is valid"));
     let stride = (stat.size / SEGMENT as u64 / RUNS).max(SEGMENTS_PER_RUN);
     let (started, taken, total) = (Instant::now(), AtomicU64::new(0), Mutex::new((0, Duration::ZERO)));

@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 use std::num::NonZeroU64;
 
-use rustix::fs::{Advice, OFlags, fadvise};
+use rustix::fs::{Advice, fadvise};
 use rustix::io::Errno;
 
 use super::content::{Segments, data_bytes, read_alike};
 use super::model::Model;
 use super::status::Status;
 use crate::digest::{Hasher, SEGMENT};
-use crate::disk::{Cursor, Extents, Kind, Node, Root, SegmentBuffer, open_for_reading, vanished};
+use crate::disk::{Cursor, Extents, Kind, Node, Root, SegmentBuffer, vanished};
 use crate::error::{Context, Result, quote};
 use crate::events::PassDone;
 
@@ -28,10 +28,8 @@ pub fn with_delivered(root: &Root, mut model: Model, hasher: &Hasher, status: &S
     let mut unreadable = None;
     for (dir, name, id) in files {
         let path = model.path(dir, &name);
-        let opened =
-            cursor.parent(&path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::empty()));
         let delivered = model[id].content.take();
-        let is_same = vanished(opened.and_then(Node::new)).and_then(|node| match node {
+        let is_same = vanished(cursor.open(&path)).and_then(|node| match node {
             Some(node) if node.stat.size == model[id].size => {
                 holds(&node, delivered, &mut buffer, hasher, status)
             }

@@ -1,11 +1,10 @@
 //! Reads one regular file, and sends the blocks in which the target differs.
 
-use std::num::NonZeroU64;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Advice, OFlags, fadvise};
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 
 use super::Pass;
@@ -13,7 +12,6 @@ use super::content::{self, Content, Segments};
 use super::loans::Loans;
 use super::model::{FileRef, Id, Model};
 use super::peer::Batch;
-use super::track::Reading;
 use super::watches::LEAST_WATCHED_FILE;
 use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::disk::{
@@ -22,13 +20,11 @@ use crate::disk::{
 };
 use crate::error::{Context, Result};
 use crate::threads::lock;
+use crate::track::Reading;
 use crate::wire::{Extras, Meta, Op, RelPath};
 
 /// The kernel breaks a lease after 45 s, unless it is told otherwise.
 const LEASE_PATIENCE: Duration = Duration::from_secs(50);
-
-/// So many scattered blocks are asked of the disk at once, ahead of their reading.
-const PREFETCHED_BLOCKS: usize = 4096;
 
 /// Any number of threads may take its segments.
 pub struct FileCopy {
@@ -107,7 +103,7 @@ impl FileCopy {
         let tracked = tracked.filter(|tracked| tracked.is_of(&node.stat));
         let reading = tracked.map(|tracked| tracked.begin(size, target_size, pass.reads_all));
         let partial = reading.as_ref().filter(|reading| reading.is_partial());
-        partial.into_iter().for_each(|reading| prefetch(&node, reading));
+        partial.into_iter().for_each(|reading| reading.prefetch(&node, BLOCK as u64));
         let (is_sealing, can_be_watched) =
             (pass.prover.is_none(), reading.is_none() && size >= LEAST_WATCHED_FILE);
         let is_unchanged = can_be_watched
@@ -340,14 +336,6 @@ impl Closing {
 
 fn has(mask: u32, block: usize) -> bool {
     mask >> block & 1 == 1
-}
-
-/// Only a hint. Reading ahead of scattered blocks would fetch far more than they hold.
-fn prefetch(node: &Node, reading: &Reading) {
-    let _ = fadvise(&node.fd, 0, None, Advice::Random);
-    for range in reading.ranges().take(PREFETCHED_BLOCKS) {
-        let _ = fadvise(&node.fd, range.start, NonZeroU64::new(range.end - range.start), Advice::WillNeed);
-    }
 }
 
 fn open_op<'a>(path: &'a [u8], create: bool, size: u64, meta: &Meta) -> Op<'a> {

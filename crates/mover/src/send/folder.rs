@@ -8,15 +8,15 @@ use super::origin::{Origin, unmounted};
 use super::pacing::Pacer;
 use super::peer::Peer;
 use super::plan::Plan;
-use super::proof::Prover;
 use super::rehash::{Reading, hash_target};
 use super::status::Status;
-use super::track::Tracker;
 use super::watches::Watches;
 use crate::digest::Hasher;
 use crate::disk::{FileId, Node, Root, Stamp, sees_trusted};
 use crate::error::Result;
 use crate::events::{PassDone, Request};
+use crate::proof::Prover;
+use crate::track::Tracker;
 use crate::wire::Extras;
 
 /// What the stages of one pass share.
@@ -90,10 +90,10 @@ impl Pass<'_> {
         drop(seeds);
         match tracker {
             Some(tracker) => {
-                let can_audit = tracker.survey(self, model, &plan.large)?;
+                let can_audit = tracker.survey(self.root, || self.check(), model, &plan.large)?;
                 self.copy(model, &plan)?;
                 if self.reads_all && can_audit && may_audit {
-                    tracker.audit(self, model, &plan.large)?;
+                    tracker.audit(self.root, || self.check(), model, &plan.large)?;
                 }
             }
             None => self.copy(model, &plan)?,

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::model::Model;
 use super::peer::{Peer, unexpected};
-use super::proof::Prover;
 use crate::digest::SEGMENT;
 use crate::disk::machine_id;
 use crate::error::{Error, Result};
+use crate::proof::Prover;
 use crate::wire::{MAX_DEPOSIT, Op, Reply};
 
 #[derive(Serialize, Deserialize)]

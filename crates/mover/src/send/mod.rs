@@ -15,13 +15,12 @@ mod origin;
 mod pacing;
 mod peer;
 mod plan;
-mod proof;
 mod quiet;
 mod rehash;
 mod renames;
 mod status;
 mod survey;
-mod track;
+mod tracked;
 mod watches;
 
 use std::path::{Path, PathBuf};
@@ -36,8 +35,6 @@ use self::model::Model;
 use self::origin::{Origin, check_mounted, unmounted};
 use self::pacing::Pacer;
 use self::peer::{Peer, unexpected};
-use self::proof::Prover;
-use self::track::Tracker;
 use self::watches::Watches;
 use crate::digest::Hasher;
 use crate::disk::{Device, FileId, Root, Volume, machine_id};
@@ -45,7 +42,9 @@ use crate::error::{Error, Result};
 use crate::events::{Event, FailureKind, PassDone, Request};
 use crate::key::Key;
 use crate::net::connect;
+use crate::proof::Prover;
 use crate::threads::lock;
+use crate::track::Tracker;
 use crate::wire::{Checkpoint, Op, Reply, Space, VERSION, Welcome};
 
 pub struct Settings {

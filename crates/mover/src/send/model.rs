@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::origin::Origin;
-use super::track::TrackedFile;
 use crate::digest::Digest;
 use crate::disk::{Kind, LOST_AND_FOUND, Stamp, join};
 use crate::events::Use;
 use crate::tally::Tally;
+use crate::track::TrackedFile;
 use crate::wire::Extras;
 
 pub type Id = u32;

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use rustix::fs::{AtFlags, StatxFlags, statx};
 
 use super::model::{Id, Model, Name, Replica, TOP};
-use crate::disk::{Cursor, Kind, Stat};
+use crate::disk::{Cursor, Kind, Stat, nanos};
 
 /// The copies of one kind that no source has claimed in this walk, by the inode that each was made from.
 pub struct Unclaimed(HashMap<u64, (Id, Name)>);
@@ -58,5 +58,5 @@ fn born(cursor: &mut Cursor, path: &[u8]) -> Option<i64> {
     let (dir, name) = cursor.parent(path).ok()?;
     let status = statx(dir, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
     let time = (status.stx_mask & StatxFlags::BTIME.bits() != 0).then_some(status.stx_btime)?;
-    Some(time.tv_sec.saturating_mul(1_000_000_000).saturating_add(time.tv_nsec.into()))
+    Some(nanos(time.tv_sec, time.tv_nsec.into()))
 }

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 
 use super::content::Content;
 use super::model::{Id, Model};
-use crate::disk::{Node, Stat};
+use crate::disk::{Node, Stat, nanos};
 
 /// A smaller file is read again in a few milliseconds.
 pub const LEAST_WATCHED_FILE: u64 = 4 << 20;
@@ -44,10 +44,8 @@ impl Watches {
     pub fn begin(&mut self, id: Id, node: &Node) {
         self.drain();
         self.end_where(|copy, watch| copy == id || watch.stat.id == node.stat.id);
-        let (seconds, nanoseconds) = node.stat.mtime;
         // A later write could be given an mtime that lies in the future.
-        let is_past =
-            seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds.into()) <= node.stat.ctime;
+        let is_past = nanos(node.stat.mtime.0, node.stat.mtime.1.into()) <= node.stat.ctime;
         let is_wanted = is_past && self.by_copy.len() < MAX_WATCHES;
         let Some(inotify) = self.inotify.as_ref().filter(|_| is_wanted) else { return };
         let changes = WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE;

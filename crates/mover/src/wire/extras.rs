@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::Feature;
 
-/// A set of inode flags, and of having `trusted.*` attributes.
+/// A set of inode flags, and of having `trusted.*` attributes. Archives store these bits, so none may move.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extras(u8);
 
@@ -45,6 +45,18 @@ impl Extras {
 
     pub fn features(self) -> impl Iterator<Item = Feature> {
         Self::EACH.into_iter().filter(move |(extra, _)| self.has_any(*extra)).map(|(_, feature)| feature)
+    }
+}
+
+impl From<u8> for Extras {
+    fn from(bits: u8) -> Self {
+        Self(bits)
+    }
+}
+
+impl From<Extras> for u8 {
+    fn from(extras: Extras) -> Self {
+        extras.0
     }
 }
 

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use crate::faithful::{EVERYTHING, POD_RIGHTS};
 use crate::support::*;
 
-const AWKWARD: &str = r#"
+pub const AWKWARD: &str = r#"
     echo a >$'line\nbreak'; echo b >$'\xff\xfe'; echo c >"$(printf 'n%.0s' {1..255})"; echo d >'-= %3D'
     setfattr -n 'user.a=b%' -v 0x0a000a3d -- '-= %3D'; chown 3000000:4000000 $'\xff\xfe'
     ln -s "$(printf 't%.0s' {1..300})" far; ln "$(printf 'n%.0s' {1..255})" long-link

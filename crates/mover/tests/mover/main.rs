@@ -3,6 +3,7 @@
 mod architectures;
 mod archives;
 mod bad_input;
+mod capture;
 mod changes;
 mod commands;
 mod devices;
@@ -15,6 +16,7 @@ mod handover;
 mod local;
 mod network;
 mod page_cache;
+mod pause;
 mod property;
 mod renames;
 mod resume;

@@ -71,7 +71,7 @@ impl Simulation {
             Wish::Restore => {
                 let named = self.world.dice.pick(self.world.store.receipts().map(|it| it.id.clone()));
                 let archive = named.filter(|_| self.world.dice.one_in(2));
-                let restore = Some(Restore { store: store::address(), archive, recover: false });
+                let restore = Some(Restore::new(store::address(), archive));
                 let request = MoveRequest { restore, ..self.any_request(workload, None) };
                 self.migrate(&request).map(drop)
             }

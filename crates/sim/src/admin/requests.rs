@@ -2,7 +2,7 @@
 
 use drover_model::{
     Cluster, Key, Migration, MoveRequest, OperationKind, Problem, Reason,
-    archive::{self, ArchiveSpec, Schedule, ScheduleSpec, schedule},
+    archive::{self, ArchiveSpec, Consistency, Schedule, ScheduleSpec, moment, schedule},
     group, lock,
     migration::Control,
     names,
@@ -65,8 +65,11 @@ impl Simulation {
         let group = group::resolve(self.cluster(), NAMESPACE, &subject)?;
         let key =
             Key::new(NAMESPACE, lock::next_name_for(self.cluster(), &group, OperationKind::of_archive(stop)));
-        let record = ArchiveSpec::new(subject, store::address(), stop)
-            .into_record(api::meta(&key), Default::default());
+        let mut spec = ArchiveSpec::new(subject, store::address(), stop);
+        if moment::is_pausing_on(self.cluster()) && self.world.dice.one_in(3) {
+            spec.options.consistency = Some(Consistency::OneMoment);
+        }
+        let record = spec.into_record(api::meta(&key), Default::default());
         self.check_plan(&record)?;
         self.create(record)
     }
@@ -149,13 +152,25 @@ impl Simulation {
         Ok(())
     }
 
+    /// Lets archives pause their workloads.
+    pub fn allow_pausing(&mut self) {
+        let mut own = api::meta(&Key::new("", names::NAMESPACE));
+        own.labels.insert(names::PAUSING_LABEL.into(), "true".into());
+        for cluster in
+            self.engines.iter_mut().map(|engine| &mut engine.view).chain([&mut self.world.api.objects])
+        {
+            cluster.namespaces.0.insert(own.key(), own.clone());
+        }
+    }
+
     /// Has the workload archived every ten seconds.
     pub fn schedule(&mut self, workload: usize, stop: bool, keep: u32) -> Result {
         let subject = &self.world.workloads[workload].subject;
         let meta = api::meta(&Key::new(NAMESPACE, &subject.name));
         let workload = schedule::lasting_subject(&group::resolve(self.cluster(), NAMESPACE, subject)?);
         note!(self.world, "admin: schedules archives of {workload}, and keeps {keep}");
-        let spec = ScheduleSpec { workload, store: store::address(), stop, every_seconds: 10, keep };
+        let spec =
+            ScheduleSpec { stop, ..ScheduleSpec::new(Some(workload), store::address(), Some(10), keep) };
         self.world.api.create(SCHEDULES, Schedule::new(meta, spec));
         Ok(())
     }

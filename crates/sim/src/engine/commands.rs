@@ -2,7 +2,10 @@
 
 use drover_model::{
     Cluster, Migration, OperationKind, Reason,
-    archive::ArchivedVolume,
+    archive::{
+        ArchivedVolume,
+        moment::{self, Aim},
+    },
     cluster::Mount,
     effects::{MoverCommand, Observed, Outcome, Packing, PassReport, PassState, StoreCommand},
     migration::{self, PassKind, Progress, Task},
@@ -144,6 +147,14 @@ pub fn start_pass(client: &mut Client, record: &Migration, number: u32, kind: Pa
     let receipt = status.restored_from.as_ref().or(status.archive.as_ref().map(|taken| &taken.receipt));
     let (began_at, longest) = (world.now(), if world.dice.one_in(8) { 2 * SECOND } else { 450 });
     let ends_at = began_at + world.dice.within(40..longest);
+    let is_in_use = client.view.pods_of(record).any(|pod| moment::may_write(record, pod));
+    let pause = match moment::aim(client.view, &record.spec, is_in_use) {
+        Aim::OneMoment { is_required } if kind == PassKind::Pack => {
+            Some(world.prepare_pause(record, is_required))
+        }
+        _ => None,
+    };
+    pause.iter().for_each(|_| client.log.coverage.note("a workload is paused"));
     world.start_pass(Pass {
         id: world.passes.len(),
         number,
@@ -152,6 +163,7 @@ pub fn start_pass(client: &mut Client, record: &Migration, number: u32, kind: Pa
         receipt: receipt.filter(|_| kind.is_of_archive()).cloned(),
         restore: matches!(record.operation(), OperationKind::Restore | OperationKind::Recovery)
             .then(|| serial(&record.meta)),
+        pause,
         began_at,
         ends_at,
         result: None,
@@ -199,10 +211,12 @@ fn packing(world: &World, pass: &Pass, data: &[Data]) -> Packing {
         files: world.disks.files(*data),
         ..ArchivedVolume::default()
     };
+    let is_one_moment = pass.pause.as_ref().is_some_and(|pause| pause.verdict == Some(Ok(())));
     Packing {
         began_at: clock::timestamp(pass.began_at),
         volumes: pass.legs.iter().zip(data).map(volume).collect(),
         changed: data.iter().any(|data| data.quality != Quality::Whole),
+        paused_seconds: is_one_moment.then(|| (pass.ends_at - pass.began_at) as f64 / SECOND as f64),
         ..Packing::default()
     }
 }

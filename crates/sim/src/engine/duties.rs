@@ -124,12 +124,13 @@ fn find(world: &World, view: &Cluster) -> VecDeque<Duty> {
     if view.archives.0.is_empty() && view.schedules.0.is_empty() {
         return duties;
     }
-    duties.extend(schedule::due(view, now).into_iter().map(|schedule::Due { schedule, name, spec }| {
-        let mut meta = api::meta(&Key::new(&schedule.namespace, name));
-        meta.annotations =
-            [(names::SCHEDULE.into(), schedule.name), (names::SCHEDULE_UID.into(), schedule.uid)].into();
-        Duty::Create(spec.into_record(meta, Default::default()).into())
-    }));
+    duties.extend(schedule::due(view, now).into_iter().map(
+        |schedule::Due { schedule, annotations, name, spec }| {
+            let mut meta = api::meta(&Key::new(&schedule.namespace, name));
+            meta.annotations = annotations;
+            Duty::Create(spec.into_record(meta, Default::default()).into())
+        },
+    ));
     duties
         .extend(schedule::spent_records(view).into_iter().map(|record| Duty::Forget(record.meta.version())));
     for schedule::Pruning { keeper, surplus } in schedule::prunings(view, now) {

@@ -24,7 +24,7 @@ use crate::{
 pub struct Engine {
     /// The index of its watch.
     pub id: usize,
-    view: Cluster,
+    pub view: Cluster,
     pub drivers: Vec<Driver>,
     duties: Duties,
     /// It believes that it holds the Lease.

@@ -14,6 +14,7 @@ mod kubelet;
 pub mod machines;
 pub mod movers;
 mod nodes;
+pub mod pauses;
 pub mod processes;
 pub mod provisioner;
 mod scheduler;

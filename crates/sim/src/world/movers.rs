@@ -3,11 +3,16 @@
 //! A pass between movers goes on without the engine, and asking for it again gives the same pass. One that involves the
 //! store runs through the engine, and ends with it.
 
-use drover_model::{Problem, Reason, archive::Receipt, migration::PassKind};
+use drover_model::{
+    Problem, Reason,
+    archive::{Receipt, moment},
+    migration::PassKind,
+};
 
 use super::{
     Actor, Event, World,
     disks::{Data, FolderId, Quality},
+    pauses::Pause,
     processes::Role,
 };
 use crate::{
@@ -25,6 +30,7 @@ pub struct Pass {
     pub receipt: Option<Receipt>,
     /// The serial number of the record, if that is a restore.
     pub restore: Option<u32>,
+    pub pause: Option<Pause>,
     pub began_at: Time,
     pub ends_at: Time,
     /// With the data of each leg.
@@ -147,11 +153,12 @@ impl World {
     }
 
     fn finish(&mut self, index: usize) -> Result<Vec<Data>, Problem> {
-        let mut results = Vec::new();
+        let (mut results, mut has_changed) = (Vec::new(), false);
         for leg in 0..self.passes[index].legs.len() {
             let (pass, leg) = (&self.passes[index], &self.passes[index].legs[leg]);
             let (last_read, target) = self.ends_of(pass, leg)?;
             let mut data = leg.first_read.unwrap_or(last_read);
+            has_changed |= data != last_read;
             if data != last_read && pass.kind == PassKind::Final {
                 return failure(Reason::Interference, "Something still wrote to the source.");
             }
@@ -175,6 +182,14 @@ impl World {
             } else if let Some(process) = self.process_mut(&receiver).filter(|_| kind == PassKind::Unpack) {
                 process.role = Role::Mover { is_launched: true, is_sealed: true };
             }
+        }
+        if let Some(mut pause) = self.passes[index].pause.take() {
+            let verdict = self.judge_pause(&pause, has_changed);
+            if let Some(problem) = verdict.as_ref().err().filter(|_| pause.is_required) {
+                return Err(moment::refused(problem));
+            }
+            pause.verdict = Some(verdict);
+            self.passes[index].pause = Some(pause);
         }
         Ok(results)
     }

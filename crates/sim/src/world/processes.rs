@@ -92,7 +92,7 @@ impl World {
 
     pub(super) fn write(&mut self, index: usize) {
         let process = &self.processes[index];
-        let Some(workload) = process.writes_for() else { return };
+        let Some(workload) = process.writes_for().filter(|_| !self.is_frozen(&process.uid)) else { return };
         for (claim, &folder) in process.folders.iter().enumerate() {
             let before = self.disks.write(folder);
             let (process, after) = (process.uid.clone(), self.disks.folders[folder].data);

@@ -24,7 +24,7 @@ pub struct Archive {
 }
 
 pub fn address() -> drover_model::archive::Store {
-    drover_model::archive::Store { url: URL.into(), secret: None }
+    drover_model::archive::Store::at(URL)
 }
 
 impl Archive {

@@ -3,7 +3,7 @@
 use drover_engine::Result;
 use drover_model::{
     Cluster, Key, Problem, Reason, Subject,
-    archive::Store,
+    archive::{Receipt, Store},
     group, units,
     view::archive::{self, ArchiveView},
 };
@@ -20,7 +20,7 @@ use crate::cli::{
 pub(crate) struct List {
     /// Only this workload's
     #[arg(value_name = "KIND/NAME")]
-    workload: Option<String>,
+    pub workload: Option<String>,
     #[command(flatten)]
     pub store: StoreArgs,
     #[command(flatten)]
@@ -113,10 +113,10 @@ fn table(views: &[ArchiveView]) -> Table {
             &view.id,
             &view.workload,
             &format!("{:?}", view.state),
-            &or_dash(receipt.map(|receipt| if receipt.live { "live" } else { "stopped" })),
+            &or_dash(receipt.map(Receipt::manner)),
             &or_dash(receipt.map(|receipt| units::bytes(receipt.bytes()))),
             &age(view.taken_at),
-            &view.store.url,
+            &view.store.label(),
         ]);
     }
     table

@@ -1,37 +1,45 @@
 //! `drover archive`
 
 pub(super) mod catalog;
+pub(super) mod files;
+mod options;
 pub(super) mod restore;
 pub(super) mod schedule;
 
 use drover_engine::Result;
 use drover_model::{
-    Key, Migration, Problem, Reason,
-    archive::{ArchiveSpec, Store},
+    Key, Migration,
+    archive::{ArchiveSpec, Store, moment},
     migration::Control,
     view,
 };
-use drover_service::archives;
+use drover_service::{archives, stores};
 
+use self::options::Taking;
 use super::{
     follow,
     migrations::{self, Which},
-    record,
+    output, record,
     session::{Scope, Session},
 };
 
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:
+  drover archive pausing on
   drover archive create sts/db --store file:///srv/archives --wait
-  drover archive schedule sts/db --store s3://backups/k3s --secret s3-keys --every 6h --keep 8
+  drover archive schedule sts/db --store nas --cron '30 3 * * *' --time-zone Europe/Berlin --keep-weekly 4
   drover archive list -A --store s3://backups/k3s
-  drover archive restore sts/db --store file:///srv/archives --to worker-2 --wait")]
+  drover archive get ID data-db-0/postgresql.conf
+  drover archive restore sts/db --to worker-2 --wait")]
 pub(super) enum Command {
     /// Take an archive of a workload's volumes
     Create(Create),
     /// List the archives that the cluster knows of, or those in a store, newest first
-    #[command(alias = "ls")]
     List(catalog::List),
+    /// List the files in an archive
+    Ls(files::Ls),
+    /// Download a file from an archive, or a folder as a tar
+    Get(files::Get),
     /// Read archives back whole, and compare them with their receipts
     Verify(catalog::Verify),
     /// Fill a new volume from an archive, and switch the workload to it. The old volume is kept
@@ -39,7 +47,6 @@ pub(super) enum Command {
     /// Delete an archive from its store, for good
     Delete(catalog::Delete),
     /// Show how one archive was taken
-    #[command(alias = "get")]
     Show { name: String },
     /// Try a failed archive or restore again
     Retry(Which),
@@ -49,12 +56,18 @@ pub(super) enum Command {
     Schedule(schedule::Args),
     /// List the schedules
     Schedules(Scope),
+    /// Show or set whether archives may pause workloads, to get one moment. It takes privileged pods
+    Pausing {
+        #[arg(value_name = "on|off", action = clap::ArgAction::Set, hide_possible_values = true)]
+        #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+        is_on: Option<bool>,
+    },
 }
 
 #[derive(clap::Args)]
 pub(crate) struct StoreArgs {
-    /// file:///FOLDER on the engine's disk, or s3://BUCKET/PREFIX
-    #[arg(long, value_name = "URL")]
+    /// A store's name, file:///FOLDER on the engine's disk, or s3://BUCKET/PREFIX
+    #[arg(long, value_name = "NAME|URL")]
     store: Option<String>,
     /// A Secret in the workload's namespace with S3's AWS_* settings [default: the environment's]
     #[arg(long, value_name = "NAME", requires = "store")]
@@ -62,18 +75,16 @@ pub(crate) struct StoreArgs {
 }
 
 #[derive(clap::Args)]
-#[command(mut_arg("store", |store| store.required(true)))]
 pub(super) struct Create {
     #[arg(value_name = "KIND/NAME", help = crate::platform::WORKLOAD_HELP)]
-    workload: String,
+    pub workload: String,
     #[command(flatten)]
-    store: StoreArgs,
-    /// Stop the workload while its files are read, so that all are from one moment
-    #[arg(long)]
-    stop: bool,
+    pub store: StoreArgs,
     /// Show the progress until it has ended, and run the engine if no other does
     #[arg(long)]
-    wait: bool,
+    pub wait: bool,
+    #[command(flatten)]
+    pub taking: Taking,
 }
 
 impl StoreArgs {
@@ -82,39 +93,58 @@ impl StoreArgs {
         self.store.as_deref().map(|url| Store::new(url, self.secret.as_deref())).transpose()
     }
 
-    pub(super) fn required(&self) -> Result<Store> {
-        self.given()?.ok_or_else(|| Problem::new(Reason::Invalid, "No store was named.", "Add --store URL."))
+    pub(super) fn or_default(&self, session: &Session) -> Result<Store> {
+        Ok(archives::store_or_default(&session.caller, &session.namespace, self.given()?)?)
     }
 }
 
 pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
-    let engine = &session.engine;
     match command {
-        Command::Create(Create { workload, store, stop, wait }) => {
-            let spec = ArchiveSpec::new(workload.parse()?, store.required()?, stop);
+        Command::Create(Create { workload, store, taking, wait }) => {
+            let spec = ArchiveSpec::new(workload.parse()?, store.or_default(session)?, taking.stop);
+            let spec = ArchiveSpec { options: taking.options(), ..spec };
             let taken = archives::take(&session.caller, &session.namespace, spec).await?;
             follow::report(session, taken.value, wait).await
         }
         Command::List(args) => catalog::list(session, args).await,
+        Command::Ls(args) => files::list(session, args).await,
+        Command::Get(args) => files::get(session, args).await,
         Command::Verify(args) => catalog::verify(session, args).await,
         Command::Restore(args) => restore::run(session, args).await,
         Command::Delete(args) => catalog::delete(session, args).await,
-        Command::Show { name } => {
-            let key = session.key(&name);
-            let found = match restore_named(session, &key) {
-                Some(restore) => restore,
-                None => archives::show(&session.caller, &key).await?,
-            };
-            session.show(&found.manifest(), |_| {
-                record::print(&engine.read(|cluster| view::migration(cluster, &found)))
-            });
-            Ok(())
-        }
+        Command::Show { name } => show(session, &name).await,
         Command::Retry(which) => control(session, which, Control::Retry).await,
         Command::Cancel(which) => control(session, which, Control::Cancel).await,
         Command::Schedule(args) => schedule::set(session, args).await,
         Command::Schedules(scope) => schedule::list(session, &scope).await,
+        Command::Pausing { is_on } => pausing(session, is_on).await,
     }
+}
+
+async fn show(session: &Session, name: &str) -> Result<()> {
+    let key = session.key(name);
+    let found = match restore_named(session, &key) {
+        Some(restore) => restore,
+        None => archives::show(&session.caller, &key).await?,
+    };
+    session.show(&found.manifest(), |_| {
+        record::print(&session.engine.read(|cluster| view::migration(cluster, &found)))
+    });
+    Ok(())
+}
+
+async fn pausing(session: &Session, wanted: Option<bool>) -> Result<()> {
+    if let Some(is_on) = wanted {
+        stores::set_pausing(&session.caller, is_on).await?;
+    }
+    let is_on = wanted.unwrap_or_else(|| session.engine.read(moment::is_pausing_on));
+    session.show(&serde_json::json!({ "pausing": is_on }), |_| {
+        output::line(match is_on {
+            true => "Pausing is on. An archive pauses its workload for up to a second, and shows one moment.",
+            false => "Pausing is off. An archive of a running workload is live, or is refused if it must show one moment.",
+        })
+    });
+    Ok(())
 }
 
 /// Finds a restore by name. Restores are `Migration` resources, not `Archive` ones.

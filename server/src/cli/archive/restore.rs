@@ -8,8 +8,8 @@ use std::{
 use drover_engine::archives::{self, Recovered, Recovery};
 use drover_engine::{Result, nodes};
 use drover_model::{
-    MoveRequest, Problem, Reason, Subject, Timestamp,
-    archive::{Restore, Store},
+    Key, MoveRequest, Problem, Reason, Subject, Timestamp,
+    archive::{ArchiveOwner, Restore, Store},
     copies::Choice,
     group, recovery, view,
 };
@@ -20,7 +20,7 @@ use crate::cli::{
     follow,
     migrate::{Accepting, StorageArgs},
     output::{self, Table, age},
-    plan,
+    parse_name, plan,
     session::Session,
 };
 
@@ -41,8 +41,26 @@ pub(crate) struct Args {
     /// The archive's id [default: the workload's newest]
     #[arg(long, value_name = "ID")]
     pub archive: Option<String>,
+    /// Use an archive of this other workload
+    #[arg(long, value_name = "KIND/NAME")]
+    from: Option<Subject>,
+    /// Use an archive from this other namespace
+    #[arg(long, value_name = "NAME", value_parser = parse_name)]
+    from_namespace: Option<String>,
     #[command(flatten)]
     pub manner: Manner,
+}
+
+impl Args {
+    /// Returns whose archive is meant, and that again if it is not the restored workload's own.
+    pub(crate) fn owner(&self, namespace: &str) -> Result<(ArchiveOwner, Option<ArchiveOwner>)> {
+        let own = ArchiveOwner { namespace: namespace.into(), workload: self.workload.parse()? };
+        let owner = ArchiveOwner {
+            namespace: self.from_namespace.as_ref().unwrap_or(&own.namespace).clone(),
+            workload: self.from.as_ref().unwrap_or(&own.workload).clone(),
+        };
+        Ok((owner.clone(), Some(owner).filter(|owner| *owner != own)))
+    }
 }
 
 #[derive(clap::Args)]
@@ -80,23 +98,23 @@ pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
     let engine = &session.engine;
     let workload: Subject = args.workload.parse()?;
     engine.read(|cluster| cluster.node(&args.to).map(drop))?;
+    let (owner, from) = args.owner(&session.namespace)?;
+    let key = |name: &str| Key::new(&owner.namespace, name);
     let present = engine.read(|cluster| {
-        group::resolve(cluster, &session.namespace, &workload)
+        group::resolve(cluster, &owner.namespace, &owner.workload)
             .ok()
             .map(|group| view::workload(cluster, &group))
     });
     let store: Store =
         match (args.store.given()?, &args.archive, present.as_ref().and_then(|it| it.archive.as_ref())) {
             (Some(store), ..) => store,
-            (None, Some(id), _) => archives::locate_archive(engine, &session.key(id), None)?.1,
+            (None, Some(id), _) => archives::locate_archive(engine, &key(id), None)?.1,
             (None, None, Some(newest)) => newest.store.clone(),
-            (None, None, None) => args.store.required()?,
+            (None, None, None) => args.store.or_default(session)?,
         };
-    let archive = args
-        .archive
-        .map(|name| archives::locate_archive(engine, &session.key(&name), Some(&store)))
-        .transpose()?;
-    let mut restore = Restore { store, archive: archive.map(|(id, _)| id), recover: false };
+    let archive =
+        args.archive.map(|name| archives::locate_archive(engine, &key(&name), Some(&store))).transpose()?;
+    let mut restore = Restore { from, ..Restore::new(store, archive.map(|(id, _)| id)) };
     if let Some(receipt) = archives::preview_restore(engine, &session.namespace, &workload, &restore).await? {
         let (live, age) = (if receipt.live { " live" } else { "" }, age(receipt.taken_at));
         output::note(format_args!(
@@ -104,6 +122,7 @@ pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
             receipt.id
         ));
         engine.read(|cluster| receipt.stranger_in(cluster)).inspect(|whose| output::note(&whose.message));
+        receipt.omission().inspect(|omission| output::note(omission));
         restore.archive = Some(receipt.id);
     } else {
         output::note(

@@ -1,22 +1,52 @@
 //! A member's `archive`.
 
 use drover_engine::{Result, archives};
-use drover_model::{Subject, archive::Store, view::WorkloadView};
+use drover_model::{
+    Key, Problem, Reason,
+    archive::{Archive, Store},
+    view::WorkloadView,
+};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::Member;
 use crate::cli::{
-    archive::{self, Command, catalog, restore, schedule},
+    archive::{self, Command, Create, catalog, files, restore, schedule},
     parse_name,
 };
+
+#[derive(Deserialize)]
+struct Started {
+    archive: Archive,
+}
 
 impl Member {
     pub(super) async fn archive(&self, command: Command) -> Result<()> {
         self.session.engine.read(|cluster| cluster.require_kind(drover_model::archive::KIND))?;
         match command {
-            Command::List(ref list) if list.store.given()?.is_some() => Err(self.needs_admin()),
+            Command::Ls(ref args) if args.archive()?.is_some() => self.list_files(args).await,
+            Command::List(ref list) | Command::Ls(files::Ls { ref list, .. })
+                if list.store.given()?.is_some() =>
+            {
+                Err(self.needs_admin())
+            }
+            Command::Pausing { .. } => Err(self.needs_admin()),
+            Command::Get(files::Get { ref id, path: Some(_), .. }) => {
+                let remedy = format!(
+                    "Use Browse in the panel, or GET /api/v1/{}/file?path=PATH there.",
+                    self.archive_path(id)?
+                );
+                Err(Problem::new(
+                    Reason::Forbidden,
+                    "This reads a store, which your kubeconfig may not.",
+                    remedy,
+                ))
+            }
+            Command::Create(args) if args.store.given()?.is_none() => self.archive_to_default(args).await,
             Command::Create(_)
             | Command::List(_)
+            | Command::Ls(_)
+            | Command::Get(_)
             | Command::Show { .. }
             | Command::Retry(_)
             | Command::Cancel(_)
@@ -35,14 +65,53 @@ impl Member {
         Ok(format!("archives/{}/{}", self.session.namespace, parse_name(id)?))
     }
 
-    async fn schedule(&self, args: schedule::Args) -> Result<()> {
-        let schedule::Args { workload, store, every, keep, stop, off } = args;
-        let path = format!("{}/schedule", self.workload_path(&workload.parse()?));
-        if off {
-            return self.change("DELETE", &path, json!({})).await;
+    async fn list_files(&self, args: &files::Ls) -> Result<()> {
+        if args.list.store.given()?.is_some() {
+            return Err(self.needs_admin());
         }
-        let body =
-            json!({ "store": store.required()?, "stop": stop, "everySeconds": every as u64, "keep": keep });
+        let query = form_urlencoded::Serializer::new(String::new()).append_pair("path", &args.path).finish();
+        let path = format!("{}/files?{query}", self.archive_path(args.archive()?.unwrap_or_default())?);
+        files::print(&self.session, &self.panel()?.get::<Vec<_>>(&path).await?);
+        Ok(())
+    }
+
+    /// Only the panel knows which store is the default.
+    async fn archive_to_default(&self, Create { workload, taking, wait, .. }: Create) -> Result<()> {
+        let path = format!("{}/archive", self.workload_path(&workload.parse()?));
+        let body = json!({ "stop": taking.stop, "options": taking.options() });
+        let Started { archive: Archive { meta, spec, status, .. } } =
+            self.panel()?.send("POST", &path, body).await?;
+        self.follow(spec.into_record(meta, status), wait).await
+    }
+
+    async fn schedule(&self, args: schedule::Args) -> Result<()> {
+        let (store, schedules) =
+            (args.store.given()?, format!("archive-schedules/{}", self.session.namespace));
+        let spec = args.spec(Store::default())?;
+        let path = spec
+            .workload
+            .as_ref()
+            .map_or(schedules.clone(), |it| format!("{}/schedule", self.workload_path(it)));
+        if args.off {
+            return self
+                .change("DELETE", &args.name.map_or(path, |name| format!("{schedules}/{name}")), json!({}))
+                .await;
+        }
+        let body = json!({
+            "name": args.name,
+            "selector": spec.selector,
+            "store": store,
+            "stop": spec.stop,
+            "options": spec.options,
+            "everySeconds": spec.every_seconds,
+            "cron": spec.cron,
+            "timeZone": spec.time_zone,
+            "keep": spec.keep,
+            "keepDaily": spec.keep_daily,
+            "keepWeekly": spec.keep_weekly,
+            "keepMonthly": spec.keep_monthly,
+            "rehearse": spec.rehearse,
+        });
         self.change("POST", &path, body).await
     }
 
@@ -63,20 +132,27 @@ impl Member {
     }
 
     async fn restore_archive(&self, args: restore::Args) -> Result<()> {
-        let (session, workload) = (&self.session, args.workload.parse::<Subject>()?);
-        let (path, given) = (self.workload_path(&workload), args.store.given()?);
-        let (archive, store): (_, Store) = match (&args.archive, given) {
+        let (engine, given) = (&self.session.engine, args.store.given()?);
+        let (owner, from) = args.owner(&self.session.namespace)?;
+        let (archive, store) = match (&args.archive, given) {
             (Some(name), given) => {
                 let (id, store) =
-                    archives::locate_archive(&session.engine, &session.key(name), given.as_ref())?;
-                (Some(id), store)
+                    archives::locate_archive(engine, &Key::new(&owner.namespace, name), given.as_ref())?;
+                (Some(id), Some(store))
             }
-            (None, Some(store)) => (None, store),
-            (None, None) => match self.panel()?.get::<WorkloadView>(&path).await?.archive {
-                Some(newest) => (None, newest.store),
-                None => (None, args.store.required()?),
-            },
+            (None, Some(store)) => (None, Some(store)),
+            (None, None) => {
+                let path = format!("workloads/{}/{}", owner.namespace, owner.workload);
+                (None, self.panel()?.get::<WorkloadView>(&path).await?.archive.map(|newest| newest.store))
+            }
         };
-        self.restore(&path, json!({ "store": store, "archive": archive }), Some(&args.to), args.manner).await
+        let path = self.workload_path(&args.workload.parse()?);
+        self.restore(
+            &path,
+            json!({ "store": store, "archive": archive, "from": from }),
+            Some(&args.to),
+            args.manner,
+        )
+        .await
     }
 }

@@ -148,11 +148,16 @@ impl Member {
             self.say(&message);
             return Ok(());
         };
-        let indexed = session.engine.wait_for(|cluster| {
+        self.follow(asked, manner.wait).await
+    }
+
+    /// Reports on a record that the panel has made.
+    async fn follow(&self, asked: Migration, wait: bool) -> Result<()> {
+        let indexed = self.session.engine.wait_for(|cluster| {
             cluster.latest(&asked).filter(|it| it.meta.revision() >= asked.meta.revision()).map(drop)
         });
         let _ = tokio::time::timeout(INDEX_PATIENCE, indexed).await;
-        follow::report(session, asked, manner.wait).await
+        follow::report(&self.session, asked, wait).await
     }
 
     fn show_targets(&self, found: &RestoreTargets, to: Option<&str>) -> Result<()> {

@@ -1,10 +1,10 @@
-//! Routes about archives, their schedules, restores and recovery.
+//! Routes about archives, restores and recovery.
 
 use drover_app::refusal::Refusal;
 use drover_engine::archives::{Found, Recovery};
 use drover_engine::copies::LastCopy;
 use drover_model::MoveRequest;
-use drover_model::archive::{Archive, ArchiveSpec, Restore, Schedule, ScheduleSpec, Store};
+use drover_model::archive::{Archive, ArchiveOptions, ArchiveOwner, ArchiveSpec, Restore, Store};
 use drover_model::copies::Choice;
 use drover_model::migration::Storage;
 use drover_model::migration::{Accept, Control};
@@ -67,9 +67,6 @@ pub(super) fn routes(table: Table) -> Table {
             "List the copies that a recovery could use, and those that it would",
             recovery_plan,
         )
-        .add(Get, "/archive-schedules", "List the schedules", schedules)
-        .add(Post, &format!("{workload}/schedule"), "Set a workload's schedule", schedule)
-        .add(Delete, &format!("{workload}/schedule"), "End a workload's schedule", unschedule)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -101,7 +98,10 @@ struct Deletion {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NewArchive {
-    store: Store,
+    /// By default, the namespace's default store.
+    store: Option<Store>,
+    #[serde(default)]
+    options: ArchiveOptions,
     /// Stop the workload while its files are read.
     #[serde(default)]
     stop: bool,
@@ -109,20 +109,11 @@ struct NewArchive {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct NewSchedule {
-    store: Store,
-    #[serde(default)]
-    stop: bool,
-    #[schemars(range(min = 10, max = 1_000_000_000))]
-    every_seconds: u64,
-    #[schemars(range(min = 1, max = 1000))]
-    keep: u32,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct NewRestore {
-    store: Store,
+    /// By default, the namespace's default store.
+    store: Option<Store>,
+    /// Whose archive it is, if not this workload's.
+    from: Option<ArchiveOwner>,
     /// An archive's id. By default, the workload's newest.
     archive: Option<String>,
     target_node: String,
@@ -153,7 +144,15 @@ struct NewRecovery {
 
 /// Validates a store from a request, and normalizes its URL.
 pub(super) fn normalized(store: Store) -> Result<Store, Refusal> {
-    Ok(Store::new(&store.url, store.secret.as_deref())?)
+    match store.name {
+        Some(_) => Ok(store.check().map(|()| store)?),
+        None => Ok(Store::new(&store.url, store.secret.as_deref())?),
+    }
+}
+
+/// The route's first parameter must be the namespace.
+pub(super) fn or_default(call: &Call, store: Option<Store>) -> Result<Store, Refusal> {
+    Ok(archives::store_or_default(&call.caller, &call.name(0), store.map(normalized).transpose()?)?)
 }
 
 async fn list(call: Call, scope: Scope) -> Result<Vec<ArchiveView>, Refusal> {
@@ -161,12 +160,6 @@ async fn list(call: Call, scope: Scope) -> Result<Vec<ArchiveView>, Refusal> {
         reader.archives().filter(|it| scope.covers(&it.namespace)).cloned().collect()
     })
     .await
-}
-
-async fn schedules(call: Call, scope: Scope) -> Result<Vec<Schedule>, Refusal> {
-    let mut schedules = call.read(&[Right::SeeArchives], |reader| reader.schedules()).await?;
-    schedules.retain(|it| scope.covers(&it.meta.namespace));
-    Ok(schedules)
 }
 
 async fn show(call: Call, _: Nothing) -> Result<Archive, Refusal> {
@@ -177,8 +170,8 @@ async fn look(call: Call, InStore { store }: InStore) -> Result<Found, Refusal> 
     Ok(archives::list_store(&call.caller, &normalized(store)?, &call.name(0), false).await?)
 }
 
-async fn take(call: Call, NewArchive { store, stop }: NewArchive) -> Reply {
-    let spec = ArchiveSpec::new(subject(&call)?, normalized(store)?, stop);
+async fn take(call: Call, NewArchive { store, options, stop }: NewArchive) -> Reply {
+    let spec = ArchiveSpec { options, ..ArchiveSpec::new(subject(&call)?, or_default(&call, store)?, stop) };
     Ok(ArchiveDone::archive(archives::take(&call.caller, &call.name(0), spec).await?))
 }
 
@@ -201,9 +194,9 @@ async fn delete(call: Call, Deletion { store, forget, last_copy }: Deletion) -> 
 
 async fn restore(
     call: Call,
-    NewRestore { store, archive, target_node, storage, confirm, accept }: NewRestore,
+    NewRestore { store, from, archive, target_node, storage, confirm, accept }: NewRestore,
 ) -> Reply {
-    let restore = Some(Restore { store: normalized(store)?, archive, recover: false });
+    let restore = Some(Restore { from, ..Restore::new(or_default(&call, store)?, archive) });
     let request = MoveRequest {
         restore,
         storage,
@@ -228,14 +221,4 @@ async fn recover(call: Call, NewRecovery { confirm, target_node, copies, accept 
 
 async fn recovery_plan(call: Call, _: Nothing) -> Result<Vec<Choice>, Refusal> {
     Ok(restores::plan_recovery(&call.caller, &Recovery { node: call.name(0), ..Recovery::default() }).await?)
-}
-
-async fn schedule(call: Call, NewSchedule { store, stop, every_seconds, keep }: NewSchedule) -> Reply {
-    let spec =
-        ScheduleSpec { workload: subject(&call)?, store: normalized(store)?, stop, every_seconds, keep };
-    Ok(ArchiveDone::message(archives::schedule(&call.caller, &call.name(0), spec).await?))
-}
-
-async fn unschedule(call: Call, _: Nothing) -> Reply {
-    Ok(ArchiveDone::message(archives::unschedule(&call.caller, &call.name(0), &subject(&call)?).await?))
 }

@@ -1,11 +1,13 @@
 //! The REST API under `/api/v1`: everything that the panel does.
 
+mod archived_files;
 mod archives;
 mod declared;
 mod maintenance;
 mod moves;
 mod nodes;
 mod replies;
+mod schedules;
 mod sessions;
 mod table;
 mod upkeep;
@@ -21,6 +23,7 @@ use super::Site;
 pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = maintenance::routes(upkeep::routes(declared::routes(table)));
+    let table = schedules::routes(archived_files::routes(table));
     let table = sessions::routes(webhook::routes(table));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }

@@ -7,6 +7,7 @@ use axum::body::Bytes;
 use axum::extract::rejection::RawPathParamsRejection;
 use axum::extract::{Query, RawPathParams};
 use axum::http::Uri;
+use axum::response::IntoResponse;
 use axum::routing::{MethodFilter, get, on};
 use axum::{Extension, Json, Router};
 use drover_app::backend::{Viewer, detached};
@@ -14,6 +15,7 @@ use drover_app::refusal::{Code, Refusal};
 use drover_model::rights::Right;
 use drover_model::{Key, names};
 use drover_service::{Caller, Reader, Service};
+use futures::TryFutureExt;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -92,10 +94,28 @@ impl Table {
         Out: Serialize + JsonSchema + Send + 'static,
         Answer: Future<Output = Result<Out, Refusal>> + Send + 'static,
     {
+        let output = self.schemas.subschema_for::<Out>().to_value();
+        let content = json!({ "application/json": { "schema": output } });
+        self.add_raw(method, path, summary, content, move |call, input| answer(call, input).map_ok(Json))
+    }
+
+    /// Adds a route whose answer is not JSON. `content` describes that, as in OpenAPI.
+    pub(super) fn add_raw<In, Out, Answer>(
+        mut self,
+        method: Method,
+        path: &str,
+        summary: &str,
+        content: Value,
+        answer: impl Fn(Call, In) -> Answer + Copy + Send + Sync + 'static,
+    ) -> Self
+    where
+        In: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: IntoResponse + Send + 'static,
+        Answer: Future<Output = Result<Out, Refusal>> + Send + 'static,
+    {
         let input = (TypeId::of::<In>() != TypeId::of::<Nothing>())
             .then(|| In::json_schema(&mut self.schemas).to_value());
-        let output = self.schemas.subschema_for::<Out>().to_value();
-        self.describe(method, path, summary, input, json!({ "application/json": { "schema": output } }));
+        self.describe(method, path, summary, input, content);
 
         let handler = move |Extension(Viewer { backend, caller }), names, uri: Uri, body: Bytes| async move {
             let input = match method {
@@ -106,7 +126,7 @@ impl Table {
                     .map_err(|error| invalid(format!("The body is not what this route takes: {error}."))),
             };
             let call = Call { caller, service: backend.service.clone(), names: valid(names)? };
-            detached(answer(call, input?)).await.map(Json)
+            detached(answer(call, input?)).await
         };
         let filter = match method {
             Method::Get => MethodFilter::GET,

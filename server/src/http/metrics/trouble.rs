@@ -51,7 +51,7 @@ pub(super) fn register(registry: &mut Registry, snapshot: &Snapshot, webhook: Op
     registry.register(
         "schedule_interval_seconds",
         "The time between a schedule's archives",
-        of_schedules(|each| each.spec.every_seconds as i64),
+        of_schedules(|each| each.period_seconds as i64),
     );
 
     if let Some(WebhookView { waiting, problem, .. }) = webhook {

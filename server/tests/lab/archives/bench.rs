@@ -1,8 +1,8 @@
-//! An archive of 10 GiB, beside `tar | zstd` on the same node's same files. `make bench` runs it.
+//! Archives of 10 GiB, beside `tar | zstd` and restic on the same node's same files. `make bench` runs them.
 
 use std::time::Instant;
 
-use super::*;
+use super::{repository::RESTIC, *};
 
 const MIB: f64 = 1024.0 * 1024.0;
 
@@ -79,5 +79,74 @@ fn bench_archive() {
         "Peak memory: engine {:.0} MiB, mover {:.0} MiB",
         engine.peak_bytes() as f64 / MIB,
         movers_peak(&space)
+    );
+}
+
+/// Takes an archive with no deadline. Returns the seconds in all and of its writing, and the MiB that crossed the API server.
+fn take_at_length(space: &Space, repository: &Repository) -> (f64, f64, f64) {
+    let began = Instant::now();
+    let name = text(
+        &space.drover(&format!("archive create pvc/data {} -o json", repository.flag())).json()["metadata"]["name"],
+    );
+    loop {
+        let status = record(space, &name)["status"].take();
+        assert_ne!(status["phase"], "Failed", "{status:#}");
+        if status["phase"] == "Succeeded" {
+            let [seconds, bytes] =
+                ["seconds", "bytesSent"].map(|field| status["passes"][0][field].as_f64().unwrap());
+            return (began.elapsed().as_secs_f64(), seconds, bytes / MIB);
+        }
+        pause(0.2);
+    }
+}
+
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_named_store() {
+    let gibibytes: u64 = std::env::var("GIB").map_or(10, |text| text.parse().unwrap());
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (repository, engine) = (Repository::in_folder(&space), Engine::start());
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let (volume, folder, _watching) = (space.volume_of("data"), space.folder(), watch_movers(&space, SOURCE));
+    let restic = format!("RESTIC_PASSWORD=peer {RESTIC} -q --cache-dir {folder}/cache -r {folder}/peer");
+    lab.in_volume(&volume, &format!("{restic} init"));
+    let size = |name: &str| {
+        repository.shell(&format!("mkdir -p {name}; du -sb {name} | cut -f1")).ok().parse::<f64>().unwrap()
+            / MIB
+    };
+    let compare = |title: &str, change: &str| {
+        let forget = "sync -f .; for file in part-*; do dd if=$file iflag=nocache count=0 status=none; done";
+        lab.in_volume(&volume, &format!("{change}; {forget}"));
+        let (before, began) = (["peer", "repositories"].map(size), Instant::now());
+        lab.in_volume(&volume, &format!("{restic} backup --force ."));
+        let peer = began.elapsed().as_secs_f64();
+        lab.in_volume(&volume, forget);
+        let (whole, writing, sent) = take_at_length(&space, &repository);
+        println!(
+            "{title}: restic {peer:.1} s, {:.2} MiB; Drover writes in {writing:.1} s ({:.2}x), {whole:.1} s in all ({:.2}x), sends {sent:.1} MiB and stores {:.2} MiB. Peak memory: engine {:.0} MiB, mover {:.0} MiB",
+            size("peer") - before[0],
+            peer / writing,
+            peer / whole,
+            size("repositories") - before[1],
+            engine.peak_bytes() as f64 / MIB,
+            movers_peak(&space)
+        );
+    };
+    // No two pieces are alike, and all compress to about three quarters.
+    compare(
+        &format!("{gibibytes} GiB"),
+        &format!(
+            "for n in $(seq {gibibytes}); do openssl rand -base64 790000000 >part-$n; truncate -s 1G part-$n; done"
+        ),
+    );
+    compare("Unchanged", "true");
+    compare(
+        "1% of the pages changed",
+        r#"perl -e 'srand 1; for (<part-*>) { open F, "+<", $_; for (1..1311) { seek F, 8192 * int(rand 131072), 0; print F rand } }'"#,
+    );
+    compare(
+        "1,000,000 files",
+        r#"truncate -s 0 part-*; perl -e 'for $d (1..1000) { mkdir $d; for (1..1000) { open F, ">", "$d/$_"; print F "$d $_" } }'"#,
     );
 }

@@ -20,7 +20,7 @@ const KEY: &str = "AKIDLABTESTKEY";
 const PASSWORD: &str = "correct-horse-battery";
 const REGION: &str = "eu-barn-1";
 const STORE: &str = "--store s3://backups/lab";
-const MAKE_CERTIFICATES: &str = "mkdir certs data data/backups
+pub const MAKE_CERTIFICATES: &str = "mkdir certs data data/backups
     new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
     $new -subj /CN=barn -keyout ca.key -out ca.crt
     $new -subj /CN=minio -keyout certs/private.key -out certs/public.crt -CA ca.crt -CAkey ca.key \
@@ -74,13 +74,17 @@ impl Minio {
         format!("{}/ca.crt", self.folder.path().display())
     }
 
-    /// A Secret with all that it takes to reach this server at `address`, and then with `changes`.
-    fn add_secret(&self, space: &Space, name: &str, address: &str, changes: &[(&str, &str)]) {
-        let mut values = json!({
+    /// All that it takes to reach this server at `address`.
+    fn settings(&self, address: &str) -> Value {
+        json!({
             "AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": PASSWORD, "AWS_REGION": REGION,
             "AWS_ENDPOINT_URL": format!("https://{address}"),
             "AWS_CA_BUNDLE": format!("\u{feff}{}", std::fs::read_to_string(self.ca_path()).unwrap()),
-        });
+        })
+    }
+
+    fn add_secret(&self, space: &Space, name: &str, address: &str, changes: &[(&str, &str)]) {
+        let mut values = self.settings(address);
         changes.iter().for_each(|(key, value)| values[key] = json!(value));
         space.apply(&[&json!({ "apiVersion": "v1", "kind": "Secret", "metadata": { "name": name }, "stringData": values })]);
     }
@@ -133,6 +137,13 @@ fn pass_on(mut from: &TcpStream, mut to: &TcpStream, allowance: &AtomicI64) -> i
         to.write_all(&buffer[..got])?;
     }
     Ok(())
+}
+
+#[test]
+fn a_named_store_in_minio_is_a_restic_repository() {
+    let lab = Lab::shared();
+    let (space, server) = (Space::new(&lab), Minio::start());
+    Repository::in_bucket(&space, &server.settings(&server.address)).assert_works();
 }
 
 #[test]

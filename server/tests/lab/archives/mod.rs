@@ -1,11 +1,17 @@
 //! Archives, restores, and recovery from a dead node.
 
 mod bench;
+mod garage;
 mod interrupted;
 mod minio;
+mod moment;
+mod named;
+mod proof;
 mod recovery;
+mod repository;
 mod restoring;
 mod s3;
+mod scheduling;
 mod stores;
 mod taking;
 
@@ -13,6 +19,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use self::repository::Repository;
 use crate::kit::*;
 
 fn store(space: &Space) -> String {
@@ -22,12 +29,29 @@ fn store(space: &Space) -> String {
 /// Runs a script in the namespace's part of the store.
 #[track_caller]
 fn in_store(space: &Space, script: &str) -> String {
-    let script = format!("cd {}/store/{}; {script}", space.folder(), space.name);
-    Outcome::new(
-        script.clone(),
-        Command::new("bash").args(["-eo", "pipefail", "-c", &script]).output().unwrap(),
-    )
-    .ok()
+    in_folder(space, &format!("cd store/{}; {script}", space.name)).ok()
+}
+
+fn in_folder(space: &Space, script: &str) -> Outcome {
+    let output =
+        Command::new("bash").args(["-eo", "pipefail", "-c", script]).current_dir(space.folder()).output();
+    Outcome::new(script.into(), output.unwrap())
+}
+
+/// Pausing is on while this is held, so its holder must have the lab alone.
+struct Pausing;
+
+impl Pausing {
+    fn on() -> Self {
+        drover("archive pausing on").ok();
+        Self
+    }
+}
+
+impl Drop for Pausing {
+    fn drop(&mut self) {
+        drover("archive pausing off");
+    }
 }
 
 /// Returns its receipt.

@@ -19,21 +19,20 @@ pub fn program() -> String {
     std::env::var("DROVER").unwrap_or_else(|_| env!("CARGO_BIN_EXE_drover").into())
 }
 
-/// Runs `drover` with the words of `line`. A command that hangs is ended, and fails its test.
+/// Runs `drover` with the words of `line`, which single quotes can group. A command that hangs is ended, and fails its test.
 pub fn drover(line: &str) -> Outcome {
     drover_with(line, &[])
 }
 
 /// With more variables in its environment, and none of this machine's own for S3.
 pub fn drover_with(line: &str, variables: &[(&str, &str)]) -> Outcome {
+    let words = shlex::split(line).filter(|_| line.contains(" '"));
+    let words = words.unwrap_or_else(|| line.split_whitespace().map(Into::into).collect());
     let mut command = Command::new("timeout");
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("AWS_")) {
         command.env_remove(name);
     }
-    command
-        .args(["-s", "KILL", "150", &program()])
-        .args(line.split_whitespace())
-        .envs(variables.iter().copied());
+    command.args(["-s", "KILL", "150", &program()]).args(words).envs(variables.iter().copied());
     let outcome = Outcome::new(format!("drover {line}"), command.output().unwrap());
     assert!(!outcome.stderr.contains(['\x1b', '\r']), "a bar or a colour off a terminal: {outcome:#?}");
     outcome
@@ -159,6 +158,10 @@ impl Engine {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
         kib.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+    }
+
+    pub fn freeze(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
     }
 
     pub fn thaw(&self) {

@@ -90,6 +90,21 @@ impl<'a> Space<'a> {
         Outcome::new(script, output).ok();
     }
 
+    /// Makes an image of a shell and some of this machine's programs. `finish` runs in its root folder.
+    pub fn publish_image(&self, name: &str, programs: &str, finish: &str) {
+        let (lab, folder) = (self.lab, self.folder());
+        lab.shell(
+            "server-1",
+            &format!(
+                r"mkdir -p {folder}/root/{{bin,etc,tmp}}; cd {folder}/root; chmod 1777 tmp; programs=$(echo {programs})
+                cp -L --parents $programs $(ldd $programs | grep -o '/[^ ]* (' | tr -d '(' | xargs realpath -s | sort -u) .
+                cp $(command -v busybox) bin/sh; {finish}"
+            ),
+        );
+        lab.run(&format!("image {name} --from {folder}/root -o {folder}/image.tar"));
+        lab.run(&format!("import {folder}/image.tar --registry-only"));
+    }
+
     pub fn pods(&self) -> Vec<Value> {
         super::items(&self.get("pods")["items"])
     }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, Reason, Subject, names};
+use crate::{Problem, Reason, Subject, names, units};
 
 const FORMAT: &str = "drover-archive";
 const VERSION: u32 = 1;
@@ -30,23 +30,30 @@ pub struct Receipt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_id: Option<String>,
     pub node: String,
-    /// When reading began. Later writes may be missing.
+    /// The moment that it shows, or else when reading began. Later writes may be missing.
     pub taken_at: Timestamp,
     /// The workload ran meanwhile, so the files may be from different moments.
     pub live: bool,
+    /// How long a running workload was paused for it. That is 0 if its files were proven to be at rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused_seconds: Option<f64>,
+    /// The patterns of what was left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<String>,
     pub volumes: Vec<ArchivedVolume>,
 }
 
-/// One claim's files, as one tar.
+/// One claim's files, as one tar or as one folder of a restic snapshot.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ArchivedVolume {
     pub claim: String,
-    /// The name of the file, which lies beside the receipt.
+    /// The name of the tar, which lies beside the receipt, or of the folder.
     pub file: String,
-    /// The size of that file.
+    /// The size of the tar, or what this archive has added to the repository.
     pub bytes: u64,
+    /// That of the tar, or the id of the snapshot's tree.
     pub sha256: String,
     /// Unpacked, less holes.
     pub data_bytes: u64,
@@ -92,6 +99,8 @@ impl Receipt {
             node: node.into(),
             taken_at: now,
             live: false,
+            paused_seconds: None,
+            excluded: Vec::new(),
             volumes: Vec::new(),
         }
     }
@@ -141,6 +150,32 @@ impl Receipt {
 
     pub fn bytes(&self) -> u64 {
         self.volumes.iter().map(|volume| volume.bytes).sum()
+    }
+
+    /// Says in a word how it was taken.
+    pub fn manner(&self) -> &'static str {
+        match self.paused_seconds {
+            _ if self.live => "live",
+            Some(_) => "paused",
+            None => "stopped",
+        }
+    }
+
+    /// Completes "taken ...".
+    pub fn how(&self) -> String {
+        match self.paused_seconds {
+            _ if self.live => "live".into(),
+            None => "while stopped".into(),
+            Some(0.0) => "at rest".into(),
+            Some(seconds) => format!("in a pause of {} ms", units::count((seconds * 1000.0).ceil() as u64)),
+        }
+    }
+
+    /// Says what a restore of it will lack, if anything was left out.
+    pub fn omission(&self) -> Option<Problem> {
+        let message = format!("The archive {} leaves out {}.", self.id, self.excluded.join(", "));
+        (!self.excluded.is_empty())
+            .then(|| Problem::new(Reason::LeftBehind, message, "A restored volume lacks that."))
     }
 
     /// Whether it makes an older one needless. One from before a volume was emptied may be the last good one.

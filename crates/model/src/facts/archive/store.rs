@@ -7,7 +7,12 @@ use crate::{Problem, Reason, names};
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Store {
+    /// A `Store` resource, in place of a URL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schema", schemars(length(min = 1, max = 253)))]
+    pub name: Option<String>,
     /// `file:///FOLDER` on the engine's disk, or `s3://BUCKET/PREFIX`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     #[cfg_attr(
         feature = "schema",
         schemars(length(max = 1024), regex(pattern = r"^(file:///.*|s3://[^@:?#]+)$"))
@@ -31,27 +36,45 @@ impl Location {
         let Self::Folder(path) = self else { return None };
         let plain = percent_decode_str(path).decode_utf8().ok().filter(|plain| plain != path)?;
         let has_same_parts = plain.matches('/').count() == path.matches('/').count();
-        let is_allowed = Store { url: format!("file://{plain}"), secret: None }.check().is_ok();
+        let is_allowed = Store::at(format!("file://{plain}")).check().is_ok();
         (has_same_parts && is_allowed).then(|| plain.into())
     }
 }
 
 impl Store {
+    pub fn at(url: impl Into<String>) -> Self {
+        Self { url: url.into(), ..Self::default() }
+    }
+
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+
+    /// Its name or its URL, whichever it was given by.
+    pub fn label(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.url)
+    }
+
     /// The flags that name it, for a shell.
     pub fn flags(&self) -> String {
         let secret = self.secret.iter().map(|name| format!(" --secret {name}"));
-        format!("--store {}{}", shlex::try_quote(&self.url).unwrap_or_default(), String::from_iter(secret))
+        format!("--store {}{}", shlex::try_quote(self.label()).unwrap_or_default(), String::from_iter(secret))
     }
 
-    /// The store as a merge patch. An absent Secret becomes a null, so that it replaces an earlier one.
+    /// The store as a merge patch. What is absent becomes a null, so that it replaces what was there.
     pub fn as_patch(&self) -> serde_json::Value {
-        serde_json::json!({ "url": self.url, "secret": self.secret })
+        serde_json::json!({ "name": self.name, "url": self.name.is_none().then_some(&self.url), "secret": self.secret })
     }
 
     /// Reads a store from what a user typed.
     pub fn new(url: &str, secret: Option<&str>) -> Result<Self, Problem> {
         let secret = secret.map(str::trim).filter(|name| !name.is_empty()).map(Into::into);
-        let typed = Self { url: url.trim().into(), secret };
+        let name = url.trim().to_ascii_lowercase();
+        if names::is_valid(&name) {
+            let named = Self { secret, ..Self::named(name) };
+            return named.check().map(|()| named);
+        }
+        let typed = Self { secret, ..Self::at(url.trim()) };
         let url = match typed.location()? {
             Location::Folder(path) => format!("file://{path}"),
             Location::S3 { bucket, prefix } => format!("s3://{bucket}/{prefix}").trim_end_matches('/').into(),
@@ -60,7 +83,18 @@ impl Store {
     }
 
     pub fn check(&self) -> Result<(), Problem> {
-        self.location().map(drop)
+        match &self.name {
+            None => self.location().map(drop),
+            Some(name) if names::is_valid(name) && self.url.is_empty() && self.secret.is_none() => Ok(()),
+            Some(_) => {
+                let message = "A store is given either by its name alone, or by a URL and perhaps a Secret.";
+                Err(Problem::new(
+                    Reason::Invalid,
+                    message,
+                    "Leave the Secret and the URL out of a named one.",
+                ))
+            }
+        }
     }
 
     /// A refusal never repeats the URL, which may hold a password.
@@ -68,7 +102,7 @@ impl Store {
         let invalid = |cause: &str, remedy: &str| {
             Err(Problem::new(Reason::Invalid, format!("The store {cause}."), remedy))
         };
-        let forms = "Write file:///FOLDER or s3://BUCKET/PREFIX.";
+        let forms = "Write a store's name, file:///FOLDER or s3://BUCKET/PREFIX.";
         let Some((scheme, rest)) = self.url.split_once("://") else { return invalid("is not a URL", forms) };
         let parts: Vec<_> = rest.split('/').filter(|part| !part.is_empty()).collect();
         if self.url.len() > 1024

@@ -8,7 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use journal::{Change, Journal};
 
 pub use super::objects::*;
-use super::{archive::Schedule, declared::Declared, migration::Migration, names};
+use super::{
+    archive::{NamedStore, Schedule},
+    declared::Declared,
+    migration::Migration,
+    names,
+};
 use crate::{Kind, Problem, Reason};
 
 #[derive(Clone, Debug, Default)]
@@ -31,6 +36,7 @@ pub struct Cluster {
     /// The `Archive` resources. They have the same status as migrations, and are read into the same type.
     pub archives: Table<Migration>,
     pub schedules: Table<Schedule>,
+    pub stores: Table<NamedStore>,
     pub managed: Table<Managed>,
     /// How many bytes of each archive this process has read back so far.
     pub verifying: BTreeMap<String, u64>,
@@ -77,6 +83,18 @@ pub enum Sight {
 impl Cluster {
     pub fn is_partial(&self) -> bool {
         self.sight != Sight::Whole
+    }
+
+    /// Whether this label on Drover's namespace says yes.
+    pub fn is_switched_on(&self, label: &str) -> bool {
+        let value = self.namespaces.named(names::NAMESPACE).and_then(|own| own.label(label));
+        value.is_some_and(|it| ["true", "t", "yes", "y", "on", "1"].contains(&it.to_lowercase().as_str()))
+    }
+
+    /// The store to use for a namespace where none is named. Of several defaults, the newest counts.
+    pub fn default_store(&self, namespace: &str) -> Option<&NamedStore> {
+        let defaults = self.stores.all().filter(|store| store.spec.default && store.serves(namespace));
+        defaults.max_by_key(|store| store.meta.creation_timestamp)
     }
 
     pub fn node(&self, name: &str) -> Result<&Node, Problem> {

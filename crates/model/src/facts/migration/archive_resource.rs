@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{Migration, MigrationSpec, MigrationStatus, first_attempt};
 use crate::{
     Subject,
-    facts::{archive::Store, objects::Meta},
+    facts::{
+        archive::{ArchiveOptions, Store},
+        objects::Meta,
+    },
     names,
 };
 
@@ -33,6 +36,8 @@ pub struct ArchiveSpec {
     /// Stop the workload while its files are read, so that all are from one moment.
     #[serde(default)]
     pub stop: bool,
+    #[serde(flatten)]
+    pub options: ArchiveOptions,
     /// End it, and remove what it has written. It has no effect once it has succeeded.
     #[serde(default)]
     pub cancel: bool,
@@ -44,15 +49,24 @@ pub struct ArchiveSpec {
 
 impl ArchiveSpec {
     pub fn new(workload: Subject, store: Store, stop: bool) -> Self {
-        Self { workload, store, stop, cancel: false, attempt: first_attempt() }
+        Self {
+            workload,
+            store,
+            stop,
+            options: ArchiveOptions::default(),
+            cancel: false,
+            attempt: first_attempt(),
+        }
     }
 
     /// Converts the resource into the record that the engine drives.
     pub fn into_record(self, meta: Meta, status: MigrationStatus) -> Migration {
-        let Self { workload, store, stop, cancel, attempt } = self;
+        let Self { workload, store, stop, options, cancel, attempt } = self;
         let spec = MigrationSpec {
             archive_to: Some(store),
             stop,
+            track_writes: options.track_writes,
+            archive: options,
             cancel,
             attempt,
             ..MigrationSpec::new(workload, "")
@@ -63,8 +77,9 @@ impl ArchiveSpec {
 
 impl From<Migration> for Archive {
     fn from(Migration { api_version, kind, meta, spec, status }: Migration) -> Self {
-        let MigrationSpec { workload, archive_to, stop, cancel, attempt, .. } = spec;
-        let spec = ArchiveSpec { workload, store: archive_to.unwrap_or_default(), stop, cancel, attempt };
+        let MigrationSpec { workload, archive_to, stop, archive: options, cancel, attempt, .. } = spec;
+        let spec =
+            ArchiveSpec { workload, store: archive_to.unwrap_or_default(), stop, options, cancel, attempt };
         Self { api_version, kind, meta, spec, status }
     }
 }

@@ -29,7 +29,7 @@ pub use tracking::Tracking;
 
 pub use super::objects::Condition;
 use super::{
-    archive::{Restore, Store},
+    archive::{ArchiveOptions, Restore, Store},
     objects::{Meta, Pod},
 };
 use crate::{Problem, Reason, Subject};
@@ -107,6 +107,9 @@ pub struct MigrationSpec {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(feature = "schema", schemars(skip))]
     pub stop: bool,
+    /// Only an `Archive` has these, and `track_writes` is among them.
+    #[serde(skip)]
+    pub archive: ArchiveOptions,
 }
 
 pub(crate) fn first_attempt() -> u32 {
@@ -132,6 +135,7 @@ impl MigrationSpec {
             restore_copy: None,
             accept: Vec::new(),
             stop: false,
+            archive: ArchiveOptions::default(),
         }
     }
 

@@ -12,6 +12,10 @@ pub enum Task {
     MountSource,
     /// The same for the target and the receiver.
     MountTarget,
+    /// Freezes the workload for an archive.
+    Pause,
+    /// Thaws it, if the pod that froze it does not.
+    Thaw,
 }
 
 impl Task {
@@ -23,6 +27,8 @@ impl Task {
             Self::Pull => "pull",
             Self::MountSource => "mount-source",
             Self::MountTarget => "mount-target",
+            Self::Pause => "pause",
+            Self::Thaw => "thaw",
         }
     }
 

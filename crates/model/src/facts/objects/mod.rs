@@ -1,6 +1,7 @@
 //! Kubernetes objects, reduced to the fields that decisions need.
 
 mod controller;
+mod label_selector;
 mod managed;
 mod meta;
 mod node;
@@ -11,6 +12,7 @@ mod ties;
 mod usage;
 
 pub use controller::{Budget, ClaimTemplate, Controller, Rollout};
+pub use label_selector::LabelSelector;
 pub use managed::Managed;
 pub use meta::{Condition, Key, Labels, Meta, Resources, Table, Version};
 pub use node::{Disk, HOSTNAME, Node, Reserve, Taint};

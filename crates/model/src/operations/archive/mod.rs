@@ -10,7 +10,7 @@ use crate::{
     steps::{
         archive,
         context::{Context, Destination, Flow, Source},
-        health, locks, prepare, rollback, stop,
+        health, locks, prepare, rollback, stop, tracking,
     },
     units,
 };
@@ -48,6 +48,7 @@ impl Operation for Archive<'_> {
                 }
                 prepare::queue(cx)?;
                 cx.workload.lock(cx)?;
+                tracking::choose(cx)?;
                 let sizes = prepare::provision(cx)?;
                 prepare::finish(cx, warnings, sizes, |status| match self.stops_workload {
                     true => stop::begin(cx, status),
@@ -77,8 +78,8 @@ impl Operation for Archive<'_> {
                 if !cx.status.fenced {
                     locks::unlock(cx)?;
                 }
-                let live = if receipt.live { ", taken live" } else { "" };
-                let message = format!("Stored as {}: {}{live}.", receipt.id, units::bytes(receipt.bytes()));
+                let (size, how) = (units::bytes(receipt.bytes()), receipt.how());
+                let message = format!("Stored as {}: {size}, taken {how}.", receipt.id);
                 cx.record(|status| status.enter(Phase::Succeeded, cx.now, message))
             }
         }

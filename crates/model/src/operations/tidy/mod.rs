@@ -76,6 +76,8 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
         let is_stray = match pod.meta.label(names::TASK_LABEL) {
             // A wipe that has yet to start is deleted too, since its copy may have been taken into use.
             Some(WIPE_TASK) => !wipes.contains(&pod.meta.name),
+            // It may take hours, and has a deadline of its own.
+            Some(names::REHEARSE_TASK) => false,
             Some(_) if pod.meta.label(names::MIGRATION_LABEL).is_none() => {
                 units::seconds_between(pod.meta.creation_timestamp, now) > STRAY_POD_SECONDS
             }

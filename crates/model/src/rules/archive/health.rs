@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Receipt, Schedule, ScheduleStatus, good, receipt_of, schedule::taken_by};
+use super::{Receipt, Schedule, ScheduleStatus, Timing, good, receipt_of, schedule::taken_by, selection};
 use crate::{Cluster, Migration, Phase, cluster::Condition, group, names, problem::sentence, units};
 
 /// An archive may begin this late, as it does behind a move, before it counts as missed.
@@ -40,11 +40,21 @@ pub struct Health<'a> {
 pub fn of<'a>(cluster: &'a Cluster, schedule: &Schedule, now: Timestamp) -> Health<'a> {
     let records = taken_by(cluster, schedule);
     let newest_good = records.iter().find_map(|record| good(record));
+    let timing = match schedule.spec.check().and_then(|()| schedule.spec.timing()) {
+        Ok(_) if schedule.spec.workload.is_none() => return of_selection(cluster, schedule, now),
+        Ok(timing) => timing,
+        Err(problem) => {
+            return Health { state: ScheduleState::Failing, message: problem.to_string(), newest_good };
+        }
+    };
     let fault = records.iter().find(|record| !record.is_active()).and_then(|record| fault_of(record));
-    let due = due_at(schedule, &records);
+    let failed_rehearsal = schedule.rehearsal().filter(|last| !last.passed);
+    let fault = fault
+        .or(failed_rehearsal.map(|it| format!("The rehearsal of {} failed. {}", it.archive, it.message)));
+    let due = due_at(schedule, &timing, &records);
     // One that is being taken has a whole interval to end in.
     let is_running = records.first().is_some_and(|record| record.is_active());
-    let patience = GRACE_SECONDS + if is_running { schedule.spec.every_seconds as f64 } else { 0.0 };
+    let patience = GRACE_SECONDS + if is_running { schedule.period() as f64 } else { 0.0 };
 
     let (state, message) = if let Some(message) = missing_workload(cluster, schedule) {
         (ScheduleState::NoWorkload, message)
@@ -54,10 +64,28 @@ pub fn of<'a>(cluster: &'a Cluster, schedule: &Schedule, now: Timestamp) -> Heal
         (ScheduleState::Overdue, format!("The archive that was due at {due:.0} has not been stored."))
     } else if let Some(receipt) = newest_good {
         (ScheduleState::Healthy, format!("The newest archive was taken at {:.0}.", receipt.taken_at))
+    } else if records.is_empty() && schedule.spec.cron.is_some() {
+        (ScheduleState::Pending, format!("The first archive is due at {due:.0}."))
     } else {
         (ScheduleState::Pending, "The first archive has not been stored yet.".into())
     };
     Health { state, message, newest_good }
+}
+
+/// A schedule with a selector does as the worst of those that it keeps.
+fn of_selection<'a>(cluster: &Cluster, parent: &Schedule, now: Timestamp) -> Health<'a> {
+    let children = selection::children(cluster, parent).filter(|child| child.spec.workload.is_some());
+    let children = Vec::from_iter(children.map(|child| (&child.meta.name, of(cluster, child, now))));
+    let worst =
+        children.iter().max_by_key(|(_, it)| (it.state.needs_admin(), it.state == ScheduleState::Pending));
+    let (state, message) = match worst {
+        None => (ScheduleState::NoWorkload, "Its selector matches no workload.".into()),
+        Some((_, it)) if it.state == ScheduleState::Healthy => {
+            (it.state, format!("Workloads selected: {}.", children.len()))
+        }
+        Some((name, it)) => (it.state, format!("{name}: {}", it.message)),
+    };
+    Health { state, message, newest_good: None }
 }
 
 /// The status that is true now.
@@ -79,16 +107,19 @@ pub fn status(cluster: &Cluster, schedule: &Schedule, now: Timestamp) -> Schedul
             last_transition_time: unchanged.map_or(now, |old| old.last_transition_time),
         }],
         message,
+        rehearsal: schedule.rehearsal(),
         last_archive: newest_good.map(|receipt| receipt.id.clone()),
         last_success_time: newest_good.map(|receipt| receipt.taken_at),
     }
 }
 
 /// When the archive after the newest good one was due, or else the first.
-fn due_at(schedule: &Schedule, records: &[&Migration]) -> Timestamp {
+fn due_at(schedule: &Schedule, timing: &Timing, records: &[&Migration]) -> Timestamp {
     match records.iter().find(|record| good(record).is_some()) {
-        Some(record) => units::after(record.meta.creation_timestamp, schedule.spec.every_seconds as f64),
-        None => records.last().map_or(&schedule.meta, |first| &first.meta).creation_timestamp,
+        Some(record) => timing.next(record.meta.creation_timestamp),
+        None => records
+            .last()
+            .map_or_else(|| timing.first(schedule.meta.creation_timestamp), |it| it.meta.creation_timestamp),
     }
 }
 
@@ -96,7 +127,7 @@ fn missing_workload(cluster: &Cluster, Schedule { meta, spec, status, .. }: &Sch
     if cluster.is_partial() {
         return status.conditions.iter().find(|it| it.reason == "NoWorkload").map(|it| it.message.clone());
     }
-    let problem = group::resolve(cluster, &meta.namespace, &spec.workload).err()?;
+    let problem = group::resolve(cluster, &meta.namespace, spec.workload.as_ref()?).err()?;
     // A claim is gone for a moment during a switch.
     let is_switching = cluster.migrations.within(&meta.namespace).any(Migration::is_disrupting);
     (!is_switching).then_some(problem.message)

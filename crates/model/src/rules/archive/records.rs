@@ -52,14 +52,17 @@ pub fn is_asked_by(record: &Migration, asked: &ArchiveSpec) -> bool {
         && record.meta.annotation(names::SCHEDULE).is_none()
         && record.spec.store() == Some(&asked.store)
         && record.spec.stop == asked.stop
+        && record.spec.archive == asked.options
         && !record.is_cancel_requested()
 }
 
 /// The restore that is reading this archive, or is about to.
 pub fn restoring<'a>(cluster: &'a Cluster, namespace: &str, id: &str) -> Option<&'a Migration> {
-    cluster.migrations.within(namespace).filter(|each| each.is_active()).find(|each| {
-        let asked = each.spec.restore.as_ref().and_then(|restore| restore.archive.as_deref());
-        each.status.restored_from.as_ref().map(|receipt| receipt.id.as_str()).or(asked) == Some(id)
+    let restores = cluster.migrations.all().filter(|each| each.is_active());
+    restores.filter_map(|each| Some((each, each.spec.restore.as_ref()?))).find_map(|(each, restore)| {
+        let owner = restore.from.as_ref().map_or(&each.meta.namespace, |from| &from.namespace);
+        let found = each.status.restored_from.as_ref().map(|receipt| receipt.id.as_str());
+        (owner == namespace && found.or(restore.archive.as_deref()) == Some(id)).then_some(each)
     })
 }
 
@@ -67,13 +70,17 @@ impl Receipt {
     /// Whether it has all these claims. It has more if a Job had joined them to others.
     /// A managed workload's claim has a new name after each move.
     pub fn is_of(&self, group: &Group) -> bool {
+        self.namespace == group.namespace && self.fills(group)
+    }
+
+    /// The same, whatever its namespace.
+    pub fn fills(&self, group: &Group) -> bool {
         let has = |name: &String| self.volumes.iter().any(|volume| volume.claim == *name);
-        self.namespace == group.namespace
-            && (group.claims.iter().all(|claim| has(&claim.meta.name))
-                || self.volumes.len() == 1
-                    && group.claims.len() == 1
-                    && group.managed.is_some()
-                    && self.workload == group.subject())
+        group.claims.iter().all(|claim| has(&claim.meta.name))
+            || self.volumes.len() == 1
+                && group.claims.len() == 1
+                && group.managed.is_some()
+                && self.workload == group.subject()
     }
 
     /// The same, but not for an earlier managed workload of the same name, which may have been someone else's.

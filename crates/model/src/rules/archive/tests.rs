@@ -45,7 +45,7 @@ fn a_store_has_one_spelling() {
         ("s3://b1/", "s3://b1"),
         ("S3://b1/a/b/", "s3://b1/a/b"),
     ] {
-        assert_eq!(Store::new(typed, Some(" ")), Ok(Store { url: url.into(), secret: None }));
+        assert_eq!(Store::new(typed, Some(" ")), Ok(Store::at(url)));
     }
     for typed in
         ["", "file:///", "file:///a/../b", "s3://", "s3://B", "s3://b?key=hunter2", "https://me:hunter2@b"]
@@ -99,13 +99,7 @@ pub(crate) fn archived_at(second: i64) -> Migration {
 pub(crate) fn scheduled(fates: &[Fate], keep: u32) -> Cluster {
     let (mut cluster, store) = (cluster(), Store::new("file:///srv", None).unwrap());
     let workload = Subject::new(Kind::PersistentVolumeClaim, CLAIM);
-    let spec = ScheduleSpec {
-        workload: workload.clone(),
-        store: store.clone(),
-        stop: false,
-        every_seconds: 3600,
-        keep,
-    };
+    let spec = ScheduleSpec::new(Some(workload.clone()), store.clone(), Some(3600), keep);
     let schedule = Schedule::new(meta("shop", "hourly"), spec);
     cluster.schedules.0.insert(schedule.meta.key(), schedule);
     for (index, fate) in fates.iter().enumerate() {
@@ -167,8 +161,7 @@ fn an_archive_is_due_after_its_interval_and_sooner_after_a_failure() {
 #[test]
 fn an_archive_that_is_being_restored_is_not_pruned() {
     let (mut cluster, mut restore) = (scheduled(&[Fate::Good; 2], 1), migration("restore"));
-    restore.spec.restore =
-        Some(Restore { store: Store::default(), archive: Some("a0".into()), recover: false });
+    restore.spec.restore = Some(Restore::new(Store::default(), Some("a0".into())));
     assert_eq!(schedule::prunings(&cluster, at(0)).len(), 1);
     cluster.migrations.0.insert(restore.meta.key(), restore);
     assert_eq!(schedule::prunings(&cluster, at(0)), []);

@@ -68,9 +68,7 @@ impl Usable {
     pub fn request(&self, request: MoveRequest) -> MoveRequest {
         let id = self.copy.id.clone();
         match self.store.clone() {
-            Some(store) => {
-                MoveRequest { restore: Some(Restore { store, archive: Some(id), recover: false }), ..request }
-            }
+            Some(store) => MoveRequest { restore: Some(Restore::new(store, Some(id))), ..request },
             None => MoveRequest { restore_copy: Some(RestoreCopy { volume: id, recover: false }), ..request },
         }
     }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::{Body, CopyLocation, DataCopy, Known, Role, began_after, descends};
 use crate::{
-    Cluster, Key, Problem, Reason,
+    Cluster, Key, OperationKind, Problem, Reason,
     archive::Receipt,
     cluster::{Inspection, Volume},
     names, units,
@@ -154,6 +154,12 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
             is_newer && is_current && !began_after(volume, old.taken_at)
         }
         (_, Body::Archive(_, new), Body::Archive(_, old)) => is_newer && new.replaces(old),
+        // A move takes its archive before it copies, however little before.
+        (_, Body::Archive(record, _), Body::Folder(_))
+            if record.meta.name == doomed.made_by && record.operation() == OperationKind::Move =>
+        {
+            false
+        }
         (_, Body::Archive(..), Body::Folder(_)) => {
             let has_data = other.bytes.is_some_and(|bytes| bytes > 0 && !has_shrunk(bytes, doomed));
             is_newer && other.copy.one_moment && has_data && !other.copy.superseded && !doomed.copy.superseded

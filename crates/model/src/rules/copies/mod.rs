@@ -230,7 +230,7 @@ fn archived<'a>(cluster: &Cluster, record: &'a Migration, claim: &Key) -> Option
     let copy = DataCopy {
         id: receipt.id.clone(),
         role: Role::Archived,
-        place: record.spec.store()?.url.clone(),
+        place: record.spec.store()?.label().into(),
         moment: Some(receipt.taken_at),
         one_moment: !receipt.live,
         superseded: false,

@@ -133,8 +133,10 @@ fn missed(cluster: &Cluster, schedule: &Schedule, now: Timestamp) -> Option<Noti
     // A failure after a success is news again. Archives that always come late are news only once.
     let newest = health.newest_good.filter(|_| health.state != ScheduleState::Overdue);
     let occasion = format!("{} {:?} {:?}", meta.uid, health.state, newest.map(|receipt| &receipt.id));
-    let group = group::resolve(cluster, &meta.namespace, &spec.workload);
-    let workload = group.map_or_else(|_| spec.workload.clone(), |group| group.subject());
+    // The schedules that a selector keeps speak for themselves.
+    let named = spec.workload.as_ref()?;
+    let workload =
+        group::resolve(cluster, &meta.namespace, named).map_or_else(|_| named.clone(), |it| it.subject());
     let text = format!("{workload} in {} has missed an archive. {}", meta.namespace, health.message);
     Some(Notice::new(NoticeKind::ArchiveMissed, (&meta.namespace, &meta.name), &occasion, &text, now))
 }

@@ -1,18 +1,16 @@
 //! Whether a move tracks writes, and what its plan says about that.
 
 use super::Estimate;
-use crate::{Cluster, OperationKind, names, units};
+use crate::{Cluster, OperationKind, archive::moment::is_pausing_on, names, units};
 
 /// A smaller saving is not worth a privileged pod.
 const WORTHWHILE_SECONDS: f64 = 0.5;
 
 /// `asked` is the move's own choice. Without one, a label on Drover's namespace decides.
 pub(crate) fn tracks_writes(cluster: &Cluster, operation: OperationKind, asked: Option<bool>) -> bool {
-    let own = cluster.namespaces.named(names::NAMESPACE);
-    let is_default = own
-        .and_then(|it| it.label(names::TRACK_WRITES_LABEL))
-        .is_some_and(|it| ["true", "t", "yes", "y", "on", "1"].contains(&it.to_lowercase().as_str()));
-    operation.carries_data() && asked.unwrap_or(is_default)
+    let has_last_pass =
+        operation.carries_data() || operation == OperationKind::LiveArchive && is_pausing_on(cluster);
+    has_last_pass && asked.unwrap_or(cluster.is_switched_on(names::TRACK_WRITES_LABEL))
 }
 
 pub(super) fn note(is_tracked: bool, source: &str, estimate: Option<Estimate>) -> Option<String> {

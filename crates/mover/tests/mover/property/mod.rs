@@ -2,7 +2,7 @@
 //!
 //! `MOVER_SEEDS=100..200` runs other seeds. A seed fixes the choices, but not how far a pass has come at each.
 
-mod mutate;
+pub mod mutate;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

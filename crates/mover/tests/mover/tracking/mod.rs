@@ -2,7 +2,7 @@
 //!
 //! `TRACKER_ROUNDS=10000` runs more rounds, and `TRACKER_SEED=2` others.
 
-mod writes;
+pub mod writes;
 
 use std::fs;
 use std::path::Path;

@@ -14,6 +14,9 @@ use crate::{
     names,
 };
 
+/// The start of the id that stands for a snapshot which cannot be read, and so may be any workload's newest.
+pub const UNREADABLE: &str = "unreadable-snapshot-";
+
 pub struct Question<'a> {
     pub cluster: &'a Cluster,
     pub namespace: &'a str,
@@ -118,13 +121,14 @@ impl Question<'_> {
     fn unreadable_after(&self, newest: Option<&Receipt>) -> Option<&Problem> {
         let is_later = |id: &String| {
             let mut names = newest.iter().map(|it| &it.workload.name).chain([&self.workload.name]);
-            names.any(|name| id.starts_with(&format!("{name}-2"))) && newest.is_none_or(|it| *id > it.id)
+            let is_its = names.any(|name| id.starts_with(&format!("{name}-2")));
+            id.starts_with(UNREADABLE) || is_its && newest.is_none_or(|it| *id > it.id)
         };
         self.listed.iter().rev().find_map(|(id, receipt)| receipt.as_ref().err().filter(|_| is_later(id)))
     }
 
     fn none_found(&self) -> Problem {
-        let (url, workload) = (&self.store.url, self.workload);
+        let (url, workload) = (self.store.label(), self.workload);
         let remedy = format!(
             "See what it has with `drover archive list -n {} {}`.",
             self.namespace,
@@ -145,7 +149,8 @@ impl Question<'_> {
     }
 
     fn is_own(&self, receipt: &Receipt) -> bool {
-        self.record_of(receipt).is_some()
+        self.record_of(receipt)
+            .is_some_and(|record| record.meta.annotation(names::IMPORTED_RECEIPT).is_none())
             || receipt.cluster_id.is_some() && receipt.cluster_id == self.cluster.id
     }
 

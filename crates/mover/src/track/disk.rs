@@ -62,6 +62,10 @@ impl Disk {
         Ok(Self { device, number: high << 20 | low, start, len, folder: folder.into() })
     }
 
+    pub fn has_no_write_under_way(&self) -> bool {
+        text(&self.folder.join("inflight")).is_ok_and(|counts| counts.split_whitespace().nth(1) == Some("0"))
+    }
+
     /// The kernel's own count of the sectors that the disk has written or discarded.
     pub fn sectors_changed(&self) -> Result<u64> {
         let path = self.folder.join("stat");

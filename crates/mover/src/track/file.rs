@@ -5,15 +5,19 @@
 //! that was written and then punched out. Two rules close that: a block in which the target has data and the source has
 //! no extent is always read, and so is every block that was due, or that differed, in the pass before.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use roaring::RoaringBitmap;
+use rustix::fs::{Advice, fadvise};
 
 use super::layout::Layout;
 use super::trace::Written;
-use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, PAGE, SEGMENT};
-use crate::disk::{FileId, Stat};
-use crate::send::content::Segments;
+use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT};
+use crate::disk::{FileId, Node, Stat};
+
+/// So many scattered blocks are asked of the disk at once, ahead of their reading.
+const PREFETCHED_BLOCKS: usize = 4096;
 
 /// Blocks are numbered in 32 bits.
 pub const LARGEST_FILE: u64 = BLOCK as u64 * (u32::MAX - BLOCKS_PER_SEGMENT as u32) as u64;
@@ -60,18 +64,12 @@ impl TrackedFile {
         }
     }
 
-    /// Must follow `note_writes`, which goes by the layout before this one. `target` has the digests of its copy.
-    pub fn note_layout(&mut self, layout: Layout, target: &Segments) {
-        for part in self.layout.differences(&layout).chain(layout.unplaced.iter().cloned()) {
+    /// Must follow `note_writes`, which goes by the layout before this one. `data_in` tells where the copy has data
+    /// within a part of the file.
+    pub fn note_layout(&mut self, layout: Layout, data_in: impl FnMut(Range<u64>) -> Vec<Range<u64>>) {
+        let moved = self.layout.differences(&layout).chain(layout.unplaced.iter().cloned());
+        for part in moved.chain(layout.gaps().flat_map(data_in)) {
             self.due.insert_range(blocks(part));
-        }
-        for gap in layout.gaps() {
-            for (index, digests) in target.range(gap.start / SEGMENT as u64..gap.end.div_ceil(SEGMENT as u64))
-            {
-                let numbers = index * BLOCKS_PER_SEGMENT as u64..;
-                let stale = numbers.zip(digests).filter(|(block, digest)| has_data_in(*block, digest, &gap));
-                self.due.extend(stale.map(|(block, _)| block as u32));
-            }
         }
         self.layout = layout;
     }
@@ -85,9 +83,11 @@ impl TrackedFile {
         !self.unexplained.is_empty()
     }
 
-    /// The offset of a difference that nothing since the read has accounted for either.
-    pub fn first_miss(&self) -> Option<u64> {
-        (&self.unexplained - &self.due).min().map(|block| u64::from(block) * BLOCK as u64)
+    /// The offset of a difference that nothing since the read has accounted for either. The copy is compared in
+    /// pieces of `grain` bytes.
+    pub fn first_miss(&self, grain: u64) -> Option<u64> {
+        let mut starts = self.unexplained.iter().map(|block| u64::from(block) * BLOCK as u64 / grain * grain);
+        starts.find(|&start| !touches(&self.due, start..start + grain))
     }
 
     /// The source has `size`, and the target `target_size`.
@@ -107,13 +107,27 @@ impl Reading {
         self.scope.is_some()
     }
 
-    /// The byte ranges that a partial reading covers.
-    pub fn ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.scope
-            .iter()
-            .flatten()
-            .map(|block| u64::from(block) * BLOCK as u64)
-            .map(|at| at..at + BLOCK as u64)
+    /// Asks the disk for the pieces that a partial reading covers. Reading ahead of scattered ones would fetch far
+    /// more than they hold.
+    pub fn prefetch(&self, node: &Node, grain: u64) {
+        let _ = fadvise(&node.fd, 0, None, Advice::Random);
+        for block in self.scope.iter().flatten().take(PREFETCHED_BLOCKS) {
+            let start = u64::from(block) * BLOCK as u64 / grain * grain;
+            let _ = fadvise(&node.fd, start, NonZeroU64::new(grain), Advice::WillNeed);
+        }
+    }
+
+    pub fn covers(&self, piece: Range<u64>) -> bool {
+        self.scope.as_ref().is_none_or(|scope| touches(scope, piece))
+    }
+
+    /// A write to any block of a piece explains all of it.
+    pub fn note_differing_piece(&mut self, piece: Range<u64>) {
+        let due = Vec::from_iter(self.file.due.range(blocks(piece.clone())));
+        match due.is_empty() {
+            true => self.differing.extend(blocks(piece)),
+            false => self.differing.extend(due),
+        }
     }
 
     /// The first segment from `index` on in which a partial reading has something to read.
@@ -160,18 +174,13 @@ fn mask(blocks: &RoaringBitmap, segment: u64) -> u32 {
     blocks.range(first..first + BLOCKS_PER_SEGMENT as u32).fold(0, |mask, block| mask | 1 << (block - first))
 }
 
-fn has_data_in(block: u64, digest: &Digest, gap: &Range<u64>) -> bool {
-    let is_in_gap = |page: u64| {
-        let start = block * BLOCK as u64 + page * PAGE as u64;
-        digest.pages >> page & 1 == 1 && start < gap.end && start + PAGE as u64 > gap.start
-    };
-    !digest.reads_as(&Digest::HOLE) && (0..(BLOCK / PAGE) as u64).any(is_in_gap)
+fn touches(set: &RoaringBitmap, bytes: Range<u64>) -> bool {
+    set.range_cardinality(blocks(bytes)) > 0
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::digest::Hasher;
     use crate::sys::Extent;
 
     const SIZE: u64 = 8 * BLOCK as u64;
@@ -186,8 +195,8 @@ mod tests {
     }
 
     /// Returns the blocks that the pass read.
-    fn pass(file: &mut Box<TrackedFile>, target: &Segments, differing: u32) -> u8 {
-        file.note_layout(layout(), target);
+    fn pass(file: &mut Box<TrackedFile>, stale: Range<u64>, differing: u32) -> u8 {
+        file.note_layout(layout(), |_| Vec::from_iter(Some(stale.clone())));
         let taken = std::mem::replace(file, TrackedFile::new(file.id, 0).into());
         let mut reading = taken.begin(SIZE, SIZE, false);
         let read = reading.to_read(0);
@@ -198,13 +207,23 @@ mod tests {
 
     #[test]
     fn a_block_is_read_until_two_readings_agree_and_so_is_data_where_the_source_has_a_hole() {
-        let (file, nothing) =
-            (&mut TrackedFile::new(FileId { device: 1, inode: 1 }, SIZE).into(), &Segments::new());
-        let passes = [0xff, 0b10, 0, 0].map(|differing| pass(file, nothing, differing));
+        let file = &mut TrackedFile::new(FileId { device: 1, inode: 1 }, SIZE).into();
+        let passes = [0xff, 0b10, 0, 0].map(|differing| pass(file, 0..0, differing));
         assert_eq!(passes, [0xff, 0xff, 0b1000_0010, 0b1000_0000]);
+        assert_eq!(pass(file, 5 * BLOCK as u64..6 * BLOCK as u64, 0), 0b1010_0000);
+    }
 
-        let mut digests = [Digest::HOLE; 8];
-        digests[5] = Hasher::new(&crate::Key::parse(&[7; 32]).unwrap()).block(b"punched out since", 1);
-        assert_eq!(pass(file, &Segments::from([(0, digests.into())]), 0), 0b1010_0000);
+    #[test]
+    fn a_piece_that_differs_is_a_miss_only_if_none_of_its_blocks_was_due() {
+        const PIECE: u64 = 2 * BLOCK as u64;
+        let mut file = TrackedFile::new(FileId { device: 1, inode: 1 }, SIZE).into();
+        pass(&mut file, 0..0, 0);
+        file.due.insert(1);
+        let mut reading = file.begin(SIZE, SIZE, true);
+        [0..PIECE, PIECE..2 * PIECE].into_iter().for_each(|piece| reading.note_differing_piece(piece));
+        let mut file = reading.end(true);
+        assert_eq!(file.first_miss(PIECE), Some(PIECE));
+        file.due.insert(3);
+        assert_eq!(file.first_miss(PIECE), None);
     }
 }

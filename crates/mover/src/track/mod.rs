@@ -13,17 +13,29 @@ use rustix::fs::{AtFlags, IFlags, OFlags, StatxAttributes, StatxFlags, fcntl_set
 
 use self::disk::Disk;
 pub use self::file::{Reading, TrackedFile};
-use self::layout::Layout;
+pub use self::layout::Layout;
 use self::trace::Trace;
-use super::Pass;
-use super::model::{FileRef, Id, Model};
 use crate::digest::PAGE;
-use crate::disk::{Cursor, Kind, Node, Root, SegmentBuffer, Stat, open_for_reading, read_at_least};
+use crate::disk::{Cursor, Kind, Node, Root, SegmentBuffer, read_at_least};
 use crate::error::{Error, Result, quote};
 use crate::sys::finish_write_back;
 
 /// A file that is being written may have been remapped under the marker.
 const MARKER_TRIES: usize = 3;
+
+/// What is known of the copies of a folder's large files.
+pub trait Copies {
+    /// It names one file.
+    type Key: Clone;
+
+    fn path_of(&self, file: &Self::Key) -> Vec<u8>;
+    fn slot_of(&mut self, file: &Self::Key) -> &mut Option<Box<TrackedFile>>;
+    fn slots(&mut self) -> impl Iterator<Item = &mut Option<Box<TrackedFile>>>;
+    /// The size of the pieces in which the file is compared with its copy.
+    fn grain_of(&self, file: &Self::Key) -> u64;
+    /// Gives `tracked` its layout and this pass's number, and puts it in the file's slot.
+    fn place(&mut self, file: &Self::Key, tracked: Box<TrackedFile>, layout: Layout);
+}
 
 #[derive(Default)]
 pub struct Tracker {
@@ -38,12 +50,12 @@ pub struct Tracker {
 impl Tracker {
     /// Starts the trace if none runs. No earlier trace counts for anything then. An audit that begins takes the place of
     /// the last, so one that is cut short leaves none.
-    pub fn begin_pass(&mut self, root: &Root, model: &mut Model, is_audit: bool) {
+    pub fn begin_pass(&mut self, root: &Root, copies: &mut impl Copies, is_audit: bool) {
         self.doubt.clone_from(&self.miss);
         self.is_audited &= !is_audit;
         let disk = Disk::under(root);
         if (self.trace.is_none() || disk.is_err()) && self.miss.is_none() {
-            self.restart(disk, model);
+            self.restart(disk, copies);
         }
     }
 
@@ -55,29 +67,32 @@ impl Tracker {
         self.is_audited
     }
 
-    /// Flushes these files, and notes in the model which of their blocks must be read.
+    /// Flushes these files, and notes which of their blocks must be read. `check` fails once the pass should stop.
     /// Returns whether a full pass over them would be an audit, which it is not if all are new to the tracker.
-    pub fn survey(&mut self, pass: &Pass, model: &mut Model, files: &[FileRef]) -> Result<bool> {
+    pub fn survey<C: Copies>(
+        &mut self,
+        root: &Root,
+        check: impl Fn() -> Result<()>,
+        copies: &mut C,
+        files: &[C::Key],
+    ) -> Result<bool> {
         let Some(trace) = &self.trace else { return Ok(false) };
-        let (mut cursor, mut found, mut marked) = (Cursor::new(pass.root), Vec::new(), None);
+        let (mut cursor, mut found, mut marked) = (Cursor::new(root), Vec::new(), None);
         for file in files {
-            pass.check()?;
-            let path = model.path(file.dir, &file.name);
-            let opened =
-                cursor.parent(&path).and_then(|(dir, name)| open_for_reading(dir, name, OFlags::empty()));
+            check()?;
+            let path = copies.path_of(file);
             // The copy that follows says what is wrong with a file that cannot be opened.
-            let Some(node) = opened.and_then(Node::new).ok().filter(|node| node.stat.kind == Kind::File)
-            else {
-                model[file.id].tracked = None;
+            let Some(node) = cursor.open(&path).ok().filter(|node| node.stat.kind == Kind::File) else {
+                *copies.slot_of(file) = None;
                 continue;
             };
             let Some(layout) = flushed_layout(trace, &node) else {
                 self.doubt = Some(format!("the disk's events do not show every write to {}", quote(&path)));
-                model[file.id].tracked = None;
+                *copies.slot_of(file) = None;
                 continue;
             };
             let can_mark = marker_in(&layout, node.stat.size).is_some();
-            found.push((file.id, node.stat, layout));
+            found.push((file, node.stat, layout));
             marked = can_mark.then_some(node).or(marked);
         }
         let written =
@@ -85,53 +100,52 @@ impl Tracker {
                 Ok(written) => written,
                 Err(cause) => {
                     self.doubt = Some(cause.message);
-                    self.restart(Ok(trace.disk.clone()), model);
+                    self.restart(Ok(trace.disk.clone()), copies);
                     return Ok(false);
                 }
             };
-        model.tracked_files().flatten().for_each(|file| file.note_writes(&written));
-        let has_none = found.is_empty();
-        let known = found.into_iter().map(|(id, stat, layout)| note_layout(model, id, &stat, layout));
-        Ok(known.filter(|is_known| *is_known).count() > 0 || has_none)
+        copies.slots().flatten().for_each(|file| file.note_writes(&written));
+        let mut can_audit = found.is_empty();
+        for (file, stat, layout) in found {
+            let known = copies.slot_of(file).take().filter(|known| known.is_of(&stat));
+            can_audit |= known.is_some();
+            copies.place(file, known.unwrap_or_else(|| TrackedFile::new(stat.id, stat.size).into()), layout);
+        }
+        Ok(can_audit)
     }
 
     /// Follows a full pass over these files. A write that came during that pass shows only now.
-    pub fn audit(&mut self, pass: &Pass, model: &mut Model, files: &[FileRef]) -> Result<()> {
+    pub fn audit<C: Copies>(
+        &mut self,
+        root: &Root,
+        check: impl Fn() -> Result<()>,
+        copies: &mut C,
+        files: &[C::Key],
+    ) -> Result<()> {
         let needs_explaining =
-            |file: &&FileRef| model[file.id].tracked.as_ref().is_some_and(|it| it.needs_explaining());
+            |file: &&C::Key| copies.slot_of(file).as_ref().is_some_and(|it| it.needs_explaining());
         let files = Vec::from_iter(files.iter().filter(needs_explaining).cloned());
-        let is_conclusive = self.survey(pass, model, &files)?;
-        let first_miss = |file: &FileRef| {
-            let offset = model[file.id].tracked.as_ref()?.first_miss()?;
-            let path = quote(&model.path(file.dir, &file.name));
+        let is_conclusive = self.survey(root, check, copies, &files)?;
+        let first_miss = |file: &C::Key| {
+            let grain = copies.grain_of(file);
+            let offset = copies.slot_of(file).as_ref()?.first_miss(grain)?;
+            let path = quote(&copies.path_of(file));
             Some(format!("the audit found a change to {path}, near byte {offset}, that no event explains"))
         };
         self.miss = files.iter().find_map(first_miss);
         if self.miss.is_some() {
             (self.trace, self.doubt) = (None, self.miss.clone());
-            model.tracked_files().for_each(|file| *file = None);
+            copies.slots().for_each(|file| *file = None);
         }
         self.is_audited = is_conclusive && self.miss.is_none();
         Ok(())
     }
 
-    fn restart(&mut self, disk: Result<Disk>, model: &mut Model) {
+    fn restart(&mut self, disk: Result<Disk>, copies: &mut impl Copies) {
         self.is_audited = false;
-        model.tracked_files().for_each(|file| *file = None);
+        copies.slots().for_each(|file| *file = None);
         self.trace = disk.and_then(Trace::start).map_err(|cause| self.doubt = Some(cause.message)).ok();
     }
-}
-
-/// Returns whether the file was tracked before.
-fn note_layout(model: &mut Model, id: Id, stat: &Stat, layout: Layout) -> bool {
-    let (walk, replica) = (model.walk, &mut model[id]);
-    let known = replica.tracked.take().filter(|file| file.is_of(stat));
-    let is_known = known.is_some();
-    let file = replica.tracked.insert(known.unwrap_or_else(|| TrackedFile::new(stat.id, stat.size).into()));
-    let digests = replica.content.take();
-    file.note_layout(layout, &digests);
-    (file.walk, replica.content) = (walk, digests.into());
-    is_known
 }
 
 /// `None` if the file's data can change with no event, or if its place is not known.

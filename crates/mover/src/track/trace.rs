@@ -1,7 +1,8 @@
-//! Which parts of a disk have been written, from the tracepoint `block_rq_complete`.
+//! Which parts of a disk have been written, from the tracepoint `block_bio_queue`.
 //!
-//! The kernel fires it before it tells anyone that a request is done. So once a flush has returned, the events
-//! of all that it wrote have been counted.
+//! The kernel fires it in the task that submits a write. So once a flush has returned, the events of all that it wrote
+//! have been counted. The end of a write would be the better moment, but some kernels drop the events of an idle CPU,
+//! and that is where writes end.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -33,17 +34,19 @@ pub struct Written {
 
 pub struct Trace {
     pub disk: Disk,
-    /// The disk's count of changed sectors when the trace had just begun.
-    sectors_before: u64,
     state: Arc<Mutex<State>>,
 }
 
 struct State {
+    disk: Disk,
     rings: Vec<Ring>,
     fields: Fields,
-    start: u64,
     written: Written,
+    /// The units that have been written since the disk last had no write under way.
+    unsettled: RoaringBitmap,
     sectors_changed: u64,
+    /// The disk's own count of changed sectors, from when the writes that began before the trace had ended.
+    sectors_before: Option<u64>,
     /// A sector whose read has yet to show up.
     marker: Option<u64>,
 }
@@ -88,12 +91,20 @@ impl Trace {
         // The units are as small as a bitmap allows, with room for the device to double.
         let unit_bytes = (disk.len >> 31).next_power_of_two().max(PAGE as u64);
         let written = Written { units: RoaringBitmap::new(), unit_bytes };
-        let state = State { rings, fields, start: disk.start, written, sectors_changed: 0, marker: None };
-        let trace =
-            Self { sectors_before: disk.sectors_changed()?, state: Arc::new(Mutex::new(state)), disk };
+        let state = State {
+            disk: disk.clone(),
+            rings,
+            fields,
+            written,
+            unsettled: RoaringBitmap::new(),
+            sectors_changed: 0,
+            sectors_before: None,
+            marker: None,
+        };
+        let trace = Self { state: Arc::new(Mutex::new(state)), disk };
         let state = Arc::downgrade(&trace.state);
         thread::spawn(move || {
-            while state.upgrade().map(|state| lock(&state).drain()).is_some() {
+            while state.upgrade().map(|state| lock(&state).settle()).is_some() {
                 thread::sleep(DRAIN_EVERY);
             }
         });
@@ -114,40 +125,53 @@ impl Trace {
         Ok(state.marker.take().is_none())
     }
 
-    /// Takes what has been written since the last call. After an error, the trace is of no further use.
+    /// Takes what has been written since the last call, and again what may still have been on its way to the disk then.
+    /// After an error, the trace is of no further use.
     pub fn take(&self) -> Result<Written> {
-        // A CPU that came online later has no ring, and another program's BPF filter can hide events from all.
-        let expected = self.disk.sectors_changed()?.wrapping_sub(self.sectors_before);
         let mut state = lock(&self.state);
+        // A CPU that came online later has no ring, and another program's BPF filter can hide events from all.
+        let sectors = self.disk.sectors_changed()?;
         state.catch_up()?;
-        if state.sectors_changed < expected {
+        if state.sectors_before.is_some_and(|before| state.sectors_changed < sectors.wrapping_sub(before)) {
             return Err(Error::other("the disk has written more than its events show"));
         }
-        Ok(Written { units: std::mem::take(&mut state.written.units), ..state.written })
+        state.settle();
+        let unsettled = state.unsettled.clone();
+        Ok(Written { units: std::mem::replace(&mut state.written.units, unsettled), ..state.written })
     }
 }
 
 impl State {
-    /// Returns once every hit up to now has been drained.
+    /// Returns once every hit up to now has been drained. The count is read after the drain, since on a busy disk later
+    /// events would make up for a lost one.
     fn catch_up(&mut self) -> Result<()> {
-        let hits = self.rings.iter().map(Ring::hits).collect::<Result<Vec<_>, _>>();
-        let (hits, started) = (hits.doing(|| "count the block events".into())?, Instant::now());
-        loop {
-            let is_overdue = started.elapsed() > PATIENCE;
-            self.drain();
-            let drained: Option<Vec<_>> = self.rings.iter().map(Ring::drained).collect();
-            match drained {
-                Some(drained) if drained.iter().zip(&hits).all(|(drained, hits)| drained >= hits) => {
-                    return Ok(());
+        for index in 0..self.rings.len() {
+            let started = Instant::now();
+            loop {
+                let is_overdue = started.elapsed() > PATIENCE;
+                self.drain();
+                let ring = &self.rings[index];
+                let hits = ring.hits().doing(|| "count the block events".into())?;
+                match ring.drained() {
+                    Some(drained) if drained == hits => break,
+                    Some(_) if !is_overdue => thread::yield_now(),
+                    _ => return Err(Error::other("some of the disk's events were lost")),
                 }
-                Some(_) if !is_overdue => thread::sleep(Duration::from_millis(1)),
-                _ => return Err(Error::other("some of the disk's events were lost")),
             }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self) {
+        self.drain();
+        if self.disk.has_no_write_under_way() {
+            self.unsettled.clear();
+            self.sectors_before = self.sectors_before.or_else(|| self.disk.sectors_changed().ok());
         }
     }
 
     fn drain(&mut self) {
-        let Self { rings, fields, start, written, sectors_changed, marker } = self;
+        let Self { disk, rings, fields, written, unsettled, sectors_changed, marker, .. } = self;
         for ring in rings {
             ring.drain(|event| {
                 let first = u64::from_ne_bytes(event[fields.sector..].as_chunks().0[0]);
@@ -157,10 +181,10 @@ impl State {
                     marker.take_if(|awaited| sectors.contains(awaited));
                 } else if count > 0 {
                     *sectors_changed += count;
-                    let offset = |sector: u64| sector.saturating_mul(SECTOR).saturating_sub(*start);
-                    written
-                        .units
-                        .insert_range(written.units_of(&(offset(sectors.start)..offset(sectors.end))));
+                    let offset = |sector: u64| sector.saturating_mul(SECTOR).saturating_sub(disk.start);
+                    let units = written.units_of(&(offset(sectors.start)..offset(sectors.end)));
+                    unsettled.insert_range(units.clone());
+                    written.units.insert_range(units);
                 }
             });
         }
@@ -172,7 +196,7 @@ fn event_format() -> std::io::Result<String> {
     let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
     fsconfig_create(&context)?;
     let mount = fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::MOUNT_ATTR_RDONLY)?;
-    let file = openat(mount, "events/block/block_rq_complete/format", OFlags::CLOEXEC, Mode::empty())?;
+    let file = openat(mount, "events/block/block_bio_queue/format", OFlags::CLOEXEC, Mode::empty())?;
     read_to_string(File::from(file))
 }
 

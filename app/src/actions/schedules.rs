@@ -45,7 +45,6 @@ const fn count(name: &'static str) -> Field<u32> {
 
 /// What the dialog has no field for, such as a hook, stays as the schedule has it.
 #[server(prefix = "/fn", endpoint = "schedule")]
-#[expect(clippy::too_many_arguments, reason = "each is a field of the form")]
 pub async fn set_schedule(
     workload: String,
     store: String,

@@ -1,6 +1,10 @@
 //! Checks that a cluster, and Drover's rights in it, are fit for moves.
 
-use drover_model::{Problem, Reason, archive::moment, names};
+use drover_model::{
+    Cluster, Problem, Reason,
+    archive::{NamedStore, moment},
+    names,
+};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
 use serde::Serialize;
@@ -66,6 +70,7 @@ pub async fn diagnose(engine: &Engine) -> Vec<Finding> {
         Finding::new("Storage class", check_class(engine)),
         pausing(engine),
     ];
+    findings.extend(engine.read(stores));
     let namespace = install::install_namespace(engine).await;
     let try_on = async |node: &String| {
         namespace.clone()?;
@@ -87,6 +92,23 @@ fn pausing(engine: &Engine) -> Finding {
     let detail =
         "It is off, so an archive of a running workload is live, and a database in it may be damaged.";
     Finding { remedy: Some(moment::pausing_off().remedy), ..Finding::new("Pausing", Ok(detail.into())) }
+}
+
+/// Only the running engine can try a store as archives will use it, so this is what that last found.
+fn stores(cluster: &Cluster) -> Vec<Finding> {
+    let finding = |store: &NamedStore| {
+        let outcome = match store.is_ready() {
+            Some(true) => Ok("It took writes when an engine last tried it.".into()),
+            Some(false) => Err(Problem::new(
+                Reason::Store,
+                &store.status.message,
+                "The engine tries it again each minute.",
+            )),
+            None => Ok("No engine has tried it yet.".into()),
+        };
+        Finding::new(format!("Store {}", store.meta.name), outcome)
+    };
+    cluster.stores.all().filter(|store| store.trial_for().is_none()).map(finding).collect()
 }
 
 async fn check_version(engine: &Engine) -> Result<String> {

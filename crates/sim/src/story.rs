@@ -50,7 +50,7 @@ pub fn run(seed: u64, is_traced: bool) -> Simulation {
     let has_classes = dice.one_in(3);
     let mut simulation = Simulation::with(dice, &workloads, trace, has_classes);
     simulation.faults = faults;
-    if seed % 3 > 0 {
+    if !seed.is_multiple_of(3) {
         simulation.allow_pausing();
     }
     if panic::catch_unwind(AssertUnwindSafe(|| tell(&mut simulation, story))).is_err() {

@@ -2,10 +2,10 @@
 
 use drover_model::{
     MoveRequest, Phase, Reason,
-    archive::Restore,
+    archive::{Restore, Store},
     cluster::Volume,
     kept,
-    migration::{Control, Side},
+    migration::{Control, PassKind, Side},
     operations::tidy::RECORDS_KEPT,
 };
 use drover_sim::{
@@ -162,6 +162,25 @@ fn cancelling_a_move_that_a_recovery_has_overtaken_keeps_its_newer_copy() {
     simulation.control(&name, Control::Cancel).unwrap();
     simulation.run_for(30 * SECOND);
     expect(kept::list(simulation.cluster()).iter().any(|copy| copy.incomplete), &simulation);
+}
+
+#[test]
+fn a_moves_own_archive_does_not_stand_in_for_its_newer_copy() {
+    for seed in 0..20 {
+        let mut simulation = Simulation::new(seed, &[Spec::default()]);
+        simulation.allow_pausing();
+        let archive_to = Store::new("file:///archives", None).ok();
+        let name = simulation.migrate(&MoveRequest { archive_to, ..simulation.request(0, "b") }).unwrap();
+        let has_copied = |it: &Simulation| {
+            it.record(&name).is_some_and(|it| it.status.passes.iter().any(|pass| pass.kind == PassKind::Copy))
+        };
+        expect(simulation.run_until(60 * SECOND, has_copied), &simulation);
+        simulation.power_off("a");
+        reach(&mut simulation, &name, Phase::Failed);
+        simulation.control(&name, Control::Cancel).unwrap();
+        simulation.run_for(30 * SECOND);
+        expect(kept::list(simulation.cluster()).iter().any(|copy| copy.incomplete), &simulation);
+    }
 }
 
 #[test]

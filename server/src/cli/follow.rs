@@ -48,7 +48,16 @@ pub(super) async fn report_until(
     for command in status.edits.iter().flat_map(|edit| &edit.command) {
         output::note(format_args!("Unless Helm or GitOps owns it, run: {command}"));
     }
-    if status.phase == Phase::Succeeded && !ended.is_archive() {
+    let has_left_data = |cluster: &drover_model::Cluster| {
+        status
+            .volumes
+            .iter()
+            .any(|it| cluster.volumes.named(&it.source_volume).is_some_and(|old| !old.is_placeholder()))
+    };
+    if status.phase == Phase::Succeeded
+        && !ended.is_archive()
+        && (session.engine.is_partial() || session.engine.read(has_left_data))
+    {
         let until = match spec
             .keep_source_seconds
             .filter(|_| status.tracking.is_none_or(Tracking::is_beyond_doubt))

@@ -34,7 +34,11 @@ pub(super) fn print(view: &MigrationView) {
         for volume in &receipt.volumes {
             facts.row(&[
                 &"File:",
-                &format!("{}, {}, SHA-256 {}", volume.file, units::bytes(volume.bytes), volume.sha256),
+                &format!(
+                    "{}, {}",
+                    volume.file,
+                    volume.in_words(spec.store().is_some_and(|it| it.name.is_some()))
+                ),
             ]);
         }
     }

@@ -59,7 +59,7 @@ pub(super) struct Terms {
     /// A Secret in drover-system with S3's AWS_* settings [default: the engine's environment]
     #[arg(long, value_name = "NAME", value_parser = parse_name)]
     secret: Option<String>,
-    /// The namespaces that may use it, or '*' for all [default: all]
+    /// The namespaces that may use it, or '*' for all, as a new store has it
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = parse_namespace)]
     namespaces: Vec<String>,
     /// Use it wherever no store is named
@@ -107,6 +107,15 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<()> {
             return session
                 .list(&watch, "There are no stores. Add one with `drover stores add`.", find, table)
                 .await;
+        }
+        Command::Set { terms: Terms { secret: None, namespaces, default: None }, .. }
+            if namespaces.is_empty() =>
+        {
+            return Err(Problem::new(
+                Reason::Invalid,
+                "Nothing was to be changed.",
+                "Add --namespaces, --default or --secret.",
+            ));
         }
         Command::Set { name, terms } => stores::change(caller, &name, |spec| terms.apply(spec)).await?,
         Command::Remove { name } => stores::remove(caller, &name).await?,

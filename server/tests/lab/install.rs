@@ -14,12 +14,9 @@ const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissio
 fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     let lab = Lab::alone();
     let space = Space::new(&lab);
-    let archive = format!("{}/image.tar", space.folder());
-    run(&format!("{ROOT}/scripts/image"), &[&program(), IMAGE, &archive]).ok();
-    lab.run(&format!("import {archive}"));
     // Drover has to make these itself, with the chart's rights.
     lab.kubectl("delete crd microservices.drover.internal nfsvolumes.drover.internal --ignore-not-found");
-    let release = Release::install(&lab);
+    let release = Release::install(&space, "replicas=2");
     let app = App::start(&space);
     app.add_ballast(24);
 
@@ -84,10 +81,44 @@ fn the_chart_moves_through_a_lost_pod_and_an_upgrade_and_uninstalls_cleanly() {
     helm("uninstall drover --wait").ok();
     assert_eq!(onward.status()["phase"], "Cancelled");
     onward.assert_tidy();
-    assert_eq!(lab.list(POLICIES), [] as [Value; 0]);
+    assert_eq!(
+        Vec::from_iter(lab.list(POLICIES).iter().map(|it| text(&it["metadata"]["name"]))),
+        ["drover-requests"]
+    );
     assert!(!lab.kubectl("-n kube-system get secrets").contains("bootstrap-token"));
     lab.in_volume(&kept, "cksum ballast | cmp - ballast.sum");
     app.assert_runs_on(TARGET);
+}
+
+#[test]
+fn the_charts_rights_suffice_for_a_named_store_a_pause_a_hook_and_a_rehearsal() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (app, name, folder) = (App::start(&space), &space.name, space.folder());
+    Engine::start().await_lease();
+    let mut claim = Space::claim(name, TARGET);
+    claim["metadata"]["namespace"] = json!("drover-system");
+    lab.apply(&claim);
+    let release =
+        Release::install(&space, &format!("archives.claim={name},archives.pausing=true,archives.hooks=true"));
+    std::fs::write(format!("{folder}/password"), "staple").unwrap();
+    drover(&format!("stores add {name} --url file:///archives --password-file {folder}/password --namespaces {name} --default")).ok();
+
+    let options = json!({ "hooks": { "before": "echo hooked >/data/data/mark" } });
+    let terms = json!({ "everySeconds": 3600, "keep": 1, "options": options, "rehearse": { "command": "grep hooked mark" } });
+    release.call(&format!("POST workloads/{name}/sts/db/schedule"), terms);
+    let rehearsal = await_some("a rehearsal", || {
+        Some(release.call("GET archive-schedules", Value::Null)[0]["status"]["rehearsal"].take())
+            .filter(Value::is_object)
+    });
+    assert_eq!(rehearsal["passed"], true, "{rehearsal:#}");
+    let file = format!("/api/v1/archives/{name}/{}/file?path=mark", text(&rehearsal["archive"]));
+    assert_eq!(release.curl(&release.replicas()[0], &file, ""), "hooked");
+
+    helm("uninstall drover --wait").ok();
+    drover("archive pausing off").ok();
+    drover(&format!("stores remove {name}")).ok();
+    app.assert_runs_on(SOURCE);
 }
 
 #[test]
@@ -166,12 +197,15 @@ struct Release<'a> {
 }
 
 impl<'a> Release<'a> {
-    fn install(lab: &'a Lab) -> Self {
+    fn install(space: &'a Space<'a>, values: &str) -> Self {
+        let (lab, archive) = (space.lab, format!("{}/image.tar", space.folder()));
+        run(&format!("{ROOT}/scripts/image"), &[&program(), IMAGE, &archive]).ok();
+        lab.run(&format!("import {archive}"));
         let mut release = Self { lab, token: String::new() };
         // Other tests apply these by hand, and Helm adopts nothing.
         lab.kubectl("delete clusterrole drover-viewer drover-operator drover-admin --ignore-not-found");
         helm(&format!(
-            "install drover {ROOT}/deploy/chart --create-namespace --set replicas=2 --wait --timeout 90s"
+            "install drover {ROOT}/deploy/chart --create-namespace --set {values} --wait --timeout 90s"
         ))
         .ok();
         release.token = lab.kubectl("-n drover-system create token admin");

@@ -18,7 +18,7 @@ pub(super) fn StoredArchive<'a>(record: &'a Migration) -> AnyView {
     let how =
         if receipt.live { "live, so its files may be from different moments".into() } else { receipt.how() };
     let files = receipt.volumes.iter().map(|volume| {
-        let digest = format!("{}, SHA-256 {}", units::bytes(volume.bytes), volume.sha256);
+        let digest = volume.in_words(record.spec.store().is_some_and(|store| store.name.is_some()));
         view! {
             <Fact label="File">
                 <Group class="grid"><Name text=&volume.file /> <Span class="name text-xs text-muted" text=digest /></Group>

@@ -14,6 +14,7 @@ use tokio::time::{Duration, Instant};
 
 use super::{
     ArchiveResource,
+    formats::Removal,
     restic::Reclaim,
     store_client::{self, is_in},
 };
@@ -54,7 +55,7 @@ pub async fn list_store(engine: &Engine, store: &Store, namespace: &str, of_all:
     for namespace in namespaces {
         client = client.of_namespace(engine, &namespace);
         let listed = client.receipts().await?;
-        found.problems.extend(client.doubt(&listed));
+        found.problems.extend(client.doubt(&listed).into_iter().chain(client.unnamed_repository().await));
         for (_, receipt) in listed {
             match receipt {
                 Ok(receipt) => found.archives.push(view_of(engine, receipt, store)),
@@ -111,6 +112,23 @@ pub(crate) async fn check_presence(engine: &Engine, store: &Store, namespace: &s
     let outcome = async { client.check_present(&client.existing(id).await?).await }.await;
     if let Err(problem) = &outcome {
         record_check_result(engine, store, namespace, id, Some(problem)).await;
+    }
+    outcome
+}
+
+/// Fails, and notes the damage, unless what `keeper` has in place of `doomed`'s data is whole.
+pub(super) async fn check_successor(
+    engine: &Engine,
+    store: &Store,
+    keeper: &Receipt,
+    doomed: &Receipt,
+) -> Result<()> {
+    let outcome = store_client::open_store(engine, &keeper.namespace, store)
+        .await?
+        .check_successor(keeper, doomed)
+        .await;
+    if let Err(problem) = &outcome {
+        record_check_result(engine, store, &keeper.namespace, &keeper.id, Some(problem)).await;
     }
     outcome
 }
@@ -187,11 +205,19 @@ pub async fn delete_archive(
     Ok(id)
 }
 
-/// Drops the cluster's record of an archive, without a look at its store. Returns what to tell the user.
+/// Drops the cluster's record of an archive, and leaves its store alone. Returns what to tell the user.
 pub async fn forget_archive(engine: &Engine, key: &Key, by: &str) -> Result<String> {
     let record = record_of(engine, &key.namespace, &key.name).ok_or_else(|| unknown(key, ""))?;
     let (id, store) = locate_archive(engine, key, None)?;
     check_unused(engine, &key.namespace, &id)?;
+    if store.name.is_some()
+        && let Ok(client) = store_client::open_store(engine, &key.namespace, &store).await
+        && let Ok(Some(Ok(_))) = client.receipt(&id).await
+    {
+        let message =
+            format!("The store {} still has the archive {id}, so it would be listed again.", store.label());
+        return Err(Problem::new(Reason::InUse, message, "Delete it instead."));
+    }
     drop_record(engine, &record).await?;
     let done = format!("Forgot the archive {id}. Any files that it has in {} stay there.", store.label());
     access::record_activity(engine, by, &key.namespace, done.clone()).await;
@@ -211,14 +237,23 @@ pub(super) async fn remove_archive(
     let client = store_client::open_store(engine, namespace, store).await?;
     let record = record_of(engine, namespace, id).filter(|record| is_in(record, store));
     let Some((record, receipt)) = record.as_ref().and_then(|it| Some((it, archive::receipt_of(it)?))) else {
-        return client.begin_removal(reclaim).await?.remove(id).await;
+        return remove(engine, namespace, id, client.begin_removal(reclaim).await?).await;
     };
     client.has_trace_of(receipt).await?;
     let removal = client.begin_removal(reclaim).await?;
     // The archive must stop counting as good before any of its files is deleted.
     migrations::annotate_record(engine, record, json!({ names::DAMAGE: "Its deletion has begun." })).await?;
-    removal.remove(id).await?;
+    remove(engine, namespace, id, removal).await?;
     drop_record(engine, record).await
+}
+
+async fn remove(engine: &Engine, namespace: &str, id: &str, removal: Removal<'_>) -> Result<()> {
+    if let Some(problem) = removal.remove(id).await? {
+        let remark = format!("The data of the archive {id} still takes up room. {problem}");
+        tracing::warn!("{remark}");
+        access::record_activity(engine, "its store", namespace, remark).await;
+    }
+    Ok(())
 }
 
 fn check_unused(engine: &Engine, namespace: &str, id: &str) -> Result<()> {

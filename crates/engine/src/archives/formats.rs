@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use drover_model::{
-    Reason,
+    Problem, Reason,
     archive::{self, ArchivedVolume, Receipt},
 };
 use drover_mover::archive::Writer;
@@ -32,6 +32,19 @@ pub(super) struct Removal<'a> {
 impl StoreClient {
     pub(super) fn is_restic(&self) -> bool {
         self.password.is_some()
+    }
+
+    /// Says so if a bare URL leads to a named store's repository, whose archives it does not show.
+    pub(super) async fn unnamed_repository(&self) -> Option<Problem> {
+        let keys = self.own_folder().join("keys");
+        let has_keys = !self.is_restic() && self.objects.list(Some(&keys)).try_next().await.ok()?.is_some();
+        let message = format!(
+            "This URL also has an encrypted repository of {}, which only a store's name reaches: see `drover stores`.",
+            self.namespace
+        );
+        has_keys.then(|| {
+            Problem::new(Reason::Store, message, "By its URL, archives are plain tars, and not encrypted.")
+        })
     }
 
     /// Lists the ids of the namespace's archives, including those that have no receipt.
@@ -102,6 +115,15 @@ impl StoreClient {
         self.read_at(Depth::NewSince(last), receipt, read).await
     }
 
+    /// Reads what `keeper` has and `doomed` lacks. Unless that is whole, `doomed` may be the last good archive.
+    /// Tars share nothing, so each has been read back whole.
+    pub(super) async fn check_successor(&self, keeper: &Receipt, doomed: &Receipt) -> Result<()> {
+        match self.is_restic() {
+            true => self.read_at(Depth::NewSince(Some(doomed.clone().into())), keeper, drop).await,
+            false => Ok(()),
+        }
+    }
+
     async fn read_at(&self, depth: Depth, receipt: &Receipt, read: impl Fn(u64)) -> Result<()> {
         if !self.is_restic() {
             return self.verify_tars(receipt, read).await;
@@ -125,7 +147,7 @@ impl StoreClient {
         // The step is repeated for as long as a store may be away.
         let locked =
             self.lock_for(receipt, Access::Write, BRIEFLY).await.map_err(|problem| match problem.reason {
-                Reason::InUse => drover_model::Problem { reason: Reason::StoreUnavailable, ..problem },
+                Reason::InUse => Problem { reason: Reason::StoreUnavailable, ..problem },
                 _ => problem,
             })?;
         let receipt = receipt.clone();
@@ -171,12 +193,13 @@ impl StoreClient {
 }
 
 impl Removal<'_> {
-    pub(super) async fn remove(self, id: &str) -> Result<()> {
+    /// Returns why the archive's data still takes up room, if it does.
+    pub(super) async fn remove(self, id: &str) -> Result<Option<Problem>> {
         let (own, reclaim) = (id.to_owned(), self.reclaim);
         match self.locked {
             Some(locked) => locked.run(move |repository| repository.remove_archive(&own, reclaim)).await,
-            None if self.client.is_restic() => Ok(()),
-            None => self.client.remove_tars(id).await,
+            None if self.client.is_restic() => Ok(None),
+            None => self.client.remove_tars(id).await.map(|()| None),
         }
     }
 }

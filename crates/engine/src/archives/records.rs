@@ -67,7 +67,7 @@ pub(crate) async fn write_receipt(engine: &Engine, record: &Migration) -> Result
 pub(crate) async fn clear_archive(engine: &Engine, record: &Migration) {
     let cleared = async {
         let (client, receipt) = open_archive_of(engine, record).await?;
-        client.begin_removal(Reclaim::Nothing).await?.remove(&receipt.id).await
+        client.begin_removal(Reclaim::Nothing).await?.remove(&receipt.id).await.map(drop)
     };
     if let Err(problem) = cleared.await {
         tracing::warn!(

@@ -111,6 +111,9 @@ async fn prune_one(engine: &Engine, Pruning { keeper, surplus }: Pruning) -> Res
         if let Some((receipt, store)) =
             archive::receipt_of(&record).zip(record.spec.store()).filter(|_| is_still_surplus)
         {
+            if let Some(kept) = archive::receipt_of(&keeper) {
+                catalog::check_successor(engine, store, kept, receipt).await?;
+            }
             outcome =
                 outcome.and(remove_surplus(engine, receipt, store, archive::good(&record).is_some()).await);
         }

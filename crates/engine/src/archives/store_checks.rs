@@ -27,6 +27,8 @@ use crate::{Engine, Result, access::lock, declared, error, install};
 /// An engine of an earlier version never answers.
 const VERDICT_PATIENCE: Duration = Duration::from_secs(45);
 const RETRY: Duration = Duration::from_secs(60);
+/// A store that works is asked this often whether it still takes writes.
+const RECHECK: Duration = Duration::from_secs(900);
 /// A trial whose command has died is removed at this age.
 const TRIAL_SECONDS: f64 = 120.0;
 
@@ -164,21 +166,33 @@ impl StoreChecks {
                 let found = check(engine, &store, &mut awaited).await;
                 lock(&self.tried).insert(store.meta.uid.clone(), Tried { at: Instant::now(), awaited });
                 outcome = outcome.and(report(engine, &store, found).await);
+            } else if self.begins_recheck(&store)
+                && let Err(problem) = async { open(engine, &store).await?.try_writing().await }.await
+            {
+                outcome = outcome.and(report(engine, &store, Err(problem)).await);
             }
         }
         lock(&self.tried)
             .retain(|uid, _| engine.read(|cluster| cluster.stores.all().any(|it| it.meta.uid == *uid)));
         outcome
     }
+
+    fn begins_recheck(&self, store: &NamedStore) -> bool {
+        let mut tried = lock(&self.tried);
+        let due = tried.get_mut(&store.meta.uid).filter(|tried| tried.at.elapsed() > RECHECK);
+        due.map(|tried| tried.at = Instant::now()).is_some()
+    }
+}
+
+async fn open(engine: &Engine, store: &NamedStore) -> Result<StoreClient> {
+    store_client::open_named(engine, store, store_client::read_password(engine, store).await?).await
 }
 
 async fn check(engine: &Engine, store: &NamedStore, awaited: &mut BTreeSet<String>) -> Result<String> {
     if let Some(namespace) = store.trial_for() {
         return requests::try_store(engine, namespace, &store.place()).await.map(|()| String::new());
     }
-    let client =
-        store_client::open_named(engine, store, store_client::read_password(engine, store).await?).await?;
-    let survey = survey(engine, &client, store).await?;
+    let survey = survey(engine, &open(engine, store).await?, store).await?;
     awaited.extend(engine.read(|cluster| {
         Vec::from_iter(survey.namespaces().into_iter().filter(|it| cluster.namespaces.named(it).is_none()))
     }));

@@ -32,6 +32,13 @@ pub async fn add_store(
             "Write the password into it.",
         )
     })?;
+    if !spec.url.contains("://") {
+        return Err(Problem::new(
+            Reason::Invalid,
+            "That is not a URL.",
+            "Write file:///FOLDER or s3://BUCKET/PREFIX.",
+        ));
+    }
     let place = Store::new(&spec.url, spec.secret.as_deref()).and_then(|it| it.location().map(|_| it))?;
     Store::named(name).check()?;
     spec.password_secret = format!("store-{}-password", names::shorten(name, 200));

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ring::digest::{Context as Digest, SHA256};
-use rustix::fs::{Dir, FileType};
+use rustix::fs::{AtFlags, Dir, FileType, statat};
 
 use super::entry::{Content, Entry};
 use super::{BUFFER_BYTES, Excludes, Inode, Links, Meter, Output, Writer, hex, sparse};
@@ -115,7 +115,11 @@ impl<F: FnMut(&Event)> Packer<'_, '_, F> {
             };
             let name = found.file_name().to_bytes();
             let path = join(dir_path, name);
-            if !matches!(name, b"." | b"..") && !self.excludes.matches(&path) {
+            let is_folder = || {
+                statat(fd, name, AtFlags::SYMLINK_NOFOLLOW)
+                    .is_ok_and(|it| FileType::from_raw_mode(it.st_mode as _).is_dir())
+            };
+            if !matches!(name, b"." | b"..") && !self.excludes.matches(&path, is_folder) {
                 RelPath(&path).check()?;
                 let below = self.entry(fd, name, &path, found.file_type())?;
                 open.extend(below.map(|dir| (dir, path)));

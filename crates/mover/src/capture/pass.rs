@@ -65,7 +65,7 @@ impl<'a> Pass<'a> {
             let mut listed = Vec::with_capacity(found.len());
             for entry in found {
                 let path = join(&folder.path, &entry.name);
-                if !self.settings.excludes.matches(&path) {
+                if !self.settings.excludes.matches(&path, || entry.stat.kind == Kind::Dir) {
                     RelPath(&path).check()?;
                     entry.descend = (entry.stat.kind == Kind::Dir).then_some(());
                     listed.push((path, entry.stat));

@@ -47,6 +47,8 @@ struct State {
     sectors_changed: u64,
     /// The disk's own count of changed sectors, from when the writes that began before the trace had ended.
     sectors_before: Option<u64>,
+    /// How far the disk's own count is ahead of the events' while no write is left.
+    greatest_lead: i128,
     /// A sector whose read has yet to show up.
     marker: Option<u64>,
 }
@@ -99,6 +101,7 @@ impl Trace {
             unsettled: RoaringBitmap::new(),
             sectors_changed: 0,
             sectors_before: None,
+            greatest_lead: i128::MIN,
             marker: None,
         };
         let trace = Self { state: Arc::new(Mutex::new(state)), disk };
@@ -162,12 +165,17 @@ impl State {
         Ok(())
     }
 
+    /// The disk does not count a write as under way while it waits its turn, so its total must have caught up too.
     fn settle(&mut self) {
+        let sectors = self.disk.sectors_changed();
         self.drain();
-        if self.disk.has_no_write_under_way() {
+        let (Ok(sectors), true) = (sectors, self.disk.has_no_write_under_way()) else { return };
+        let lead = i128::from(sectors) - i128::from(self.sectors_changed);
+        if lead >= self.greatest_lead {
             self.unsettled.clear();
-            self.sectors_before = self.sectors_before.or_else(|| self.disk.sectors_changed().ok());
+            self.greatest_lead = lead;
         }
+        self.sectors_before = self.sectors_before.or_else(|| self.disk.sectors_changed().ok());
     }
 
     fn drain(&mut self) {

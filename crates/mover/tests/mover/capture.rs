@@ -169,7 +169,11 @@ fn a_writer_that_was_not_paused_is_noticed() {
     capture.pass(First);
     let mut file = fs::File::options().append(true).open(pair.source.join("large")).unwrap();
     let was_noticed = std::thread::scope(|scope| {
-        scope.spawn(|| while !is_over.load(Relaxed) && file.write_all(b"x").is_ok() {});
+        scope.spawn(|| {
+            while !is_over.load(Relaxed) {
+                file.write_all(b"x").unwrap();
+            }
+        });
         let was_noticed = (0..50).any(|_| capture.pass(Paused).was_written);
         is_over.store(true, Relaxed);
         was_noticed

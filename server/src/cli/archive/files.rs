@@ -34,7 +34,7 @@ pub(crate) struct Get {
     pub id: String,
     /// A claim, and a path in it. Without one, this is `show`
     pub path: Option<String>,
-    /// A new file to write, or - for stdout [default: its own name]
+    /// A new file to write, a folder for it, or - for stdout [default: its own name]
     #[arg(long, value_name = "FILE", requires = "path")]
     to: Option<PathBuf>,
     #[command(flatten)]
@@ -70,7 +70,11 @@ pub(crate) fn print(session: &Session, files: &[ArchivedFile]) {
     session.print_list(files, false, "That folder is empty.", |files| {
         let mut table = Table::new(&["SIZE", "MODIFIED", "PATH"]);
         for ArchivedFile { path, kind, bytes, modified } in files {
-            let mark = if *kind == FileKind::Folder { "/" } else { "" };
+            let mark = match kind {
+                FileKind::Folder => "/",
+                FileKind::Symlink => "@",
+                FileKind::File | FileKind::Special => "",
+            };
             let modified = or_dash(modified.map(|time| format!("{time:.0}")));
             table.row(&[&or_dash(bytes.map(units::bytes)), &modified, &format!("{path}{mark}")]);
         }
@@ -82,7 +86,10 @@ pub(super) async fn get(session: &Session, Get { id, path, to, store }: Get) -> 
     let Some(path) = path else { return super::show(session, &id).await };
     let found =
         archives::download(&session.caller, &session.key(&id), store.given()?.as_ref(), &path).await?;
-    let target = to.unwrap_or_else(|| found.name.into());
+    let target = match to {
+        Some(folder) if folder.is_dir() => folder.join(found.name),
+        file => file.unwrap_or_else(|| found.name.into()),
+    };
     if target == Path::new("-") {
         return copy(found.chunks, &mut io::stdout(), &target).await.map(drop);
     }

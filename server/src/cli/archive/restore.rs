@@ -123,6 +123,21 @@ pub(crate) async fn run(session: &Session, args: Args) -> Result<()> {
         ));
         engine.read(|cluster| receipt.stranger_in(cluster)).inspect(|whose| output::note(&whose.message));
         receipt.omission().inspect(|omission| output::note(omission));
+        if args.manner.dry_run
+            && engine.read(|cluster| {
+                group::resolve(cluster, &session.namespace, &workload)
+                    .is_err_and(|it| it.reason == Reason::NotFound)
+            })
+        {
+            let claims = Vec::from_iter(receipt.volumes.iter().map(|volume| volume.claim.as_str()));
+            let message = format!(
+                "There is no {workload} yet, so there is no plan. A restore needs these claims on {}: {}.",
+                args.to,
+                claims.join(", ")
+            );
+            session.show(&serde_json::json!({ "message": message }), |_| output::line(&message));
+            return Ok(());
+        }
         restore.archive = Some(receipt.id);
     } else {
         output::note(

@@ -3,7 +3,7 @@
 use drover_engine::{Result, archives::WhichSchedule, lease};
 use drover_model::{
     Cluster, Subject, Timestamp,
-    archive::{Rehearse, Schedule, ScheduleSpec, Store},
+    archive::{Rehearse, Schedule, ScheduleSpec, Store, selection},
     cluster::LabelSelector,
     units, view,
 };
@@ -108,6 +108,16 @@ pub(super) async fn set(session: &Session, args: Args) -> Result<()> {
         let (when, kept) = (spec.timing_in_words(), spec.retention_in_words());
         output::line(format_args!("{subject} is archived {how} {when}, keeping {kept}."))
     });
+    if let Some(labels) = &schedule.spec.selector
+        && !session
+            .engine
+            .read(|cluster| selection::selects_any(cluster, &session.namespace, &labels.selector()))
+    {
+        output::note(format_args!(
+            "warning: No workload in {} has {labels} now, so nothing is archived.",
+            session.namespace
+        ));
+    }
     if !lease::has_leader(&session.engine).await? {
         output::note("No engine is running, so no archive is taken yet. Run `drover serve`.");
     }
@@ -178,7 +188,7 @@ fn add_row(table: &mut Table, cluster: &Cluster, schedule @ Schedule { meta, spe
     table.row(&[
         &meta.namespace,
         &workload,
-        &spec.cron.clone().unwrap_or_else(|| units::period(schedule.period())),
+        &spec.every_seconds.map_or_else(|| spec.timing_in_words(), units::period),
         &spec.retention_in_words(),
         &view::schedule::manner(cluster, spec),
         &or_dash(latest),

@@ -59,8 +59,9 @@ struct NewSchedule {
     every_seconds: Option<u64>,
     cron: Option<String>,
     time_zone: Option<String>,
+    /// The default is 7.
     #[schemars(range(min = 1, max = 1000))]
-    keep: u32,
+    keep: Option<u32>,
     #[serde(default)]
     keep_daily: u32,
     #[serde(default)]
@@ -86,7 +87,7 @@ async fn set(call: &Call, workload: Option<Subject>, asked: NewSchedule) -> Repl
         every_seconds: asked.every_seconds,
         cron: asked.cron,
         time_zone: asked.time_zone,
-        keep: asked.keep,
+        keep: asked.keep.unwrap_or(7),
         keep_daily: asked.keep_daily,
         keep_weekly: asked.keep_weekly,
         keep_monthly: asked.keep_monthly,

@@ -16,7 +16,7 @@ fn a_rejected_node_stays_out_until_it_is_invited_again() {
     scene.lab.attempt(&["start", NEW], "").failed("it was rejected");
     scene.join(&invite(""), &[]).ok();
     assert_eq!(shown(NEW)["approval"], "waiting");
-    assert!(scene.lab.list(POLICIES).is_empty());
+    assert!(has_no_gate(&scene.lab));
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn with_no_engine_running_an_untainted_stranger_gets_no_pod_even_under_an_approv
 
     // A node that waits goes on waiting without the gate.
     drover("nodes gate off").ok();
-    assert!(lab.list(POLICIES).is_empty() && scene.taints(NEW).contains(&QUARANTINE.into()));
+    assert!(has_no_gate(lab) && scene.taints(NEW).contains(&QUARANTINE.into()));
     try_pinned_pod(&space, NEW).ok();
 }
 
@@ -57,7 +57,7 @@ fn the_gate_adopts_what_is_in_use_and_goes_by_the_live_labels() {
     let scene = Scene::new();
     let (lab, space) = (&scene.lab, Space::new(&scene.lab));
     lab.kubectl(&format!("taint node {TARGET} {QUARANTINE}:NoSchedule"));
-    assert!(lab.list(POLICIES).is_empty());
+    assert!(has_no_gate(lab));
     let turned_on = drover(&format!("nodes gate on --exempt {}-cni", space.name));
     assert!(turned_on.stderr.contains(SOURCE) && !turned_on.stderr.contains(TARGET), "{turned_on:#?}");
     let exemptions = turned_on.ok();

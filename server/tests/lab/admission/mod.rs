@@ -14,6 +14,10 @@ const LABEL: &str = "drover.node-restriction.kubernetes.io";
 const QUARANTINE: &str = "drover.internal/unapproved";
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 
+fn has_no_gate(lab: &Lab) -> bool {
+    lab.list(POLICIES).iter().all(|policy| policy["metadata"]["name"] == "drover-requests")
+}
+
 /// The whole lab, which is put back as it was: no gate, no new node, and no decisions on the others.
 struct Scene {
     lab: Lab,

@@ -36,6 +36,9 @@ fn a_named_store_is_encrypted_incremental_and_open_to_stock_restic() {
     );
     assert_eq!(repository.shell("grep -rlE 'top secret|a folder' repositories").code, Some(1));
 
+    let by_url = space.drover(&format!("archive list --store file://{}/repositories", space.folder()));
+    assert!(by_url.stderr.contains("encrypted repository"), "{by_url:#?}");
+
     let size = || repository.shell("du -sb repositories | cut -f1").ok().parse::<u64>().unwrap();
     let before = size();
     repository.take("pvc/data --exclude cache");
@@ -64,6 +67,37 @@ fn a_named_store_is_encrypted_incremental_and_open_to_stock_restic() {
 
     repository.shell("pack=$(ls -S repositories/*/data/*/* | sed -n 1p); echo rot | dd of=$pack bs=1k seek=99 conv=notrunc").ok();
     space.drover(&format!("archive verify {id}")).failed("damaged");
+    space.drover(&format!("archive delete {id} --forget")).refused("Delete it instead");
+    space.drover(&format!("archive delete {id}")).ok();
+    let healed = text(&repository.take("pvc/data")["id"]);
+    space.drover(&format!("archive verify {healed}")).ok();
+}
+
+#[test]
+fn a_schedule_keeps_an_archive_whose_successors_share_damaged_data() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (repository, engine) = (Repository::in_folder(&space), Engine::start());
+    space.apply(&[&Space::claim("data", SOURCE)]);
+    let fill = |mebibytes| {
+        lab.in_volume(&space.volume_of("data"), &format!("head -c {mebibytes}M /dev/urandom >noise"))
+    };
+    let stored = |count: usize| {
+        let good = || Vec::from_iter(listed(&space, "").into_iter().filter(|it| it["state"] == "Stored"));
+        await_some("an archive", || Some(good()).filter(|all| all.len() == count))
+    };
+    fill(1);
+    space.drover(&format!("archive schedule pvc/data {} --every 20s --keep 2", repository.flag())).ok();
+    let first = text(&stored(1)[0]["id"]);
+    fill(2);
+    stored(2);
+    repository
+        .shell("echo rot | dd of=$(ls -S repositories/*/data/*/* | sed -n 1p) bs=1k seek=99 conv=notrunc")
+        .ok();
+    eventually("the damage found", || listed(&space, "").iter().any(|it| it["state"] == "Damaged"));
+    drop(engine);
+    space.drover("archive schedule pvc/data --off").ok();
+    space.drover(&format!("archive verify {first}")).ok();
 }
 
 #[test]
@@ -98,7 +132,9 @@ fn a_new_cluster_lists_a_stores_archives_and_other_namespaces_need_leave() {
     let member = Member::within(&staging, "drover-admin");
     staging.try_apply(&["--as", &member.name], &[&theft]).failed("get archives/files");
 
-    staging.drover(&restore).ok();
+    assert!(staging.drover(&format!("{restore} --dry-run")).ok().ends_with("copy."));
+    let restored = staging.drover(&restore);
+    assert!(restored.code == Some(0) && !restored.stderr.contains("is kept"), "{restored:#?}");
     assert_eq!(lab.in_volume(&staging.volume_of("copy"), "cat mark"), "archived");
     app.assert_runs_on(SOURCE);
 }

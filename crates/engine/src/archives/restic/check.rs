@@ -10,7 +10,7 @@ use crate::{Result, access::lock};
 const READERS: usize = 3;
 
 pub(in crate::archives) enum Depth {
-    /// Every blob is in the index, in a pack of the right size.
+    /// Every blob is in the index, in a pack of the right size. A pack that was damaged before is read again.
     Present,
     /// Besides, each pack is read and hashed, unless this earlier archive has it too.
     NewSince(Option<Box<Receipt>>),
@@ -29,13 +29,15 @@ impl Repository {
         let index = Index::load(self)?;
         let reader = Reader::new(self, &index, receipt);
         let mut to_read = reader.needed_packs()?;
-        match depth {
-            Depth::Present => return Ok(()),
+        let known = match depth {
+            Depth::Present => to_read.clone(),
             Depth::NewSince(Some(earlier)) => {
-                let known = Reader::new(self, &index, earlier).needed_packs().unwrap_or_default();
-                to_read.iter_mut().zip(known).for_each(|(is_read, is_known)| *is_read &= !is_known);
+                Reader::new(self, &index, earlier).needed_packs().unwrap_or_default()
             }
-            Depth::NewSince(None) | Depth::Whole => {}
+            Depth::NewSince(None) | Depth::Whole => Vec::new(),
+        };
+        for (pack, is_known) in known.into_iter().enumerate() {
+            to_read[pack] &= !is_known || index.is_suspect[pack];
         }
         let mut blobs = vec![Vec::new(); index.packs.len()];
         if let Depth::Whole = depth {
@@ -47,6 +49,9 @@ impl Repository {
             while let Some(pack) = next() {
                 let id = &index.packs[pack];
                 let bytes = self.files.read_back(id)?.filter(|bytes| id_of(bytes) == *id);
+                if bytes.is_none() != index.is_suspect[pack] {
+                    self.set_suspect(id, bytes.is_none());
+                }
                 let bytes = bytes.ok_or_else(|| reader.lost(pack as u32))?;
                 blobs[pack].iter().try_for_each(|blob| reader.open(blob, &bytes, 0).map(drop))?;
                 on_read(bytes.len() as u64);

@@ -24,6 +24,8 @@ use crate::{
 };
 
 pub(super) const LOCKS: &str = "locks";
+/// It has an empty file for each pack that was found damaged. restic pays it no heed.
+pub(super) const SUSPECTS: &str = "drover-damaged";
 const CONFIG: &str = FileType::Config.dirname();
 pub(super) const PACKS: &str = FileType::Pack.dirname();
 

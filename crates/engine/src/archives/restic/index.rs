@@ -1,18 +1,26 @@
 //! Where each blob of a repository lies.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use rustic_core::{
     Id,
     repofile::{BlobType, IndexFile},
 };
 
-use super::{Repository, files::PACKS};
+use super::{
+    Repository,
+    files::{PACKS, SUSPECTS},
+};
 use crate::Result;
 
 pub(super) struct Index {
     pub packs: Vec<Id>,
-    /// They are sorted by id and type.
+    /// For each pack, whether it was damaged when it was last read.
+    pub is_suspect: Vec<bool>,
+    /// They are sorted by id and type, and then with those in suspect packs last.
     pub blobs: Vec<Blob>,
 }
 
@@ -69,13 +77,34 @@ impl Index {
         let is_whole =
             Vec::from_iter(packs.iter().zip(sizes).map(|(id, size)| present.get(id) == Some(&size)));
         blobs.retain(|blob| is_whole[blob.pack as usize]);
-        blobs.sort_unstable_by(|one, other| (&one.id, one.is_tree).cmp(&(&other.id, other.is_tree)));
+        let suspects = repository.suspects()?;
+        let is_suspect = Vec::from_iter(packs.iter().map(|id| suspects.contains(id)));
+        blobs.sort_unstable_by_key(|blob| (blob.id, blob.is_tree, is_suspect[blob.pack as usize]));
         blobs.shrink_to_fit();
-        Ok(Self { packs, blobs })
+        Ok(Self { packs, is_suspect, blobs })
     }
 
     pub(super) fn find(&self, id: &Id, is_tree: bool) -> Option<&Blob> {
-        let index = self.blobs.binary_search_by(|blob| (&blob.id, blob.is_tree).cmp(&(id, is_tree))).ok()?;
-        Some(&self.blobs[index])
+        let first = self.blobs.partition_point(|blob| (&blob.id, blob.is_tree) < (id, is_tree));
+        self.blobs.get(first).filter(|blob| (&blob.id, blob.is_tree) == (id, is_tree))
+    }
+
+    /// Whether a new archive can rest on the blob that is stored.
+    pub(super) fn has_sound(&self, id: &Id, is_tree: bool) -> bool {
+        self.find(id, is_tree).is_some_and(|blob| !self.is_suspect[blob.pack as usize])
+    }
+}
+
+impl Repository {
+    pub(super) fn suspects(&self) -> Result<HashSet<Id>> {
+        Ok(self.files.wait(self.files.list(SUSPECTS))?.into_iter().map(|(id, _)| id).collect())
+    }
+
+    /// A store that takes no writes goes without the note.
+    pub(super) fn set_suspect(&self, pack: &Id, is_suspect: bool) {
+        let _ = match is_suspect {
+            true => self.files.wait(self.files.write(SUSPECTS, pack, Default::default())),
+            false => self.files.wait(self.files.remove(SUSPECTS, pack)),
+        };
     }
 }

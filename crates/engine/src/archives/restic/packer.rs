@@ -78,7 +78,7 @@ impl Packer {
     fn promise(&self, id: &PieceId, is_tree: bool) -> bool {
         let start =
             (u64::from_le_bytes(id.as_chunks().0[0]), u32::from_le_bytes(id.as_chunks().0[2]), is_tree);
-        self.index.find(&Id::new(*id), is_tree).is_none() && lock(&self.promised).insert(start)
+        !self.index.has_sound(&Id::new(*id), is_tree) && lock(&self.promised).insert(start)
     }
 
     /// Each is stored under the hash that it really has, whatever a node has said. Returns the bytes that they take.

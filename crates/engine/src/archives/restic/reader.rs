@@ -39,7 +39,7 @@ impl<'a> Reader<'a> {
     pub(super) fn damaged(&self, cause: &str) -> Problem {
         let address = self.repository.files.address();
         let remedy = format!(
-            "Other archives may share that data. `restic check --read-data` on {address} says how to repair it."
+            "Other archives may share that data. A new one stores it again. `restic check --read-data` on {address} says how to repair it."
         );
         Problem { remedy, ..self.receipt.damaged(cause) }
     }
@@ -79,7 +79,9 @@ impl<'a> Reader<'a> {
         };
         held.truncate(TREE_PACKS_HELD - 1);
         held.push_front((blob.pack, pack.clone()));
-        let tree = serde_json::from_slice::<Tree>(&self.open(blob, &pack, 0)?).ok();
+        let note_damage =
+            |_: &Problem| self.repository.set_suspect(&self.index.packs[blob.pack as usize], true);
+        let tree = serde_json::from_slice::<Tree>(&self.open(blob, &pack, 0).inspect_err(note_damage)?).ok();
         let is_plain = |name: Vec<u8>| !matches!(&name[..], b"" | b"." | b"..") && !name.contains(&b'/');
         let nodes = tree
             .map(|tree| tree.nodes.unwrap_or_default())

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use rustic_core::{FileType, Id, LimitOption, PruneOptions, jiff::tz::TimeZone, repofile::SnapshotFile};
 use serde::Deserialize;
 
-use super::Repository;
+use super::{Repository, files::PACKS};
 use crate::Result;
 
 const SNAPSHOTS: &str = FileType::Snapshot.dirname();
@@ -120,14 +120,29 @@ impl Repository {
             .map_err(|error| self.files.explain("write a snapshot to", &error))
     }
 
-    /// The lock must be exclusive unless nothing is reclaimed.
-    pub(in crate::archives) fn remove_archive(&self, id: &str, reclaim: Reclaim) -> Result<()> {
+    /// The lock must be exclusive unless nothing is reclaimed. Returns why the archive's data stays, if it does.
+    pub(in crate::archives) fn remove_archive(&self, id: &str, reclaim: Reclaim) -> Result<Option<Problem>> {
         self.remove(self.snapshots_of(id)?.iter())?;
+        Ok(self.reclaim(reclaim).err())
+    }
+
+    fn reclaim(&self, reclaim: Reclaim) -> Result<()> {
         let unused_percent = match reclaim {
             Reclaim::Nothing => return Ok(()),
             Reclaim::Most => 10,
             Reclaim::All => 0,
         };
+        // Of two copies of a blob, a pruning could keep the damaged one.
+        let (suspects, packs) = (self.suspects()?, self.files.wait(self.files.list(PACKS))?);
+        if let Some((pack, _)) = packs.iter().find(|(id, _)| suspects.contains(id)) {
+            let message =
+                format!("No data is erased in {} while it has a damaged pack.", self.files.address());
+            return Err(Problem::new(
+                Reason::Store,
+                message,
+                format!("Run `restic repair packs {}` there.", pack.to_hex().as_str()),
+            ));
+        }
         // Packs are deleted only after the index that no longer names them has been written.
         let options = PruneOptions::default()
             .instant_delete(true)

@@ -87,6 +87,22 @@ impl Run {
         let mut planned = Vec::new();
         for pod in self.writers().await? {
             let (fact, annotations) = (pod.fact(), pod.metadata.annotations.unwrap_or_default());
+            let (spec, wanted) =
+                (pod.spec.unwrap_or_default(), asked.container.as_ref().filter(|_| !fact.is_of_job()));
+            let names = Vec::from_iter(
+                spec.containers
+                    .iter()
+                    .chain(spec.init_containers.iter().flatten())
+                    .map(|it| it.name.as_str()),
+            );
+            if let Some(absent) = wanted.filter(|name| !names.contains(&name.as_str())) {
+                let message = format!("The pod {} has no container {absent} for the hooks.", fact.meta.name);
+                return Err(Problem::new(
+                    Reason::Hook,
+                    message,
+                    format!("Name one of {}.", names.join(", ")),
+                ));
+            }
             if let Some(first) = fact.containers.first().filter(|_| fact.is_running() && !fact.is_of_job()) {
                 planned.extend(
                     hooks::of_pod(asked, &annotations, &first.name)?
@@ -187,6 +203,10 @@ impl Running {
             "The hook {which} the archive, in {} of the pod {}, {what}.",
             self.pair.container, self.pod
         );
-        Problem::new(Reason::Hook, message, "Try its command with `kubectl exec`, mend it, and retry.")
+        Problem::new(
+            Reason::Hook,
+            message,
+            "Try its command with `kubectl exec`, and ask again with the mended one.",
+        )
     }
 }

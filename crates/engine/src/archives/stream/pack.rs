@@ -1,7 +1,7 @@
 //! From the movers to the store, and the read-back from there.
 
 use drover_model::{
-    Reason, Timestamp,
+    Problem, Reason, Timestamp,
     archive::{
         ArchivedVolume, Receipt,
         moment::{self, Aim},
@@ -39,6 +39,12 @@ impl Run {
             Aim::ReadOnce(None) | Aim::OneMoment { .. } => {}
         }
         ride_out(|| client.try_writing()).await?;
+        client
+            .unnamed_repository()
+            .await
+            .into_iter()
+            .chain(self.doubtful_exclude())
+            .for_each(|it| self.warn(it));
         let began_at = Timestamp::now();
         let written = match client.is_restic() {
             true => self.write_snapshot(client, receipt, &aim).await,
@@ -72,6 +78,19 @@ impl Run {
         };
         self.report.send_modify(|(_, report)| *report = Some(packing));
         Ok(sum)
+    }
+
+    /// A path that is browsed begins with its claim, and a pattern does not.
+    fn doubtful_exclude(&self) -> Option<Problem> {
+        let is_claim = |name: &str| self.record.status.volumes.iter().any(|volume| volume.claim == name);
+        let mut patterns = self.record.spec.archive.exclude.iter();
+        let pattern = patterns.find(|it| {
+            it.trim_start_matches('/').split_once('/').is_some_and(|(first, _)| is_claim(first))
+        })?;
+        let message = format!(
+            "The pattern {pattern:?} begins with a claim's name, and so matches only in a folder of that name."
+        );
+        Some(Problem::new(Reason::Invalid, message, "Patterns begin at the top of each claim."))
     }
 
     pub(super) fn exclude_flags(&self) -> Vec<String> {

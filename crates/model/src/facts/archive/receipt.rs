@@ -81,6 +81,20 @@ pub enum Stage {
     Stored,
 }
 
+impl ArchivedVolume {
+    /// Says what the store has of it.
+    pub fn in_words(&self, is_in_named_store: bool) -> String {
+        match is_in_named_store {
+            true => format!(
+                "{}, which added {} to the store",
+                units::bytes(self.data_bytes),
+                units::bytes(self.bytes)
+            ),
+            false => format!("{}, SHA-256 {}", units::bytes(self.bytes), self.sha256),
+        }
+    }
+}
+
 pub fn is_id(text: &str) -> bool {
     names::is_valid(text)
 }
@@ -178,9 +192,12 @@ impl Receipt {
             .then(|| Problem::new(Reason::LeftBehind, message, "A restored volume lacks that."))
     }
 
-    /// Whether it makes an older one needless. One from before a volume was emptied may be the last good one.
+    /// Whether it makes an older one needless. One from before a volume was emptied, or before files were left out, may be
+    /// the last good one.
     pub fn replaces(&self, old: &Self) -> bool {
-        old.volumes.iter().all(|volume| self.successor(old, volume).is_some()) && !self.has_shrunk_since(old)
+        old.volumes.iter().all(|volume| self.successor(old, volume).is_some())
+            && !self.has_shrunk_since(old)
+            && self.excluded.iter().all(|pattern| old.excluded.contains(pattern))
     }
 
     /// Whether one of its volumes has been emptied since, or holds under a tenth.

@@ -216,7 +216,7 @@ impl Volume {
         self.meta.label(names::TASK_LABEL) == Some(names::VIEW_TASK)
     }
 
-    pub(crate) fn is_placeholder(&self) -> bool {
+    pub fn is_placeholder(&self) -> bool {
         self.meta.annotation(names::PLACEHOLDER).is_some()
     }
 

@@ -36,6 +36,27 @@ pub fn for_workload(
         let message = format!("Nothing in the archive {} stands for the claim {unfilled}.", receipt.id);
         return Err(Problem::new(Reason::ForeignArchive, message, remedy));
     }
+    if present.is_none() && workload.kind == Kind::PersistentVolumeClaim && receipt.volumes.len() > 1 {
+        let message = format!(
+            "The archive {} has {} claims, and {workload} is one.",
+            receipt.id,
+            receipt.volumes.len()
+        );
+        let remedy =
+            "Apply a workload with as many and restore that, or take files with `drover archive get`.";
+        return Err(Problem::new(Reason::ForeignArchive, message, remedy));
+    }
+    let is_sources = |claim: &&String| {
+        namespace == receipt.namespace && receipt.volumes.iter().any(|it| it.claim == **claim)
+    };
+    if let Some(shared) = present.iter().flatten().find(is_sources) {
+        let message = format!("{workload} uses the claim {shared}, which is the one that was archived.");
+        return Err(Problem::new(
+            Reason::InUse,
+            message,
+            "Give it a claim of its own, or restore without --from.",
+        ));
+    }
     let is_taken = |claim: &&String| {
         cluster.claims.get(namespace, claim).is_some_and(|it| it.phase != ClaimPhase::Pending)
     };
@@ -70,6 +91,7 @@ mod tests {
         assert_eq!(claim_for(&receipt, "test", "sts/db").unwrap(), CLAIM);
         receipt.workload.name = "web".into();
         assert_eq!(claim_for(&receipt, "shop", "deploy/staging"), Err(Reason::InUse));
+        assert_eq!(claim_for(&receipt, "shop", "sts/db"), Err(Reason::InUse));
         receipt.volumes[0].claim = "elsewhere".into();
         assert_eq!(claim_for(&receipt, "shop", "sts/db").unwrap(), CLAIM);
     }

@@ -29,6 +29,10 @@ fn is_selected(selector: &Selector, group: &Group) -> bool {
     selector.matches(&labels.flatten().map(|(key, value)| (key.clone(), value.clone())).collect())
 }
 
+pub fn selects_any(cluster: &Cluster, namespace: &str, selector: &Selector) -> bool {
+    group::groups(cluster, namespace).iter().any(|group| is_selected(selector, group))
+}
+
 pub fn children<'a>(cluster: &'a Cluster, parent: &'a Schedule) -> impl Iterator<Item = &'a Schedule> {
     cluster.schedules.within(&parent.meta.namespace).filter(|it| it.parent_uid() == Some(&parent.meta.uid))
 }

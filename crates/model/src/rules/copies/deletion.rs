@@ -153,15 +153,18 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
         (_, Body::Folder(volume), Body::Archive(_, old)) => {
             is_newer && is_current && !began_after(volume, old.taken_at)
         }
-        (_, Body::Archive(_, new), Body::Archive(_, old)) => is_newer && new.replaces(old),
+        (_, Body::Archive(_, new), Body::Archive(_, old)) => {
+            is_newer && new.replaces(old) && (!new.live || old.live)
+        }
         // A move takes its archive before it copies, however little before.
         (_, Body::Archive(record, _), Body::Folder(_))
             if record.meta.name == doomed.made_by && record.operation() == OperationKind::Move =>
         {
             false
         }
-        (_, Body::Archive(..), Body::Folder(_)) => {
-            let has_data = other.bytes.is_some_and(|bytes| bytes > 0 && !has_shrunk(bytes, doomed));
+        (_, Body::Archive(_, new), Body::Folder(_)) => {
+            let has_data = new.excluded.is_empty()
+                && other.bytes.is_some_and(|bytes| bytes > 0 && !has_shrunk(bytes, doomed));
             is_newer && other.copy.one_moment && has_data && !other.copy.superseded && !doomed.copy.superseded
         }
     }

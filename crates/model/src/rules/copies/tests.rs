@@ -144,6 +144,20 @@ fn a_schedule_counts_only_on_a_newer_archive() {
 }
 
 #[test]
+fn an_archive_that_is_live_or_leaves_files_out_replaces_no_whole_one() {
+    let mut cluster = cluster();
+    let whole = add_archive(&mut cluster, 100, false);
+    add_archive(&mut cluster, 200, true);
+    assert!(verdict(&cluster, &whole, Deleter::Schedule).is_err());
+    let newest = add_archive(&mut cluster, 300, false);
+    assert_eq!(verdict(&cluster, &whole, Deleter::Schedule), Ok(newest.clone()));
+    let receipts =
+        cluster.archives.0.values_mut().filter_map(|it| Some(&mut it.status.archive.as_mut()?.receipt));
+    receipts.filter(|it| it.id == newest).for_each(|it| it.excluded.push("*.db".into()));
+    assert!(verdict(&cluster, &whole, Deleter::Schedule).is_err());
+}
+
+#[test]
 fn a_volume_that_outlives_its_claim_is_the_newest_copy() {
     let mut cluster = with_kept_copy();
     cluster.claims.0.clear();

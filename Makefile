@@ -16,14 +16,11 @@ SUITES := $(basename $(notdir $(wildcard */tests/*.rs crates/*/tests/*.rs))) \
 	$(notdir $(patsubst %/main.rs,%,$(wildcard */tests/*/main.rs crates/*/tests/*/main.rs)))
 CLUSTER_SUITES := lab lab_itself
 # The lab tests that `make test` runs, by the start of their names. `make test-slow` runs the others.
-QUICK := kit:: refusals:: conventions:: moves::a_stateful_set moves::a_mover moves::labels plans::a_dry_run plans::what_would_keep
-QUICK += crashes::the_fence crashes::the_engine_is_killed control::a_cancel_while kinds::pods_that_share felis::a_server_moves
-QUICK += last_copy::a_cancel pinned::a_stateful_set ties::a_workload
-QUICK += admission::gate::the_gate_adopts admission::invitations::an_invitation_is
-QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::s3::
-QUICK += archives::recovery::a_dead_nodes archives::interrupted::an_interrupted
-QUICK += drivers::a_node_local signing_in::oidc::an_account
-QUICK += declared::microservices::a_child declared::nfs::a_pair
+QUICK := kit:: refusals:: conventions:: moves::a_stateful_set moves::a_mover plans::a_dry_run plans::what_would_keep
+QUICK += crashes::the_fence crashes::the_engine_is_killed control::a_cancel_while felis::a_server_moves
+QUICK += last_copy::a_cancel admission::gate::the_gate_adopts drivers::a_node_local declared::microservices::a_child
+QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::interrupted::an_interrupted
+QUICK += archives::moment::two_claims archives::minio::a_named_store
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
 

@@ -3,7 +3,7 @@ import { confirm, expect, inspect, open, row, test, together } from "../support/
 import { field, kubectl } from "../support/lab";
 import { move, reaches } from "../support/moves";
 
-test("quick ticks all count, and each of several moves has its result", async ({ page, writer }) => {
+test("quick ticks all count, and each of several moves has its result @slow", async ({ page, writer }) => {
   const names = ["pick-free", "pick-tied", "pick-busy", "pick-gone"];
   const writers = await Promise.all(names.map((name) => writer(name)));
   await kubectl("create", "pdb", "pick-tied", "--selector=app=pick-tied", "--max-unavailable=0");

@@ -1,4 +1,5 @@
 //! Setting and ending the schedules of archives.
+#![expect(clippy::too_many_arguments, reason = "each is a field of a form")]
 
 use drover_model::units;
 use leptos::prelude::*;

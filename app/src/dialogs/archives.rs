@@ -37,13 +37,13 @@ fn Manner<'a>(dialog: &'a ArchivingDialog, #[prop(optional)] children: Content) 
     let (tone, title, detail) = match is_pausing_on {
         true => (
             Tone::Good,
-            "It shows one moment.",
-            "The workload is paused for up to a second, and does not restart.",
+            "The workload is paused, to get one moment.",
+            "That takes up to a second, and it does not restart.",
         ),
         false => (
             Tone::Warn,
-            "Pausing is off, so the archive is live unless you stop the workload.",
-            "That may damage a database. An admin can turn it on with `drover archive pausing on`.",
+            "Pausing is off, so only a stop gives one moment.",
+            "A database in a live archive may be damaged. An admin can turn pausing on with `drover archive pausing on`.",
         ),
     };
     view! {

@@ -17,6 +17,10 @@ fn time_move(app: &App, what: &str, to: &str, is_tracked: bool) {
         status["downtimeSeconds"],
         status["outage"]["steps"],
     );
+    items(&status["warnings"])
+        .iter()
+        .filter(|it| it["reason"] == "Untracked")
+        .for_each(|it| println!("  {}", it["message"]));
     moved.tell("discard-source --wait").ok();
 }
 

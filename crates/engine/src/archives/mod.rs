@@ -3,6 +3,7 @@
 mod blocking;
 mod browse;
 mod catalog;
+mod deletion;
 mod find;
 mod formats;
 mod multipart;
@@ -32,7 +33,8 @@ mod transfer;
 pub use blocking::Chunks;
 pub use browse::{ArchivedFile, FileDownload, FileKind, download, list_files};
 pub(crate) use catalog::check_presence;
-pub use catalog::{Found, delete_archive, forget_archive, list_store, locate_archive, verify_archive};
+pub use catalog::{Found, list_store, locate_archive, verify_archive};
+pub use deletion::{delete_archive, forget_archive};
 pub use find::preview_restore;
 pub(crate) use records::{clear_archive, consult_store, write_receipt};
 pub use recover::{Recovered, Recovery, dead_node_of, recover, recovery_plan};

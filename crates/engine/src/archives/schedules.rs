@@ -14,7 +14,7 @@ use drover_model::{
 };
 use serde_json::json;
 
-use super::{ScheduleResource, catalog, requests, restic::Reclaim, scheduling::put};
+use super::{ScheduleResource, catalog, deletion, requests, restic::Reclaim, scheduling::put};
 use crate::{Engine, Result, access, copies, declared, error};
 
 /// How long to wait before pruning again after a store has failed.
@@ -65,7 +65,7 @@ pub(crate) async fn take_due(engine: &Engine) -> Result<()> {
     }
     for record in engine.read(|cluster| Vec::from_iter(schedule::spent_records(cluster).into_iter().cloned()))
     {
-        outcome = outcome.and(catalog::delete_record(engine, &record).await);
+        outcome = outcome.and(deletion::delete_record(engine, &record).await);
     }
     outcome.and(report(engine).await)
 }
@@ -125,7 +125,7 @@ async fn remove_surplus(engine: &Engine, receipt: &Receipt, store: &Store, is_go
     if is_good && let Some(problem) = copies::archive_objection(engine, receipt, Deleter::Schedule).await? {
         return Err(problem);
     }
-    catalog::remove_archive(engine, &receipt.namespace, &receipt.id, store, Reclaim::Most).await?;
+    deletion::remove_archive(engine, &receipt.namespace, &receipt.id, store, Reclaim::Most).await?;
     access::record_activity(
         engine,
         "its schedule",

@@ -18,8 +18,8 @@ CLUSTER_SUITES := lab lab_itself
 # The lab tests that `make test` runs, by the start of their names. `make test-slow` runs the others.
 QUICK := kit:: refusals:: conventions:: moves::a_stateful_set moves::a_mover plans::a_dry_run plans::what_would_keep
 QUICK += crashes::the_fence crashes::the_engine_is_killed control::a_cancel_while felis::a_server_moves
-QUICK += last_copy::a_cancel admission::gate::the_gate_adopts drivers::a_node_local declared::microservices::a_child
-QUICK += archives::taking::an_archive_is archives::stores::what_the_first archives::interrupted::an_interrupted
+QUICK += last_copy::a_cancel standbys::moves::a_move_to
+QUICK += archives::taking::an_archive_is archives::stores::what_the_first
 QUICK += archives::moment::two_claims archives::minio::a_named_store
 AS_ROOT := --config 'target."cfg(all())".runner="$(CURDIR)/scripts/as-root"'
 SHELL_SCRIPTS := .ci/run $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts)
@@ -113,6 +113,11 @@ test-tracker: test-build
 test-archives: build test-build
 	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored archives::proof
 
+# Not part of `make test`. ROUNDS=5 powers a node off fewer times, and SEED=2 at other instants.
+.PHONY: test-standbys bench-standby
+test-standbys: build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored proof_of_failovers
+
 # Not part of `make test`. QEMU has no perf events, so the tracker is left out.
 test-mover-architectures: movers test-build
 	scripts/setup qemu
@@ -158,12 +163,16 @@ simulate-bugs: setup
 fuzz: setup
 	scripts/fuzz
 
-bench: bench-mover bench-scale bench-declared bench-large-file build test-build
-	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared --skip bench_large_file
+bench: bench-mover bench-scale bench-declared bench-large-file bench-standby build test-build
+	$(RELEASE) scripts/in-lab $(TEST) --test lab -- --test-threads=1 --nocapture --ignored bench --skip bench_scale --skip bench_declared --skip bench_large_file --skip bench_standby
 
 # It needs about 50 GiB.
 bench-large-file: build test-build
 	DROVER_LAB_DISK_GIB=32 $(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_large_file
+
+# It needs about 30 GiB. SCALE=100 makes the database smaller.
+bench-standby: build test-build
+	DROVER_LAB_DISK_GIB=32 $(RELEASE) scripts/in-lab $(TEST) --test lab -- --nocapture --ignored bench_standby
 
 # Each leaves thousands of objects behind, so it has a lab of its own.
 bench-scale: build test-build

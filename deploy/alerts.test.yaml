@@ -94,6 +94,22 @@ tests:
               summary: Notices do not reach Drover's webhook.
               description: Run `drover webhook show`.
 
+  - name: one standby falls behind, and another is still being filled
+    interval: 1m
+    input_series:
+      - { series: 'drover_standby_ready{namespace="shop",standby="db"}', values: 1x9 0x10 }
+      - { series: 'drover_standby_age_seconds{namespace="shop",standby="db"}', values: 3x9 60+60x10 }
+      - { series: 'drover_standby_ready{namespace="shop",standby="new"}', values: 0x20 }
+    alert_rule_test:
+      - { alertname: DroverStandbyBehind, eval_time: 11m }
+      - alertname: DroverStandbyBehind
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: shop, standby: db }
+            exp_annotations:
+              summary: The standby shop/db has fallen behind.
+              description: Run `drover standby show -n shop db`.
+
   - name: one disk fills, and another is already low
     interval: 1m
     input_series:

@@ -101,5 +101,6 @@ queries! {
     DeleteArchive((Key, Option<OpenStore>)) -> data::DeleteArchiveDialog = delete_archive_dialog;
     Restore((Key, Option<OpenStore>)) -> data::RestoreDialog = restore_dialog;
     RestoreCopy(String) -> data::RestoreDialog = restore_copy_dialog;
+    Standby(String) -> data::StandbyDialog = standby_dialog;
     Recover(String) -> data::RecoverDialog = recover_dialog;
 }

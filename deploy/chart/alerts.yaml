@@ -60,6 +60,14 @@ groups:
         annotations:
           summary: Less than a tenth of the disk of {{ $labels.node }} is free.
           description: Run `drover disks {{ $labels.node }}`.
+      - alert: DroverStandbyBehind
+        expr: max by (namespace, standby) (drover_standby_ready) == 0 and on (namespace, standby) drover_standby_age_seconds
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The standby {{ $labels.namespace }}/{{ $labels.standby }} has fallen behind.
+          description: Run `drover standby show -n {{ $labels.namespace }} {{ $labels.standby }}`.
       - alert: DroverNodeWaiting
         expr: max(drover_nodes{state="waiting"}) > 0
         for: 15m

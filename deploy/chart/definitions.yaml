@@ -704,6 +704,11 @@ spec:
                       - Unpack
                       - CheckFiles
                       type: string
+                    moment:
+                      description: The round that a standby was sealed at.
+                      format: date-time
+                      nullable: true
+                      type: string
                     number:
                       description: Passes are numbered from 1 in each attempt.
                       format: int64
@@ -833,6 +838,7 @@ spec:
                     - Kept
                     - Staged
                     - Archived
+                    - Standby
                     type: string
                   superseded:
                     description: The claim has been restored to other data since, or has begun anew.
@@ -978,6 +984,28 @@ spec:
                 type: object
               sourceNode:
                 type: string
+              standby:
+                description: The standby whose volumes and movers it takes, in place of new ones.
+                nullable: true
+                properties:
+                  epoch:
+                    description: The epoch to seal, as it was once this operation had the lock.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    type: string
+                  stem:
+                    description: What sets the standby's pods apart.
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - epoch
+                - name
+                - stem
+                - uid
+                type: object
               timeline:
                 description: This attempt's phases.
                 items:
@@ -1770,6 +1798,11 @@ spec:
                       - Unpack
                       - CheckFiles
                       type: string
+                    moment:
+                      description: The round that a standby was sealed at.
+                      format: date-time
+                      nullable: true
+                      type: string
                     number:
                       description: Passes are numbered from 1 in each attempt.
                       format: int64
@@ -1899,6 +1932,7 @@ spec:
                     - Kept
                     - Staged
                     - Archived
+                    - Standby
                     type: string
                   superseded:
                     description: The claim has been restored to other data since, or has begun anew.
@@ -2044,6 +2078,28 @@ spec:
                 type: object
               sourceNode:
                 type: string
+              standby:
+                description: The standby whose volumes and movers it takes, in place of new ones.
+                nullable: true
+                properties:
+                  epoch:
+                    description: The epoch to seal, as it was once this operation had the lock.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  name:
+                    type: string
+                  stem:
+                    description: What sets the standby's pods apart.
+                    type: string
+                  uid:
+                    type: string
+                required:
+                - epoch
+                - name
+                - stem
+                - uid
+                type: object
               timeline:
                 description: This attempt's phases.
                 items:
@@ -2754,6 +2810,369 @@ spec:
         required:
         - spec
         title: StoreResource
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: standbys.drover.internal
+spec:
+  group: drover.internal
+  names:
+    categories:
+    - drover
+    kind: Standby
+    plural: standbys
+    singular: standby
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.workload.name
+      name: Workload
+      priority: null
+      type: string
+    - jsonPath: .status.sourceNode
+      name: Source
+      priority: null
+      type: string
+    - jsonPath: .status.node
+      name: Node
+      priority: null
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      priority: null
+      type: string
+    - jsonPath: .status.lastRound.moment
+      name: Last round
+      priority: null
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      priority: null
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Keeps a copy of a workload's volumes on another node, at one recent moment. It
+          is asynchronous, and no backup.
+        properties:
+          spec:
+            properties:
+              everySeconds:
+                default: 5
+                description: The time from the start of one round to that of the next.
+                format: int64
+                maximum: 3600.0
+                minimum: 1.0
+                type: integer
+              failoverWithinSeconds:
+                description: >-
+                  Fail over without an admin once the source node is silent and has the
+                  out-of-service taint, if the standby is at most so old.
+                format: int64
+                maximum: 1000000000.0
+                minimum: 1.0
+                nullable: true
+                type: integer
+              node:
+                description: The node that keeps it, unless the roles have been swapped.
+                maxLength: 253
+                minLength: 1
+                type: string
+              pauseBudgetSeconds:
+                description: >-
+                  How long a round may pause the workload. The default is 1, and a liveness
+                  probe's timeout cuts it.
+                format: double
+                maximum: 60.0
+                minimum: 0.01
+                nullable: true
+                type: number
+              swapRoles:
+                description: >-
+                  While the workload is on `node`, keep the standby where it came from. After a
+                  move, its old volume becomes the standby.
+                type: boolean
+              trackWrites:
+                description: >-
+                  Read only what was written of large files. The default is the label
+                  `drover.internal/track-writes` on Drover's namespace.
+                nullable: true
+                type: boolean
+              workload:
+                description: >-
+                  What to keep a standby of, in this namespace, with every node-local claim that
+                  is tied to it.
+                properties:
+                  kind:
+                    enum:
+                    - StatefulSet
+                    - Deployment
+                    - Pod
+                    - PersistentVolumeClaim
+                    - MinecraftServer
+                    type: string
+                  name:
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - node
+            - workload
+            type: object
+            x-kubernetes-validations:
+            - message: the workload cannot be changed; create another Standby
+              rule: self.workload == oldSelf.workload
+          status:
+            default:
+              observedGeneration: -1
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              discardsVolumes:
+                description: >-
+                  Its present volumes are being let go of. This says whether they are then
+                  discarded.
+                nullable: true
+                type: boolean
+              imagesPulled:
+                type: boolean
+              incarnation:
+                description: It counts the sets of volumes that it has had.
+                format: int64
+                minimum: 0.0
+                type: integer
+              lastRound:
+                description: >-
+                  This is written every 20 seconds, and only while an engine runs. So the standby
+                  may be newer.
+                nullable: true
+                properties:
+                  bytes:
+                    description: The data of each volume.
+                    items:
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    type: array
+                  bytesSent:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  moment:
+                    description: It has every write from before this time.
+                    format: date-time
+                    type: string
+                  number:
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  pausedSeconds:
+                    description: A workload at rest is not paused.
+                    format: double
+                    nullable: true
+                    type: number
+                  untracked:
+                    description: Why files were read in full, although their writes were to be tracked.
+                    nullable: true
+                    type: string
+                type: object
+              message:
+                type: string
+              node:
+                description: Where it is kept. After a swap of roles, that is not `spec.node`.
+                type: string
+              observedGeneration:
+                format: int64
+                type: integer
+              phase:
+                enum:
+                - Ready
+                - Preparing
+                - Filling
+                - Behind
+                - Promoted
+                type: string
+              problem:
+                description: What holds it up.
+                nullable: true
+                properties:
+                  message:
+                    description: The cause, as one sentence.
+                    type: string
+                  reason:
+                    type: string
+                  remedy:
+                    description: The next step, as one sentence.
+                    type: string
+                required:
+                - message
+                - reason
+                - remedy
+                type: object
+              promotedBy:
+                description: The migration that has made its last volumes the true copy.
+                nullable: true
+                type: string
+              sourceNode:
+                type: string
+              volumes:
+                items:
+                  description: One claim, and the two volumes between which it moves.
+                  properties:
+                    bytes:
+                      description: The data on the source, as last seen.
+                      format: int64
+                      minimum: 0.0
+                      type: integer
+                    claim:
+                      type: string
+                    claimUid:
+                      description: The UID that the claim had before the switch.
+                      type: string
+                    copiedAt:
+                      description: When the last whole pass into the target ended, in any attempt.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    fencedVersion:
+                      description: >-
+                        The source volume's resourceVersion once fenced. An older view of it proves
+                        nothing.
+                      nullable: true
+                      type: string
+                    files:
+                      description: The entries on the source, where an archive needs their number.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    movers:
+                      description: This attempt's movers. Only a pod recorded here is ever given the program.
+                      items:
+                        properties:
+                          pod:
+                            type: string
+                          uid:
+                            type: string
+                        required:
+                        - pod
+                        - uid
+                        type: object
+                      type: array
+                    newClaim:
+                      description: The manifest, as JSON, of the claim that the switch creates.
+                      nullable: true
+                      type: string
+                    restoredVolume:
+                      description: The kept or staged copy that a restore reads.
+                      nullable: true
+                      type: string
+                    seedVolume:
+                      description: A kept copy on the target node, from which the new volume is filled first.
+                      nullable: true
+                      type: string
+                    sourcePath:
+                      type: string
+                    sourceVolume:
+                      type: string
+                    stagingClaim:
+                      description: The claim in Drover's namespace for which the target volume is provisioned.
+                      type: string
+                    targetCapacityBytes:
+                      description: The new volume's own capacity. The switch may raise that for a moment.
+                      format: int64
+                      minimum: 0.0
+                      nullable: true
+                      type: integer
+                    targetClaim:
+                      description: The new claim's name, if that differs from the old claim's.
+                      nullable: true
+                      type: string
+                    targetPath:
+                      nullable: true
+                      type: string
+                    targetStorage:
+                      description: What one claim gets, if that is not a provisioned volume like its old one.
+                      nullable: true
+                      properties:
+                        className:
+                          type: string
+                        formerClassName:
+                          description: The old volume's class.
+                          type: string
+                        formerRequestedBytes:
+                          description: What the old claim requested.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        isStatic:
+                          description: The class has no provisioner, so a free volume of it is filled.
+                          type: boolean
+                        requestedBytes:
+                          description: What the new claim requests.
+                          format: int64
+                          minimum: 0.0
+                          type: integer
+                        volumeName:
+                          description: The only volume that will do.
+                          nullable: true
+                          type: string
+                      type: object
+                    targetVolume:
+                      nullable: true
+                      type: string
+                    targetVolumeUid:
+                      nullable: true
+                      type: string
+                  type: object
+                type: array
+              wholeAt:
+                description: >-
+                  The volumes were a kept copy of this moment, which the receiver has yet to
+                  record.
+                format: date-time
+                nullable: true
+                type: string
+            type: object
+        required:
+        - spec
+        title: StandbyResource
         type: object
     served: true
     storage: true

@@ -37,7 +37,8 @@ test(
     await confirm(page, "Take the archive");
     await reaches(page, "Succeeded");
     await open(page, "/");
-    await expect(safety).not.toContainText("gallery");
+    await expect(safety).toContainText("gallery");
+    await expect(safety.getByRole("link", { name: /Archive now.*gallery/ })).toHaveCount(0);
   },
 );
 

@@ -11,6 +11,7 @@ pub mod nodes;
 pub mod restores;
 pub mod schedules;
 pub mod settings;
+pub mod standbys;
 
 use drover_model::admission::Invite;
 use serde::{Deserialize, Serialize};

@@ -14,6 +14,7 @@ mod pages;
 mod reading;
 mod scene;
 mod settings;
+mod standbys;
 mod visit;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

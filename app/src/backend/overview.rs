@@ -11,6 +11,7 @@ use crate::data::*;
 use crate::refusal::Refusal;
 
 const NODE_CARDS: usize = 24;
+const EXPOSURES: usize = 20;
 const WORKLOADS_ON_A_CARD: usize = 5;
 
 impl Scene<'_> {
@@ -56,8 +57,11 @@ impl Scene<'_> {
     }
 
     fn safety(&self) -> Safety {
-        let safety = self.reader.safety("", SafetyQuestion { limit: Some(FEW), ..SafetyQuestion::default() });
+        let question = SafetyQuestion { all: true, limit: Some(EXPOSURES), ..SafetyQuestion::default() };
+        let safety = self.reader.safety("", question);
         let exposure = |view::Exposure { namespace, workload, node, cost, concern, .. }| Exposure {
+            standby: self.standby_of(&namespace, &workload),
+            lacks_archive: concern.is_some(),
             namespace,
             workload,
             node,

@@ -47,7 +47,8 @@ impl Scene<'_> {
         let kept = kept.cloned().collect();
         let (archives, schedules) = self.archives_of(&workload);
         let platform_operations = self.platform_operations(Some(&workload));
-        Ok(WorkloadPage { moves, kept, archives, schedules, platform_operations, workload })
+        let standby = self.standby_of(&workload.namespace, &workload.workload);
+        Ok(WorkloadPage { moves, kept, archives, schedules, standby, platform_operations, workload })
     }
 
     pub(crate) fn migrations_page(&self, options: &ListOptions) -> Result<MigrationsPage, Refusal> {

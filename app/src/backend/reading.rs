@@ -84,6 +84,9 @@ impl Viewer {
         if shows_archives {
             rights.0.extend(self.caller.rights_among(&Right::OVER_ARCHIVES, snapshot).await?.0);
         }
+        if matches!(query, Workload(_) | Standby(_)) {
+            rights.0.extend(self.caller.rights_among(&Right::OVER_STANDBYS, snapshot).await?.0);
+        }
         if *query == Settings(()) {
             rights.0.extend(self.caller.rights_among(&Right::OVER_SETTINGS, snapshot).await?.0);
         }
@@ -100,6 +103,7 @@ fn troubled_resources(cluster: &Cluster) -> Vec<Resource> {
 fn patience(answer: &Answer) -> Option<Duration> {
     let (is_partial, seconds) = match answer {
         Answer::Move(dialog) => (dialog.plan.is_none(), 45.0),
+        Answer::Standby(dialog) => (dialog.is_measuring, 45.0),
         Answer::Retire(dialog) => (dialog.plan.is_none(), 45.0),
         Answer::Archives(page) => (page.in_store.as_ref().is_some_and(|store| store.is_reading), 45.0),
         Answer::Migration(page) => (page.notes.is_none(), 0.5),

@@ -199,3 +199,20 @@ pub enum Fate {
     Last(String),
     Stays(String),
 }
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StandbyDialog {
+    pub title: String,
+    pub is_measuring: bool,
+    /// Why it cannot be confirmed.
+    pub obstacle: Option<String>,
+    pub notes: String,
+    pub warnings: Vec<String>,
+    pub facts: FactList,
+    /// The best comes first.
+    pub nodes: Vec<Choice>,
+    pub every: String,
+    pub tracks_writes: bool,
+    pub swaps_roles: bool,
+    pub failover_within: String,
+}

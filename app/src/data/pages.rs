@@ -40,6 +40,7 @@ pub struct Safety {
     pub workloads: usize,
     /// How many of them have no recent archive.
     pub at_risk: usize,
+    /// Those come first, and then as many of the others as fit.
     pub gravest: Vec<Exposure>,
 }
 
@@ -50,7 +51,22 @@ pub struct Exposure {
     pub node: String,
     /// What the death of its node would cost.
     pub cost: String,
+    pub lacks_archive: bool,
     pub can_be_archived: bool,
+    pub standby: Option<StandbyLine>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct StandbyLine {
+    /// `NAMESPACE/NAME`
+    pub key: String,
+    pub tone: crate::ui::Tone,
+    pub state: String,
+    /// Where it is, and how old.
+    pub title: String,
+    pub detail: String,
+    /// The same for a badge.
+    pub summary: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -154,6 +170,7 @@ pub struct WorkloadPage {
     pub kept: Vec<KeptCopy>,
     pub archives: Vec<ArchiveView>,
     pub schedules: Vec<Line>,
+    pub standby: Option<StandbyLine>,
     /// The platform's own latest operation on the workload.
     pub platform_operations: Vec<Line>,
 }

@@ -13,6 +13,7 @@ mod maintenance;
 mod moves;
 mod restores;
 mod settings;
+mod standbys;
 
 use leptos::prelude::*;
 
@@ -27,6 +28,7 @@ use self::maintenance::{Drain, Retire, Return};
 use self::moves::{Cancel, Cutover, Move, MoveSeveral};
 use self::restores::{Recover, RestoreArchive, RestoreCopy};
 use self::settings::{RemoveWebhook, SetWebhook};
+use self::standbys::{DeleteStandby, KeepStandby};
 use crate::address::{Address, use_address};
 use crate::live::{Data, Live, With};
 use crate::queries::Query;
@@ -63,6 +65,8 @@ fn dialog_named(name: &str) -> Option<fn(String) -> AnyView> {
         "restore" => |archive| view! { <RestoreArchive archive /> }.erase(),
         "restore-copy" => |volume| view! { <RestoreCopy volume /> }.erase(),
         "recover" => |node| view! { <Recover node /> }.erase(),
+        "standby" => |workload| view! { <KeepStandby workload /> }.erase(),
+        "delete-standby" => |standby| view! { <DeleteStandby standby /> }.erase(),
         "webhook" => |_| view! { <SetWebhook /> }.erase(),
         "remove-webhook" => |_| view! { <RemoveWebhook /> }.erase(),
         _ => return None,

@@ -1,4 +1,4 @@
-//! One workload: its volumes, its pods, its archives and where it has been.
+//! One workload: its volumes, its pods, its standby, its archives and where it has been.
 
 use drover_model::rights::Right;
 use drover_model::units;
@@ -6,7 +6,7 @@ use drover_model::view::{ClaimView, PodView, WorkloadView};
 use leptos::prelude::*;
 
 use super::use_parameter;
-use crate::data::{self, Line, workload_id};
+use crate::data::{self, Line, StandbyLine, workload_id};
 use crate::live::{Data, Each, Live, When, With, lacks};
 use crate::platform::PlatformOperations;
 use crate::queries;
@@ -44,6 +44,9 @@ fn Workload(page: Data<data::WorkloadPage>) -> AnyView {
             <When test=moves.has_any()><Section title="Migrations"><MovesTable rows=moves /></Section></When>
             <PlatformOperations lines=page.map(|it| it.platform_operations.clone()) />
             <When test=workload.map(|it| it.unmovable.is_none())>
+                <Section title="Standby">
+                    <With data=page let:page><Standby workload=&page.workload standby=page.standby.as_ref() /></With>
+                </Section>
                 <Section title="Archives">
                     <With data=page let:page><Archiving workload=&page.workload schedules=&page.schedules /></With>
                     <When test=archives.has_any()><ArchivesTable rows=archives /></When>
@@ -133,6 +136,29 @@ fn PodRow<'a>(pod: &'a PodView) -> AnyView {
 }
 
 #[component]
+fn Standby<'a>(workload: &'a WorkloadView, standby: Option<&'a StandbyLine>) -> AnyView {
+    let button = |label: &str, right, dialog, subject: &str| {
+        view! { <Button label unless=lacks(right, &workload.namespace) does=ask(dialog, subject) /> }
+    };
+    let keep = |label| button(label, Right::KeepStandbys, "standby", &workload_id(workload));
+    let item = match standby {
+        Some(StandbyLine { key, tone, state, title, detail, .. }) => view! {
+            <Item symbol=(*tone, Icon::Copy) title=title.as_str() detail=view! { <Prose text=detail /> }>
+                <Badge tone=*tone word=state />
+                {button("Delete", Right::DeleteStandbys, "delete-standby", key)}
+                {keep("Change")}
+            </Item>
+        }
+        .erase(),
+        None => {
+            let detail = "With a recent copy on another node, a dead node costs seconds of writes.";
+            view! { <Item symbol=(Tone::Plain, Icon::Copy) title="No standby" detail>{keep("Keep a standby")}</Item> }.erase()
+        }
+    };
+    view! { <Card>{item}</Card> }.erase()
+}
+
+#[component]
 fn Archiving<'a>(workload: &'a WorkloadView, schedules: &'a [Line]) -> AnyView {
     let id = &workload_id(workload);
     let button = |label: &str, right, dialog, subject: &str| {
@@ -155,7 +181,7 @@ fn Archiving<'a>(workload: &'a WorkloadView, schedules: &'a [Line]) -> AnyView {
         }
     };
     let none = || {
-        let detail = "If its node dies, it loses what it wrote after its newest archive.";
+        let detail = "Only an archive brings back what was deleted or damaged, or outlasts the cluster.";
         view! {
             <Item symbol=(Tone::Plain, Icon::Archive) title="No schedule" detail>
                 {button("Schedule", Right::Schedule, "schedule", id)}

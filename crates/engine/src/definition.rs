@@ -30,6 +30,13 @@ pub(crate) fn rule(rule: &str, message: &str) -> Value {
     json!({ "rule": rule, "message": message })
 }
 
+/// Flux takes an object with no status for healthy, so a new one must say that no engine has seen it.
+pub(crate) fn unseen_at_first(mut definition: Value) -> Value {
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
+        json!({ "observedGeneration": -1 });
+    definition
+}
+
 /// Rewrites Rust's number formats as those that Kubernetes knows, and drops defaults from the status,
 /// which the API server would otherwise fill in.
 fn plain_formats(root: &mut Value) {

@@ -14,7 +14,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use crate::{Engine, Result, api, archives, declared, error, migrations};
+use crate::{Engine, Result, api, archives, declared, error, migrations, standbys};
 
 /// Every resource definition, as a manifest.
 pub fn definitions() -> Vec<Value> {
@@ -27,6 +27,7 @@ fn optional_definitions() -> Vec<Value> {
         archives::archive_definition(),
         archives::schedule_definition(),
         archives::store_definition(),
+        standbys::definition(),
         declared::nfs_volume_definition(),
         declared::microservice_definition(),
     ]

@@ -7,7 +7,7 @@ use tokio::{sync::watch, task::JoinHandle};
 use crate::{
     Engine, Result, drain, install,
     lease::{Candidate, Term},
-    migrations, nodes, tidy,
+    migrations, nodes, standbys, tidy,
 };
 
 /// How long a background duty waits after a change, so that it handles a burst only once.
@@ -45,7 +45,14 @@ impl Engine {
         install::install(self).await?;
         install::install_optional(self).await;
         let (closing, closed) = watch::channel(false);
-        Ok(Running { closing, task: tokio::spawn(campaign(self.clone(), closed, keeps_schedules)) })
+        let engine = self.clone();
+        let run = async move {
+            tokio::select! {
+                () = Box::pin(campaign(engine.clone(), closed, keeps_schedules)) => {}
+                () = standbys::listen(&engine) => {}
+            }
+        };
+        Ok(Running { closing, task: tokio::spawn(run) })
     }
 }
 
@@ -78,8 +85,9 @@ async fn campaign(engine: Engine, mut closing: watch::Receiver<bool>, keeps_sche
         tokio::select! {
             () = candidate.renew(&term) => tracing::warn!("This engine lost the Lease, and waits to get it back."),
             () = migrations::supervise(&leader) => break,
-            _ = background_duties(&leader, keeps_schedules) => {}
-            () = schedules(&leader), if keeps_schedules => {}
+            // These are large, and a debug build copies them about on the stack.
+            _ = Box::pin(background_duties(&leader, keeps_schedules)) => {}
+            () = Box::pin(schedules(&leader)), if keeps_schedules => {}
         }
     }
     if engine.0.is_leading.load(Relaxed) {
@@ -97,6 +105,7 @@ async fn background_duties(leader: &Leader, is_lasting: bool) {
         leader.repeat(|engine| stores.check_due(engine)),
         leader.repeat(tidy::tidy),
         leader.repeat(drain::advance),
+        standbys::supervise(leader),
         crate::usage::keep_measuring(leader),
         crate::declared::reconcile(leader),
         leader.repeat(crate::nodes::upkeep)
@@ -109,6 +118,7 @@ async fn schedules(leader: &Leader) {
         leader.repeat(crate::archives::take_due),
         leader.repeat(crate::archives::prune),
         leader.repeat(crate::archives::rehearse),
+        Box::pin(leader.repeat(standbys::fail_over)),
         crate::webhook::tell(leader)
     );
 }

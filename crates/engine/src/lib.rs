@@ -29,6 +29,7 @@ pub mod nodes;
 pub mod pem;
 mod platforms;
 mod pods;
+pub mod standbys;
 mod tidy;
 pub mod usage;
 pub mod web;

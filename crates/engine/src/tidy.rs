@@ -1,17 +1,18 @@
 //! Carries out the chores that `drover_model::operations::tidy` finds.
 
 use drover_model::{
-    Cluster, Migration, Timestamp, archive,
+    Cluster, Timestamp, archive,
     cluster::Table,
     effects::Write,
     names,
     operations::tidy::{self, Chore},
+    standby,
 };
 use kube::Api;
 
 use crate::{
     Engine, Result, access, archives::ArchiveResource, copies, error, executors::writes, index::Indexed,
-    kubelet, migrations::MigrationResource,
+    kubelet, migrations::MigrationResource, standbys::StandbyResource,
 };
 
 /// Tries every chore, and returns the first failure.
@@ -31,18 +32,24 @@ pub(crate) async fn tidy(engine: &Engine) -> Result<()> {
 }
 
 async fn knows_all_records(engine: &Engine) -> Result<bool> {
-    // Where archives are hidden from this engine, it has started none.
-    let sees_archives = engine.read(|cluster| !cluster.unreadable.contains_key(archive::KIND));
+    // Where archives or standbys are hidden from this engine, it has started none.
+    let sees = |kind| engine.read(|cluster| !cluster.unreadable.contains_key(kind));
     Ok(knows_all::<MigrationResource>(engine, |cluster| &cluster.migrations).await?
-        && (!sees_archives || knows_all::<ArchiveResource>(engine, |cluster| &cluster.archives).await?))
+        && (!sees(archive::KIND)
+            || knows_all::<ArchiveResource>(engine, |cluster| &cluster.archives).await?)
+        && (!sees(standby::KIND)
+            || knows_all::<StandbyResource>(engine, |cluster| &cluster.standbys).await?))
 }
 
-async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<Migration>) -> Result<bool> {
+async fn knows_all<K: Indexed>(engine: &Engine, table: fn(&Cluster) -> &Table<K::Fact>) -> Result<bool> {
     let (records, what) = (Api::<K>::all(engine.client()), format!("list {}", K::plural(&())));
     let listed = error::call(&what, records.list_metadata(&Default::default())).await?;
     Ok(engine.read(|cluster| {
         listed.iter().map(|each| crate::index::facts::meta(&each.metadata)).all(|meta| {
-            table(cluster).0.get(&meta.key()).is_some_and(|known| known.meta.revision() >= meta.revision())
+            table(cluster)
+                .0
+                .get(&meta.key())
+                .is_some_and(|known| K::meta_of(known).revision() >= meta.revision())
         })
     }))
 }

@@ -29,8 +29,8 @@ pub use facts::{
 };
 pub use jiff::Timestamp;
 pub use rules::{
-    admission, archive, copies, declared, group, host_bound, kept, lock, mounts, notices, plan, recovery,
-    repeat, rights, stale, usage,
+    admission, archive, copies, declared, failover, group, host_bound, kept, lock, mounts, notices, plan,
+    recovery, repeat, rights, stale, standby, standby_plan, usage,
 };
 pub use views::activity;
 

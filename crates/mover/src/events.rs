@@ -53,6 +53,8 @@ pub enum Event {
     /// Every process of the pods has stopped.
     Frozen,
     Thawed(Thawed),
+    /// How a standby stands. Its receiver says so after each round, and for each plain request.
+    Standby(Standing),
     /// An event from a newer mover.
     #[serde(other)]
     Unknown,
@@ -116,6 +118,56 @@ pub struct PassDone {
     pub dropped: Vec<Use>,
     /// The sender lacks `CAP_SYS_ADMIN`, so any `trusted.*` attributes were neither copied nor counted.
     pub trusted_unseen: bool,
+    /// What a sealed standby holds, if that is one whole round.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<Box<Round>>,
+}
+
+/// A standby's last committed round, and what keeps it from the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Standing {
+    pub round: Option<Round>,
+    /// It takes no further round in this epoch.
+    pub sealed: bool,
+    /// The sender has a connection.
+    pub connected: bool,
+    /// Why the last try gave no round.
+    pub trouble: Option<Failure>,
+    /// How much of the source the first pass has brought so far.
+    pub bytes_filled: u64,
+}
+
+/// One moment of all of a standby's folders.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Round {
+    pub number: u64,
+    /// It has every write that was made before this time, in nanoseconds since 1970 by the source's clock.
+    pub moment: i64,
+    /// How long ago that was. This rests on no two clocks agreeing.
+    pub age_seconds: f64,
+    /// A workload at rest is not paused.
+    pub paused_seconds: Option<f64>,
+    pub bytes_sent: u64,
+    /// Why files were read in full, although their writes were to be tracked.
+    pub untracked: Option<String>,
+    pub folders: Vec<Contents>,
+}
+
+/// What a round found in one folder.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contents {
+    /// File data, less holes.
+    pub bytes: u64,
+    pub files: u64,
+    /// One number for all names and their status.
+    pub census: u64,
+    /// Tells the source folder from a later one at the same path.
+    pub folder_id: Option<String>,
+    /// The source's volume, as the settings name it.
+    pub source_id: String,
 }
 
 /// A pass, or the program, failed.
@@ -146,6 +198,8 @@ pub enum FailureKind {
     SourceNotQuiet,
     /// The pass gave way to a seal or a hand-over. What it had copied stays copied.
     Preempted,
+    /// A standby's round was not, or could not be, one moment.
+    NoMoment,
     /// An archive is damaged, or is not one that Drover wrote.
     BadArchive,
     #[serde(other)]

@@ -35,6 +35,11 @@ impl Key {
         Some(text.trim_ascii()).filter(|text| text.len() >= MIN_CHARACTERS).map(|text| Self(text.to_vec()))
     }
 
+    /// Another key for each epoch of a standby, so that an earlier epoch's sender is a stranger.
+    pub fn for_epoch(&self, epoch: u32) -> Self {
+        Self([&self.0[..], b"/", &epoch.to_be_bytes()].concat())
+    }
+
     /// An independent secret for each purpose.
     pub(crate) fn derive(&self, purpose: &str) -> [u8; 32] {
         blake3::derive_key(purpose, &self.0)

@@ -22,6 +22,7 @@ pub mod pause;
 mod proof;
 pub mod receive;
 pub mod send;
+pub mod standby;
 mod sys;
 mod tally;
 mod threads;

@@ -13,6 +13,7 @@ use drover_mover::events::Event;
 use drover_mover::pause;
 use drover_mover::receive::{Guards, Receiver};
 use drover_mover::send::{Sender, Settings};
+use drover_mover::standby;
 use drover_mover::{
     Key, Result, Volume, abilities, identify, measure, measure_device, prepare_process, unlock,
 };
@@ -162,6 +163,26 @@ enum Command {
         #[arg(long)]
         socket: PathBuf,
     },
+    /// Send one moment of these folders to a standby, again and again
+    StandbySend {
+        #[command(flatten)]
+        end: standby::End,
+        #[command(flatten)]
+        pausing: standby::Pausing,
+        #[arg(long)]
+        track_writes: bool,
+    },
+    /// Keep these folders at the last whole round that a `standby-send` has committed
+    StandbyReceive {
+        #[command(flatten)]
+        end: standby::End,
+        /// A folder for the journal, outside the others
+        #[arg(long, value_name = "DIR")]
+        journal: PathBuf,
+        /// For each --dir, an older copy on this machine to fill it from first
+        #[arg(long, value_name = "DIR")]
+        seed: Vec<PathBuf>,
+    },
     /// Fill an empty folder from the archive on stdin, which must be as its receipt says
     Unpack {
         #[arg(long)]
@@ -266,6 +287,8 @@ fn run(command: Command) -> Result<bool> {
             pause::pause(&cgroups, &pods, &guard, Duration::from_millis(milliseconds))?
         }
         Command::Guard { socket } => pause::guard(&socket)?,
+        Command::StandbySend { end, pausing, track_writes } => standby::send(end, pausing, track_writes)?,
+        Command::StandbyReceive { end, journal, seed } => standby::receive(end, &journal, &seed)?,
         Command::Unpack { dir, state, bytes, sha256, data_bytes, files, framed: _ } => {
             let expected = Expected { file: bytes.zip(sha256), data_bytes, files };
             print(&Event::Unpacked(archive::unpack(&dir, &state, std::io::stdin(), &expected, print)?));

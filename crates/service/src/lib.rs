@@ -21,6 +21,7 @@ pub mod restores;
 mod service;
 pub mod sessions;
 mod snapshot;
+pub mod standbys;
 pub mod stores;
 pub mod webhook;
 

@@ -99,6 +99,14 @@ impl<'a> Reader<'a> {
             .read(|cluster| view::safety(cluster, workloads, question, drover_model::Timestamp::now()))
     }
 
+    pub fn standbys(self) -> Vec<view::StandbyView> {
+        self.engine().read(|cluster| {
+            let shown =
+                cluster.standbys.all().filter(|it| self.rights.has(Right::SeeStandbys, &it.meta.namespace));
+            shown.map(|it| view::standby(cluster, it, drover_model::Timestamp::now())).collect()
+        })
+    }
+
     /// The workloads whose volumes are all shared, so that they need no move.
     pub fn shared_workloads(self) -> Vec<SharedWorkload> {
         let mut workloads = self.engine().read(shared::workloads);

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use drover_model::{
     OperationKind,
-    effects::{Effect, MoverCommand, Query, StoreCommand, Write},
+    effects::{Effect, MoverCommand, Query, StandbyCommand, StoreCommand, Write},
     migration::MigrationStatus,
 };
 
@@ -43,10 +43,11 @@ effects! {
         Reserve Park ParkAgain KeepBound DiscardTarget ScheduleDiscard EndRetention Reclaim DeleteVolume GuardStaleFolders
         CreateStagingClaim CreateClaim CopyClaimMetadata NudgeClaim DeleteClaim DeleteUnchangedClaim RemoveClaimFinalizers
         AddPodFinalizer RemovePodFinalizer Evict DeletePod RemoveStoppedPod ReplacePod Bind CreateWipePod NudgeController
-        DeleteStatefulSet PatchManaged TakeOutOfService EndDrain;
+        DeleteStatefulSet PatchManaged TakeOutOfService EndDrain SetStandbyFinalizer TakeKeptCopy AnnotatePod;
     Query(Query): Check MeasureFolders LatestWarning ListWriters AskKubelet ReadClaims ReadMoverLog CheckStore Inspect;
     Mover(MoverCommand): Create Launch StartPass RenameFolder PullImages;
     Store(StoreCommand): WriteReceipt RemovePartialArchive;
+    Standby(StandbyCommand): CreateMover LaunchMover Seal;
 }
 
 /// An effect's name, and the first object that it names.

@@ -37,6 +37,13 @@ const STORIES: &[&[Wish]] = &[
     &[Drain],
     &[Drain],
     &[Schedule, Linger],
+    &[Standby, Recover, Standby],
+    &[Standby, Move, Move],
+    &[Standby, Drain, Recover],
+    &[Standby, RestoreCopy, Linger],
+    &[Standby, Fence],
+    &[Archive, Standby, Restore, Recover],
+    &[Standby, LoseNodeInMove, Recover],
 ];
 
 /// Makes the run that this seed stands for. A panic in the decision code counts as a violation.

@@ -7,6 +7,7 @@ use drover_model::{
     kept,
     migration::{Control, PassKind, Side},
     operations::tidy::RECORDS_KEPT,
+    standby::{Standby, StandbyPhase, StandbySpec},
 };
 use drover_sim::{
     Kind, SECOND, Shape, Simulation, Spec,
@@ -373,4 +374,76 @@ fn the_writes_that_are_compared_with_the_lab_do_not_depend_on_timing() {
             );
         }
     }
+}
+
+#[track_caller]
+fn with_standby(shape: Shape, swap_roles: bool) -> Simulation {
+    let mut simulation = one(shape);
+    let spec =
+        StandbySpec { swap_roles, failover_within_seconds: Some(300), ..simulation.standby_spec(0, "b") };
+    expect(simulation.keep_standby(spec) == Ok(true), &simulation);
+    simulation
+}
+
+#[track_caller]
+fn await_standby_on(simulation: &mut Simulation, node: &str) {
+    let is_there = |it: &Standby| it.status.node == node && it.status.phase == StandbyPhase::Ready;
+    expect(simulation.run_until(120 * SECOND, |it| it.cluster().standbys.all().any(is_there)), simulation);
+}
+
+#[test]
+fn a_move_to_the_standby_swaps_roles_whichever_step_the_engine_dies_at() {
+    for step in ["Lock", "Fence", "Switching", "Reserve", "Park"] {
+        let mut simulation = with_standby(Shape::TwoClaims, true);
+        let name = start_move(&mut simulation);
+        expect(simulation.run_to(step), &simulation);
+        simulation.kill_engine(SECOND, true);
+        reach(&mut simulation, &name, Phase::Succeeded);
+        await_standby_on(&mut simulation, "a");
+        expect(kept::list(simulation.cluster()).is_empty(), &simulation);
+        ends_on(&mut simulation, "b");
+    }
+}
+
+#[test]
+fn a_standby_goes_on_after_a_promotion_that_turned_back_and_follows_a_move_elsewhere() {
+    let mut simulation = with_standby(Shape::StatefulSet, false);
+    let name = start_move(&mut simulation);
+    expect(simulation.run_to("Switching"), &simulation);
+    simulation.control(&name, Control::Cancel).unwrap();
+    reach(&mut simulation, &name, Phase::Cancelled);
+    simulation.run_for(10 * SECOND);
+    let name = simulation.migrate(&simulation.request(0, "c")).unwrap();
+    reach(&mut simulation, &name, Phase::Succeeded);
+    simulation.run_for(90 * SECOND);
+    await_standby_on(&mut simulation, "b");
+    simulation.fence("c");
+    expect(simulation.run_until(90 * SECOND, |it| it.node_of(0) == Some("b")), &simulation);
+    ends_on(&mut simulation, "b");
+}
+
+#[test]
+fn silence_alone_promotes_no_standby() {
+    let mut simulation = with_standby(Shape::StatefulSet, false);
+    simulation.cut_off("a");
+    expect(!simulation.run_until(280 * SECOND, |it| it.cluster().records().next().is_some()), &simulation);
+    simulation.bring_back("a");
+    await_standby_on(&mut simulation, "b");
+}
+
+#[test]
+fn a_cancel_keeps_a_staged_copy_that_is_newer_than_the_promoted_standby() {
+    let mut simulation = with_standby(Shape::StatefulSet, false);
+    simulation.cut_off("b");
+    let moving = simulation.migrate(&simulation.request(0, "c")).unwrap();
+    expect(simulation.run_to("Fence"), &simulation);
+    simulation.power_off("a");
+    simulation.bring_back("b");
+    simulation.run_for(90 * SECOND);
+    let recovery = simulation.recover("a").unwrap().remove(0);
+    simulation.control(&recovery, Control::Cutover).unwrap();
+    reach(&mut simulation, &recovery, Phase::Succeeded);
+    simulation.control(&moving, Control::Cancel).unwrap();
+    simulation.run_for(30 * SECOND);
+    expect(kept::list(simulation.cluster()).iter().any(|copy| copy.node == "c"), &simulation);
 }

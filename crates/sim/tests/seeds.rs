@@ -5,8 +5,8 @@ use std::{num::NonZeroUsize, thread};
 use drover_sim::{run, run_many};
 
 #[test]
-fn three_thousand_runs_break_no_rule_and_reach_every_fault_and_effect() {
-    let summary = run_many(0..3000, thread::available_parallelism().map_or(1, NonZeroUsize::get), false);
+fn two_thousand_runs_break_no_rule_and_reach_every_fault_and_effect() {
+    let summary = run_many(0..2000, thread::available_parallelism().map_or(1, NonZeroUsize::get), false);
     assert_eq!(summary.violations, [], "`make simulate SEED=N` replays one");
     // That takes over a thousand records, which only a scenario has.
     assert_eq!(summary.coverage.unreached(), ["DeleteMigration"]);

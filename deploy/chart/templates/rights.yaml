@@ -7,10 +7,10 @@ metadata:
 {{ include "drover.role" (dict "name" "drover-engine") }}
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations, archives, archiveschedules, stores]
+    resources: [migrations, archives, archiveschedules, stores, standbys]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
-    resources: [migrations/status, archives/status]
+    resources: [migrations/status, archives/status, standbys/status]
     verbs: [update]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]
@@ -39,6 +39,7 @@ rules:
       - archives.drover.internal
       - archiveschedules.drover.internal
       - stores.drover.internal
+      - standbys.drover.internal
       - nfsvolumes.drover.internal
       - microservices.drover.internal
     verbs: [get, list, watch, create, patch]

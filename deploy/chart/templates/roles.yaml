@@ -6,7 +6,7 @@ metadata:
   name: drover-viewer
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations, archives, archiveschedules]
+    resources: [migrations, archives, archiveschedules, standbys]
     verbs: [get, list, watch]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]
@@ -24,7 +24,7 @@ rules:
     resources: [migrations, archives]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [drover.internal]
-    resources: [archiveschedules, nfsvolumes, microservices]
+    resources: [archiveschedules, standbys, nfsvolumes, microservices]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes]
@@ -36,7 +36,7 @@ metadata:
   name: drover-admin
 rules:
   - apiGroups: [drover.internal]
-    resources: [migrations, archives, archiveschedules]
+    resources: [migrations, archives, archiveschedules, standbys]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [drover.internal]
     resources: [nfsvolumes, microservices]

@@ -54,7 +54,16 @@ pub(super) async fn report_until(
             .iter()
             .any(|it| cluster.volumes.named(&it.source_volume).is_some_and(|old| !old.is_placeholder()))
     };
-    if status.phase == Phase::Succeeded
+    let swaps_roles = |cluster: &Cluster| {
+        let promoted = status.standby.as_ref().and_then(|it| cluster.standbys.get(&meta.namespace, &it.name));
+        promoted.is_some_and(|standby| standby.takes_over_source_of(&ended))
+    };
+    if session.engine.read(swaps_roles) {
+        output::note(format_args!(
+            "The volume on {} becomes the standby, so no copy is kept there.",
+            status.source_node
+        ));
+    } else if status.phase == Phase::Succeeded
         && !ended.is_archive()
         && (session.engine.is_partial() || session.engine.read(has_left_data))
     {

@@ -19,6 +19,7 @@ mod safety;
 mod serve;
 mod session;
 mod sessions;
+mod standby;
 mod stores;
 mod uninstall;
 mod webhook;
@@ -110,6 +111,9 @@ enum Task {
     /// List, restore and discard the copies that moves have left behind
     #[command(subcommand)]
     Copies(copies::Command),
+    /// Keep a recent copy of a workload on another node, so that a dead node costs seconds of writes
+    #[command(subcommand, alias = "standbys")]
+    Standby(standby::Command),
     /// Take, list, verify and restore archives
     #[command(subcommand, alias = "archives")]
     Archive(archive::Command),
@@ -125,7 +129,7 @@ enum Task {
     /// See who is signed in to the panel, and sign them out
     #[command(subcommand, alias = "session")]
     Sessions(sessions::Command),
-    /// End every move and turn the gate off, so that Drover can be removed. It deletes no data
+    /// End every move and standby, and turn the gate off, so that Drover can be removed. It deletes no data
     PrepareUninstall,
 }
 
@@ -165,6 +169,7 @@ async fn run_in(session: &Session, task: Task) -> Result<()> {
         Task::Disks(args) => disks::run(session, args).await,
         Task::Safety(args) => safety::run(session, args).await,
         Task::Copies(command) => copies::run(session, command).await,
+        Task::Standby(command) => standby::run(session, command).await,
         Task::Archive(command) => archive::run(session, command).await,
         Task::Stores(command) => stores::run(session, command).await,
         Task::Nodes(command) => nodes::run(session, command).await,

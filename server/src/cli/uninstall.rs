@@ -6,7 +6,7 @@ use drover_engine::{Engine, Result, archives::WhichSchedule};
 use drover_model::migration::Control;
 use drover_model::view::{self, Approval};
 use drover_model::{Cluster, Migration, Problem, Reason, kept, recovery, stale};
-use drover_service::{Caller, Error, archives, maintenance, moves, nodes};
+use drover_service::{Caller, Error, archives, maintenance, moves, nodes, standbys};
 
 use super::output;
 use super::session::Session;
@@ -54,7 +54,7 @@ pub(super) async fn run(session: &Session) -> Result<()> {
     Ok(())
 }
 
-/// Stops drains, returns and schedules, and cancels moves. A move that has switched cannot be cancelled, so this waits
+/// Stops drains, returns, schedules and standbys, and cancels moves. A move that has switched cannot be cancelled, so this waits
 /// for it.
 async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
     for node in engine.read(view::nodes) {
@@ -72,6 +72,10 @@ async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
             .await?;
         output::line(format_args!("The schedule {} has ended. Its archives stay.", schedule.meta.key()));
     }
+    // A standby would go on pausing its workload.
+    for key in engine.read(|cluster| Vec::from_iter(cluster.standbys.0.keys().cloned())) {
+        output::line(standbys::delete(caller, &key, true).await?.message);
+    }
     for migration in engine.read(unfinished).iter().filter(|each| !each.is_cancel_requested()) {
         let cancelled = match migration.is_archive() {
             true => archives::control(caller, &migration.meta.key(), Control::Cancel).await,
@@ -84,11 +88,16 @@ async fn end_moves(engine: &Engine, caller: &Caller) -> Result<()> {
             Err(error) => return Err(error.into()),
         }
     }
-    let ended = engine.wait_for(|cluster| unfinished(cluster).is_empty().then_some(()));
+    let ended = engine
+        .wait_for(|cluster| (unfinished(cluster).is_empty() && cluster.standbys.0.is_empty()).then_some(()));
     _ = tokio::time::timeout(PATIENCE, ended).await;
     if let Some(Migration { meta, status, .. }) = engine.read(unfinished).first() {
         let message = format!("The migration {} is still {:?}: {}", meta.key(), status.phase, status.message);
         return Err(Problem::new(Reason::WrongPhase, message, "Keep Drover until it has ended."));
+    }
+    if let Some(key) = engine.read(|cluster| cluster.standbys.0.keys().next().cloned()) {
+        let message = format!("The standby {key} is still being deleted.");
+        return Err(Problem::new(Reason::WrongPhase, message, "Keep Drover until it has gone."));
     }
     let settled = engine.wait_for(|cluster| cluster.records().all(Migration::is_settled).then_some(()));
     if tokio::time::timeout(CLEANUP_PATIENCE, settled).await.is_err() {

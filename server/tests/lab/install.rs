@@ -124,6 +124,26 @@ fn the_charts_rights_suffice_for_a_named_store_a_pause_a_hook_and_a_rehearsal() 
 }
 
 #[test]
+fn the_charts_rights_suffice_for_a_standby_and_an_uninstall_keeps_its_copy() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let (app, name) = (App::start(&space), &space.name);
+    let release = Release::install(&space, "replicas=1");
+    release
+        .call(&format!("POST workloads/{name}/sts/db/standby"), json!({ "node": TARGET, "everySeconds": 1 }));
+    let show = || release.call(&format!("GET standbys/{name}/data-db-0"), Value::Null);
+    eventually("some rounds", || show()["lastRound"]["number"].as_u64() > Some(2));
+    let metrics = release.curl(&release.replicas()[0], "/metrics", "");
+    assert!(metrics.contains(&format!("drover_standby_age_seconds{{namespace=\"{name}\"")), "{metrics}");
+    let volume = text(&show()["volumes"][0]);
+
+    helm("uninstall drover --wait").ok();
+    let kept = space.drover("copies list -o json").json()["items"][0].take();
+    assert_eq!(json!([kept["volume"], kept["incomplete"], kept["discardAt"]]), json!([volume, false, null]));
+    app.assert_runs_on(SOURCE);
+}
+
+#[test]
 fn the_api_server_accepts_the_single_manifest() {
     let lab = Lab::alone();
     Engine::start().await_lease();

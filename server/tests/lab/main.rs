@@ -33,6 +33,7 @@ mod scale;
 #[cfg(feature = "panel")]
 mod signing_in;
 mod simulator;
+mod standbys;
 mod storage;
 mod surroundings;
 mod ties;

@@ -151,20 +151,29 @@ pub struct Database<'a> {
 
 impl<'a> Database<'a> {
     pub fn start(space: &'a Space<'a>, scale: u32) -> Self {
-        space.apply(&[&Space::claim("data-db-0", SOURCE), &server(space)]);
+        let mut set = server(space);
+        // It needs no witness, and a host folder would have each plan look at the nodes.
+        let pod = &mut set["spec"]["template"]["spec"];
+        pod["volumes"].take();
+        pod["containers"][0]["volumeMounts"].as_array_mut().unwrap().remove(0);
+        space.apply(&[&Space::claim("data-db-0", SOURCE), &set]);
         Self::fill(space, scale)
     }
 
     /// Its StatefulSet must exist.
     fn fill(space: &'a Space<'a>, scale: u32) -> Self {
         let database = Self { space, scale, environment: expose(space) };
-        database.run("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
+        database.await_answer();
         database.run(&format!("pgbench -q -i -s {scale}"));
         database.sql("CREATE TABLE acknowledged (run int, client int, number int, PRIMARY KEY (run, client, number)); CHECKPOINT");
         database
     }
 
-    fn run(&self, script: &str) -> String {
+    pub fn await_answer(&self) {
+        self.run("for try in $(seq 600); do pg_isready -q && break; sleep 0.2; done");
+    }
+
+    pub fn run(&self, script: &str) -> String {
         self.space.lab.shell("server-1", &format!("{}; {script}", self.environment))
     }
 

@@ -1,4 +1,4 @@
-//! The workloads with no recent archive, and what the death of its node would cost each.
+//! What the death of its node would cost each workload. Those with no recent archive come first.
 
 use drover_model::rights::Right;
 use leptos::prelude::*;
@@ -31,7 +31,7 @@ pub(super) fn Safety(safety: Data<data::Safety>) -> AnyView {
                 <With data=safety children=headline />
                 <Each rows=safety.map(|it| it.gravest.clone()) let:exposure><Exposed exposure /></Each>
             </Card>
-            <When test=safety.map(|it| it.at_risk > it.gravest.len())>
+            <When test=safety.map(|it| it.workloads > it.gravest.len())>
                 <Button label="See all workloads by their last archive" does=visit("/workloads?sort=archived") />
             </When>
         </Section>
@@ -47,10 +47,12 @@ fn Exposed<'a>(exposure: &'a Exposure) -> AnyView {
     let button = |label: &str, right, dialog| {
         view! { <Button label about=&workload.name unless=lacks(right, namespace) does=ask(dialog, &id) /> }
     };
+    let needs_archive = exposure.lacks_archive && exposure.can_be_archived;
     view! {
         <Item title detail=view! { <Prose text=cost /> }>
-            {exposure.can_be_archived.then(|| button("Schedule", Right::Schedule, "schedule"))}
-            {exposure.can_be_archived.then(|| button("Archive now", Right::Archive, "archive"))}
+            {exposure.standby.as_ref().map(|it| view! { <Badge tone=it.tone word=&it.summary /> })}
+            {needs_archive.then(|| button("Schedule", Right::Schedule, "schedule"))}
+            {needs_archive.then(|| button("Archive now", Right::Archive, "archive"))}
         </Item>
     }
     .erase()

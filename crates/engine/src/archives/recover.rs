@@ -63,8 +63,9 @@ pub async fn recover(engine: &Engine, asked: &Recovery, by: &str) -> Result<Vec<
         return Err(recovery::online(node));
     }
     if choices.iter().all(|choice| choice.chosen.is_none()) {
-        let message =
-            format!("No workload on {node} has an archive or a whole kept copy that the cluster knows of.");
+        let message = format!(
+            "No workload on {node} has a standby, an archive or a whole kept copy that the cluster knows of."
+        );
         let remedy = "Name a staged copy if there is one. An archive in a store can be restored by itself.";
         return Err(Problem::new(Reason::NotFound, message, remedy));
     }

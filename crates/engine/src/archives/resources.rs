@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    definition::{column, define, rule},
+    definition::{column, define, rule, unseen_at_first},
     index::facts::{self, indexed},
 };
 
@@ -129,11 +129,4 @@ pub(crate) fn store_definition() -> Value {
         spec["x-kubernetes-validations"] =
             json!([rule("self.url == oldSelf.url", "the URL cannot be changed; add another Store")]);
     }))
-}
-
-/// Flux takes an object with no status for healthy, so a new one must say that no engine has seen it.
-fn unseen_at_first(mut definition: Value) -> Value {
-    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
-        json!({ "observedGeneration": -1 });
-    definition
 }

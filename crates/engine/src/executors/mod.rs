@@ -22,6 +22,7 @@ pub(crate) async fn execute(
         Effect::Write(write) => writes::execute(engine, write).await.map(|()| Outcome::Done),
         Effect::Query(query) => queries::execute(engine, record, query).await,
         Effect::Mover(command) => Movers { engine, migration: record }.execute(command, passes).await,
+        Effect::Standby(command) => crate::standbys::execute(engine, command).await,
         Effect::Store(StoreCommand::WriteReceipt) => {
             archives::write_receipt(engine, record).await.map(|()| Outcome::Done)
         }

@@ -28,6 +28,7 @@ use crate::{
     migrations::{self, MigrationResource, claims},
     nodes, platforms,
     pods::{Folder, HelperPod},
+    standbys::StandbyResource,
 };
 
 /// The folder itself stays: someone made it by hand, and it may be a mount point. Not every busybox has `-delete`.
@@ -48,6 +49,10 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
                 false => engine.patch::<MigrationResource>(&version, patch).await.map(drop),
             }
         }
+        Write::SetStandbyFinalizer { standby, is_wanted } => engine
+            .patch::<StandbyResource>(&standby.version(), finalizers(standby, *is_wanted))
+            .await
+            .map(drop),
         Write::DeleteMigration(record) => {
             engine.delete::<MigrationResource>(record, only_if_unchanged(record)).await
         }
@@ -111,6 +116,17 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
                 json!({ "claimRef": claim, "persistentVolumeReclaimPolicy": "Retain" }),
             )
             .await
+        }
+        Write::TakeKeptCopy { volume, holder, staging_claim } => {
+            let mut annotations = Value::from_iter(names::OF_KEPT_COPY.map(|key| (key, Value::Null)));
+            annotations[names::LOCK] = json!(holder);
+            annotations[names::TAKEN_AT] = json!(Timestamp::now());
+            let metadata = json!({ "labels": { names::KEPT_LABEL: null }, "annotations": annotations });
+            let spec = json!({ "claimRef": claim_ref(&Key::new(names::NAMESPACE, staging_claim), None) });
+            engine
+                .patch::<PersistentVolume>(volume, json!({ "metadata": metadata, "spec": spec }))
+                .await
+                .map(drop)
         }
         Write::FreeVolume { volume, reclaim_policy, annotations } => {
             let annotations = Value::from_iter(annotations.iter().map(|key| (key.clone(), Value::Null)));
@@ -213,6 +229,10 @@ pub(crate) async fn execute(engine: &Engine, write: &Write) -> Result<()> {
         Write::RemovePodFinalizer(meta) => {
             engine.patch::<Pod>(&meta.version(), finalizers(meta, false)).await.map(drop)
         }
+        Write::AnnotatePod(pod, annotations) => engine
+            .patch_any_version::<Pod>(pod, json!({ "metadata": { "annotations": annotations } }))
+            .await
+            .map(drop),
         Write::Evict(pod) => evict(engine, pod, false).await,
         Write::DeletePod(pod) => engine.delete::<Pod>(pod, DeleteParams::default()).await,
         Write::RemoveStoppedPod(pod) => {

@@ -31,6 +31,7 @@ use crate::{
     archives::{ArchiveResource, ScheduleResource, StoreResource},
     declared, error,
     migrations::MigrationResource,
+    standbys::StandbyResource,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -85,6 +86,7 @@ impl Index {
         watches.spawn(index.clone().follow_optional::<ArchiveResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<ScheduleResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<StoreResource>(client.clone()));
+        watches.spawn(index.clone().follow_optional::<StandbyResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<crate::platforms::ManagedResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::NfsVolumeResource>(client.clone()));
         watches.spawn(index.clone().follow_optional::<declared::MicroserviceResource>(client.clone()));
@@ -117,6 +119,7 @@ impl Index {
         watches.spawn(index.clone().follow_through(api::<MigrationResource>(client, namespace)));
         watches.spawn(index.clone().follow_optional_through(api::<ArchiveResource>(client, namespace)));
         watches.spawn(index.clone().follow_optional_through(api::<ScheduleResource>(client, namespace)));
+        watches.spawn(index.clone().follow_optional_through(api::<StandbyResource>(client, namespace)));
         index.filled(watches).await
     }
 
@@ -151,10 +154,18 @@ impl Index {
 
     /// Changes the index. `change` returns which part of the cluster it touched.
     pub(crate) fn write_noting<'a>(&self, change: impl FnOnce(&mut Cluster) -> Change<'a>) {
+        self.write_quietly(change);
+        self.wake();
+    }
+
+    /// The same, but readers are not told until the next [`wake`](Self::wake).
+    pub(crate) fn write_quietly<'a>(&self, change: impl FnOnce(&mut Cluster) -> Change<'a>) {
         let mut cluster = self.cluster.write().unwrap_or_else(PoisonError::into_inner);
         let reach = change(&mut cluster);
         cluster.note(reach);
-        drop(cluster);
+    }
+
+    pub(crate) fn wake(&self) {
         self.changed.send_replace(());
     }
 

@@ -12,11 +12,11 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+use crate::pods;
 use crate::{
     Engine, Result,
     pods::{MOVER, Session},
 };
-use crate::{executors::movers::CONTROL_SOCKET, pods};
 
 /// A running pass reports several times a second.
 const SILENCE: Duration = Duration::from_secs(6);
@@ -41,6 +41,7 @@ pub(super) struct Link {
 struct Line {
     engine: Engine,
     pod: String,
+    socket: &'static str,
     request: watch::Receiver<Request>,
     report: watch::Sender<(Option<String>, Report)>,
     wake: Arc<Notify>,
@@ -49,12 +50,18 @@ struct Line {
 
 impl Link {
     /// Opens a link. `wake` is notified of every new report.
-    pub(super) fn open(engine: &Engine, pod: &str, first: Request, wake: Arc<Notify>) -> Self {
+    pub(super) fn open(
+        engine: &Engine,
+        (pod, socket): (&str, &'static str),
+        first: Request,
+        wake: Arc<Notify>,
+    ) -> Self {
         let (request, requests) = watch::channel(first);
         let (reports, report) = watch::channel((None, Report::Running(Progress::default())));
         let line = Line {
             engine: engine.clone(),
             pod: pod.into(),
+            socket,
             request: requests,
             report: reports,
             wake,
@@ -105,7 +112,7 @@ impl Line {
 
     /// Repeating a request is safe: the mover knows each by its id.
     async fn converse(&mut self) -> Result<std::convert::Infallible> {
-        let script = format!("exec {MOVER} attach --socket {CONTROL_SOCKET}");
+        let script = format!("exec {MOVER} attach --socket {}", self.socket);
         let mut session = pods::open_session(&self.engine, &self.pod, &script, &[]).await?;
         let Session { input, output, .. } = &mut session;
         let mut lines = BufReader::new(output).lines();

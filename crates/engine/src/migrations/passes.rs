@@ -15,7 +15,7 @@ use super::{
     features,
     link::{Link, Report},
 };
-use crate::{Engine, archives::Stream};
+use crate::{Engine, archives::Stream, executors::movers, standbys};
 
 #[derive(Default)]
 pub(crate) struct Passes {
@@ -35,16 +35,30 @@ impl Passes {
         if self.stream.is_some() {
             return;
         }
-        let task = if kind == PassKind::Seed { Task::Seed } else { Task::Send };
-        let volumes = migration.status.volumes.iter().enumerate();
-        let taking_part = volumes.filter(|(_, volume)| task == Task::Send || volume.seed_volume.is_some());
+        let is_of_standby = migration.status.standby.is_some();
+        let task = match kind {
+            PassKind::Seed => Task::Seed,
+            _ if is_of_standby && !migration.operation().carries_data() => Task::Receive,
+            _ => Task::Send,
+        };
+        // A standby's mover answers for all of its volumes, and outlives the record.
+        let (movers, socket, asker) = match is_of_standby {
+            true => (
+                1,
+                standbys::CONTROL_SOCKET,
+                format!("{}-{}-", migration.short_uid(), migration.status.attempt),
+            ),
+            false => (usize::MAX, movers::CONTROL_SOCKET, String::new()),
+        };
+        let volumes = migration.status.volumes.iter().enumerate().take(movers);
+        let taking_part = volumes.filter(|(_, volume)| task != Task::Seed || volume.seed_volume.is_some());
         let senders: BTreeMap<_, _> =
             taking_part.map(|(index, _)| (index, task.pod_name(migration, index))).collect();
         let is_up = migration.status.down_since.is_none() && !migration.is_disrupting();
         let is_gentle = matches!(kind, PassKind::Copy | PassKind::ReadBack) && is_up;
         let limit = migration.spec.bytes_per_second.filter(|_| is_gentle);
         let request = Request {
-            id: Some(format!("{kind:?}-{number}")),
+            id: Some(format!("{asker}{kind:?}-{number}")),
             read_back: kind == PassKind::ReadBack,
             seal: kind == PassKind::Final,
             hand_over: false,
@@ -55,10 +69,10 @@ impl Passes {
         for pod in senders.values() {
             match self.links.get(pod) {
                 Some(link) => link.ask(request.clone()),
-                None => drop(
-                    self.links
-                        .insert(pod.clone(), Link::open(engine, pod, request.clone(), self.wake.clone())),
-                ),
+                None => drop(self.links.insert(
+                    pod.clone(),
+                    Link::open(engine, (pod, socket), request.clone(), self.wake.clone()),
+                )),
             }
         }
         self.current = Some((number, kind, senders));
@@ -146,9 +160,11 @@ fn finished(
         files_changed: total(|pass| pass.files_changed),
         bytes_total: total(|pass| pass.bytes_total),
         files_total: total(|pass| pass.files_total),
+        moment: done.values().find_map(|pass| Some(standbys::round_of(pass.round.as_ref()?).moment)),
         ..Pass::default()
     };
-    let bytes_by_volume = done.iter().map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
+    let of_volumes = done.iter().filter(|_| migration.status.standby.is_none());
+    let bytes_by_volume = of_volumes.map(|(volume, pass)| (*volume, pass.bytes_total)).collect();
     let dropped = done.values().flat_map(|pass| &pass.dropped);
     let mut warnings = Vec::from_iter(dropped.map(|lost| features::loss(&migration.spec.target_node, lost)));
     for (volume, pass) in done {

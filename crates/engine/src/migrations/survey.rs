@@ -123,6 +123,7 @@ fn question_of<'a>(engine: &Engine, request: &'a MoveRequest) -> Question<'a> {
         bytes_per_second: request.bytes_per_second,
         track_writes: request.track_writes,
         accept: &request.accept,
+        copy: request.restore_copy.as_ref().map(|copy| copy.volume.as_str()),
         ..question(engine, request.operation())
     }
 }
@@ -294,7 +295,11 @@ impl Survey<'_> {
         let mut findings = Findings::default();
         let outcome = match self.silence_of(Side::Target, node).await? {
             Some(problem) => Err(problem),
-            None if !depth.measures() => return Ok(findings),
+            None if !depth.measures()
+                || outline.targets.iter().any(|it| it.node == node && it.has_standby) =>
+            {
+                return Ok(findings);
+            }
             None => match disks::storage_folder(self.engine, outline, node).await {
                 Ok(Some(folder)) => {
                     findings.folders.insert(node.into(), folder.clone());

@@ -11,6 +11,8 @@ use crate::{Engine, Result, access, kubelet};
 
 /// Kubernetes takes up to a minute to notice a dead node.
 const NOTICE: Duration = Duration::from_secs(100);
+/// A kubelet that has missed its heartbeats for most of a minute answers at once if it is back, or else not at all.
+const LAST_LOOK: Duration = Duration::from_secs(1);
 
 /// Whether the node is offline, removed or silent, so that nothing can be read from it.
 pub async fn seems_dead(engine: &Engine, node: &str) -> Result<bool> {
@@ -27,7 +29,8 @@ pub async fn confirm_off(engine: &Engine, name: &str, by: &str) -> Result<()> {
     if engine.read(|cluster| recovery::objection(cluster, name).is_none()) {
         return Ok(());
     }
-    if !kubelet::is_silent(engine, name).await? {
+    let patience = if known.ready { Duration::MAX } else { LAST_LOOK };
+    if !tokio::time::timeout(patience, kubelet::is_silent(engine, name)).await.unwrap_or(Ok(true))? {
         return Err(alive("its kubelet answers"));
     }
     let noticed = engine.wait_for(|cluster| (!cluster.is_online(name)).then_some(()));

@@ -12,7 +12,7 @@ pub(crate) use host::probe_host;
 pub(crate) use probe::{
     ensure_pod, probe_abilities, probe_disk, probe_folder_id, probe_size, probe_volume, start_pod, with_pod,
 };
-pub(crate) use program::{MOVER, PLACE, install_mover, measure};
+pub(crate) use program::{LAUNCH_FOR_GOOD, MOVER, PLACE, install_mover, measure};
 use serde_json::{Value, json};
 
 use crate::{Engine, Result};
@@ -96,6 +96,45 @@ impl HelperPod {
         self
     }
 
+    pub(crate) fn annotated(mut self, key: &str, value: &str) -> Self {
+        self.0["metadata"]["annotations"][key] = json!(value);
+        self
+    }
+
+    /// Has it run the mover with these arguments once it is launched, and again whenever that ends or its node restarts.
+    pub(crate) fn lasting(mut self, arguments: &str) -> Self {
+        self.0["spec"]["restartPolicy"] = json!("Always");
+        self.0["spec"]["volumes"][0]["emptyDir"] = json!({});
+        self.0["spec"]["containers"][0]["command"] = program::lasting_command(arguments);
+        self
+    }
+
+    /// Adds a second container like the first to a lasting pod. It has the program, and the volumes at these paths.
+    pub(crate) fn with_companion(mut self, name: &str, arguments: &str, paths: &[&str]) -> Self {
+        let mut container = self.0["spec"]["containers"][0].clone();
+        (container["name"], container["command"]) = (json!(name), program::lasting_command(arguments));
+        let is_kept =
+            |mount: &Value| paths.iter().chain([&program::HOME]).any(|path| mount["mountPath"] == *path);
+        container["volumeMounts"].as_array_mut().into_iter().for_each(|mounts| mounts.retain(is_kept));
+        push(&mut self.0["spec"]["containers"], container);
+        self
+    }
+
+    /// Mounts `source` at `path`, and names the volume after that.
+    pub(crate) fn with_volume(mut self, path: &str, mut source: Value, is_read_only: bool) -> Self {
+        let name = path[1..].replace('/', "-");
+        source["name"] = json!(name);
+        push(&mut self.0["spec"]["volumes"], source);
+        let mount = json!({ "name": name, "mountPath": path, "readOnly": is_read_only });
+        push(&mut self.0["spec"]["containers"][0]["volumeMounts"], mount);
+        self
+    }
+
+    pub(crate) fn seeing_node_processes(mut self) -> Self {
+        self.0["spec"]["hostPID"] = json!(true);
+        self
+    }
+
     pub(crate) fn running(mut self, script: &str) -> Self {
         self.0["spec"]["containers"][0]["command"][2] = json!(script);
         self
@@ -167,24 +206,17 @@ impl HelperPod {
         self
     }
 
-    pub(crate) fn with_sockets(mut self) -> Self {
-        let folder = json!({ "path": SOCKETS, "type": "DirectoryOrCreate" });
-        push(&mut self.0["spec"]["volumes"], json!({ "name": "sockets", "hostPath": folder }));
-        push(
-            &mut self.0["spec"]["containers"][0]["volumeMounts"],
-            json!({ "name": "sockets", "mountPath": SOCKETS }),
-        );
-        self
+    pub(crate) fn with_sockets(self) -> Self {
+        self.with_volume(
+            SOCKETS,
+            json!({ "hostPath": { "path": SOCKETS, "type": "DirectoryOrCreate" } }),
+            false,
+        )
     }
 
     /// Gives it a folder on the kubelet's disk, which goes with the pod.
-    pub(crate) fn with_scratch(mut self, path: &str) -> Self {
-        push(&mut self.0["spec"]["volumes"], json!({ "name": "scratch", "emptyDir": {} }));
-        push(
-            &mut self.0["spec"]["containers"][0]["volumeMounts"],
-            json!({ "name": "scratch", "mountPath": path }),
-        );
-        self
+    pub(crate) fn with_scratch(self, path: &str) -> Self {
+        self.with_volume(path, json!({ "emptyDir": {} }), false)
     }
 
     pub(crate) fn manifest(self) -> Value {

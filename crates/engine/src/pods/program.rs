@@ -19,6 +19,17 @@ pub(super) const AWAIT_LAUNCH: &str = "trap 'exit 143' TERM
 until [ -e /drover/arguments ]; do sleep 0.1; done
 set -f; exec /drover/drover-mover $(cat /drover/arguments)";
 
+/// Lets a lasting pod start. The program must outlast a power cut.
+pub(crate) const LAUNCH_FOR_GOOD: &str = "cd /drover; sync drover-mover .; : >launched; sync launched .";
+
+/// The process of a lasting pod's container. No argument may have a space.
+pub(super) fn lasting_command(arguments: &str) -> serde_json::Value {
+    let script = format!(
+        "trap 'exit 143' TERM\nuntil [ -e /drover/launched ]; do sleep 0.2; done\nset -f; exec {MOVER} {arguments}"
+    );
+    serde_json::json!(["sh", "-c", script])
+}
+
 /// Arguments: the pod's UID, and the program's length, which is 0 if the image has its own. A borrowed mount whose
 /// root is the kubelet's own folder came too late, and has only the empty folder under the volume.
 const INSTALL: &str = r#"[ "$POD_UID" = "$1" ] || { echo "the pod was replaced"; exit 1; }

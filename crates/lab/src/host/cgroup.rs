@@ -128,6 +128,10 @@ impl Cgroup {
             for pid in self.processes().into_iter().filter_map(Pid::from_raw) {
                 kill_process(pid, Signal::KILL).ok();
             }
+            // Under v1, a frozen process dies only once it is thawed.
+            for state in self.tree().map(|folder| folder.join("freezer.state")).filter(|file| file.exists()) {
+                fs::write(state, "THAWED").ok();
+            }
             let kept = self.tree().filter_map(|folder| fs::remove_dir(folder).err());
             Ok(kept.filter(|error| error.kind() != ErrorKind::NotFound).count() == 0)
         })

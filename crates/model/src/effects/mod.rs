@@ -5,6 +5,7 @@ mod command;
 mod observed;
 mod outcome;
 mod query;
+mod standby;
 mod write;
 
 use jiff::Timestamp;
@@ -14,6 +15,7 @@ pub use command::{MoverCommand, StoreCommand};
 pub use observed::{Observed, Obstacle, STORE_PATIENCE_SECONDS, observe, remember};
 pub use outcome::{Check, KubeletReport, Outcome, Packing, PassReport, PassState, Usage, Warning};
 pub use query::Query;
+pub use standby::{STANDBY_PORT, StandbyCommand, StandbyMover, StandbySettings};
 pub use write::Write;
 
 /// The result of a decision.
@@ -34,6 +36,7 @@ pub enum Effect {
     Query(Query),
     Mover(MoverCommand),
     Store(StoreCommand),
+    Standby(StandbyCommand),
 }
 
 impl Effect {
@@ -44,6 +47,7 @@ impl Effect {
             Self::Query(it) => format!("{it:?}"),
             Self::Mover(it) => format!("{it:?}"),
             Self::Store(it) => format!("{it:?}"),
+            Self::Standby(it) => format!("{it:?}"),
         };
         text.chars().take_while(char::is_ascii_alphabetic).collect()
     }
@@ -70,5 +74,11 @@ impl From<MoverCommand> for Effect {
 impl From<StoreCommand> for Effect {
     fn from(it: StoreCommand) -> Self {
         Self::Store(it)
+    }
+}
+
+impl From<StandbyCommand> for Effect {
+    fn from(it: StandbyCommand) -> Self {
+        Self::Standby(it)
     }
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{
-    Check, Effect, KubeletReport, MoverCommand, Outcome, Packing, PassReport, Query, StoreCommand, Usage,
-    Warning, Write,
+    Check, Effect, KubeletReport, MoverCommand, Outcome, Packing, PassReport, Query, StandbyCommand,
+    StoreCommand, Usage, Warning, Write,
 };
 use crate::{Cluster, Key, Problem, Reason, archive::Receipt, cluster::Pod, migration::Task, units};
 
@@ -36,6 +36,8 @@ pub struct Observed {
     pub(crate) new_claims: Option<Vec<String>>,
     pub(crate) mover_log: Option<Vec<String>>,
     pub(crate) store: Option<Result<Option<Box<Receipt>>, Problem>>,
+    /// The pod of the standby's receiver that was sealed, and the moment of its round.
+    pub(crate) sealed: Option<(String, Option<Timestamp>)>,
     pub(crate) wrote_receipt: bool,
     pub(crate) removed_partial_archive: bool,
     /// The UIDs of the movers that have their program.
@@ -78,6 +80,9 @@ pub fn observe(observed: &mut Observed, effect: &Effect, result: Result<Outcome,
         }
         (Effect::Query(Query::LatestWarning { name, .. }), Outcome::Warning(warning)) => {
             observed.warnings.insert(name.clone(), (now, warning));
+        }
+        (Effect::Standby(StandbyCommand::Seal(pod)), Outcome::Sealed(moment)) => {
+            observed.sealed = Some((pod.clone(), moment))
         }
         (_, Outcome::Checked(check)) => observed.check = Some(check),
         (_, Outcome::Listed(pods, kubelet)) => observed.listed = Some((pods, kubelet)),

@@ -36,6 +36,8 @@ pub enum Outcome {
     Inspected(String, Inspection),
     /// The stale folders that the API server now guards.
     Guarded(Vec<StaleFolder>),
+    /// The moment of the round that a standby was sealed at, if it has one.
+    Sealed(Option<Timestamp>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -119,7 +121,8 @@ impl Check {
         let began = record.status.timeline.first().map(|change| change.at);
         let is_young = began.is_some_and(|at| units::seconds_between(at, now) < FOLDER_TRUSTED_SECONDS);
         let is_trusted = is_young && record.status.phase != Phase::Synced;
-        after_pass > 0 && record.operation().carries_data() && !is_trusted
+        // A standby's sender looks for itself, in every round.
+        after_pass > 0 && record.operation().carries_data() && !is_trusted && record.status.standby.is_none()
     }
 
     /// Judges a running operation by its new plan, or by the reason why there is none.

@@ -19,6 +19,10 @@ pub enum Write {
         is_wanted: bool,
     },
     DeleteMigration(Version),
+    SetStandbyFinalizer {
+        standby: Meta,
+        is_wanted: bool,
+    },
 
     // Volumes
     /// Makes the volume `Retain`, and notes the policy to restore.
@@ -74,6 +78,12 @@ pub enum Write {
         holder: String,
         staging_claim: String,
         reclaim_policy: String,
+    },
+    /// Makes a kept copy a standby's volume: locked, reserved for a staging claim, and no longer listed.
+    TakeKeptCopy {
+        volume: Version,
+        holder: String,
+        staging_claim: String,
     },
     /// Makes a taken volume free again, and removes these annotations.
     FreeVolume {
@@ -135,6 +145,7 @@ pub enum Write {
     /// Keeps the pod's object, and so the kubelet's report of its stop, until that is recorded.
     AddPodFinalizer(Meta),
     RemovePodFinalizer(Meta),
+    AnnotatePod(Version, Labels),
     Evict(Version),
     /// Deletes the pod with its own grace period.
     DeletePod(Version),

@@ -8,5 +8,6 @@ pub mod migration;
 pub mod names;
 pub(crate) mod objects;
 pub mod problem;
+pub(crate) mod standby;
 pub mod subject;
 pub mod units;

@@ -26,7 +26,7 @@ pub(crate) const DRAIN_REFUSALS: &str = "drover.internal/drain-refusals";
 pub const FINALIZER: &str = "drover.internal/migration";
 pub const REQUESTED_BY: &str = "drover.internal/requested-by";
 
-/// On everything that Drover makes for a move: the migration's UID.
+/// On everything that Drover makes for a move or a standby: that one's UID.
 pub const MIGRATION_LABEL: &str = "drover.internal/migration-uid";
 /// On Drover's pods: what the pod is for.
 pub const TASK_LABEL: &str = "drover.internal/task";
@@ -36,7 +36,7 @@ pub const VOLUME_LABEL: &str = "drover.internal/volume";
 /// Labels a ConfigMap that has a node's readings.
 pub const USAGE_LABEL: &str = "drover.internal/disk-usage";
 
-/// On a volume: the UID of the migration that holds it.
+/// On a volume: the UID of the migration or the standby that holds it.
 pub const LOCK: &str = "drover.internal/lock";
 /// On a locked volume: the reclaim policy to restore.
 pub const RECLAIM_POLICY: &str = "drover.internal/reclaim-policy";
@@ -95,6 +95,9 @@ pub const DELETION_BLOCKER: &str = "drover.internal/held-back";
 /// On a kept volume that stays bound to a claim which its workload no longer names.
 pub const KEPT_BOUND: &str = "drover.internal/kept-bound";
 
+/// What a kept volume loses when it becomes a standby's.
+pub const OF_KEPT_COPY: [&str; 5] = [KEPT_CLAIM, KEPT_BY, KEPT_AT, DISCARD_AT, DELETION_BLOCKER];
+
 /// On the record of an archive: the schedule that asked for it.
 pub const SCHEDULE: &str = "drover.internal/schedule";
 /// Beside that: the schedule's UID, since a later schedule may have its name.
@@ -126,11 +129,24 @@ pub const GIVEN_UP: &str = "drover.internal/given-up";
 /// On a node: Drover set its out-of-service taint, and so may lift it.
 pub const OUT_OF_SERVICE: &str = "drover.internal/out-of-service";
 
+/// On a standby: its volumes stay as kept copies when it is deleted.
+pub const KEEP_COPY: &str = "drover.internal/keep-copy";
+/// On a standby's volume: the claim that it follows, as `NAMESPACE/NAME`.
+pub(crate) const STANDBY_OF: &str = "drover.internal/standby-of";
+/// On a standby's first volume: only movers of this epoch can write to its volumes.
+pub(crate) const STANDBY_EPOCH: &str = "drover.internal/standby-epoch";
+/// On a standby's pod: it has been given its program.
+pub const LAUNCHED: &str = "drover.internal/launched";
+/// On a standby's pod, as JSON: what its mover reads before each round.
+pub const SETTINGS: &str = "drover.internal/settings";
+/// On a standby's sender: it tracks writes.
+pub const TRACKS_WRITES: &str = "drover.internal/tracks-writes";
+
 /// Keeps an NFSVolume until its claim and its volume are gone.
 pub(crate) const NFS_FINALIZER: &str = "drover.internal/nfs-volume";
 /// On a claim and a volume: the UID of the NFSVolume that made them.
 pub(crate) const NFS_OWNER: &str = "drover.internal/nfs-volume-uid";
-/// On what a declared resource yields: a hash of what was asked for.
+/// On what a declared resource yields, and on a standby's first volume: a hash of what was asked for.
 pub const REVISION: &str = "drover.internal/revision";
 /// On a Microservice's pods: its name, hashed if that is too long.
 pub(crate) const MICROSERVICE_LABEL: &str = "drover.internal/microservice";

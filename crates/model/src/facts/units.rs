@@ -51,6 +51,11 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// A time to the second, rounded down.
+pub fn instant(time: Timestamp) -> String {
+    time.strftime("%F %T UTC").to_string()
+}
+
 pub fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
     later.duration_since(earlier).as_secs_f64()
 }
@@ -103,6 +108,13 @@ pub fn parse_rate(text: &str) -> Result<u64, Problem> {
         }
         _ => refuse("is not a rate", "Write bytes a second, as in 64MiB."),
     }
+}
+
+pub fn parse_whole_seconds(text: &str) -> Result<u64, Problem> {
+    let whole = Some(parse_seconds(text)?).filter(|seconds| seconds.fract() == 0.0);
+    let refusal =
+        || Problem::new(Reason::Invalid, format!("{text:?} is not in whole seconds."), "Round it, as in 2s.");
+    whole.map(|seconds| seconds as u64).ok_or_else(refusal)
 }
 
 /// Reads a duration such as `500ms`, `1d12h` or `7 days`. Only 0 needs no unit: a forgotten `d` must not mean seconds.

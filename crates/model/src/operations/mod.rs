@@ -1,7 +1,7 @@
 //! Which steps run, in which order. Each operation has a folder, whose `mod.rs` is its whole sequence.
 //!
-//! [`decide`] gives the next step of a move, an archive, a restore or a recovery. A drain, a retirement and the
-//! engine's tidying have no record, and have entry points of their own.
+//! [`decide`] gives the next step of a move, an archive, a restore or a recovery. A standby, a drain, a retirement and the
+//! engine's tidying have entry points of their own.
 
 mod archive;
 pub mod drain;
@@ -11,6 +11,7 @@ mod origin;
 mod recover;
 mod restore;
 pub mod retire;
+pub mod standby;
 pub mod tidy;
 
 use jiff::Timestamp;

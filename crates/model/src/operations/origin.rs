@@ -2,27 +2,31 @@
 
 use std::ops::ControlFlow::Continue;
 
-use crate::steps::sources::{FromStore, KeptFolder};
+use crate::steps::sources::{FromStandby, FromStore, KeptFolder};
 use crate::{
     Migration, Problem,
     archive::Receipt,
-    copies, group,
+    copies::{self, Role},
+    group,
     steps::{
         archive,
         context::{Context, Flow, Source},
     },
+    units,
 };
 
 pub(super) enum Origin<'a> {
     Archive(FromStore<'a>),
     Folder(KeptFolder<'a>),
+    Standby(KeptFolder<'a>),
 }
 
 impl<'a> Origin<'a> {
     pub(super) fn read(Migration { spec, status, .. }: &'a Migration) -> Self {
         match spec.restore_copy.as_ref().filter(|_| spec.restore.is_none()) {
             Some(copy) => {
-                Self::Folder(KeptFolder { wanted: &copy.volume, copy: status.restored_copy.as_ref() })
+                let folder = KeptFolder { wanted: &copy.volume, copy: status.restored_copy.as_ref() };
+                if status.standby.is_some() { Self::Standby(folder) } else { Self::Folder(folder) }
             }
             None => Self::Archive(FromStore { receipt: status.restored_from.as_ref() }),
         }
@@ -32,6 +36,7 @@ impl<'a> Origin<'a> {
         match self {
             Self::Archive(source) => source,
             Self::Folder(source) => source,
+            Self::Standby(_) => &FromStandby,
         }
     }
 
@@ -40,6 +45,10 @@ impl<'a> Origin<'a> {
         let id = match self {
             Self::Archive(source) => source.receipt.map(|receipt| &*receipt.id),
             Self::Folder(source) => source.copy.map(|copy| &*copy.id),
+            Self::Standby(source) => {
+                let moment = source.copy.and_then(|copy| copy.moment).unwrap_or_default();
+                return format!("With every write up to {}, failed over", units::instant(moment));
+            }
         };
         format!("Restored {}", id.unwrap_or_default())
     }
@@ -71,8 +80,16 @@ impl<'a> Origin<'a> {
                 Ok(group) => cx.fail(found.foreign_to(&group.subject())),
                 Err(problem) => cx.fail(problem),
             },
-            (Self::Folder(KeptFolder { wanted, copy: None }), _) => {
+            (
+                Self::Folder(KeptFolder { wanted, copy: None })
+                | Self::Standby(KeptFolder { wanted, copy: None }),
+                _,
+            ) => {
                 match group().and_then(|group| copies::named(cx.cluster, &group, wanted, cx.now)) {
+                    // It has changed its role since the volumes were listed.
+                    Ok(found) if (found.copy.role == Role::Standby) != matches!(self, Self::Standby(_)) => {
+                        cx.interfered(format!("The copy {wanted} was changed"))
+                    }
                     Ok(found) => cx.record(|status| {
                         status.warnings.extend(found.warning());
                         for (volume, copy) in status.volumes.iter_mut().zip(found.volumes) {

@@ -36,6 +36,9 @@ pub enum Right {
     RunHooks,
     Rehearse,
     ManageStores,
+    SeeStandbys,
+    KeepStandbys,
+    DeleteStandbys,
     SeeWebhook,
     ManageWebhook,
     SeeSessions,
@@ -73,6 +76,9 @@ impl Right {
         Self::Schedule,
         Self::Unschedule,
     ];
+
+    /// Only a workload's page and its dialogs ask about these.
+    pub const OVER_STANDBYS: [Self; 2] = [Self::KeepStandbys, Self::DeleteStandbys];
 
     /// Only the pages about Drover's own settings ask about these.
     pub const OVER_SETTINGS: [Self; 4] =
@@ -116,6 +122,9 @@ impl Right {
             Self::Schedule => ("create", "archiveschedules"),
             Self::Unschedule => ("delete", "archiveschedules"),
             Self::ManageStores => ("create", "stores"),
+            Self::SeeStandbys => ("list", "standbys"),
+            Self::KeepStandbys => ("create", "standbys"),
+            Self::DeleteStandbys => ("delete", "standbys"),
             Self::RunHooks => ("create", "pods/exec"),
             Self::Rehearse => ("create", "pods"),
             // The rest exist only as words in a role.

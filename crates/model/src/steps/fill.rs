@@ -22,6 +22,7 @@ pub(crate) fn run(cx: &Context) -> Flow {
     let kinds = cx.source.fill_passes();
     let kind = kinds[cx.status.passes.len().min(kinds.len() - 1)];
     let pass = passes::complete(cx, kind)?;
+    cx.source.check_pass(cx, &pass)?;
     cx.record(|status| {
         status.verified = kinds.last() == Some(&kind);
         passes::add(cx, status, pass);
@@ -75,4 +76,9 @@ pub(crate) fn kept_copies<'a>(cx: &'a Context) -> impl Iterator<Item = (&'a Volu
         .all()
         .filter(is_of_restored)
         .filter_map(|volume| Some((volume, kept::describe(cx.cluster, volume)?)))
+}
+
+/// What a restore or a recovery is doing meanwhile.
+pub(crate) fn activity(cx: &Context) -> &'static str {
+    if cx.status.standby.is_some() { "Sealing the standby." } else { "Filling the new volume." }
 }

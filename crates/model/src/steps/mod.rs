@@ -22,6 +22,7 @@ pub(crate) mod pending;
 pub(crate) mod pins;
 pub(crate) mod pods;
 pub(crate) mod prepare;
+mod promotion;
 pub(crate) mod rollback;
 pub(crate) mod room;
 pub(crate) mod sources;

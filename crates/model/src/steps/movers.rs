@@ -19,8 +19,12 @@ use crate::{
 const START_SECONDS: f64 = 180.0;
 
 pub(crate) fn own_pods<'a>(cx: &Context<'a>) -> impl Iterator<Item = &'a Pod> + use<'a> {
-    let uid = cx.migration.meta.uid.as_str();
-    cx.cluster
+    own_pods_of(cx.cluster, &cx.migration.meta.uid)
+}
+
+/// The pods of the record or the standby with this UID.
+pub(crate) fn own_pods_of<'a>(cluster: &'a Cluster, uid: &'a str) -> impl Iterator<Item = &'a Pod> {
+    cluster
         .pods
         .within(names::NAMESPACE)
         .filter(move |pod| pod.meta.label(names::MIGRATION_LABEL) == Some(uid))
@@ -98,9 +102,10 @@ fn is_lender(pod: &Pod) -> bool {
         .any(|task| pod.meta.label(names::TASK_LABEL) == Some(task.word()))
 }
 
-/// The movers that every volume needs. A store takes the place of the other end.
+/// The movers that every volume needs. A store takes the place of the other end, and a standby has its own.
 pub(crate) fn tasks(cx: &Context) -> &'static [Task] {
     match (cx.source.has_sender(), cx.destination.is_volume()) {
+        _ if cx.status.standby.is_some() => &[],
         (true, true) => &[Task::Receive, Task::Send],
         (true, false) => &[Task::Send],
         (false, _) => &[Task::Receive],

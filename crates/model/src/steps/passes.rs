@@ -94,6 +94,9 @@ pub(crate) fn add(cx: &Context, status: &mut MigrationStatus, pass: Pass) {
             status.warnings.push(untracked.clone());
         }
     }
+    if let Some((copy, moment)) = status.restored_copy.as_mut().zip(pass.moment) {
+        copy.moment = Some(moment);
+    }
     if pass.kind == PassKind::Final && pass.bytes_skipped.is_some() {
         status.tracking = status.tracking.and(Some(Tracking::Comparing));
     }

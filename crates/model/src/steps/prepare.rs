@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     context::{Context, Flow, act, wait},
-    images, lineage, movers, room,
+    images, lineage, movers, promotion, room,
 };
 use crate::{
     Key, Phase, Problem,
@@ -16,7 +16,7 @@ use crate::{
     migration::{MigrationStatus, VolumeMove},
     names,
     plan::{self, Findings},
-    units,
+    standby, units,
 };
 
 /// How many operations may use the same nodes, or the engine's own link, at once.
@@ -66,7 +66,8 @@ pub(crate) fn is_fresh(cx: &Context, time: Timestamp) -> bool {
 /// Waits for its turn. Operations that share a resource start in the order in which they were asked for.
 pub(crate) fn queue(cx: &Context) -> Flow {
     let (ahead, others) = cx.destination.queue_ahead(cx);
-    if ahead < MOST_AT_ONCE || movers::own_pods(cx).next().is_some() {
+    // A promotion copies next to nothing.
+    if ahead < MOST_AT_ONCE || cx.status.standby.is_some() || movers::own_pods(cx).next().is_some() {
         return Continue(());
     }
     cx.say(format!("Queued behind {ahead} other {others}."))?;
@@ -77,13 +78,19 @@ pub(crate) fn queue(cx: &Context) -> Flow {
 pub(crate) fn provision(cx: &Context) -> Flow<room::Sizes> {
     movers::remove_earlier(cx)?;
     cx.status.volumes.iter().try_for_each(|volume| cx.destination.request(cx, volume))?;
-    movers::create_senders(cx)?;
+    let has_own_movers = !movers::tasks(cx).is_empty();
+    if has_own_movers {
+        movers::create_senders(cx)?;
+    }
     if cx.destination.is_volume() {
         images::start_pull(cx)?;
     }
     cx.volumes().try_for_each(|(index, volume)| cx.destination.acquire(cx, index, volume))?;
-    movers::launch(cx)?;
-    let sizes = room::measure(cx)?;
+    let mut sizes = room::Sizes::default();
+    if has_own_movers {
+        movers::launch(cx)?;
+        sizes = room::measure(cx)?;
+    }
     lineage::note(cx)?;
     lineage::guard_stale_folders(cx)?;
     images::await_pull(cx)?;
@@ -155,11 +162,22 @@ pub(crate) fn list_volumes(cx: &Context) -> Flow {
             ..VolumeMove::default()
         }
     });
+    let promoted = promotion::choose(cx, &group);
+    // A mover of the operation's own would read the folders while rounds change them.
+    let named = cx.migration.spec.restore_copy.as_ref();
+    if let Some(standby) = named
+        .and_then(|copy| standby::with_volume(cx.cluster, cx.namespace(), &copy.volume))
+        .filter(|_| promoted.is_none())
+    {
+        cx.fail(standby::stays_where_it_is(standby))?;
+    }
     cx.record(|status| {
+        status.from_scratch = !cx.can_resume();
         status.source_node = source.into();
         status.volumes = volumes.collect();
         let making =
             if cx.destination.is_volume() { "Making the new volume and starting" } else { "Starting" };
         status.message = format!("{making} the movers.");
+        promoted.into_iter().for_each(|standby| promotion::begin(cx, standby, status));
     })
 }

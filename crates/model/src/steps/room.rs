@@ -14,6 +14,7 @@ use crate::{
 };
 
 /// What the measurements found.
+#[derive(Default)]
 pub(crate) struct Sizes {
     /// There is one entry for each volume. It is `None` if the walk took too long.
     usage: Vec<Option<Usage>>,

@@ -16,7 +16,11 @@ use crate::{
 /// Records the choice, which holds for the whole attempt once a sender exists.
 pub(crate) fn choose(cx: &Context) -> Flow {
     let is_wanted = plan::tracks_writes(cx.cluster, cx.migration.operation(), cx.migration.spec.track_writes);
-    if is_wanted && cx.status.tracking.is_none() && movers::find(cx, Task::Send, 0).is_none() {
+    if is_wanted
+        && cx.status.tracking.is_none()
+        && cx.status.standby.is_none()
+        && movers::find(cx, Task::Send, 0).is_none()
+    {
         cx.record(|status| status.tracking = Some(Tracking::On))?;
     }
     Continue(())

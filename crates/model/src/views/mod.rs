@@ -12,6 +12,7 @@ pub mod restore;
 mod safety;
 pub mod schedule;
 pub mod session;
+mod standby;
 mod usage;
 pub mod webhook;
 mod workload;
@@ -21,6 +22,7 @@ pub use migration::{Actions, MigrationView, Note, controls, migration, migration
 pub use move_row::{MoveRow, move_row, open_moves};
 pub use node::{Approval, NextStep, NodeAdvice, NodeView, Role, node, nodes};
 pub use safety::{Concern, Exposure, Safety, SafetyQuestion, safety};
+pub use standby::{StandbyView, standby};
 pub use usage::{DiskUsage, StrayFolder};
 pub use workload::{
     ClaimView, MoveSummary, PodView, WorkloadState, WorkloadView, named_workload, workload, workloads,

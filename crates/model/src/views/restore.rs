@@ -13,6 +13,7 @@ use crate::{
     group::{self, Group},
     kept::KeptCopy,
     migration::Accept,
+    migration::Role,
     operations,
     plan::{self, Findings, Plan, Question},
     recovery,
@@ -105,6 +106,9 @@ pub fn recovery_plan(
     let question = Question { target, accept, operation: OperationKind::Recovery, ..Question::default() };
     for choice in choices.iter_mut().filter(|choice| choice.chosen.is_some()) {
         let group = group::resolve(cluster, &choice.namespace, &choice.workload);
+        let standby = choice.chosen.as_ref().map(|it| &it.copy).filter(|copy| copy.role == Role::Standby);
+        let target = standby.map(|copy| copy.place.as_str()).or(target);
+        let question = Question { target, copy: standby.map(|copy| copy.id.as_str()), ..question.clone() };
         let plan = group.and_then(|group| plan_of(cluster, &group, &question, now));
         choice.obstacle = plan.map_or_else(Some, |plan| obstacle(&plan, target.is_some()));
         if let Some(obstacle) = &choice.obstacle {

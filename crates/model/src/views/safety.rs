@@ -119,7 +119,14 @@ fn cost(view: &WorkloadView, fallback: Option<&DataCopy>) -> String {
         };
     };
     let moment = copy.moment.map(|at| format!(" {}", at.strftime("%F %R UTC"))).unwrap_or_default();
-    let mut cost = format!("It would go back to {}, and lose what was written since{moment}.", copy.title());
+    let mut cost = match copy.moment.filter(|_| copy.role == Role::Standby) {
+        Some(at) => format!(
+            "It would fail over to {}, and lose what was written since {}.",
+            copy.title(),
+            units::instant(at)
+        ),
+        None => format!("It would go back to {}, and lose what was written since{moment}.", copy.title()),
+    };
     if !copy.one_moment && copy.role == Role::Archived {
         cost += " That was taken live, and may be torn.";
     }

@@ -4,7 +4,6 @@
 //! node, so the folder can be delivered as the last pass found it, however it changes afterwards.
 
 mod deliver;
-mod drain;
 mod keeper;
 mod large;
 mod link;

@@ -5,15 +5,14 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rustix::time::{ClockId, clock_gettime};
-
 use super::keeper::Keeper;
 use super::manifest::{Data, Item, Manifest};
 use super::messages::{MAX_PIECE_BYTES, PassKind, Passed, PieceId};
-use super::{Counts, Form, Settings, drain, large};
+use super::{Counts, Form, Settings, large};
 use crate::archive::{self, sparse, within};
 use crate::disk::{self, Kind, Node, Root, Stat, join, read_at_least, vanished, walk};
 use crate::error::{Context, Result};
+use crate::pause::WriteCheck;
 use crate::proof::Prover;
 use crate::threads::lock;
 use crate::track::Tracker;
@@ -29,9 +28,8 @@ pub struct Pass<'a> {
     pub counts: &'a Counts,
     settings: &'a Settings,
     prover: &'a Prover,
-    began: i64,
     has_examined: AtomicBool,
-    was_written: AtomicBool,
+    writes: WriteCheck,
 }
 
 /// What the walk shares among its threads.
@@ -50,13 +48,13 @@ impl<'a> Pass<'a> {
         keeper: &'a Keeper<'a>,
         counts: &'a Counts,
     ) -> Self {
-        let (has_examined, was_written) = (false.into(), false.into());
-        Self { kind, root, keeper, counts, settings, prover, began: exact_time(), has_examined, was_written }
+        let (has_examined, writes) = (false.into(), WriteCheck::begin());
+        Self { kind, root, keeper, counts, settings, prover, has_examined, writes }
     }
 
     pub fn run(self, manifest: &mut Manifest, mut tracker: Option<&mut Tracker>) -> Result<Passed> {
-        if self.kind == PassKind::Paused && !drain::await_writes(self.root.stat.id.device) {
-            self.was_written.store(true, Relaxed);
+        if self.kind == PassKind::Paused {
+            self.writes.drain(self.root.stat.id.device);
         }
         let findings = Mutex::new(Findings { manifest, large: Vec::new() });
         let top = Stat::of(&self.root.fd).on("examine", b"")?;
@@ -79,7 +77,7 @@ impl<'a> Pass<'a> {
         let has_lost = manifest.sweep();
         Ok(Passed {
             is_unchanged: !has_lost && !self.has_examined.into_inner(),
-            was_written: self.was_written.into_inner(),
+            was_written: self.writes.was_written(),
             bytes_read: self.counts.bytes.load(Relaxed),
             untracked: tracker.and_then(|tracker| tracker.doubt()),
         })
@@ -145,7 +143,7 @@ impl<'a> Pass<'a> {
 
     /// Whether a file is left unread until a tar is made of it.
     pub fn stays_in_place(&self, stat: &Stat, is_proven: bool) -> bool {
-        let is_settled = self.settings.form == Form::Tar && self.began - stat.ctime > SETTLED_NANOS;
+        let is_settled = self.settings.form == Form::Tar && self.writes.began - stat.ctime > SETTLED_NANOS;
         self.settings.form != Form::Pieces
             && is_proven
             && (is_settled || !self.keeper.spool.grant(stat.data_bytes()))
@@ -175,13 +173,11 @@ impl<'a> Pass<'a> {
 
     /// Follows the reading of an entry.
     pub fn note_change(&self, node: &Node, path: &[u8]) -> Result<()> {
-        let ctime = Stat::of(&node.fd).on("examine", path)?.ctime;
-        self.was_written.fetch_or(ctime > self.began && ctime <= exact_time(), Relaxed);
-        Ok(())
+        Stat::of(&node.fd).on("examine", path).map(|stat| self.writes.note(&stat))
     }
 
     pub fn note_vanished(&self) {
-        self.was_written.store(true, Relaxed);
+        self.writes.note_write();
     }
 }
 
@@ -196,10 +192,4 @@ pub fn data_runs(node: &Node, path: &[u8]) -> Result<Vec<Range<u64>>> {
 /// The runs, if they leave a hole in a regular file.
 pub fn holes_of(runs: &[Range<u64>], stat: &Stat) -> Option<Vec<Range<u64>>> {
     (stat.kind == Kind::File && archive::length(runs) < stat.size).then(|| runs.to_vec())
-}
-
-/// No file that has already been written has a later ctime than this.
-fn exact_time() -> i64 {
-    let time = clock_gettime(ClockId::Realtime);
-    disk::nanos(time.tv_sec, time.tv_nsec)
 }

@@ -9,7 +9,8 @@ use std::thread;
 
 pub use socket::{attach, serve};
 
-use self::queue::Queue;
+pub(crate) use self::queue::{Queue, Server};
+pub(crate) use self::socket::listen;
 use crate::events::{Event, Request};
 use crate::send::Sender;
 

@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::events::{Event, Request};
 use crate::send::{Sender, Status};
 use crate::threads::lock;
@@ -15,6 +15,22 @@ use crate::threads::lock;
 const PROGRESS_EVERY: Duration = Duration::from_millis(250);
 /// A move that is held for weeks makes passes without end, so only so many are remembered.
 const REMEMBERED: usize = 4096;
+
+/// What carries requests out.
+pub trait Server {
+    fn serve(&mut self, request: &Request, status: &Status) -> Result<Event>;
+
+    /// When it is to get a plain request, if nobody has made one by then.
+    fn next_due(&self) -> Option<Instant> {
+        None
+    }
+}
+
+impl Server for Sender {
+    fn serve(&mut self, request: &Request, status: &Status) -> Result<Event> {
+        Sender::serve(self, request, status)
+    }
+}
 
 pub struct Queue {
     state: Mutex<State>,
@@ -85,6 +101,11 @@ impl Queue {
         self.changed.notify_one();
     }
 
+    /// Tells all listeners of something that none has asked for.
+    pub fn announce(&self, event: &Event) {
+        (self.emit)(event);
+    }
+
     /// No more requests will come.
     pub fn close(&self) {
         lock(&self.state).closed = true;
@@ -92,8 +113,8 @@ impl Queue {
     }
 
     /// Returns once the queue is closed and empty, with whether the last pass succeeded.
-    pub fn run(&self, sender: &mut Sender) -> bool {
-        while let Some((request, status)) = self.next() {
+    pub fn run(&self, server: &mut impl Server) -> bool {
+        while let Some((request, status)) = self.next(server.next_due()) {
             let (stop, stopped) = mpsc::channel::<()>();
             let progress = || (self.emit)(&Event::Progress(status.progress(request.id.clone())));
             let result = thread::scope(|scope| {
@@ -102,7 +123,7 @@ impl Queue {
                         progress();
                     }
                 });
-                let result = sender.serve(&request, &status);
+                let result = server.serve(&request, &status);
                 drop(stop);
                 result
             });
@@ -114,10 +135,12 @@ impl Queue {
         !lock(&self.state).last_failed
     }
 
-    fn next(&self) -> Option<(Request, Arc<Status>)> {
+    fn next(&self, due: Option<Instant>) -> Option<(Request, Arc<Status>)> {
         let idle = |state: &mut State| state.waiting.is_empty() && !state.closed;
-        let mut state = self.changed.wait_while(lock(&self.state), idle).ok()?;
-        state.running = state.waiting.pop_front().map(|request| (request, Arc::default()));
+        let patience = due.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
+        let (mut state, waited) = self.changed.wait_timeout_while(lock(&self.state), patience, idle).ok()?;
+        let request = state.waiting.pop_front().or(waited.timed_out().then(Request::default));
+        state.running = request.map(|request| (request, Arc::default()));
         state.running.clone()
     }
 

@@ -57,6 +57,11 @@ impl Listener {
 
 /// Makes the passes that attachments ask for, until the process is ended.
 pub fn serve(mut sender: Sender, path: &Path) -> Result<()> {
+    listen(path).map(|queue| _ = queue.run(&mut sender))
+}
+
+/// Returns the queue that attachments fill, and whose events they hear.
+pub fn listen(path: &Path) -> Result<Arc<Queue>> {
     let socket = bind_unix(path)?;
     let attached: Arc<Mutex<Vec<Attachment>>> = Arc::default();
     let (log, progress_events, listeners) =
@@ -69,9 +74,13 @@ pub fn serve(mut sender: Sender, path: &Path) -> Result<()> {
             }
             kept
         });
-        if !matches!(event, Event::Progress(_))
-            || progress_events.fetch_add(1, Relaxed).is_multiple_of(LOG_PROGRESS_EVERY)
-        {
+        let is_logged = match event {
+            Event::Progress(_) => progress_events.fetch_add(1, Relaxed).is_multiple_of(LOG_PROGRESS_EVERY),
+            // These come every few seconds for good.
+            Event::Standby(_) => false,
+            _ => true,
+        };
+        if is_logged {
             log.offer(event);
         }
     }));
@@ -99,8 +108,7 @@ pub fn serve(mut sender: Sender, path: &Path) -> Result<()> {
             });
         }
     });
-    queue.run(&mut sender);
-    Ok(())
+    Ok(queue)
 }
 
 /// Relays stdin to the daemon and its events to stdout, until stdin ends or the daemon goes.

@@ -21,7 +21,7 @@ pub use keeps::{Keeps, nameless, sees_trusted, supported};
 pub use node::{Node, make_special};
 pub use root::{Cursor, LOST_AND_FOUND, Root, join, machine_id, open_for_reading, split, vanished};
 pub use segments::{Extents, PageMap, SegmentBuffer, page_runs, read_at_least};
-pub use stat::{Stamp, Stat, nanos, now, portable_hash};
+pub use stat::{Stamp, Stat, exact_time, nanos, now, portable_hash};
 pub use walk::{Found, walk};
 
 pub use crate::wire::{FileId, Kind};

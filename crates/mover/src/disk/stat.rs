@@ -105,6 +105,12 @@ pub fn now() -> i64 {
     nanos(time.tv_sec, time.tv_nsec)
 }
 
+/// No file that has already been written has a later ctime than this.
+pub fn exact_time() -> i64 {
+    let time = clock_gettime(ClockId::Realtime);
+    nanos(time.tv_sec, time.tv_nsec)
+}
+
 pub fn nanos(seconds: i64, nanoseconds: i64) -> i64 {
     seconds.saturating_mul(1_000_000_000).saturating_add(nanoseconds)
 }

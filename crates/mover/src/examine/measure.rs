@@ -97,7 +97,7 @@ pub fn measure_device(path: &Path) -> Result<Measured> {
 }
 
 /// An inode's number is used again, so its time of birth is added where the file system keeps one.
-fn folder_id(dir: &Path) -> Option<String> {
+pub fn folder_id(dir: &Path) -> Option<String> {
     let folder = dir.metadata().ok()?;
     let born = folder.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     Some(format!("{}-{}", folder.ino(), born.unwrap_or_default().as_nanos()))

@@ -6,4 +6,5 @@ mod read_rate;
 mod uses;
 
 pub use abilities::abilities;
+pub(crate) use measure::folder_id;
 pub use measure::{identify, measure, measure_device};

@@ -125,6 +125,11 @@ impl Link {
         self.sent.load(Relaxed)
     }
 
+    pub fn peer_ip(&self) -> Option<std::net::IpAddr> {
+        let Stream::Tcp(socket) = &self.socket else { return None };
+        socket.peer_addr().ok().map(|address| address.ip())
+    }
+
     /// Also wakes every thread that waits on that direction.
     pub fn shut_down(&self, direction: Shutdown) {
         // It fails only if the connection has already ended.

@@ -1,7 +1,9 @@
 //! A pod's cgroup, as far as freezing goes.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,34 +11,59 @@ use crate::error::{Context, Error, Result};
 
 /// The kubelet's cgroups may themselves lie under others.
 const DEEPEST: usize = 8;
+const TURN_PATIENCE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Freezer {
     folder: PathBuf,
     is_v2: bool,
 }
 
 impl Freezer {
-    /// Fails unless each pod has a cgroup under `cgroups`, which is a node's `/sys/fs/cgroup`.
-    pub fn of_pods(cgroups: &Path, pods: &[String]) -> Result<Vec<Self>> {
+    /// Those of all pods under `cgroups`, which is a node's `/sys/fs/cgroup`, in a fixed order.
+    pub fn all(cgroups: &Path) -> Vec<Self> {
         let is_v2 = cgroups.join("cgroup.controllers").exists();
         let mut level = vec![if is_v2 { cgroups.to_owned() } else { cgroups.join("freezer") }];
         let mut found = Vec::new();
         for _ in 0..DEEPEST {
-            let entries = level.iter().flat_map(fs::read_dir).flatten().flatten();
-            let folders =
-                entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path());
-            let (own, others): (Vec<_>, _) =
-                folders.partition(|path| pods.iter().any(|pod| is_of(path, pod)));
+            let (own, others): (Vec<_>, _) = below(&level).partition(|path| pod_of(path).is_some());
             found.extend(own);
             level = others;
         }
-        match pods.iter().find(|pod| !found.iter().any(|path| is_of(path, pod))) {
+        found.sort();
+        found.into_iter().map(|folder| Self { folder, is_v2 }).collect()
+    }
+
+    /// Fails unless each pod has a cgroup.
+    pub fn of_pods(cgroups: &Path, pods: &[String]) -> Result<Vec<Self>> {
+        let is_of = |freezer: &Self, pod: &String| pod_of(&freezer.folder).as_ref() == Some(pod);
+        let mut found = Self::all(cgroups);
+        found.retain(|freezer| pods.iter().any(|pod| is_of(freezer, pod)));
+        match pods.iter().find(|pod| !found.iter().any(|freezer| is_of(freezer, pod))) {
             Some(pod) => {
                 Err(Error::other(format!("the pod with the UID {pod} has no cgroup that can be frozen")))
             }
-            None => Ok(found.into_iter().map(|folder| Self { folder, is_v2 }).collect()),
+            None => Ok(found),
         }
+    }
+
+    /// The processes in it and below it, by their numbers in this process's namespace.
+    pub fn processes(&self) -> Vec<u32> {
+        let deeper =
+            |level: &Vec<PathBuf>| Some(Vec::from_iter(below(level))).filter(|next| !next.is_empty());
+        let folders = std::iter::successors(Some(vec![self.folder.clone()]), deeper).flatten();
+        let lists = folders.flat_map(|folder| fs::read_to_string(folder.join("cgroup.procs")));
+        lists.flat_map(|list| Vec::from_iter(list.lines().flat_map(str::parse::<u32>))).collect()
+    }
+
+    /// An archive and a standby may pause the same pod. The turn lasts for as long as the result is held.
+    pub fn await_turn(&self) -> Result<File> {
+        let folder = File::open(&self.folder).doing(|| "freeze a pod that has gone".into())?;
+        let began = Instant::now();
+        while folder.try_lock().is_err() && began.elapsed() < TURN_PATIENCE {
+            sleep(Duration::from_millis(2));
+        }
+        Ok(folder)
     }
 
     /// The file to which a freeze or a thaw is written.
@@ -66,8 +93,16 @@ impl Freezer {
     }
 }
 
-/// The kubelet's two cgroup drivers each have a way to name a pod's.
-fn is_of(folder: &Path, uid: &str) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    name == format!("pod{uid}") || name.ends_with(&format!("-pod{}.slice", uid.replace('-', "_")))
+fn below(folders: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let entries = folders.iter().flat_map(fs::read_dir).flatten().flatten();
+    entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path())
+}
+
+/// The UID of the pod whose cgroup this is. The kubelet's two cgroup drivers each have a way to name one.
+fn pod_of(folder: &Path) -> Option<String> {
+    let name = folder.file_name()?.to_str()?;
+    match name.strip_suffix(".slice") {
+        Some(slice) => Some(slice.rsplit_once("-pod")?.1.replace('_', "-")),
+        None => name.strip_prefix("pod").map(Into::into),
+    }
 }

@@ -2,23 +2,26 @@
 //!
 //! Two processes, in two pods, each hold a socket to the other. Whichever is left thaws.
 
+mod drain;
 mod freezer;
 mod guard;
+mod write_check;
 
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Errno;
 
-use self::freezer::Freezer;
+pub(crate) use self::freezer::Freezer;
 use self::guard::Charge;
 pub use self::guard::guard;
+pub(crate) use self::write_check::WriteCheck;
 use crate::control::print;
 use crate::error::{Context, Error, Result};
 use crate::events::{Event, Thawed};
@@ -36,7 +39,7 @@ enum Signal {
 /// Freezes at the first line on stdin, and thaws at the second.
 pub fn pause(cgroups: &Path, pods: &[String], guard: &Path, budget: Duration) -> Result<()> {
     let freezers = Freezer::of_pods(cgroups, pods)?;
-    let mut guard = reach(guard)?;
+    let guard = reach(guard)?;
     let (signal, signals) = mpsc::channel();
     let of_input = signal.clone();
     thread::spawn(move || {
@@ -47,19 +50,59 @@ pub fn pause(cgroups: &Path, pods: &[String], guard: &Path, budget: Duration) ->
     if signals.recv() != Ok(Signal::Line) {
         return Ok(());
     }
+    let thawed = freeze(&freezers, guard, budget, (signal, signals), || print(&Event::Frozen))?;
+    print(&Event::Thawed(thawed));
+    Ok(())
+}
+
+/// Runs `work` while the pods are frozen. They thaw on time whatever it does, and `overrun` then tells it to stop.
+/// It does not run if they cannot be frozen.
+pub(crate) fn during<T: Send>(
+    freezers: &[Freezer],
+    guard: &Path,
+    budget: Duration,
+    work: impl FnOnce() -> T + Send,
+    overrun: impl FnOnce(),
+) -> Result<(Thawed, Option<T>)> {
+    let (signal, signals) = mpsc::channel();
+    let (done, guard) = (signal.clone(), reach(guard)?);
+    thread::scope(|scope| {
+        let mut working = None;
+        let start = || working = Some(scope.spawn(move || (work(), done.send(Signal::Line)).0));
+        let thawed = freeze(freezers, guard, budget, (signal, signals), start)?;
+        if thawed.fault.is_some() {
+            overrun();
+        }
+        Ok((thawed, working.map(|working| working.join().expect("the work panicked"))))
+    })
+}
+
+/// Freezes, calls `on_frozen`, and thaws at the next signal or at the deadline.
+fn freeze(
+    freezers: &[Freezer],
+    mut guard: UnixStream,
+    budget: Duration,
+    (signal, signals): (Sender<Signal>, Receiver<Signal>),
+    on_frozen: impl FnOnce(),
+) -> Result<Thawed> {
+    let _turns = freezers.iter().map(Freezer::await_turn).collect::<Result<Vec<_>>>()?;
     if !freezers.iter().all(Freezer::is_thawed) {
         return Err(Error::other("a pod has gone, or something else has frozen it"));
     }
     let began = Instant::now();
     let mut heard =
-        charge(&guard, &Charge { freezers: freezers.clone(), budget }).doing(|| "arm the guard".into())?;
+        charge(&guard, &Charge { freezers: freezers.into(), budget }).doing(|| "arm the guard".into())?;
     thread::spawn(move || drop((heard.read(&mut [0]), signal.send(Signal::GuardGone))));
-    let held = hold(&freezers, &signals, began + budget);
+    // Closing it takes the kernel tens of milliseconds, so it outlasts the pause.
+    let writes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).doing(watching);
+    let held = writes
+        .as_ref()
+        .map_err(Clone::clone)
+        .and_then(|it| hold(freezers, it, &signals, began + budget, on_frozen));
     freezers.iter().for_each(Freezer::thaw);
     let seconds = began.elapsed().as_secs_f64();
     let _ = guard.write_all(b"\n");
-    print(&Event::Thawed(Thawed { seconds, fault: held.err().map(|error| error.message) }));
-    Ok(())
+    Ok(Thawed { seconds, fault: held.err().map(|error| error.message) })
 }
 
 /// The guard's pod may still be starting.
@@ -83,7 +126,13 @@ fn charge(mut guard: &UnixStream, charge: &Charge) -> io::Result<UnixStream> {
 }
 
 /// Freezes, and succeeds if all stay frozen until the next line comes in time.
-fn hold(freezers: &[Freezer], signals: &Receiver<Signal>, deadline: Instant) -> Result<()> {
+fn hold(
+    freezers: &[Freezer],
+    writes: &OwnedFd,
+    signals: &Receiver<Signal>,
+    deadline: Instant,
+    on_frozen: impl FnOnce(),
+) -> Result<()> {
     let next = |longest: Duration| {
         signals.recv_timeout(deadline.saturating_duration_since(Instant::now()).min(longest))
     };
@@ -94,13 +143,16 @@ fn hold(freezers: &[Freezer], signals: &Receiver<Signal>, deadline: Instant) -> 
             return Err(Error::other("a process was still in a system call when the time was up"));
         }
     }
-    let writes = watch_controls(freezers).doing(|| "watch the freezer".into())?;
+    // The descriptor becomes readable once anyone writes to a freezer.
+    for freezer in freezers {
+        inotify::add_watch(writes, freezer.control(), WatchFlags::MODIFY).doing(watching)?;
+    }
     let is_frozen = || freezers.iter().all(Freezer::is_frozen);
     let was_frozen = is_frozen();
-    print(&Event::Frozen);
+    on_frozen();
     let fault = match next(Duration::MAX) {
         Ok(Signal::Line) if Instant::now() < deadline => {
-            let is_untouched = rustix::io::read(&writes, &mut [0; 1024]) == Err(Errno::AGAIN);
+            let is_untouched = rustix::io::read(writes, &mut [0; 1024]) == Err(Errno::AGAIN);
             if was_frozen && is_untouched && is_frozen() {
                 return Ok(());
             }
@@ -113,11 +165,6 @@ fn hold(freezers: &[Freezer], signals: &Receiver<Signal>, deadline: Instant) -> 
     Err(Error::other(fault))
 }
 
-/// The descriptor becomes readable once anyone writes to a freezer.
-fn watch_controls(freezers: &[Freezer]) -> rustix::io::Result<OwnedFd> {
-    let writes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-    for freezer in freezers {
-        inotify::add_watch(&writes, freezer.control(), WatchFlags::MODIFY)?;
-    }
-    Ok(writes)
+fn watching() -> String {
+    "watch the freezer".into()
 }

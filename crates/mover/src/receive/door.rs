@@ -13,15 +13,23 @@ use crate::threads::lock;
 /// Connections that have yet to prove themselves. One more pushes out the oldest.
 const MAX_STRANGERS: usize = 64;
 
-pub struct Door {
-    pub acceptor: Acceptor,
-    pub current: Mutex<Weak<Link>>,
-    pub admit: mpsc::Sender<Arc<Link>>,
-    pub report: fn(Error),
+struct Door {
+    acceptor: Acceptor,
+    current: Mutex<Weak<Link>>,
+    admit: mpsc::Sender<Arc<Link>>,
+    report: fn(Error),
+}
+
+/// Gives each sender's connection in turn. `report` hears who was turned away.
+pub fn admit(listener: Arc<Listener>, acceptor: Acceptor, report: fn(Error)) -> mpsc::Receiver<Arc<Link>> {
+    let (admit, senders) = mpsc::channel();
+    let door = Arc::new(Door { acceptor, current: Mutex::default(), admit, report });
+    thread::spawn(move || door.accept(&listener));
+    senders
 }
 
 impl Door {
-    pub fn accept(self: Arc<Self>, listener: &Listener) {
+    fn accept(self: Arc<Self>, listener: &Listener) {
         let mut strangers: VecDeque<Weak<Stream>> = VecDeque::new();
         loop {
             let (socket, from) = match listener.accept() {

@@ -7,21 +7,25 @@ mod file;
 mod flush;
 mod folder;
 mod inspect;
+mod journal;
 mod ledger;
 mod link_rate;
+mod redo;
 mod run;
 mod session;
 mod trail;
 
 use std::net::Shutdown;
 use std::path::Path;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use self::device::RawDevice;
-use self::door::Door;
+pub(crate) use self::door::admit;
 use self::folder::Folder;
+use self::journal::Journal;
+pub(crate) use self::journal::{Gate, Journalled, Progress};
 use self::ledger::Ledger;
 use self::run::{Next, Runner};
 use self::session::Ending;
@@ -47,6 +51,8 @@ pub struct Guards {
 struct Target {
     store: Store,
     ledger: Mutex<Ledger>,
+    /// Only a standby has one.
+    journal: Option<Journal>,
 }
 
 enum Store {
@@ -60,7 +66,7 @@ impl Target {
             Volume::Folder(dir) => Store::Folder(Folder::open(dir, Hasher::new(key), guards)?.into()),
             Volume::Device(path) => Store::Device(RawDevice::open(path, Hasher::new(key), guards)?),
         };
-        Ok(Self { store, ledger: Mutex::default() })
+        Ok(Self { store, ledger: Mutex::default(), journal: None })
     }
 }
 
@@ -78,17 +84,18 @@ pub fn replay(dir: &Path, key: &Key, mut stream: &[u8]) -> Result<()> {
 }
 
 pub struct Receiver {
-    target: Target,
+    target: Arc<Target>,
     listener: Arc<Listener>,
     acceptor: Acceptor,
 }
 
 impl Receiver {
     pub fn bind(volume: &Volume, address: &str, key: &Key, guards: Guards) -> Result<Self> {
-        let target = Target::open(volume, key, guards)?;
-        let acceptor =
-            Acceptor::new(key).map_err(|cause| Error::other(format!("cannot set up TLS: {cause}")))?;
-        Ok(Self { target, listener: Arc::new(Listener::bind(address)?), acceptor })
+        Self::of(Target::open(volume, key, guards)?.into(), address, key)
+    }
+
+    fn of(target: Arc<Target>, address: &str, key: &Key) -> Result<Self> {
+        Ok(Self { target, listener: Arc::new(Listener::bind(address)?), acceptor: acceptor(key)? })
     }
 
     pub fn address(&self) -> Result<String> {
@@ -98,11 +105,7 @@ impl Receiver {
     /// Serves one sender after another, and returns once one has sealed the target.
     /// `report` hears why a connection ended badly.
     pub fn serve(self, report: fn(Error)) {
-        let (admit, senders) = mpsc::channel();
-        let door = Arc::new(Door { acceptor: self.acceptor, current: Mutex::default(), admit, report });
-        let listener = self.listener.clone();
-        thread::spawn(move || door.accept(&listener));
-        for link in senders {
+        for link in admit(self.listener.clone(), self.acceptor, report) {
             let ending = session::serve(&self.target, &link, &|| self.listener.close());
             link.shut_down(Shutdown::Both);
             match ending {
@@ -114,8 +117,12 @@ impl Receiver {
     }
 }
 
+pub(crate) fn acceptor(key: &Key) -> Result<Acceptor> {
+    Acceptor::new(key).map_err(|cause| Error::other(format!("cannot set up TLS: {cause}")))
+}
+
 /// Tries until another receiver has let go, or patience has run out.
-fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
+pub(crate) fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
     let started = Instant::now();
     loop {
         match attempt()? {

@@ -4,6 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use super::apply::Applier;
 use super::device::RawDevice;
+use super::journal::Journal;
 use super::ledger::Ledger;
 use super::{Store, Target, inspect};
 use crate::digest::SEGMENT;
@@ -50,6 +51,12 @@ impl<'a> Runner<'a> {
     pub fn run(&mut self, frame: &mut Frame) -> Result<Next> {
         let (target, answer, files) = (self.target, self.answer, std::mem::take(&mut frame.files));
         let mut payload = frame.payload(&mut self.inflater)?;
+        let gate = target.journal.as_ref().map(Journal::enter).transpose()?;
+        if let Some((journal, gate)) = target.journal.as_ref().zip(gate.as_deref())
+            && journal.takes(target, gate, frame, payload)?
+        {
+            return Ok(Next::GoOn);
+        }
         let mut hand = match &target.store {
             Store::Folder(folder) => Hand::Folder(Applier::new(folder).into()),
             Store::Device(device) => Hand::Device(device),

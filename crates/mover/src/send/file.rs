@@ -15,7 +15,7 @@ use super::peer::Batch;
 use super::watches::LEAST_WATCHED_FILE;
 use crate::digest::{BLOCK, Digest, SEGMENT};
 use crate::disk::{
-    Cursor, Extents, Kind, LEAST_UNCACHED_FILE, Node, PageMap, SegmentBuffer, cache_room,
+    Cursor, Extents, Kind, LEAST_UNCACHED_FILE, Node, PageMap, SegmentBuffer, Stat, cache_room,
     leaving_cache_alone, open_for_reading, page_runs, vanished,
 };
 use crate::error::{Context, Result};
@@ -97,11 +97,12 @@ impl FileCopy {
         let opened = vanished(open_past_lease(cursor, &path)).on("read", &path)?;
         let Some(node) = opened.filter(|node| node.stat.kind == Kind::File) else {
             pass.status.files_done.add(1);
+            pass.writes.iter().for_each(|writes| writes.note_write());
             return Ok(None);
         };
         let size = node.stat.size;
         let tracked = tracked.filter(|tracked| tracked.is_of(&node.stat));
-        let reading = tracked.map(|tracked| tracked.begin(size, target_size, pass.reads_all));
+        let mut reading = tracked.map(|tracked| tracked.begin(size, target_size, pass.reads_all));
         let partial = reading.as_ref().filter(|reading| reading.is_partial());
         partial.into_iter().for_each(|reading| reading.prefetch(&node, BLOCK as u64));
         let (is_sealing, can_be_watched) =
@@ -113,8 +114,13 @@ impl FileCopy {
             lock(pass.watches).begin(file.id, &node);
         }
         // A proof covers only what is read after it.
-        let mut proven = partial.is_none() && !is_unchanged && pass.prove(&node, stamp);
-        let caching = if is_sealing || partial.is_some() || size < LEAST_UNCACHED_FILE {
+        let is_partial = partial.is_some();
+        let mut proven = match reading.as_mut().filter(|_| is_partial) {
+            // Without a proof, a standby would pause its workload for good.
+            Some(reading) => pass.is_for_standby && pass.prove(&node, stamp) && reading.settle(stamp),
+            None => !is_unchanged && pass.prove(&node, stamp),
+        };
+        let caching = if is_sealing || is_partial || size < LEAST_UNCACHED_FILE {
             Caching::Always
         } else if proven || reading.is_some() {
             Caching::Never
@@ -294,6 +300,9 @@ impl FileCopy {
             if state.reading.as_ref().is_some_and(Reading::is_partial) {
                 pass.status.bytes_skipped.add(state.uncounted.max(1));
             }
+        }
+        if let Some(writes) = pass.writes {
+            Stat::of(&self.node.fd).map_or_else(|_| writes.note_write(), |stat| writes.note(&stat));
         }
         let size = self.node.stat.size;
         let copy = &mut lock(model)[self.id];

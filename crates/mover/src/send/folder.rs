@@ -15,6 +15,7 @@ use crate::digest::Hasher;
 use crate::disk::{FileId, Node, Root, Stamp, sees_trusted};
 use crate::error::Result;
 use crate::events::{PassDone, Request};
+use crate::pause::WriteCheck;
 use crate::proof::Prover;
 use crate::track::Tracker;
 use crate::wire::Extras;
@@ -36,6 +37,9 @@ pub struct Pass<'a> {
     pub keeps: Extras,
     /// Tracked files are read in full all the same, as for an audit.
     pub reads_all: bool,
+    pub is_for_standby: bool,
+    /// Present while the workload is paused.
+    pub writes: Option<&'a WriteCheck>,
 }
 
 impl Pass<'_> {
@@ -77,7 +81,7 @@ impl Pass<'_> {
         Ok(PassDone { untracked, dropped: model.dropped(), trusted_unseen: !sees_trusted(), ..done })
     }
 
-    fn send_changes(
+    pub fn send_changes(
         &self,
         model: &mut Model,
         plan: Plan,

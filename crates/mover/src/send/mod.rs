@@ -18,6 +18,7 @@ mod plan;
 mod quiet;
 mod rehash;
 mod renames;
+mod rounds;
 mod status;
 mod survey;
 mod tracked;
@@ -27,6 +28,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
+pub(crate) use rounds::{Found, Stage};
 pub use status::Status;
 
 use self::device::DevicePass;
@@ -42,6 +44,7 @@ use crate::error::{Error, Result};
 use crate::events::{Event, FailureKind, PassDone, Request};
 use crate::key::Key;
 use crate::net::connect;
+use crate::pause::WriteCheck;
 use crate::proof::Prover;
 use crate::threads::lock;
 use crate::track::Tracker;
@@ -91,6 +94,17 @@ impl Source {
     }
 }
 
+/// How a pass over a folder is made.
+#[derive(Default)]
+struct Manner<'a> {
+    /// It makes no proofs, which can wait for the disk.
+    is_urgent: bool,
+    may_be_paced: bool,
+    reads_back: bool,
+    is_for_standby: bool,
+    writes: Option<&'a WriteCheck>,
+}
+
 type Outcome = (PassDone, (Checkpoint, Space));
 
 impl Sender {
@@ -131,11 +145,8 @@ impl Sender {
         let done = self.pass(request, &source, status, &welcome).inspect_err(|error| self.recover(error))?;
         self.disk = Some(source.disk());
         self.origin = self.model.as_ref().and_then(|model| model.origin);
-        self.sealed = request.seal;
-        self.peer.take_if(|_| request.seal);
-        if let Some(tracker) = self.tracker.take_if(|_| request.seal) {
-            // The kernel takes tens of milliseconds to let go of a tracepoint, and the workload is down.
-            std::thread::spawn(|| drop(tracker));
+        if request.seal {
+            self.note_sealed();
         }
         let (bytes_sent, throttled) = status.link_use();
         Ok(Event::PassDone(PassDone {
@@ -155,7 +166,15 @@ impl Sender {
         }))
     }
 
-    fn compare(&mut self, request: &Request, status: &Status) -> Result<PassDone> {
+    pub(crate) fn note_sealed(&mut self) {
+        (self.sealed, self.peer) = (true, None);
+        if let Some(tracker) = self.tracker.take() {
+            // The kernel takes tens of milliseconds to let go of a tracepoint, and the workload is down.
+            std::thread::spawn(|| drop(tracker));
+        }
+    }
+
+    pub(crate) fn compare(&mut self, request: &Request, status: &Status) -> Result<PassDone> {
         let (started, source) = (Instant::now(), self.open_source()?);
         let Some(model) = self.model.take_if(|_| self.sealed) else {
             return Err(Error::other("a source can be compared once, after its seal"));
@@ -176,8 +195,12 @@ impl Sender {
             error.kind,
             FailureKind::Preempted | FailureKind::SourceNotQuiet | FailureKind::SourceGone
         ) {
-            (self.peer, self.model, self.checkpoint) = (None, None, None);
+            self.forget_target();
         }
+    }
+
+    pub(crate) fn forget_target(&mut self) {
+        (self.peer, self.model, self.checkpoint) = (None, None, None);
     }
 
     fn hand_over(&mut self, status: &Status) -> Result<u64> {
@@ -267,12 +290,34 @@ impl Sender {
         status: &Status,
         target: &Welcome,
     ) -> Result<Outcome> {
+        // A limit is the admin's own choice of pace.
+        let may_be_paced = !request.seal && request.limit.unwrap_or(self.settings.limit) == 0;
+        let manner = Manner {
+            is_urgent: request.seal,
+            may_be_paced,
+            reads_back: request.read_back,
+            ..Manner::default()
+        };
+        self.with_pass(manner, (dir, root), status, target, |pass, model, tracker| {
+            let done = pass.run(model, request, tracker)?;
+            Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))
+        })
+    }
+
+    /// Begins a pass over a folder, and has `work` make it.
+    fn with_pass<T>(
+        &mut self,
+        manner: Manner,
+        (dir, root): (&Path, &Root),
+        status: &Status,
+        target: &Welcome,
+        work: impl FnOnce(&Pass, &mut Model, Option<&mut Tracker>) -> Result<T>,
+    ) -> Result<T> {
         let clock_kept_on = self.prover.begin_pass();
-        // A limit is the admin's own choice of pace. On one disk, the copy's own writes would pass for the workload's.
+        // On one disk, the copy's own writes would pass for the workload's.
         let device = root.stat.id.device;
         let is_paced = self.disk.is_none()
-            && !request.seal
-            && request.limit.unwrap_or(self.settings.limit) == 0
+            && manner.may_be_paced
             && local_id(target).is_none_or(|target| target.device != device);
         let pass = Pass {
             pacer: is_paced.then(|| Pacer::new(device)).flatten(),
@@ -281,14 +326,17 @@ impl Sender {
             peer: self.peer.as_ref().expect("greeted"),
             status,
             hasher: Hasher::new(&self.settings.key),
-            prover: (!request.seal).then_some(&self.prover),
+            prover: (!manner.is_urgent).then_some(&self.prover),
             watches: &self.watches,
             target_root: local_id(target),
             keeps: target.keeps,
-            reads_all: request.read_back || !self.tracker.as_ref().is_some_and(Tracker::is_audited),
+            reads_all: manner.reads_back || !self.tracker.as_ref().is_some_and(Tracker::is_audited),
+            is_for_standby: manner.is_for_standby,
+            writes: manner.writes,
         };
         let model = match &mut self.model {
             Some(model) => model,
+            none if manner.is_for_standby => none.insert(pass.learn_target()?),
             none => none.insert(pass.list_target()?),
         };
         if !clock_kept_on {
@@ -300,9 +348,8 @@ impl Sender {
         }
         model.set_origin(origin);
         lock(&self.watches).confirm(model);
-        self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model, request.read_back));
-        let done = pass.run(model, request, self.tracker.as_mut())?;
-        Ok((done, if request.seal { pass.commit_for_good(model)? } else { pass.peer.commit()? }))
+        self.tracker.iter_mut().for_each(|tracker| tracker.begin_pass(root, model, manner.reads_back));
+        work(&pass, model, self.tracker.as_mut())
     }
 
     fn pass_device(

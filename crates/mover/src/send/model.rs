@@ -2,7 +2,7 @@
 //!
 //! Every operation is recorded here as it is queued, so a pass may stop between any two of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -220,6 +220,16 @@ impl Model {
     /// Every name, with its folder.
     pub fn names(&self) -> impl Iterator<Item = (Id, &Name, Slot)> {
         self.dirs.iter().flat_map(|(&id, dir)| dir.entries.iter().map(move |(name, &slot)| (id, name, slot)))
+    }
+
+    /// Every regular file that the target has, by one of its names.
+    pub fn files(&self) -> Vec<FileRef> {
+        let mut seen = HashSet::new();
+        self.names()
+            .filter(|(_, _, slot)| self[slot.id].kind == Kind::File && self[slot.id].exists)
+            .filter(|(_, _, slot)| self[slot.id].names == 1 || seen.insert(slot.id))
+            .map(|(dir, name, slot)| FileRef { dir, id: slot.id, name: name.clone() })
+            .collect()
     }
 
     pub fn name_count(&self) -> usize {

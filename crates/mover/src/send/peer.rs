@@ -16,11 +16,21 @@ use crate::wire::{Checkpoint, Frame, Header, Inflater, MAX_FILES, Op, Reply, Spa
 
 /// Large enough to compress well and to make a frame's own cost small.
 const BATCH_BYTES: usize = 512 << 10;
+/// With more than this held back, it is sent after all.
+const MOST_HELD_BYTES: usize = 64 << 20;
 
 pub struct Peer {
     pub link: Arc<Link>,
+    held: Mutex<Option<Held>>,
     replies: Mutex<mpsc::Receiver<Reply>>,
     heard: Arc<Heard>,
+}
+
+/// Frames that wait in memory, each with whether it is concurrent.
+#[derive(Default)]
+struct Held {
+    frames: Vec<(bool, Vec<u8>)>,
+    bytes: usize,
 }
 
 #[derive(Default)]
@@ -34,7 +44,12 @@ impl Peer {
     pub fn new(link: Arc<Link>) -> Self {
         let (forward, replies) = mpsc::channel();
         let heard = Arc::new(Heard::default());
-        let peer = Self { link: link.clone(), replies: Mutex::new(replies), heard: heard.clone() };
+        let peer = Self {
+            link: link.clone(),
+            held: Mutex::default(),
+            replies: Mutex::new(replies),
+            heard: heard.clone(),
+        };
         thread::spawn(move || {
             let Err(ending) = listen(link.reader(), &forward, &heard);
             heard.ending.get_or_init(|| ending);
@@ -50,7 +65,35 @@ impl Peer {
         batch.send()
     }
 
+    /// Keeps what follows in memory until a reply is awaited, so that a paused workload does not wait for the network.
+    pub fn hold(&self) {
+        lock(&self.held).get_or_insert_default();
+    }
+
+    /// Takes the payload, and returns true, if frames are being held.
+    fn keep(&self, concurrent: bool, payload: &mut Vec<u8>) -> Result<bool> {
+        let mut guard = lock(&self.held);
+        let Some(held) = &mut *guard else { return Ok(false) };
+        held.bytes += payload.len();
+        held.frames.push((concurrent, std::mem::take(payload)));
+        if held.bytes > MOST_HELD_BYTES {
+            self.release(&mut guard)?;
+        }
+        Ok(true)
+    }
+
+    /// The caller's lock keeps later frames behind these.
+    fn release(&self, held: &mut Option<Held>) -> Result<()> {
+        let Some(Held { frames, .. }) = held.take() else { return Ok(()) };
+        let mut batch = Batch::ordered(self);
+        frames.into_iter().try_for_each(|frame| {
+            (batch.concurrent, batch.payload) = frame;
+            batch.transmit()
+        })
+    }
+
     pub fn reply(&self) -> Result<Reply> {
+        self.release(&mut lock(&self.held))?;
         lock(&self.replies).recv().map_err(|_| self.heard.ending.wait().clone())
     }
 
@@ -156,9 +199,13 @@ impl<'a> Batch<'a> {
     }
 
     pub fn send(&mut self) -> Result<()> {
-        if self.payload.is_empty() {
+        if self.payload.is_empty() || self.peer.keep(self.concurrent, &mut self.payload)? {
             return Ok(());
         }
+        self.transmit()
+    }
+
+    fn transmit(&mut self) -> Result<()> {
         // Within one machine, the limit is there to spare the disks.
         let packed = match self.peer.link.is_local() {
             true => None,

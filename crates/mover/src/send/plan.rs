@@ -12,7 +12,7 @@ use super::model::{FileRef, Id, Model, Name, Replica, TOP};
 use super::peer::Batch;
 use super::renames::Unclaimed;
 use crate::digest::SEGMENT;
-use crate::disk::{Cursor, FileId, Found, Kind, Node, Stat, vanished, walk};
+use crate::disk::{Census, Cursor, FileId, Found, Kind, Node, Stat, vanished, walk};
 use crate::error::{Context, Error, Result};
 use crate::key::random;
 use crate::threads::lock;
@@ -29,6 +29,10 @@ pub struct Plan {
     pub dirs: Vec<Id>,
     pub source_bytes: u64,
     pub source_entries: u64,
+    /// Some entry is not proven to be as an earlier pass found it.
+    pub has_doubt: bool,
+    /// Only a standby's pass takes it.
+    pub census: u64,
 }
 
 struct Planner<'a> {
@@ -70,15 +74,21 @@ impl Pass<'_> {
 impl Planner<'_> {
     fn run(&mut self) -> Result<()> {
         let pass = self.pass;
-        self.claim(TOP, &Stat::of(&pass.root.fd).on("examine", b"")?);
+        let (top, census) = (Stat::of(&pass.root.fd).on("examine", b"")?, Census::default());
+        self.claim(TOP, &top);
+        census.add(b"", b"", &top);
         self.plan.dirs.push(TOP);
         let shared = Mutex::new(&mut *self);
         walk(pass.root, TOP, |folder, found| {
             pass.check()?;
+            for entry in found.iter().filter(|_| pass.is_for_standby) {
+                census.add(&folder.path, &entry.name, &entry.stat);
+            }
             let mut planner = lock(&shared);
             found.iter_mut().try_for_each(|entry| planner.visit(folder.tag, entry))
         })?;
         pass.root.check_present(pass.dir)?;
+        self.plan.census = census.total();
         let undecided = std::mem::take(&mut self.undecided);
         if std::mem::take(&mut self.follows_renames) && !undecided.is_empty() {
             self.follow_files(&undecided)?;
@@ -300,6 +310,8 @@ impl Planner<'_> {
         copy.proven &= copy.stamp == stamp;
         copy.was_proven &= copy.stamp == stamp;
         (copy.claimed, copy.stamp) = (walk, stamp);
+        self.plan.has_doubt |= !copy.proven;
+        self.pass.writes.iter().for_each(|writes| writes.note(stat));
     }
 
     fn replace(&mut self, dir: Id, name: &Name, kind: Kind) -> Result<Id> {

@@ -28,7 +28,7 @@ impl Pass<'_> {
     }
 
     /// Gives the source's census, if every name and stamp is as the pass first found it.
-    fn check_quiet(&self, model: &Model) -> Result<u64> {
+    pub fn check_quiet(&self, model: &Model) -> Result<u64> {
         let changed = |path: &[u8]| {
             let message =
                 format!("{} changed during the sealing pass; stop what writes to the source", quote(path));

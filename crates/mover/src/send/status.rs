@@ -56,6 +56,10 @@ impl Status {
         }
     }
 
+    pub(crate) fn bytes_changed(&self) -> u64 {
+        self.bytes_changed.get()
+    }
+
     /// Ends the pass as soon as the target is in a known state. What is under way goes at full speed.
     pub fn preempt(&self) {
         self.preempted.store(true, Relaxed);
@@ -64,11 +68,11 @@ impl Status {
         }
     }
 
-    pub(super) fn is_preempted(&self) -> bool {
+    pub(crate) fn is_preempted(&self) -> bool {
         self.preempted.load(Relaxed)
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         if self.is_preempted() { Err(Error::preempted()) } else { Ok(()) }
     }
 

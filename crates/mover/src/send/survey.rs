@@ -1,10 +1,10 @@
 //! Learns what the target really holds: on first contact, and for a read-back.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::Pass;
 use super::content::Content;
-use super::model::{FileRef, Id, Model, Name, Replica, TOP};
+use super::model::{Id, Model, Name, Replica, TOP};
 use super::peer::unexpected;
 use super::rehash::{Reading, hash_target};
 use crate::digest::Digest;
@@ -55,6 +55,13 @@ impl Pass<'_> {
         Ok(model)
     }
 
+    /// Also hashes all files at once. A standby could not do so later, since its journal holds the changes back.
+    pub fn learn_target(&self) -> Result<Model> {
+        let mut model = self.list_target()?;
+        let files = model.files();
+        hash_target(self.peer, self.status, &mut model, &files, Reading::Seed).map(|_| model)
+    }
+
     /// Compares the whole target with the model, corrects the model, and counts the differences.
     /// Returns whether the source must be looked at again, as it must for any clone.
     pub fn read_back(&self, model: &mut Model) -> Result<bool> {
@@ -65,13 +72,8 @@ impl Pass<'_> {
             *model = self.list_target()?;
             model.origin = origin;
         }
-        let mut seen = HashSet::new();
-        let (files, clones): (Vec<_>, Vec<_>) = model
-            .names()
-            .filter(|(_, _, slot)| model[slot.id].kind == Kind::File && model[slot.id].exists)
-            .filter(|(_, _, slot)| model[slot.id].names == 1 || seen.insert(slot.id))
-            .map(|(dir, name, slot)| FileRef { dir, id: slot.id, name: name.clone() })
-            .partition(|file| model[file.id].content.is_known());
+        let (files, clones): (Vec<_>, Vec<_>) =
+            model.files().into_iter().partition(|file| model[file.id].content.is_known());
         let contents = hash_target(self.peer, self.status, model, &files, Reading::Disk)?;
         for clone in &clones {
             model[clone.id].was_proven = std::mem::take(&mut model[clone.id].proven);

@@ -14,7 +14,7 @@ use rustix::fs::{Advice, fadvise};
 use super::layout::Layout;
 use super::trace::Written;
 use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT};
-use crate::disk::{FileId, Node, Stat};
+use crate::disk::{FileId, Node, Stamp, Stat};
 
 /// So many scattered blocks are asked of the disk at once, ahead of their reading.
 const PREFETCHED_BLOCKS: usize = 4096;
@@ -33,6 +33,8 @@ pub struct TrackedFile {
     once_read: RoaringBitmap,
     /// Blocks that differed when they were last read, and were not due.
     unexplained: RoaringBitmap,
+    /// An earlier pass has ended every way in which the file could change and keep this stamp.
+    settled: Option<Stamp>,
 }
 
 /// One pass over a tracked file. Its masks have a bit for each block of a segment.
@@ -48,7 +50,8 @@ impl TrackedFile {
     pub fn new(id: FileId, size: u64) -> Self {
         let (mut due, layout) = (RoaringBitmap::new(), Layout::default());
         due.insert_range(blocks(0..size));
-        Self { id, walk: 0, layout, due, once_read: RoaringBitmap::new(), unexplained: RoaringBitmap::new() }
+        let [once_read, unexplained] = Default::default();
+        Self { id, walk: 0, layout, due, once_read, unexplained, settled: None }
     }
 
     pub fn is_of(&self, stat: &Stat) -> bool {
@@ -115,6 +118,12 @@ impl Reading {
             let start = u64::from(block) * BLOCK as u64 / grain * grain;
             let _ = fadvise(&node.fd, start, NonZeroU64::new(grain), Advice::WillNeed);
         }
+    }
+
+    /// Notes that the file has come to rest. Returns whether it had done so before the trace was last taken, so that this
+    /// reading covers every write.
+    pub fn settle(&mut self, stamp: Stamp) -> bool {
+        self.file.settled.replace(stamp) == Some(stamp)
     }
 
     pub fn covers(&self, piece: Range<u64>) -> bool {

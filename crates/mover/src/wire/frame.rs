@@ -80,8 +80,13 @@ impl Frame {
         input.read_exact(&mut self.buffer[..header.len]).map_err(lost)
     }
 
+    /// The payload as it came.
+    pub fn raw(&self) -> &[u8] {
+        &self.buffer[..self.header.len]
+    }
+
     pub fn payload<'a>(&'a self, inflater: &'a mut Inflater) -> Result<&'a [u8]> {
-        let raw = &self.buffer[..self.header.len];
+        let raw = self.raw();
         if !self.header.compressed {
             return Ok(raw);
         }

@@ -24,7 +24,7 @@ pub const MAX_DEPOSIT: usize = 1 << 30;
 /// Names the state of the target at a commit.
 pub type Checkpoint = [u8; 16];
 
-/// From the sender. A frame holds any number of these.
+/// From the sender. A frame holds any number of these. A standby's journal stores them, so new ones go at the end.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Op<'a> {
     /// Starts every pass. Answered by `Welcome`.
@@ -159,6 +159,25 @@ impl<'a> Op<'a> {
                 | Finish { .. }
                 | Clone { .. }
                 | Fetch { .. }
+        )
+    }
+
+    /// Whether it is part of a change to a folder, and needs nothing but its frame.
+    pub fn can_be_journalled(&self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            MakeDir { .. }
+                | MakeSpecial { .. }
+                | Link { .. }
+                | Remove { .. }
+                | Rename { .. }
+                | SetMeta { .. }
+                | Open { .. }
+                | Write { .. }
+                | Punch { .. }
+                | Verify { .. }
+                | Finish { .. }
         )
     }
 

@@ -22,5 +22,6 @@ mod renames;
 mod resume;
 mod seal;
 mod space;
+mod standby;
 mod support;
 mod tracking;

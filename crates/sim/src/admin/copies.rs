@@ -6,7 +6,7 @@ use drover_model::{
     copies::{self, Deleter, Usable},
     group, kept,
     migration::{Accept, MigrationSpec, Side},
-    names, recovery, units,
+    names, recovery, standby, units,
 };
 
 use super::requests::Result;
@@ -31,9 +31,11 @@ impl Simulation {
         spec: &MigrationSpec,
         workload: usize,
     ) -> Vec<(usize, Option<Version>)> {
+        let newest = || (0..self.world.workloads[workload].claims.len()).map(|claim| (claim, None)).collect();
         let data = match (&spec.restore, &spec.restore_copy) {
-            (Some(archive::Restore { archive: None, .. }), _) => {
-                return (0..self.world.workloads[workload].claims.len()).map(|claim| (claim, None)).collect();
+            (Some(archive::Restore { archive: None, .. }), _) => return newest(),
+            (None, Some(copy)) if standby::with_volume(self.cluster(), NAMESPACE, &copy.volume).is_some() => {
+                return newest();
             }
             (Some(archive::Restore { archive: Some(id), .. }), _) => self.data_of_archive(id),
             (None, Some(copy)) => {
@@ -57,7 +59,14 @@ impl Simulation {
     fn data_of(&self, usable: &Usable) -> Vec<Data> {
         let (disks, volumes) = (&self.world.disks, &self.cluster().volumes);
         let folders = usable.volumes.iter().map(|name| disks.of_volume(volumes.named(name)?));
-        let data = folders.map(|folder| folder.map_or(Data::EMPTY, |folder| disks.folders[folder].data));
+        // A promotion finishes the committed round first.
+        let committed = |folder| {
+            let (journal, index) =
+                self.world.journal_of(folder).filter(|_| usable.copy.role == copies::Role::Standby)?;
+            Some(journal.round.as_ref()?.data[index])
+        };
+        let data =
+            folders.map(|it| it.map_or(Data::EMPTY, |it| committed(it).unwrap_or(disks.folders[it].data)));
         data.chain(self.data_of_archive(&usable.copy.id)).collect()
     }
 

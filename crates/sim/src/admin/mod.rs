@@ -3,6 +3,7 @@
 mod copies;
 pub mod requests;
 mod settle;
+mod standbys;
 
 use drover_model::{
     Migration, MoveRequest, Phase,
@@ -46,6 +47,9 @@ pub enum Wish {
     Discard,
     DeleteArchive,
     Schedule,
+    Standby,
+    /// The admin's own fencing powers the workload's node off, and taints it.
+    Fence,
     /// Time passes, in which retentions run out and schedules come due.
     Linger,
 }
@@ -88,6 +92,12 @@ impl Simulation {
             Wish::Schedule => {
                 let (stop, keep) = (self.world.dice.one_in(4), self.world.dice.within(1..3) as u32);
                 self.schedule(workload, stop, keep)
+            }
+            Wish::Standby => self.keep_any_standby(workload, home),
+            Wish::Fence => {
+                self.fence(NODES[home]);
+                self.run_for(55 * SECOND);
+                Ok(())
             }
             Wish::Linger => {
                 let time = self.world.dice.within(10 * SECOND..50 * SECOND);

@@ -32,6 +32,11 @@ impl Simulation {
         for key in Vec::from_iter(self.cluster().schedules.0.keys().cloned()) {
             self.world.api.delete(SCHEDULES, &key);
         }
+        for key in Vec::from_iter(self.cluster().standbys.0.keys().cloned()) {
+            let delay = self.world.dice.among(&[0, 40 * SECOND]);
+            self.run_for(delay);
+            self.world.api.delete(api::STANDBYS, &key);
+        }
         let (began, mut retried) = (self.world.now(), Vec::new());
         while self.violation().is_none() {
             let waited = self.world.now() - began;

@@ -21,6 +21,9 @@ impl Checker {
                 record.meta.name, record.status.phase, record.status.message
             ));
         }
+        if let Some(standby) = objects.standbys.all().next() {
+            return Some(format!("The standby {} stays: {}", standby.meta.name, standby.status.message));
+        }
         let pods = objects.pods.within(names::NAMESPACE).map(|pod| &pod.meta);
         if let Some(helper) =
             pods.chain(objects.claims.within(names::NAMESPACE).map(|claim| &claim.meta)).next()

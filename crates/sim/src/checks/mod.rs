@@ -4,6 +4,7 @@
 mod deletions;
 mod end;
 mod records;
+mod standbys;
 mod writes;
 
 use std::{collections::BTreeSet, fmt};
@@ -35,6 +36,7 @@ pub enum Rule {
     BetterCopyFirst,
     NothingLeftInSilence,
     CopyShowsItsMoment,
+    PromotedRound,
     /// Once the faults have ended, everything finishes or offers a way out that works.
     Progress,
 }
@@ -167,6 +169,8 @@ impl Checker {
                 Act::Condemned { volume } => self.condemned(world, &volume, decided_at),
                 Act::RemovedArchive { id } => self.removed_archive(world, &id, decided_at),
                 Act::GaveFolderToMover { node, path } => self.gave_folder(world, node, &path),
+                Act::TookKeptCopy { volume } => self.took_kept_copy(world, &volume, decided_at),
+                Act::FailedOver { record } => self.failed_over(world, &record),
                 Act::PatchedServer { patch } => self.patched_server(&patch),
             }
         }

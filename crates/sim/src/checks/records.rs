@@ -157,7 +157,10 @@ impl Checker {
             }
             self.served.insert(target);
         }
-        self.require_read_back(world, record);
+        match record.status.standby {
+            Some(_) => self.require_committed_round(world, record),
+            None => self.require_read_back(world, record),
+        }
         self.require_no_empty_choice(world, record);
         let is_told = record.status.warnings.iter().any(|warning| warning.reason == Reason::LeftBehind);
         if world.workloads[workload].spec.has_host_folder

@@ -155,7 +155,11 @@ pub fn start_pass(client: &mut Client, record: &Migration, number: u32, kind: Pa
         _ => None,
     };
     pause.iter().for_each(|_| client.log.coverage.note("a workload is paused"));
+    let task = if record.operation().carries_data() { Task::Send } else { Task::Receive };
+    let asker = (serial(&record.meta), status.attempt);
     world.start_pass(Pass {
+        of_standby: status.standby.as_ref().map(|_| (task.pod_name(record, 0), asker)),
+        moment: None,
         id: world.passes.len(),
         number,
         kind,
@@ -194,10 +198,11 @@ fn done(world: &World, pass: &Pass, data: &[Data]) -> PassState {
             kind: pass.kind,
             seconds,
             unlimited_seconds: seconds,
+            moment: pass.moment.map(clock::timestamp),
             bytes_skipped: (pass.kind == PassKind::Final).then_some(1),
             ..Default::default()
         },
-        bytes_by_volume: sizes.filter(|_| !pass.kind.is_of_archive()).collect(),
+        bytes_by_volume: sizes.filter(|_| !pass.kind.is_of_archive() && pass.of_standby.is_none()).collect(),
         sealed: pass.kind == PassKind::Final,
         warnings: Vec::new(),
     }

@@ -206,6 +206,7 @@ impl Driver {
                 (Effect::Query(query), Some(record)) => queries::execute(client, &record, query),
                 (Effect::Mover(command), Some(record)) => commands::to_mover(client, &record, command),
                 (Effect::Store(command), Some(record)) => commands::to_store(client, &record, *command),
+                (Effect::Standby(_), _) => unreachable!("only a standby steers its movers"),
                 (_, None) => unreachable!("only a write comes without its record"),
             }),
         };

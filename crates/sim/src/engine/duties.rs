@@ -8,7 +8,7 @@ use drover_model::{
     cluster::Version,
     copies::Deleter,
     effects::{Effect, Write},
-    group, names,
+    failover, group, names,
     operations::{
         drain::{self, DrainStep},
         tidy::{self, Chore},
@@ -45,8 +45,13 @@ pub struct Duties {
 enum Duty {
     Chore(Chore),
     Create(Box<Migration>),
+    /// With the node that is off.
+    FailOver(String, Box<Migration>),
     Forget(Version),
-    Prune { keeper: String, surplus: Box<Migration> },
+    Prune {
+        keeper: String,
+        surplus: Box<Migration>,
+    },
 }
 
 impl Default for Duties {
@@ -93,6 +98,7 @@ impl Duties {
 /// The real engine looks every few seconds in any case, which finds nothing unless this holds.
 fn depends_on_time(view: &Cluster) -> bool {
     !view.schedules.0.is_empty()
+        || !view.standbys.0.is_empty()
         || view.volumes.all().any(|volume| volume.meta.annotation(names::DISCARD_AT).is_some())
         || view.nodes.all().any(|node| node.meta.annotation(names::DRAIN).is_some())
 }
@@ -102,7 +108,9 @@ fn find(world: &World, view: &Cluster) -> VecDeque<Duty> {
     let knows_all_records = || {
         let is_known =
             |it: &Migration| view.latest(it).is_some_and(|known| known.meta.revision() >= it.meta.revision());
+        let standbys = &world.api.objects.standbys;
         world.api.objects.records().all(is_known)
+            && standbys.0.keys().all(|key| view.standbys.0.contains_key(key))
     };
     let chores = tidy::chores(view, now)
         .into_iter()
@@ -120,6 +128,10 @@ fn find(world: &World, view: &Cluster) -> VecDeque<Duty> {
         let mut record = requests::new_migration(view, &request).ok()?;
         record.meta.annotations = annotations;
         Some(Duty::Create(record.into()))
+    }));
+    duties.extend(view.standbys.all().filter_map(|it| {
+        let record = requests::new_migration(view, &failover::due(view, it, now)?).ok()?;
+        Some(Duty::FailOver(it.status.source_node.clone(), record.into()))
     }));
     if view.archives.0.is_empty() && view.schedules.0.is_empty() {
         return duties;
@@ -161,6 +173,7 @@ fn perform(client: &mut Client, duty: Duty) -> Result {
             client.create_if_absent(api::records(record.is_archive()), *record);
             Ok(())
         }
+        Duty::FailOver(node, record) => fail_over(client, &node, *record),
         Duty::Forget(record) => client.delete(ARCHIVES, &record, SameUid),
         Duty::Prune { keeper, surplus } => prune(client, &keeper, &surplus),
     }
@@ -173,6 +186,22 @@ fn execute(client: &mut Client, write: Write) -> Result {
     let fault = if result.is_ok() { "" } else { " fails" };
     note!(client.world, "engine {}:   {}, as a chore{fault}", client.id, coverage::describe(&effect));
     result
+}
+
+fn fail_over(client: &mut Client, node: &str, record: Migration) -> Result {
+    let (found, key) = (client.world.api.objects.node(node)?, record.meta.key());
+    let Some(confirmation) = found.confirmation().filter(|_| !client.world.answers(node)) else {
+        return Err(drover_model::recovery::online(node));
+    };
+    client.patch(api::NODES, &found.meta.version(), SameUid, |node| {
+        node.meta.annotations.insert(names::CONFIRMED_OFF.into(), confirmation);
+    })?;
+    if client.create_if_absent(api::MIGRATIONS, record) {
+        note!(client.world, "engine {}: fails over with {}", client.id, key.name);
+        client.log.coverage.note("a standby takes over by itself");
+        client.did(Act::FailedOver { record: key });
+    }
+    Ok(())
 }
 
 fn prune(client: &mut Client, keeper: &str, record: &Migration) -> Result {

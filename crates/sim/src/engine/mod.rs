@@ -9,12 +9,13 @@ pub mod driver;
 pub mod duties;
 pub mod lease;
 pub mod queries;
+mod standbys;
 pub mod volumes;
 mod writes;
 
-use drover_model::{Cluster, Migration, Phase, cluster::Version, names};
+use drover_model::{Cluster, Key, Migration, Phase, cluster::Version, names};
 
-use self::{client::Request, driver::Driver, duties::Duties};
+use self::{client::Request, driver::Driver, duties::Duties, standbys::Keeper};
 use crate::{
     clock::{NEVER, Time},
     coverage::Coverage,
@@ -26,6 +27,7 @@ pub struct Engine {
     pub id: usize,
     pub view: Cluster,
     pub drivers: Vec<Driver>,
+    keepers: Vec<Keeper>,
     duties: Duties,
     /// It believes that it holds the Lease.
     pub is_leading: bool,
@@ -79,6 +81,14 @@ pub enum Act {
         node: usize,
         path: String,
     },
+    /// It has made a kept copy a standby's volume.
+    TookKeptCopy {
+        volume: String,
+    },
+    /// It has started a recovery without an admin.
+    FailedOver {
+        record: Key,
+    },
     PatchedServer {
         patch: serde_json::Value,
     },
@@ -91,6 +101,7 @@ impl Engine {
             id: world.api.watches.len() - 1,
             view: world.api.objects.clone(),
             drivers: Vec::new(),
+            keepers: Vec::new(),
             duties: Duties::default(),
             is_leading: false,
             frozen_until: 0,
@@ -107,6 +118,7 @@ impl Engine {
     /// Drops all work, as when the Lease is lost or the process dies.
     pub fn stand_down(&mut self, world: &mut World) {
         self.drivers.drain(..).for_each(|mut driver| driver.drop_stream(world));
+        self.keepers.clear();
         (self.is_leading, self.duties) = (false, Duties::default());
     }
 
@@ -122,6 +134,7 @@ impl Engine {
             .drivers
             .iter()
             .map(|driver| driver.next_wake(world))
+            .chain(self.keepers.iter().map(Keeper::next_wake))
             .fold(self.duties.next_wake(), Time::min);
         work.min(watch.max(self.cut_off_until)).max(self.frozen_until)
     }
@@ -134,11 +147,13 @@ impl Engine {
         if watch.is_some_and(|watch| watch.deliver(&mut self.view, now)) && self.is_leading {
             self.supervise(now);
             self.drivers.iter_mut().for_each(|driver| driver.notice_change(now));
+            self.keepers.iter_mut().for_each(|keeper| keeper.notice_change(now));
             self.duties.notice_change(now);
         }
         let (id, view, loses_reply) = (self.id, &mut self.view, &mut self.loses_reply);
         let mut client = client::Client { id, world, view, log, is_cut_off, loses_reply, decided_at: now };
         self.drivers.retain_mut(|driver| driver.step(&mut client, may_act));
+        self.keepers.retain_mut(|keeper| keeper.step(&mut client, may_act));
         self.duties.step(&mut client, may_act);
         if !may_act {
             self.stand_down(world);
@@ -152,6 +167,11 @@ impl Engine {
         for record in self.view.records().filter(needs_driver) {
             if self.drivers.iter().all(|driver| driver.uid != record.meta.uid) {
                 self.drivers.push(Driver::new(record, now));
+            }
+        }
+        for standby in self.view.standbys.all() {
+            if self.keepers.iter().all(|keeper| keeper.uid != standby.meta.uid) {
+                self.keepers.push(Keeper::new(standby, now));
             }
         }
     }

@@ -56,6 +56,17 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             note(it, names::TAKEN_AT, Some(now));
             point_at(it, &Key::new(names::NAMESPACE, staging_claim), None);
         }),
+        Write::TakeKeptCopy { volume, holder, staging_claim } => {
+            patch(volume, &|it| {
+                it.meta.labels.remove(names::KEPT_LABEL);
+                forget(it, &names::OF_KEPT_COPY);
+                note(it, names::LOCK, Some(holder));
+                note(it, names::TAKEN_AT, Some(now));
+                point_at(it, &Key::new(names::NAMESPACE, staging_claim), None);
+            })?;
+            client.did(Act::TookKeptCopy { volume: volume.key.name.clone() });
+            Ok(())
+        }
         Write::FreeVolume { volume, reclaim_policy, annotations } => patch(volume, &|it| {
             it.meta.annotations.retain(|key, _| !annotations.contains(key));
             it.meta.labels.remove(names::KEPT_LABEL);

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     clock,
     world::{
-        api::{self, CLAIMS, MIGRATIONS, NODES, PODS, SERVERS, STATEFUL_SETS},
+        api::{self, CLAIMS, MIGRATIONS, NODES, PODS, SERVERS, STANDBYS, STATEFUL_SETS},
         controllers::new_pod,
         felis,
         provisioner::{SELECTED_NODE, new_claim},
@@ -36,6 +36,11 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
             let resource = api::records(*is_archive);
             client
                 .patch(resource, &record.version(), SameVersion, |it| set_finalizer(&mut it.meta, *is_wanted))
+        }
+        Write::SetStandbyFinalizer { standby, is_wanted } => {
+            client.patch(STANDBYS, &standby.version(), SameVersion, |it| {
+                set_finalizer(&mut it.meta, *is_wanted)
+            })
         }
         Write::DeleteMigration(record) => client.delete(MIGRATIONS, record, SameVersion),
         Write::GuardStaleFolders => {
@@ -83,6 +88,9 @@ pub fn execute(client: &mut Client, write: &Write) -> Result {
         }
         Write::RemovePodFinalizer(pod) => {
             client.patch(PODS, &pod.version(), SameVersion, |pod| set_finalizer(&mut pod.meta, false))
+        }
+        Write::AnnotatePod(pod, notes) => {
+            client.patch(PODS, pod, SameUid, |it| it.meta.annotations.extend(notes.clone()))
         }
         Write::Evict(pod) => {
             if client.find(PODS, pod, SameVersion)?.ready && now < client.world.api.refuses_evictions_until {

@@ -114,7 +114,8 @@ impl Simulation {
     pub(super) fn any_busy_node(&mut self) -> Option<usize> {
         let targets = self.cluster().migrations.all().map(|record| node_index(&record.spec.target_node));
         let homes = (0..self.world.workloads.len()).filter_map(|workload| self.world.home_of(workload));
-        let nodes = Vec::from_iter(homes.chain(targets).chain([0]));
+        let standbys = self.cluster().standbys.all().map(|standby| node_index(&standby.spec.node));
+        let nodes = Vec::from_iter(homes.chain(targets).chain(standbys).chain([0]));
         self.world.dice.pick(nodes)
     }
 

@@ -75,6 +75,7 @@ faults! {
     DeleteRecord,
     Discard,
     DeleteArchive,
+    DeleteStandby,
     AnotherOperation,
 }
 

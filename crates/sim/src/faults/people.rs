@@ -74,6 +74,7 @@ impl Simulation {
             }
             Fault::Discard => self.ask_for(Wish::Discard).then_some(())?,
             Fault::DeleteArchive => self.ask_for(Wish::DeleteArchive).then_some(())?,
+            Fault::DeleteStandby => self.delete_any_standby().ok()?,
             Fault::AnotherOperation => {
                 use Wish::*;
                 let wish = world.dice.among(&[Move, Move, Archive, Restore, RestoreCopy, Drain]);

@@ -6,6 +6,7 @@ use drover_model::{
     Cluster, Key, Migration,
     archive::Schedule,
     cluster::{Claim, Controller, Managed, Meta, Node, Pod, StaleFolder, Table, Volume},
+    standby::Standby,
 };
 
 use super::watch::Watch;
@@ -44,7 +45,7 @@ macro_rules! objects {
         }
     )*};
 }
-objects!(Node, Pod, Claim, Volume, Controller, Migration, Schedule, Managed);
+objects!(Node, Pod, Claim, Volume, Controller, Migration, Schedule, Standby, Managed);
 
 /// A kind of object, and its table in a [`Cluster`].
 pub struct Resource<T> {
@@ -76,6 +77,7 @@ resources! {
     MIGRATIONS: Migrations, Migration, migrations, "migrations";
     ARCHIVES: Archives, Migration, archives, "archives";
     SCHEDULES: Schedules, Schedule, schedules, "archiveschedules";
+    STANDBYS: Standbys, Standby, standbys, "standbys";
     SERVERS: Servers, Managed, managed, "minecraftservers";
 }
 

@@ -15,6 +15,7 @@ use super::{
     machines::NODES,
     processes::{Process, Role, Stage},
     provisioner,
+    standbys::is_lasting,
 };
 use crate::{
     clock::{NEVER, SECOND, Time},
@@ -61,6 +62,7 @@ fn notice_deletions(world: &mut World, node: usize) {
             (Stage::Ready, Role::Workload(_)) if pod.is_some_and(|pod| pod.is_live() && !pod.ready) => {
                 process.due = api.now
             }
+            (Stage::Ended, _) if pod.is_some_and(|pod| pod.is_live() && is_lasting(pod)) => return false,
             _ if pod.is_some_and(Pod::is_live) => {}
             (Stage::Mounted, _) => return false,
             (Stage::Ended, _) if pod.is_none() => return false,
@@ -87,7 +89,7 @@ fn admit_pods(world: &mut World, node: usize) {
         let (role, uid) = (role_of(world, pod), pod.meta.uid.clone());
         if pod.is_running() || pod.finished && !pod.is_reported_stopped() {
             // The machine has been restarted under it, or the control plane has ended it.
-            let has_ended = !pod.is_live() || !matches!(role, Role::Workload(_));
+            let has_ended = !pod.is_live() || !matches!(role, Role::Workload(_)) && !is_lasting(pod);
             world.api.update(PODS, &key, |pod| report_exit(pod, 255, has_ended));
         } else if pod.meta.is_deleting() && !pod.finished {
             world.api.update(PODS, &key, |pod| pod.finished = true);
@@ -190,7 +192,7 @@ fn advance(world: &mut World, index: usize) {
             (Stage::Exited(0), Some(20..300))
         }
         (Stage::Exited(code), _) => {
-            report(world, &|pod| report_exit(pod, code, true));
+            report(world, &|pod| report_exit(pod, code, !is_lasting(pod) || !pod.is_live()));
             (Stage::Ended, None)
         }
         (Stage::Ended, _) => {

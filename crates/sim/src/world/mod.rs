@@ -18,6 +18,7 @@ pub mod pauses;
 pub mod processes;
 pub mod provisioner;
 mod scheduler;
+pub mod standbys;
 pub mod store;
 pub mod watch;
 pub mod workloads;
@@ -43,6 +44,7 @@ pub struct World {
     pub disks: Disks,
     pub processes: Vec<Process>,
     pub passes: Vec<movers::Pass>,
+    pub standbys: standbys::Standbys,
     pub store: store::Store,
     pub workloads: Vec<Workload>,
     /// What has happened to data since the checks last looked.
@@ -74,10 +76,11 @@ pub enum Actor {
     NodeController,
     FelisOperator,
     Movers,
+    Standbys,
     Kubelet(usize),
 }
 
-const ACTORS: [(Actor, &[Kind]); 10] = {
+const ACTORS: [(Actor, &[Kind]); 11] = {
     use Kind::*;
     [
         (Actor::Binder, &[Claims, Volumes, Pods]),
@@ -87,6 +90,7 @@ const ACTORS: [(Actor, &[Kind]); 10] = {
         (Actor::NodeController, &[Nodes, Pods]),
         (Actor::FelisOperator, &[Servers, StatefulSets, Pods]),
         (Actor::Movers, &[]),
+        (Actor::Standbys, &[]),
         (Actor::Kubelet(0), &[Pods, Claims, Volumes]),
         (Actor::Kubelet(1), &[Pods, Claims, Volumes]),
         (Actor::Kubelet(2), &[Pods, Claims, Volumes]),
@@ -103,6 +107,7 @@ impl World {
             disks: Disks::default(),
             processes: Vec::new(),
             passes: Vec::new(),
+            standbys: standbys::Standbys::default(),
             store: store::Store::default(),
             workloads: Vec::new(),
             events: Vec::new(),
@@ -146,6 +151,7 @@ impl World {
             Actor::NodeController => nodes::run(self),
             Actor::FelisOperator => felis::run(self),
             Actor::Movers => movers::run(self),
+            Actor::Standbys => standbys::run(self),
             Actor::Kubelet(node) => kubelet::run(self, node),
         };
         self.wakes[index] = self.wakes[index].min(next);

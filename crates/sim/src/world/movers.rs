@@ -31,6 +31,10 @@ pub struct Pass {
     /// The serial number of the record, if that is a restore.
     pub restore: Option<u32>,
     pub pause: Option<Pause>,
+    /// The standby's pod that it is asked of, and the serial number and the attempt of the record that asks.
+    pub of_standby: Option<(String, (u32, u32))>,
+    /// The moment of the round at which it has sealed a standby.
+    pub moment: Option<Time>,
     pub began_at: Time,
     pub ends_at: Time,
     /// With the data of each leg.
@@ -47,13 +51,14 @@ pub struct Leg {
     pub first_read: Option<Data>,
 }
 
-fn failure<T>(reason: Reason, cause: &str) -> Result<T, Problem> {
+pub(super) fn failure<T>(reason: Reason, cause: &str) -> Result<T, Problem> {
     Err(Problem::new(reason, cause, "Retry."))
 }
 
 impl Pass {
     fn has_senders_of(&self, other: &Self) -> bool {
         !self.kind.is_of_archive()
+            && self.of_standby == other.of_standby
             && self.legs.first().map(|it| &it.sender) == other.legs.first().map(|it| &it.sender)
     }
 
@@ -82,6 +87,8 @@ impl World {
         }
         let begun = if waits_for_seal {
             failure(Reason::MoversCannotConnect, "The receiver has gone.")
+        } else if pass.of_standby.is_some() {
+            Ok(())
         } else {
             self.begin(&mut pass)
         };
@@ -200,7 +207,10 @@ pub(super) fn run(world: &mut World) -> Time {
         world.passes.iter().position(|it| it.result.is_none() && it.ends_at <= world.api.now)
     {
         world.let_processes_write();
-        let result = world.finish(index);
+        let result = match world.passes[index].of_standby.clone() {
+            Some((pod, _)) => world.finish_promotion(index, &pod),
+            None => world.finish(index),
+        };
         let pass = &mut world.passes[index];
         match &result {
             Ok(data) => {

@@ -177,6 +177,7 @@ pub(crate) async fn start(session: &Session, mut request: MoveRequest, manner: M
 pub(crate) async fn recover(session: &Session, Recover { name, to, copies, manner }: Recover) -> Result<()> {
     let engine = &session.engine;
     let asked = Recovery { node: name.clone(), target: to, copies, accept: manner.accept.accept };
+    drover_engine::standbys::look(engine).await;
     let choices = restores::plan_recovery(&session.caller, &asked).await?;
     if manner.dry_run {
         session.show(&output::list(&choices), |_| describe(&name, &choices).iter().for_each(output::line));

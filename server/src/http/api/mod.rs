@@ -9,6 +9,7 @@ mod nodes;
 mod replies;
 mod schedules;
 mod sessions;
+mod standbys;
 mod table;
 mod upkeep;
 mod webhook;
@@ -24,7 +25,7 @@ pub(super) fn router() -> Router<Site> {
     let table = moves::routes(nodes::routes(archives::routes(Table::new())));
     let table = maintenance::routes(upkeep::routes(declared::routes(table)));
     let table = schedules::routes(archived_files::routes(table));
-    let table = sessions::routes(webhook::routes(table));
+    let table = sessions::routes(webhook::routes(standbys::routes(table)));
     table.add(Method::Get, "/activity", "Who did what, newest first", activity).finish()
 }
 

@@ -1,6 +1,7 @@
 //! Readiness, and metrics in Prometheus's text format.
 
 mod disks;
+mod standbys;
 mod trouble;
 
 use axum::Extension;
@@ -96,6 +97,7 @@ pub(super) async fn metrics(Extension(viewer): Extension<Viewer>) -> Result<impl
         "When a workload's newest good archive was taken, or 0 if it has a schedule and no archive",
         gauges(archives),
     );
+    viewer.backend.service.engine.read(|cluster| standbys::register(&mut registry, cluster));
     trouble::register(&mut registry, &snapshot, viewer.backend.service.webhook());
     disks::register(&mut registry, nodes, workloads);
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], encode(&registry)))

@@ -28,9 +28,15 @@ fn prove(space: &Space, name: &str, check: &str) {
         pauses[rounds / 2],
         pauses[rounds - 1]
     );
-    let damaged = (1..=50)
-        .map(|number| (number, take_and_check("--live").1))
-        .find(|(_, checked)| checked.code != Some(0));
+    // A named store reads again what has changed, which leaves too short a time for damage to be likely. A bare URL does not.
+    let live = |number| {
+        let receipt = take(space, "sts/db --live");
+        let file =
+            format!("store/{}/{}/{}", space.name, text(&receipt["id"]), text(&receipt["volumes"][0]["file"]));
+        in_folder(space, &format!("rm -rf out; mkdir out; tar --zstd -xf {file} -C out; rm {file}")).ok();
+        (number, in_folder(space, check))
+    };
+    let damaged = (1..=50).map(live).find(|(_, checked)| checked.code != Some(0));
     let (number, checked) = damaged.expect("a damaged live archive, without which the check shows nothing");
     println!("{name}: live archive {number} is damaged: {:.300} {:.300}", checked.stdout, checked.stderr);
 }

@@ -14,7 +14,9 @@ indexed!(core::Pod => pods: Pod = pod);
 fn pod(pod: &core::Pod) -> Pod {
     let (no_spec, no_status) = (core::PodSpec::default(), core::PodStatus::default());
     let (spec, status) = (pod.spec.as_ref().unwrap_or(&no_spec), pod.status.as_ref().unwrap_or(&no_status));
-    let meta = meta_without_annotations(&pod.metadata);
+    // Others' annotations can be large, and nothing reads them.
+    let is_own = pod.metadata.namespace.as_deref() == Some(drover_model::names::NAMESPACE);
+    let meta = if is_own { super::meta(&pod.metadata) } else { meta_without_annotations(&pod.metadata) };
     let condition = |name: &str| each(&status.conditions).find(|condition| condition.type_ == name);
     let owner = each(&pod.metadata.owner_references).find(|owner| owner.controller == Some(true));
 
@@ -115,6 +117,10 @@ pub(super) fn shape(namespace: &str, labels: Labels, spec: &core::PodSpec) -> Po
         spread: enforced.filter_map(spread).collect(),
         tolerations: each(&spec.tolerations).map(toleration).collect(),
         grace_seconds: spec.termination_grace_period_seconds.unwrap_or(30).unsigned_abs(),
+        probe_timeout_seconds: (spec.containers.iter().chain(each(&spec.init_containers)))
+            .flat_map(|container| container.liveness_probe.iter().chain(&container.startup_probe))
+            .map(|probe| probe.timeout_seconds.unwrap_or(1).unsigned_abs())
+            .min(),
     };
     drover_model::platforms::unpin(&mut shape);
     shape

@@ -13,6 +13,7 @@ use super::{
     declared::Declared,
     migration::Migration,
     names,
+    standby::{Report, Standby},
 };
 use crate::{Kind, Problem, Reason};
 
@@ -37,6 +38,9 @@ pub struct Cluster {
     pub archives: Table<Migration>,
     pub schedules: Table<Schedule>,
     pub stores: Table<NamedStore>,
+    pub standbys: Table<Standby>,
+    /// What each standby's receiver has last told this process, by its pod's name.
+    pub reports: BTreeMap<String, Report>,
     pub managed: Table<Managed>,
     /// How many bytes of each archive this process has read back so far.
     pub verifying: BTreeMap<String, u64>,

@@ -12,6 +12,7 @@ pub enum Role {
     Kept,
     Staged,
     Archived,
+    Standby,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ impl DataCopy {
             Role::Kept => format!("the kept copy {id} on {place}"),
             Role::Staged => format!("the staged copy {id} on {place}"),
             Role::Archived => format!("the archive {id}"),
+            Role::Standby => format!("the standby on {place}"),
         }
     }
 

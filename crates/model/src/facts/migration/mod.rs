@@ -21,7 +21,7 @@ pub use request::MoveRequest;
 use serde::{Deserialize, Serialize};
 pub use status::{
     Cleanup, Edit, Failure, MigrationStatus, Mover, Outage, OutageStep, Phase, PhaseChange, PlatformState,
-    Side, Stop, VolumeMove, Writer,
+    Promotion, Side, Stop, VolumeMove, Writer,
 };
 pub use storage::{Storage, TargetStorage};
 pub use task::Task;

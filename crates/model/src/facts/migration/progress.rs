@@ -41,6 +41,9 @@ pub struct Pass {
     pub files_changed: u64,
     pub bytes_total: u64,
     pub files_total: u64,
+    /// The round that a standby was sealed at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub moment: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -117,6 +117,9 @@ pub struct MigrationStatus {
     /// The copy that it restores.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored_copy: Option<DataCopy>,
+    /// The standby whose volumes and movers it takes, in place of new ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standby: Option<Promotion>,
     /// The workload is pinned, so its own controller may stop it. Its pods have a finalizer for that.
     #[serde(rename = "holdsPods", skip_serializing_if = "std::ops::Not::not")]
     pub watches_pods: bool,
@@ -129,6 +132,17 @@ pub struct MigrationStatus {
     /// This is present if a platform's operator runs the workload.
     #[serde(rename = "felis", skip_serializing_if = "Option::is_none")]
     pub platform: Option<PlatformState>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Promotion {
+    pub name: String,
+    pub uid: String,
+    /// What sets the standby's pods apart.
+    pub stem: String,
+    /// The epoch to seal, as it was once this operation had the lock.
+    pub epoch: u32,
 }
 
 /// What one attempt found of a managed workload. Any change to it means that something else has taken over.

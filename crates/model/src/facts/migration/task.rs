@@ -34,6 +34,16 @@ impl Task {
 
     /// The name has the attempt in it, so that a stalled engine cannot reach a later attempt's movers.
     pub fn pod_name(self, migration: &Migration, volume: usize) -> String {
-        format!("{}-{}-{volume}-{}", self.word(), migration.short_uid(), migration.status.attempt)
+        match &migration.status.standby {
+            Some(standby) if matches!(self, Self::Send | Self::Receive) => {
+                self.standby_pod_name(&standby.stem, standby.epoch)
+            }
+            _ => format!("{}-{}-{volume}-{}", self.word(), migration.short_uid(), migration.status.attempt),
+        }
+    }
+
+    /// A standby has one pod at each end, for all of its volumes.
+    pub(crate) fn standby_pod_name(self, stem: &str, epoch: u32) -> String {
+        format!("standby-{}-{stem}-{epoch}", self.word())
     }
 }

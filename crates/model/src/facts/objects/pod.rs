@@ -57,6 +57,8 @@ pub struct PodShape {
     pub spread: Vec<Spread>,
     pub tolerations: Vec<Toleration>,
     pub grace_seconds: u64,
+    /// The shortest timeout of its liveness and startup probes.
+    pub probe_timeout_seconds: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

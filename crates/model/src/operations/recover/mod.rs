@@ -51,7 +51,7 @@ impl Operation for Recovery<'_> {
                 cx.workload.lock(cx)?;
                 let sizes = prepare::provision(cx)?;
                 prepare::finish(cx, warnings, sizes, |status| {
-                    status.enter(Phase::Copying, cx.now, "Filling the new volume.")
+                    status.enter(Phase::Copying, cx.now, fill::activity(cx))
                 })
             }
             Phase::Copying | Phase::Synced => {

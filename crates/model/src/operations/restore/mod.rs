@@ -43,7 +43,9 @@ impl Operation for Restore<'_> {
                 prepare::queue(cx)?;
                 cx.workload.lock(cx)?;
                 let sizes = prepare::provision(cx)?;
-                prepare::finish(cx, warnings, sizes, |status| status.enter(Phase::Copying, cx.now, FILLING))
+                prepare::finish(cx, warnings, sizes, |status| {
+                    status.enter(Phase::Copying, cx.now, fill::activity(cx))
+                })
             }
             Phase::Copying | Phase::Synced => {
                 check_source_node(cx)?;
@@ -58,7 +60,10 @@ impl Operation for Restore<'_> {
                 check_source_node(cx)?;
                 fill::check_health(cx)?;
                 stop::fence_and_list_writers(cx)?;
-                stop::stop_writers(cx, if cx.status.verified { "Getting ready to switch." } else { FILLING })
+                stop::stop_writers(
+                    cx,
+                    if cx.status.verified { "Getting ready to switch." } else { fill::activity(cx) },
+                )
             }
             Phase::Finishing => {
                 check_source_node(cx)?;
@@ -75,8 +80,6 @@ impl Operation for Restore<'_> {
         }
     }
 }
-
-const FILLING: &str = "Filling the new volume.";
 
 impl<'a> Restore<'a> {
     pub(super) fn read(record: &'a Migration) -> Self {

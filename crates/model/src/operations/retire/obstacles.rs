@@ -30,6 +30,19 @@ pub(super) fn of_data(cluster: &Cluster, node: &Node, drain: &Drain) -> Vec<Prob
     let unfinished = cluster.records().filter(lock::may_hold);
     let here = unfinished.filter(|it| it.status.source_node == *name || it.spec.target_node == *name);
     found.extend(here.map(lock::refusal));
+    found.extend(
+        cluster.standbys.all().filter(|it| it.status.node == *name && !it.status.volumes.is_empty()).map(
+            |it| {
+                let message =
+                    format!("It keeps the standby of {} in {}.", it.spec.workload, it.meta.namespace);
+                Problem::new(
+                    Reason::InUse,
+                    message,
+                    format!("Create that on another node, or run `{}`.", it.command("delete")),
+                )
+            },
+        ),
+    );
     found
 }
 

@@ -56,6 +56,7 @@ pub fn chores(cluster: &Cluster, now: Timestamp) -> Vec<Chore> {
     );
     chores.extend(cluster.volumes.all().filter_map(|volume| passed_over(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| missed_target(cluster, volume)));
+    chores.extend(cluster.volumes.all().filter_map(|volume| lost_standby(cluster, volume)));
     chores.extend(cluster.volumes.all().filter_map(|volume| untouched(cluster, volume)));
     chores.extend(cluster.volumes.all().filter_map(|volume| stray_view(cluster, volume, now)));
     chores.extend(cluster.volumes.all().filter_map(|volume| note_home(cluster, volume)));
@@ -101,6 +102,7 @@ fn orphans(cluster: &Cluster) -> Vec<Write> {
         .records()
         .filter(|m| !m.is_settled() || m.status.is_resumable())
         .map(|m| m.meta.uid.as_str())
+        .chain(cluster.standbys.all().map(|standby| standby.meta.uid.as_str()))
         .collect();
 
     // An engine that had stalled can make a mover or a staging claim for a record that has long ended.
@@ -172,6 +174,25 @@ fn missed_target(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
             incomplete: true,
             moment: copies::staged_moment(record, part).unwrap_or(volume.began_at()),
             is_unwanted: true,
+        }))
+    })
+}
+
+/// The volume of a standby that was removed by force. Its last round may have been left half applied.
+fn lost_standby(cluster: &Cluster, volume: &Volume) -> Option<Chore> {
+    let (namespace, name) = volume.meta.annotation(names::STANDBY_OF)?.split_once('/')?;
+    let staging =
+        volume.claim.as_ref().filter(|it| it.namespace == names::NAMESPACE && !kept::is_parked(volume))?;
+    let mut parts = cluster.standbys.within(namespace).flat_map(|standby| &standby.status.volumes);
+    (volume.lock().is_none() && parts.all(|part| part.staging_claim != staging.name)).then(|| {
+        Chore::Orphan(Write::Park(Parking {
+            volume: volume.meta.version(),
+            claim: Key::new(namespace, name),
+            migration: staging.name.rsplit_once('-').map_or("", |(stem, _)| stem).into(),
+            bytes: None,
+            incomplete: true,
+            moment: volume.began_at(),
+            is_unwanted: false,
         }))
     })
 }

@@ -8,7 +8,7 @@ use crate::{Cluster, Migration, Problem, Reason, cluster::Pod, migration::Migrat
 /// A workload is paused at most so many times for one archive.
 pub const TRIES: usize = 3;
 /// A pause may use this share of the time after which a liveness probe would kill its container.
-const SHARE_OF_PROBE: f64 = 0.75;
+pub(crate) const SHARE_OF_PROBE: f64 = 0.75;
 
 /// What the pass that writes an archive does about the workload's writes.
 #[derive(Clone, Debug, PartialEq)]

@@ -10,6 +10,7 @@ use crate::{
     group::Group,
     migration::RestoreCopy,
     plan::pins,
+    units,
 };
 
 /// A copy of all of a workload's claims.
@@ -64,9 +65,11 @@ impl Usable {
         Some(Problem::new(Reason::Unconfirmed, cause, "Check the workload's data once it runs."))
     }
 
-    /// Makes `request` a restore of this copy.
+    /// Makes `request` a restore of this copy. A standby is promoted where it is.
     pub fn request(&self, request: MoveRequest) -> MoveRequest {
         let id = self.copy.id.clone();
+        let place = (self.copy.role == Role::Standby).then(|| self.copy.place.clone());
+        let request = MoveRequest { target_node: place.or(request.target_node), ..request };
         match self.store.clone() {
             Some(store) => MoveRequest { restore: Some(Restore::new(store, Some(id))), ..request },
             None => MoveRequest { restore_copy: Some(RestoreCopy { volume: id, recover: false }), ..request },
@@ -82,6 +85,12 @@ pub fn choose(cluster: &Cluster, group: &Group, asked: &[String], now: Timestamp
     copies.retain(|each| Some(each.copy.place.as_str()) != group.node(cluster));
     let chosen = preferred(&copies, asked);
     let mut notes = vec![match &chosen {
+        Some(Usable { copy: copy @ DataCopy { role: Role::Standby, moment: Some(moment), .. }, .. }) => {
+            let (title, moment) = (copy.title(), units::instant(*moment));
+            format!(
+                "A recovery promotes {title}. The writes up to {moment} survive, and later ones are lost."
+            )
+        }
         Some(Usable { copy, .. }) => {
             format!(
                 "A recovery takes {} ({}), and loses what was written since.",

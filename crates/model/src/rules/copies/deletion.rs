@@ -140,7 +140,8 @@ fn outdoes(other: &Known, doomed: &Known) -> bool {
     let is_newer = lead > if doomed.copy.role == Role::Staged { -SAME_MOMENT_SECONDS } else { 0.0 };
     let is_current = !other.copy.superseded || doomed.copy.superseded;
     match (other.copy.role, other.body, doomed.body) {
-        (Role::Staged, ..) => false,
+        // A standby's data changes with every round.
+        (Role::Staged | Role::Standby, ..) => false,
         // No admin has chosen to give up a staged copy's writes, and the node that also has them may be dead.
         (_, Body::Folder(volume), Body::Folder(old))
             if doomed.copy.role == Role::Staged && was_restored_after(volume, old) =>

@@ -1,4 +1,4 @@
-//! Every copy of a claim's data: the true one, kept and staged ones, and archives.
+//! Every copy of a claim's data: the true one, kept and staged ones, standbys and archives.
 
 mod choice;
 mod deletion;
@@ -18,6 +18,7 @@ use crate::{
     kept,
     migration::{Side, VolumeMove},
     names,
+    standby::{self, Standby},
 };
 
 /// Where to look for a copy.
@@ -109,12 +110,13 @@ fn among<'a>(
     all.extend(volumes.filter_map(|volume| kept_copy(cluster, volume, claim, now)));
     all.extend(records().filter_map(|record| staged(cluster, record, part_in(cluster, record, claim)?)));
     all.extend(records().filter_map(|record| archived(cluster, record, claim)));
+    all.extend(cluster.standbys.within(&claim.namespace).filter_map(|it| standing_by(cluster, it, claim)));
     let true_volume = all.first().filter(|first| first.copy.role == Role::True).and_then(Known::volume);
     let restores =
         records().filter(|it| it.operation().reads_earlier_copy() && it.status.true_copy == Side::Target);
     let last_restore =
         restores.filter_map(|it| Some((switched_at(it), origin(it, part_in(cluster, it, claim)?)))).max();
-    for known in all.iter_mut().filter(|known| known.copy.role != Role::True) {
+    for known in all.iter_mut().filter(|known| !matches!(known.copy.role, Role::True | Role::Standby)) {
         let is_origin = last_restore.is_some_and(|(_, origin)| origin == Some(&known.copy.id));
         let is_older = last_restore.is_some_and(|(at, _)| known.copy.moment <= Some(at));
         let has_parted = known.volume().zip(true_volume).is_some_and(|(copy, true_volume)| {
@@ -190,7 +192,9 @@ fn kept_copy<'a>(cluster: &'a Cluster, volume: &'a Volume, claim: &Key, now: Tim
 
 fn staged<'a>(cluster: &'a Cluster, record: &'a Migration, part: &'a VolumeMove) -> Option<Known<'a>> {
     let volume = cluster.volumes.named(part.target_volume.as_deref()?);
-    let volume = volume.filter(|it| it.points_at(names::NAMESPACE, &part.staging_claim))?;
+    let volume = volume.filter(|it| {
+        it.points_at(names::NAMESPACE, &part.staging_claim) && record.status.standby.is_none()
+    })?;
     let known = Known::folder(cluster, volume, Role::Staged, staged_moment(record, part))?;
     Some(Known {
         bytes: Some(part.bytes),
@@ -199,6 +203,19 @@ fn staged<'a>(cluster: &'a Cluster, record: &'a Migration, part: &'a VolumeMove)
         origin: origin(record, part),
         ..known
     })
+}
+
+fn standing_by<'a>(cluster: &'a Cluster, standby: &'a Standby, claim: &Key) -> Option<Known<'a>> {
+    let followed = cluster.claims.0.get(claim)?.volume.as_ref()?;
+    let index = standby
+        .status
+        .volumes
+        .iter()
+        .position(|part| part.claim == claim.name && part.source_volume == *followed)?;
+    let (round, volume) =
+        (standby::last_round(cluster, standby)?, standby::volume(cluster, &standby.status.volumes[index])?);
+    let known = Known::folder(cluster, volume, Role::Standby, Some(round.moment))?;
+    Some(Known { bytes: round.bytes.get(index).copied(), made_by: standby.stem(), ..known })
 }
 
 /// What a tracked move has missed, for as long as the copy that has it is kept.

@@ -13,6 +13,7 @@ use crate::{
     cluster::Node,
     copies, group, names,
     problem::sentence,
+    standby::{Standby, StandbyPhase},
     units,
 };
 
@@ -32,6 +33,8 @@ pub enum NoticeKind {
     CopiesDiffer,
     /// A schedule is failing, is overdue or has lost its workload.
     ArchiveMissed,
+    /// A standby has no recent round, or cannot begin.
+    StandbyBehind,
     NodeWaiting,
     NodeOffline,
     Test,
@@ -87,7 +90,8 @@ pub fn present(cluster: &Cluster, since: Timestamp, now: Timestamp) -> Vec<Notic
         cluster.records().filter_map(|record| damage(record, now).or(difference(cluster, record, now)));
     let missed = cluster.schedules.all().filter_map(|schedule| missed(cluster, schedule, now));
     let nodes = cluster.nodes.all().filter_map(|node| waiting(cluster, node, now).or(offline(node, now)));
-    failures.chain(damages).chain(missed).chain(nodes).collect()
+    let behind = cluster.standbys.all().filter_map(|standby| behind(standby, now));
+    failures.chain(damages).chain(missed).chain(behind).chain(nodes).collect()
 }
 
 fn failure(record: &Migration, since: Timestamp, now: Timestamp) -> Option<Notice> {
@@ -139,6 +143,32 @@ fn missed(cluster: &Cluster, schedule: &Schedule, now: Timestamp) -> Option<Noti
         group::resolve(cluster, &meta.namespace, named).map_or_else(|_| named.clone(), |it| it.subject());
     let text = format!("{workload} in {} has missed an archive. {}", meta.namespace, health.message);
     Some(Notice::new(NoticeKind::ArchiveMissed, (&meta.namespace, &meta.name), &occasion, &text, now))
+}
+
+/// It goes by the leader's record, since a new engine has yet to hear from the standby.
+fn behind(standby: &Standby, now: Timestamp) -> Option<Notice> {
+    let Standby { meta, spec, status, .. } = standby;
+    let since = status.conditions.first().filter(|_| !meta.is_deleting())?.last_transition_time;
+    let is_stuck = status.problem.is_some() && units::seconds_between(since, now) >= OFFLINE_SECONDS;
+    let state = match status.phase {
+        StandbyPhase::Behind => "has fallen behind",
+        StandbyPhase::Preparing | StandbyPhase::Filling if is_stuck => "has no round",
+        _ => return None,
+    };
+    let text = format!(
+        "The standby of {} in {} {state}. {} See `{}`.",
+        spec.workload,
+        meta.namespace,
+        status.message,
+        standby.command("show")
+    );
+    Some(Notice::new(
+        NoticeKind::StandbyBehind,
+        (&meta.namespace, &meta.name),
+        &format!("{} {since}", meta.uid),
+        &text,
+        now,
+    ))
 }
 
 fn waiting(cluster: &Cluster, node: &Node, now: Timestamp) -> Option<Notice> {

@@ -70,6 +70,9 @@ pub struct Target {
     pub headroom: f64,
     /// It has a kept copy, so only changes cross the network.
     pub seeded: bool,
+    /// It has a standby that would be promoted, so no volume is made or filled.
+    #[serde(default)]
+    pub has_standby: bool,
     /// Its last checks failed, so it is used only if it is named.
     #[serde(default)]
     pub failed_checks: bool,
@@ -95,7 +98,9 @@ impl Plan {
     pub fn spread_target(&self, given: &BTreeMap<String, usize>) -> Result<&Target, Problem> {
         let trusted = self.targets.iter().filter(|target| !target.failed_checks);
         trusted
-            .min_by_key(|target| (target.blockers.len(), target.needs_edit(), given.get(&target.node)))
+            .min_by_key(|target| {
+                (target.blockers.len(), target.needs_edit(), !target.has_standby, given.get(&target.node))
+            })
             .ok_or_else(|| {
                 let mut warnings = self.targets.iter().flat_map(|target| &target.warnings);
                 let failure = warnings.find(|warning| warning.reason == Reason::ChecksFailed).cloned();

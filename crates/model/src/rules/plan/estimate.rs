@@ -41,14 +41,7 @@ impl Estimate {
         let total = |part: fn(&Size) -> u64| sizes.iter().map(part).sum::<u64>();
         let (bytes, files) = (total(|size| size.bytes), total(|size| size.files));
         let walk: f64 = sizes.iter().map(|size| size.walk_seconds).sum();
-        let reading = |bytes: fn(&Size) -> u64| {
-            let rate = |size: &Size| {
-                size.read_bytes_per_second.map_or(READ_BYTES_PER_SECOND, |rate| rate.max(1) as f64)
-            };
-            sizes.iter().map(|size| bytes(size) as f64 / rate(size)).sum::<f64>()
-        };
-        let untracked = WALKS * walk + reading(|size| size.busy_bytes);
-        let tracked = WALKS * walk + reading(|size| size.busy_bytes.saturating_sub(size.trackable_bytes));
+        let [untracked, tracked] = [false, true].map(|it| WALKS * walk + reading_seconds(sizes, it));
         let last_pass = if is_tracked { tracked } else { untracked };
         let read_back = bytes as f64 / READ_BYTES_PER_SECOND;
         let unlimited = Self {
@@ -68,6 +61,15 @@ impl Estimate {
         let rest = self.copy_seconds - sending(self.bytes, self.bytes_per_second);
         Self { copy_seconds: rest + sending(self.bytes, limit), bytes_per_second: limit, ..self }
     }
+}
+
+/// How long a pass takes to read what is being written.
+pub(crate) fn reading_seconds(sizes: &[Size], is_tracked: bool) -> f64 {
+    let bytes =
+        |size: &Size| size.busy_bytes.saturating_sub(if is_tracked { size.trackable_bytes } else { 0 });
+    let rate =
+        |size: &Size| size.read_bytes_per_second.map_or(READ_BYTES_PER_SECOND, |rate| rate.max(1) as f64);
+    sizes.iter().map(|size| bytes(size) as f64 / rate(size)).sum()
 }
 
 fn sending(bytes: u64, limit: Option<u64>) -> f64 {

@@ -18,6 +18,7 @@ mod workload;
 use std::collections::BTreeMap;
 
 pub use answer::{Plan, PlannedVolume, Target};
+pub(crate) use estimate::reading_seconds;
 pub use estimate::{Estimate, expected_outage};
 use jiff::Timestamp;
 pub(crate) use platform::PlatformRules;
@@ -35,7 +36,7 @@ use crate::{
     group::Group,
     kept, lock,
     migration::{Accept, Storage},
-    names,
+    names, standby,
 };
 
 /// What a plan is for.
@@ -55,6 +56,8 @@ pub struct Question<'a> {
     pub mover_architectures: Option<Vec<&'a str>>,
     pub operation: OperationKind,
     pub accept: &'a [Accept],
+    /// The volume of the copy that a restore names.
+    pub copy: Option<&'a str>,
 }
 
 impl<'a> Question<'a> {
@@ -67,8 +70,13 @@ impl<'a> Question<'a> {
             asked_by: Some(&record.meta.uid),
             accept: &record.spec.accept,
             operation: record.operation(),
+            copy: record.spec.restore_copy.as_ref().map(|copy| copy.volume.as_str()),
             ..Self::default()
         }
+    }
+
+    pub(crate) fn as_use(&self) -> standby::Use<'a> {
+        standby::Use { operation: self.operation, storage: self.storage, copy: self.copy }
     }
 }
 
@@ -182,7 +190,14 @@ pub(crate) fn plan(
             chosen => chosen.unwrap_or_default(),
         };
         blockers.extend(findings.node_blockers.get(name).cloned());
-        blockers.extend(disk.zip(estimate).and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)));
+        let has_standby = standby::to_promote(cluster, group, name, &question.as_use()).is_some();
+        let named = question.copy.and_then(|copy| standby::with_volume(cluster, group.namespace, copy));
+        blockers.extend(named.filter(|_| !has_standby).map(standby::stays_where_it_is));
+        blockers.extend(
+            disk.zip(estimate)
+                .filter(|_| !has_standby)
+                .and_then(|(disk, e)| room_problem(name, &disk, e.bytes, e.files)),
+        );
         let mut warnings = target::warnings(cluster, source, node);
         warnings.extend(findings.node_warnings.get(name).into_iter().flatten().cloned());
         match target::pin_problem(cluster, group, node, operation).filter(|_| name != ruled_out) {
@@ -209,6 +224,7 @@ pub(crate) fn plan(
                 && name != source
                 && blockers.is_empty()
                 && volumes.iter().any(has_seed),
+            has_standby,
             failed_checks: failure.is_some(),
             warnings,
             blockers,
@@ -225,6 +241,7 @@ pub(crate) fn plan(
                 target.failed_checks,
                 !stays,
                 target.needs_edit(),
+                !target.has_standby,
                 !target.seeded,
                 target.disk.is_none(),
             )
@@ -235,7 +252,14 @@ pub(crate) fn plan(
         format!("The volume {} has no node affinity. It is given one to {source}, where its pod runs, and keeps it.", it.volume)
     });
     let tracking = tracking::note(is_tracked, source, estimate.filter(|_| operation.carries_data()));
-    let notes = tying.chain(ties.notes()).chain(tracking).collect();
+    let standing_by =
+        targets.iter().filter(|(_, it)| it.has_standby && operation.carries_data()).map(|(_, it)| {
+            format!(
+                "{} has a standby, so a move there takes seconds, and sends only the last round.",
+                it.node
+            )
+        });
+    let notes = tying.chain(ties.notes()).chain(tracking).chain(standing_by).collect();
 
     Ok(Plan {
         namespace: group.namespace.into(),

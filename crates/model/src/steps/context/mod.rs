@@ -57,9 +57,9 @@ impl<'a> Context<'a> {
         &self.migration.spec.target_node
     }
 
-    /// Whether a retry can go on from what was copied. That takes current data and a volume to put it in.
+    /// Whether a retry can go on from what was copied. That takes current data, and a volume of its own to put it in.
     pub(crate) fn can_resume(&self) -> bool {
-        self.source.is_current() && self.destination.is_volume()
+        self.source.is_current() && self.destination.is_volume() && self.status.standby.is_none()
     }
 
     pub(crate) fn volumes(&self) -> impl Iterator<Item = (usize, &'a VolumeMove)> + use<'a> {

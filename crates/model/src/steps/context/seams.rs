@@ -9,7 +9,7 @@ use crate::{
     Cluster, Migration, Problem,
     cluster::Pod,
     effects::{Usage, Write},
-    migration::{PassKind, Task, VolumeMove},
+    migration::{Pass, PassKind, Task, VolumeMove},
 };
 
 /// How a kind of workload is stopped, switched and started.
@@ -100,6 +100,11 @@ pub(crate) trait Source {
     /// The passes that fill, verify and seal an empty target from data that does not change.
     fn fill_passes(&self) -> &'static [PassKind] {
         &[PassKind::Copy, PassKind::ReadBack, PassKind::Final]
+    }
+
+    /// Fails the attempt if one of those has ended without giving what it should.
+    fn check_pass(&self, _: &Context, _: &Pass) -> Flow {
+        Continue(())
     }
 
     /// The message to show during a pass from this source, if the phase's own will not do.

@@ -67,11 +67,11 @@ impl Destination for NodeVolume {
     }
 
     fn request(&self, cx: &Context, volume: &VolumeMove) -> Flow {
-        supply(volume).request(cx, volume)
+        supply(cx, volume).request(cx, volume)
     }
 
     fn acquire(&self, cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
-        supply(volume).acquire(cx, index, volume)
+        supply(cx, volume).acquire(cx, index, volume)
     }
 
     fn is_intact(&self, cx: &Context, volume: &VolumeMove) -> bool {
@@ -83,7 +83,7 @@ impl Destination for NodeVolume {
     }
 
     fn release(&self, cx: &Context, volume: &VolumeMove) -> Flow {
-        supply(volume).release(cx, volume)
+        supply(cx, volume).release(cx, volume)
     }
 }
 

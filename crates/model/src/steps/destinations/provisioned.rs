@@ -102,7 +102,7 @@ fn adopt(cx: &Context, index: usize, volume: &VolumeMove) -> Flow {
 
 /// The source's own, unless the new class retains, or the manifest could be deleted and applied again in the belief that the
 /// data stays.
-fn reclaim_policy<'a>(cx: &Context<'a>, volume: &VolumeMove) -> &'a str {
+pub(super) fn reclaim_policy<'a>(cx: &Context<'a>, volume: &VolumeMove) -> &'a str {
     let is_named = cx.claim(volume).is_some_and(|claim| claim.volume_pinned_by_manifest);
     let source = cx
         .source_volume(volume)

@@ -87,7 +87,7 @@ impl Comparison {
     fn contents(&mut self, files: [File; 2], shown: &Path) {
         let runs = files.each_ref().map(data_runs);
         self.expect(shown, "data between holes", runs.each_ref());
-        for &(start, end) in &runs[0] {
+        for &(start, end) in runs[0].iter().chain(runs[1].iter().filter(|_| runs[0] != runs[1])) {
             for offset in (start..end).step_by(1 << 20) {
                 let [source, target] = files.each_ref().map(|file| {
                     let mut bytes = vec![0; (end - offset).min(1 << 20) as usize];

@@ -8,6 +8,8 @@ use crate::Key;
 pub const PAGE: usize = 4096;
 /// The unit that is hashed and sent: eight pages.
 pub const BLOCK: usize = 8 * PAGE;
+/// The unit that is sent of a file whose writes are tracked. It is the page of most databases.
+pub const PART: usize = 2 * PAGE;
 /// The unit of work for one thread.
 pub const SEGMENT: usize = BLOCKS_PER_SEGMENT * BLOCK;
 pub const BLOCKS_PER_SEGMENT: usize = 32;
@@ -46,6 +48,14 @@ impl Hasher {
             [] => Digest { pages, ..Digest::HOLE },
             data => Digest { pages, ..self.bytes(data) },
         }
+    }
+
+    /// Stands for a block having this part at this place.
+    pub(crate) fn mark(&self, place: usize, part: &Digest, block: &Digest) -> u64 {
+        let mut input = [place as u8; 31];
+        input[..15].copy_from_slice(&part.hash);
+        input[15..30].copy_from_slice(&block.hash);
+        u64::from_le_bytes(self.bytes(&input).hash.as_chunks().0[0])
     }
 
     pub(crate) fn value(&self, value: &impl Serialize) -> Digest {

@@ -34,9 +34,11 @@ fn evict(app: &App, repeat: &str) -> Background {
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_large_file_kept_cold() {
-    let lab = Lab::alone();
+    let lab = Lab::with_direct_disks();
     let _engine = Engine::start();
-    for (mebibytes, rounds) in [(64, &[true, true, true, false, false][..]), (20 << 10, &[true, false])] {
+    for (mebibytes, rounds) in
+        [(64, &[true, true, true, true, true, false][..]), (20 << 10, &[true, true, true, false])]
+    {
         let space = Space::new(&lab);
         let app = App::start(&space);
         let first = last_pass::add_table(&app, mebibytes);

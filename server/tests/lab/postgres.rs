@@ -11,7 +11,7 @@ pub const PREFIX: &str = "/var/cache/drover/postgres";
 
 /// A fast shutdown on stop, as in the official image.
 const SERVER: &str = r#"
-[ -e $PGDATA/PG_VERSION ] || { initdb --auth=trust --data-checksums --no-sync; echo host all all all trust >> $PGDATA/pg_hba.conf; }
+[ -e $PGDATA/PG_VERSION ] || { initdb --auth=trust --data-checksums --no-sync; echo host all,replication all all trust >> $PGDATA/pg_hba.conf; }
 postgres -h '*' -k /tmp &
 trap "kill -INT $!" TERM
 wait $! || wait $!"#;
@@ -42,7 +42,7 @@ fn bench_outage_postgres() {
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_large_file_postgres() {
-    let lab = Lab::alone();
+    let lab = Lab::with_direct_disks();
     let _engine = Engine::start();
     for scale in [20, 500] {
         let space = Space::new(&lab);
@@ -64,13 +64,11 @@ fn bench_large_file_postgres() {
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_throughput_during_a_first_pass() {
-    let lab = Lab::alone();
+    let lab = Lab::with_direct_disks();
     let space = Space::new(&lab);
     let (database, _engine) = (Database::start(&space, 100), Engine::start());
-    let rate = || -> f64 {
-        database.run("pgbench -n -c 4 -T 5 | awk '/^tps/ { print $3 }'").parse().expect("pgbench's rate")
-    };
-    database.run("pgbench -n -c 4 -T 10");
+    let rate = || database.rate(10);
+    rate();
     for _ in 0..3 {
         let before = rate();
         let moving = space.migrate("sts/db --to worker-2 --hold");
@@ -179,6 +177,29 @@ impl<'a> Database<'a> {
 
     pub fn sql(&self, query: &str) -> String {
         self.run(&format!("psql -XAtF ' ' -c \"{query}\""))
+    }
+
+    /// Transactions a second, with no limit, over so many seconds.
+    pub fn rate(&self, seconds: u32) -> f64 {
+        let script = format!("pgbench -n -c 4 -T {seconds} | awk '/^tps/ {{ print $3 }}'");
+        self.run(&script).parse().expect("pgbench's rate")
+    }
+
+    /// Runs `work` while PostgreSQL's own asynchronous replica follows on this node.
+    pub fn with_replica<T>(&self, node: &str, work: impl FnOnce() -> T) -> T {
+        let (lab, folder) = (self.space.lab, "/var/lib/replica");
+        let as_owner = |script: &str| {
+            let enter = "setpriv --reuid nobody --regid nogroup --clear-groups";
+            lab.shell(node, &format!("{}; cd {folder}; {enter} {script}", self.environment))
+        };
+        lab.shell(node, &format!("install -d -m 700 -o nobody {folder}"));
+        as_owner(&format!("pg_basebackup -D {folder} -R -c fast"));
+        as_owner(&format!("pg_ctl start -D {folder} -l log -t 300 -o \"-h '' -k {folder}\""));
+        let outcome = work();
+        assert_eq!(self.sql("SELECT state FROM pg_stat_replication"), "streaming");
+        as_owner(&format!("pg_ctl stop -D {folder} -m immediate"));
+        lab.shell(node, &format!("rm -r {folder}; sync -f /var/lib"));
+        outcome
     }
 
     /// Runs a client's script until the result is dropped.

@@ -19,7 +19,7 @@ use drover_model::{
 use drover_mover::events::{self, Event, Failure, FailureKind, Request, Standing};
 use futures::future::join_all;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader, Lines},
     task::{AbortHandle, JoinSet},
     time::{interval, sleep, timeout},
 };
@@ -48,8 +48,7 @@ struct Receiver {
 /// An exec connection to a receiver.
 pub(super) struct Line {
     session: Session,
-    /// The start of a line that a timeout has cut.
-    heard: Vec<u8>,
+    lines: Lines<BufReader<Box<dyn AsyncRead + Send + Unpin>>>,
 }
 
 impl Line {
@@ -57,8 +56,7 @@ impl Line {
         let script = format!("exec {MOVER} attach --socket {CONTROL_SOCKET}");
         let mut session = pods::open_session(engine, pod, &script, &[]).await?;
         let output = std::mem::replace(&mut session.output, Box::new(tokio::io::empty()));
-        session.output = Box::new(BufReader::new(output));
-        Ok(Self { session, heard: Vec::new() })
+        Ok(Self { session, lines: BufReader::new(output).lines() })
     }
 
     pub(super) async fn ask(&mut self, request: &Request) -> Result<()> {
@@ -71,13 +69,9 @@ impl Line {
 
     /// Gives `None` if nothing comes in time.
     pub(super) async fn hear(&mut self, patience: Duration) -> Result<Option<Event>> {
-        // A larger buffer could swallow the line after.
-        let mut output = BufReader::with_capacity(1, &mut self.session.output);
-        match timeout(patience, output.read_until(b'\n', &mut self.heard)).await {
+        match timeout(patience, self.lines.next_line()).await {
             Err(_) => Ok(None),
-            Ok(Ok(1..)) => {
-                Ok(Some(serde_json::from_slice(&std::mem::take(&mut self.heard)).unwrap_or(Event::Unknown)))
-            }
+            Ok(Ok(Some(line))) => Ok(Some(serde_json::from_str(&line).unwrap_or(Event::Unknown))),
             Ok(_) => Err(broken()),
         }
     }

@@ -28,6 +28,8 @@ enum Tool {
     Rsync(&'static str),
     /// On all cores, with no network, no encryption and no check.
     LocalCopy,
+    /// It crosses the network, with no encryption and no check.
+    BarePipe,
 }
 
 impl Bench {
@@ -46,10 +48,13 @@ impl Bench {
     }
 
     pub fn first(&self, set: Set) -> String {
-        let tools = [Tool::Drover(&[]), Tool::Rsync("-az"), Tool::Rsync("-a"), Tool::LocalCopy];
-        let [drover, packed, plain, local] = self.first_passes(set, tools);
+        let tools =
+            [Tool::Drover(&[]), Tool::Rsync("-az"), Tool::Rsync("-a"), Tool::LocalCopy, Tool::BarePipe];
+        let [drover, packed, plain, local, pipe] = self.first_passes(set, tools);
         let (packed, plain) = (versus("-az", packed, drover, 3.0), versus("-a", plain, drover, 4.0));
-        format!("drover {drover:.2} s; {packed}; {plain}; local cp -a {local:.2} s")
+        format!(
+            "drover {drover:.2} s; {packed}; {plain}; local cp -a {local:.2} s; bare tar pipe {pipe:.2} s"
+        )
     }
 
     pub fn shaped(&self, set: Set) -> String {
@@ -195,6 +200,7 @@ impl Bench {
                 seconds(|| assert!(send.args(flags).output().unwrap().status.success()))
             }
             Tool::Rsync(flags) => seconds(|| self.site.rsync(flags, source, target)),
+            Tool::BarePipe => seconds(|| self.site.bare_pipe(source, target)),
             Tool::LocalCopy => {
                 let target = target.display();
                 let copy = format!("ls | xargs -P $(nproc) -n 8 cp -a --sparse=never -t {target}");

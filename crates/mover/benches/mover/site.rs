@@ -1,6 +1,8 @@
 //! Two network namespaces joined by a veth pair, with sshd and the receiver in the far one.
 
 use std::fs;
+use std::net::TcpListener;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -8,6 +10,7 @@ use tempfile::TempDir;
 
 use crate::process::{MOVER, Process, mover, sh, wait_until};
 
+const NEAR: &str = "10.0.0.1";
 const FAR: &str = "10.0.0.2";
 
 pub struct Site {
@@ -28,7 +31,7 @@ impl Site {
             &dir,
             &format!(
                 "ip link add near type veth peer name far netns {pid}
-                 ip address add 10.0.0.1/24 dev near; ip link set near up
+                 ip address add {NEAR}/24 dev near; ip link set near up
                  nsenter -t {pid} -n sh -c 'ip address add {FAR}/24 dev far; ip link set far up'
                  mount -t tmpfs tmpfs /run; mkdir /run/sshd
                  ssh-keygen -q -t ed25519 -N '' -f host; ssh-keygen -q -t ed25519 -N '' -f user
@@ -87,6 +90,19 @@ impl Site {
         let mut send = mover(&[]);
         send.args(["send", "--to", &receiver.listening(), "--dir"]).arg(source).arg("--key-file").arg(&key);
         (receiver, send)
+    }
+
+    /// One `tar` sends to another through a bare TCP connection, and then the copy is put on disk.
+    pub fn bare_pipe(&self, source: &Path, target: &Path) {
+        let listener = TcpListener::bind((NEAR, 0)).unwrap();
+        let (port, pid) = (listener.local_addr().unwrap().port(), self.far.child.id());
+        let unpack = format!("tar -xBb 2048 </dev/tcp/{NEAR}/{port}; sync -f .");
+        std::thread::scope(|scope| {
+            scope.spawn(|| sh(target, &format!("nsenter -t {pid} -n bash -ec '{unpack}'")));
+            let mut pack = Command::new("tar");
+            pack.args(["-c", "-b", "2048", "--format=posix", "."]).current_dir(source);
+            assert!(pack.stdout(OwnedFd::from(listener.accept().unwrap().0)).status().unwrap().success());
+        });
     }
 
     /// As pv-migrate runs it, and then until the copy is on disk.

@@ -89,12 +89,12 @@ fn freeze(
     if !freezers.iter().all(Freezer::is_thawed) {
         return Err(Error::other("a pod has gone, or something else has frozen it"));
     }
-    let began = Instant::now();
     let mut heard =
         charge(&guard, &Charge { freezers: freezers.into(), budget }).doing(|| "arm the guard".into())?;
     thread::spawn(move || drop((heard.read(&mut [0]), signal.send(Signal::GuardGone))));
     // Closing it takes the kernel tens of milliseconds, so it outlasts the pause.
     let writes = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).doing(watching);
+    let began = Instant::now();
     let held = writes
         .as_ref()
         .map_err(Clone::clone)

@@ -57,6 +57,9 @@ impl<'a, 'f> Applier<'a, 'f> {
             Op::Verify { offset, digests } => {
                 self.file()?.verify(&target.hasher, offset, &digests, &mut buffers[0])
             }
+            Op::VerifyPart { offset, digest } => {
+                self.file()?.verify_part(&target.hasher, offset, &digest, &mut buffers[0])
+            }
             Op::Finish { meta } => self.file()?.set_meta(&meta, target.keeps.extras),
             Op::Clone { lent, tag } => {
                 let cloned = self.file()?.clone_from(lent_file(files, lent)?)?;

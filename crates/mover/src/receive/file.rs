@@ -7,7 +7,7 @@ use rustix::fs::{self, FallocateFlags};
 use rustix::io::{Errno, pwrite, retry_on_intr};
 
 use super::flush::Flusher;
-use crate::digest::{BLOCK, Digest, Hasher, PAGE, SEGMENT};
+use crate::digest::{BLOCK, Digest, Hasher, PAGE, PART, SEGMENT};
 use crate::disk::{Node, PageMap, SegmentBuffer, Stat, leaving_cache_alone, page_runs};
 use crate::error::{Context, Error, Result, quote};
 use crate::sys::clone_range;
@@ -141,6 +141,18 @@ impl<'f> OpenFile<'f> {
             self.len = self.size;
         }
         Ok(())
+    }
+
+    pub fn verify_part(
+        &mut self,
+        hasher: &Hasher,
+        offset: u64,
+        digest: &Digest,
+        buffer: &mut SegmentBuffer,
+    ) -> Result<()> {
+        self.extend()?;
+        let data = buffer.read_plain(&self.node.fd, offset, PART).on("read back", self.path)?;
+        if hasher.block(data, 0).reads_as(digest) { Ok(()) } else { Err(self.misread(offset)) }
     }
 
     /// Hashes what the file now holds, not what came over the wire.

@@ -102,7 +102,7 @@ fn prepare_repeat<'f>(applier: &mut Applier<'_, 'f>, op: &Op<'f>) -> Result<bool
             Ok(kind.is_some())
         }
         // A later pass of the round may already have written to the same block.
-        Op::Verify { .. } => Ok(false),
+        Op::Verify { .. } | Op::VerifyPart { .. } => Ok(false),
         _ => Ok(true),
     }
 }

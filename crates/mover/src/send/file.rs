@@ -9,11 +9,13 @@ use rustix::io::Errno;
 
 use super::Pass;
 use super::content::{self, Content, Segments};
+use super::difference::Difference;
 use super::loans::Loans;
 use super::model::{FileRef, Id, Model};
+use super::parts::{FileMarks, SegmentMarks};
 use super::peer::Batch;
 use super::watches::LEAST_WATCHED_FILE;
-use crate::digest::{BLOCK, Digest, SEGMENT};
+use crate::digest::{BLOCK, Digest, PAGE, SEGMENT};
 use crate::disk::{
     Cursor, Extents, Kind, LEAST_UNCACHED_FILE, Node, PageMap, SegmentBuffer, Stat, cache_room,
     leaving_cache_alone, open_for_reading, page_runs, vanished,
@@ -61,12 +63,14 @@ struct State {
     uncounted: u64,
     /// Present if the file's writes are tracked.
     reading: Option<Reading>,
+    marks: Option<FileMarks>,
 }
 
 pub struct Segment {
     index: u64,
     map: PageMap,
     old: Box<[Digest]>,
+    marks: Option<Box<SegmentMarks>>,
     /// A bit for each block that is read. The others keep their digests.
     to_read: u32,
     /// A bit for each block that may have changed, as far as a tracker knows.
@@ -129,7 +133,11 @@ impl FileCopy {
         };
         let (mut meta, dropped) = node.kept_meta(pass.keeps, &path)?;
 
-        let copy = &mut lock(model)[file.id];
+        let mut model = lock(model);
+        // A file that is changed in place, such as a database or a disk, is a whole number of pages.
+        let marks = model.marks.remove(&file.id).or(size.is_multiple_of(PAGE as u64).then(FileMarks::new));
+        let marks = marks.filter(|_| reading.is_some());
+        let copy = &mut model[file.id];
         if copy.exists && copy.no_cow != meta.flags.has_any(Extras::NO_COW) {
             // The flag has changed since the walk. The next pass makes the file anew.
             (meta.flags, proven) =
@@ -148,6 +156,7 @@ impl FileCopy {
             finished: false,
             uncounted,
             reading,
+            marks,
         });
         let touched = AtomicBool::new(!copy.exists || size != copy.size);
         Ok(Some(Self {
@@ -199,7 +208,9 @@ impl FileCopy {
         pass.status.bytes_read.add(bytes);
         pass.status.bytes_done.add(state.uncounted.min(bytes));
         state.uncounted = state.uncounted.saturating_sub(bytes);
-        Ok(Some(Segment { index, map, to_read, due, old: state.digests.remove(&index).unwrap_or_default() }))
+        let marks = state.marks.as_mut().map(|marks| marks.remove(&index).unwrap_or_default());
+        let old = state.digests.remove(&index).unwrap_or_default();
+        Ok(Some(Segment { index, map, to_read, due, old, marks }))
     }
 
     /// Has the receiver clone it, and records that as done.
@@ -242,7 +253,7 @@ impl FileCopy {
         buffer: &mut SegmentBuffer,
         batch: &mut Batch,
     ) -> Result<bool> {
-        let Segment { index, map, old, to_read, .. } = segment;
+        let Segment { index, map, old, to_read, mut marks, .. } = segment;
         let mut read = || buffer.read(&self.node.fd, self.node.stat.size, index, &map, &pass.hasher);
         let new = match self.caching {
             Caching::Always => read(),
@@ -250,41 +261,33 @@ impl FileCopy {
             _ => leaving_cache_alone(&self.node.fd, index, read),
         };
         let mut new = new.on("read", &self.path)?;
-        let (mut write, mut punch, mut verify) = (PageMap::default(), PageMap::default(), PageMap::default());
+        let (bytes, mut difference) = (&buffer.bytes()[..self.segment_len(index)], Difference::default());
         let mut differing = 0;
-        for (block, new) in new.iter_mut().enumerate() {
+        for (block, (new, data)) in new.iter_mut().zip(bytes.chunks(BLOCK)).enumerate() {
             let old = content::block(&old, block);
             if !has(to_read, block) {
                 *new = old;
+                continue;
             }
             differing |= u32::from(!old.reads_as(new)) << block;
-            if old != *new {
-                (write[block], punch[block], verify[block]) = (new.pages, old.pages & !new.pages, 0xff);
-            }
+            // The buffer has not been filled where the whole block is a hole.
+            let marks = marks.as_mut().map(|marks| &mut marks[block]).filter(|_| new.pages != 0);
+            let marks = marks.filter(|marks| old != *new || marks.is_empty());
+            let changes = marks.map(|marks| marks.update(&pass.hasher, data, &old, new));
+            difference.note(block, &old, new, changes);
         }
         self.differed.fetch_or(!content::read_alike(&old, &new), Relaxed);
-        let changed = verify != PageMap::default();
+        let changed = !difference.is_empty();
         if changed {
             self.touched.store(true, Relaxed);
-            let (start, len) = (index * SEGMENT as u64, self.segment_len(index));
             batch.push(&self.open_op());
-            for run in page_runs(&punch) {
-                batch.push(&Op::Punch { offset: start + run.start as u64, len: run.len() as u64 });
-            }
-            for run in page_runs(&write) {
-                let data = &buffer.bytes()[run.start..run.end.min(len)];
-                pass.status.bytes_changed.add(data.len() as u64);
-                batch.push(&Op::Write { offset: start + run.start as u64, data });
-            }
-            for run in page_runs(&verify) {
-                let digests = new[run.start / BLOCK..run.end / BLOCK].to_vec();
-                batch.push(&Op::Verify { offset: start + run.start as u64, digests });
-            }
+            pass.status.bytes_changed.add(difference.push(index * SEGMENT as u64, bytes, &new, batch));
         }
         let mut state = lock(&self.state);
         state.reading.iter_mut().for_each(|reading| reading.note_differing(index, differing));
         if new.iter().any(|digest| *digest != Digest::HOLE) {
             state.digests.insert(index, new);
+            state.marks.iter_mut().zip(marks).for_each(|(all, marks)| _ = all.insert(index, marks));
         }
         Ok(changed)
     }
@@ -305,7 +308,9 @@ impl FileCopy {
             Stat::of(&self.node.fd).map_or_else(|_| writes.note_write(), |stat| writes.note(&stat));
         }
         let size = self.node.stat.size;
-        let copy = &mut lock(model)[self.id];
+        let mut model = lock(model);
+        model.marks.extend(state.marks.map(|marks| (self.id, marks)));
+        let copy = &mut model[self.id];
         (copy.exists, copy.size, copy.content) = (true, size, state.digests.into());
         copy.tracked = state.reading.map(|reading| reading.end(state.finished));
         copy.proven = self.proven && state.finished;

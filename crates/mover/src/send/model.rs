@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::origin::Origin;
+use super::parts::FileMarks;
 use crate::digest::Digest;
 use crate::disk::{Kind, LOST_AND_FOUND, Stamp, join};
 use crate::events::Use;
@@ -107,6 +108,9 @@ pub struct Model {
     pub walk: u32,
     /// The folder from which the stamps were taken.
     pub origin: Option<Origin>,
+    /// Only tracked files that may be changed in place have them.
+    #[serde(skip)]
+    pub marks: HashMap<Id, FileMarks>,
 }
 
 impl Model {
@@ -119,6 +123,7 @@ impl Model {
             dirs: HashMap::from([(TOP, dir)]),
             walk: 0,
             origin: None,
+            marks: HashMap::new(),
         }
     }
 
@@ -196,6 +201,7 @@ impl Model {
             if self[id].names == 0 {
                 self[id] = Replica::new(Kind::File);
                 self.dirs.remove(&id);
+                self.marks.remove(&id);
                 self.free.push(id);
             }
         }

@@ -18,10 +18,12 @@ use self::trace::Trace;
 use crate::digest::PAGE;
 use crate::disk::{Cursor, Kind, Node, Root, SegmentBuffer, read_at_least};
 use crate::error::{Error, Result, quote};
-use crate::sys::finish_write_back;
+use crate::sys::{finish_write_back, start_write_back};
 
 /// A file that is being written may have been remapped under the marker.
 const MARKER_TRIES: usize = 3;
+/// A first pass has all files, most of which have nothing to flush.
+const EARLY_FLUSHES: usize = 256;
 
 /// What is known of the copies of a folder's large files.
 pub trait Copies {
@@ -78,6 +80,10 @@ impl Tracker {
     ) -> Result<bool> {
         let Some(trace) = &self.trace else { return Ok(false) };
         let (mut cursor, mut found, mut marked) = (Cursor::new(root), Vec::new(), None);
+        // The disk then has all files' writes at once, and the flushes below do not wait in turn.
+        for file in files.iter().take(EARLY_FLUSHES) {
+            cursor.open(&copies.path_of(file)).iter().for_each(|node| start_write_back(&node.fd, 0, 0));
+        }
         for file in files {
             check()?;
             let path = copies.path_of(file);

@@ -10,7 +10,7 @@ pub use extras::Extras;
 pub use frame::{Frame, Header, Inflater, MAX_FILES, MAX_FRAME};
 pub use values::{FileId, Kind, MAX_PATH, MAX_XATTR_BYTES, Meta, RelPath, Space, Special, Xattrs};
 
-use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, SEGMENT};
+use crate::digest::{BLOCK, BLOCKS_PER_SEGMENT, Digest, PART, SEGMENT};
 use crate::error::{Error, Result};
 use crate::events::FailureKind;
 
@@ -130,6 +130,11 @@ pub enum Op<'a> {
         from: RelPath<'a>,
         to: RelPath<'a>,
     },
+    /// Reads one part of a block back from the file, and fails unless it has this digest.
+    VerifyPart {
+        offset: u64,
+        digest: Digest,
+    },
 }
 
 impl<'a> Op<'a> {
@@ -156,6 +161,7 @@ impl<'a> Op<'a> {
                 | Write { .. }
                 | Punch { .. }
                 | Verify { .. }
+                | VerifyPart { .. }
                 | Finish { .. }
                 | Clone { .. }
                 | Fetch { .. }
@@ -177,6 +183,7 @@ impl<'a> Op<'a> {
                 | Write { .. }
                 | Punch { .. }
                 | Verify { .. }
+                | VerifyPart { .. }
                 | Finish { .. }
         )
     }
@@ -207,6 +214,7 @@ impl<'a> Op<'a> {
             Self::Open { path, size, .. } => path.check().and(in_range(0, *size, i64::MAX as u64)),
             Self::Write { offset, data } => in_range(*offset, data.len() as u64, segment),
             Self::Punch { offset, len } => in_range(*offset, *len, segment),
+            Self::VerifyPart { offset, .. } => in_range(*offset, PART as u64, segment),
             Self::Verify { offset, digests } => {
                 in_range(*offset, digests.len() as u64 * BLOCK as u64, segment)
             }

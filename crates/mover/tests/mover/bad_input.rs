@@ -156,6 +156,7 @@ fn an_oversized_length() {
     for op in [
         Op::Write { offset: u64::MAX, data: b"x" },
         Op::Punch { offset: 0, len: u64::MAX },
+        Op::VerifyPart { offset: u64::MAX, digest: Digest::HOLE },
         Op::Verify { offset: 0, digests: vec![Digest::HOLE; 100_000] },
         Op::Hash { path: RelPath(b"file"), tag: 0, first_segment: u64::MAX, uncached: false },
         open(b"file", u64::MAX),
@@ -168,6 +169,8 @@ fn an_oversized_length() {
         "without the files",
     );
     victim.refuses(&[open(b"file", 5), Op::Write { offset: 5, data: b"x" }], "past the end");
+    let wrong_part = Op::VerifyPart { offset: 0, digest: Digest::UNKNOWN };
+    victim.refuses(&[open(b"file", 5), wrong_part], "does not read back");
     victim.refuses(&[open(&[b'a'; MIB], 0)], "longer than");
     victim.refuses(&[open(&b"a/".repeat(5000)[..9999], 0)], "nested too deeply");
 

@@ -20,6 +20,16 @@ fn movers_peak(space: &Space) -> f64 {
     peaks.split_whitespace().filter_map(|word| word.parse::<f64>().ok()).fold(0.0, f64::max) / 1024.0
 }
 
+/// Prints what Kubernetes takes to carry that much out of a pod, with no disk and no compression.
+fn time_exec_alone(space: &Space, mebibytes: f64) {
+    space.kubectl("run pipe --image=busybox --command -- sleep 9999");
+    space.kubectl("wait pod/pipe --for=condition=Ready");
+    let zeros = format!("exec pipe -- dd if=/dev/zero bs=1M count={mebibytes:.0} status=none");
+    let began = Instant::now();
+    space.lab.kubectl_unread(&format!("-n {} {zeros}", space.name));
+    println!("kubectl exec alone carries {mebibytes:.0} MiB in {:.1} s", began.elapsed().as_secs_f64());
+}
+
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_archive() {
@@ -47,12 +57,7 @@ fn bench_archive() {
     let peer_size = std::fs::metadata(format!("{folder}/peer")).unwrap().len() as f64 / MIB;
     std::fs::remove_file(format!("{folder}/peer")).unwrap();
 
-    // What Kubernetes alone takes to carry that much out of a pod, with no disk and no compression.
-    space.kubectl("run pipe --image=busybox --command -- sleep 9999");
-    space.kubectl("wait pod/pipe --for=condition=Ready");
-    let zeros = format!("exec pipe -- dd if=/dev/zero bs=1M count={peer_size:.0} status=none");
-    let carrying = timed(&|| lab.kubectl_unread(&format!("-n {} {zeros}", space.name)));
-    println!("kubectl exec alone carries {peer_size:.0} MiB in {carrying:.1} s");
+    time_exec_alone(&space, peer_size);
 
     let (engine, _watching) = (Engine::start(), [SOURCE, TARGET].map(|node| watch_movers(&space, node)));
     engine.await_lease();
@@ -104,7 +109,7 @@ fn take_at_length(space: &Space, repository: &Repository) -> (f64, f64, f64) {
 #[ignore = "a benchmark: `make bench`"]
 fn bench_named_store() {
     let gibibytes: u64 = std::env::var("GIB").map_or(10, |text| text.parse().unwrap());
-    let lab = Lab::alone();
+    let lab = Lab::with_direct_disks();
     let space = Space::new(&lab);
     let (repository, engine) = (Repository::in_folder(&space), Engine::start());
     space.apply(&[&Space::claim("data", SOURCE)]);
@@ -140,6 +145,7 @@ fn bench_named_store() {
             "for n in $(seq {gibibytes}); do openssl rand -base64 790000000 >part-$n; truncate -s 1G part-$n; done"
         ),
     );
+    time_exec_alone(&space, size("repositories"));
     compare("Unchanged", "true");
     compare(
         "1% of the pages changed",

@@ -187,6 +187,16 @@ impl Lab {
         });
     }
 
+    /// For a benchmark. The workers' disks are files on the host, which would otherwise cache all their data a second
+    /// time, and evict Kubernetes's own programs for it.
+    pub fn with_direct_disks() -> Self {
+        let lab = Self::alone();
+        for node in [super::SOURCE, super::TARGET] {
+            lab.shell(node, "losetup --direct-io=on $(findmnt -no SOURCE -M /var/lib | tail -1)");
+        }
+        lab
+    }
+
     pub fn fill_disk(&self, node: &str) {
         let grow = format!("fallocate -o $(stat -c %s {FILLER}) -l $size {FILLER} 2>/dev/null");
         self.shell(

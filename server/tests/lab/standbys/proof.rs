@@ -9,6 +9,8 @@ use super::*;
 use crate::postgres::Database;
 
 const LOAD: &str = "pgbench -n -c 4 -T 7200";
+const SUMS: &str = "SELECT sum(abalance) FROM pgbench_accounts UNION SELECT sum(bbalance) FROM pgbench_branches \
+    UNION SELECT coalesce(sum(delta), 0) FROM pgbench_history";
 
 struct Failover {
     /// From the last write that survived to the last that was acknowledged.
@@ -85,9 +87,7 @@ fn proof_of_failovers() {
         }
         let failover =
             fail_over(&space, &database, home, (run, 1.0 + random.below(3000) as f64 / 1000.0), load);
-    let sums = "SELECT sum(abalance) FROM pgbench_accounts UNION SELECT sum(bbalance) FROM pgbench_branches \
-        UNION SELECT coalesce(sum(delta), 0) FROM pgbench_history";
-    assert_eq!(database.sql(sums).lines().count(), 1, "the balances disagree");
+        assert_eq!(database.sql(SUMS).lines().count(), 1, "the balances disagree");
         assert_eq!(database.run("pg_amcheck --install-missing --heapallindexed"), "");
         println!(
             "{run}: lost {:.2} s, and was Ready after {:.1} s",
@@ -105,16 +105,13 @@ fn proof_of_failovers() {
 #[test]
 #[ignore = "a benchmark: `make bench`"]
 fn bench_standby_of_postgres() {
-    let lab = Lab::alone();
+    let lab = Lab::with_direct_disks();
     let (space, _engine) = (Space::new(&lab), Engine::start());
     let database = Database::start(&space, std::env::var("SCALE").map_or(680, |text| text.parse().unwrap()));
-    let rates = || {
-        let rate =
-            |_| database.run("pgbench -n -c 4 -T 20 | awk '/^tps/ { print $3 }'").parse::<f64>().unwrap();
-        // The first warms the caches.
-        Vec::from_iter((0..4).map(rate)).split_off(1)
-    };
-    let without = rates();
+    // The first warms the caches.
+    let rates = || Vec::from_iter((0..5).map(|_| database.rate(10))).split_off(1);
+    let (before, with_replica) = (rates(), database.with_replica(TARGET, rates));
+    let without = [before, rates()].concat();
     let (began, standby) = (Instant::now(), Standby { space: &space, workload: "sts/db" });
     space.drover("standby create sts/db --on worker-2 --track-writes").ok();
     while standby.show()["lastRound"]["number"].as_u64() < Some(3) {
@@ -126,10 +123,11 @@ fn bench_standby_of_postgres() {
         began.elapsed()
     );
     let with = rates();
-    let share = 100.0 * with.iter().sum::<f64>() / without.iter().sum::<f64>();
-    println!(
-        "pgbench made {without:.0?} transactions a second without a standby, and {with:.0?} with one: {share:.0}%"
-    );
+    let mean = |rates: &[f64]| rates.iter().sum::<f64>() / rates.len() as f64;
+    println!("pgbench made {without:.0?} transactions a second alone");
+    for (what, rates) in [("a standby", with), ("PostgreSQL's own replica", with_replica)] {
+        println!("With {what} it made {rates:.0?}: {:.0}%", 100.0 * mean(&rates) / mean(&without));
+    }
 
     let load = database.load(LOAD);
     let shown = Vec::from_iter((0..30).map(|_| {

@@ -21,6 +21,8 @@ pub struct Host {
     root: Option<OwnedFd>,
     /// For each folder, whether it has been seen at its path on the node.
     was_seen: Vec<bool>,
+    /// The longest since it was last taken, in seconds. Pauses that gave no moment count too.
+    pub longest_pause: Option<f64>,
 }
 
 /// What has become of a folder's path on the node.
@@ -35,7 +37,7 @@ impl Host {
     pub fn new(dirs: &[PathBuf], pausing: Pausing) -> Result<Self> {
         let places = dirs.iter().map(|dir| Place::of(dir)).collect::<Result<_>>()?;
         let root = open("/proc/1/root", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok();
-        let host = Self { pausing, places, root, was_seen: vec![false; dirs.len()] };
+        let host = Self { pausing, places, root, was_seen: vec![false; dirs.len()], longest_pause: None };
         let left =
             fs::read(host.note()).ok().and_then(|text| serde_json::from_slice::<Vec<Freezer>>(&text).ok());
         left.iter().flatten().for_each(Freezer::thaw);
@@ -66,7 +68,7 @@ impl Host {
 
     /// Has `read` read one moment. Returns the pause's length, if any pod had to be paused.
     pub fn in_one_moment<T: Send>(
-        &self,
+        &mut self,
         budget: Duration,
         read: impl FnOnce(&WriteCheck) -> Result<T> + Send,
         overrun: impl FnOnce(),
@@ -85,6 +87,7 @@ impl Host {
             let paused = pause::during(&frozen, guard, budget, checked, overrun);
             let _ = fs::remove_file(self.note());
             let (thawed, found) = paused.map_err(|error| discarded(&error.message))?;
+            self.longest_pause = Some(thawed.seconds.max(self.longest_pause.unwrap_or(0.0)));
             match (thawed.fault, found) {
                 (None, Some(found)) => (found?, Some(thawed.seconds)),
                 (fault, _) => return Err(discarded(&fault.unwrap_or_default())),

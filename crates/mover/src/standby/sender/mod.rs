@@ -35,6 +35,8 @@ struct Source {
     was_lost: bool,
     /// What has gone into the journal since the last round.
     bytes_uncommitted: u64,
+    /// So many further rounds first try for a short pause.
+    hopeful_rounds: u32,
     tracks_writes: bool,
     trouble: Option<String>,
 }
@@ -64,6 +66,7 @@ pub fn send(end: End, pausing: Pausing, track_writes: bool) -> Result<()> {
         is_filled: false,
         was_lost: false,
         bytes_uncommitted: 0,
+        hopeful_rounds: 0,
         tracks_writes: track_writes,
         trouble: None,
     });

@@ -17,6 +17,11 @@ use crate::wire::{Checkpoint, Welcome};
 /// A pass that is this short leaves nothing to gain by another.
 const SHORT_PASS: Duration = Duration::from_millis(25);
 const MOST_PASSES: usize = 8;
+/// Where pauses are usually shorter than this, one that is not has met a busy disk, and is tried again.
+const SHORT_PAUSE: Duration = Duration::from_millis(80);
+const SHORT_TRIES: usize = 4;
+/// A short pause lets so many of the next rounds try for one.
+const ROUNDS_OF_HOPE: u32 = 8;
 /// The journal may grow to twice the data and this much, before it is cheaper to compare both copies anew.
 const JOURNAL_MARGIN: u64 = 256 << 20;
 
@@ -57,13 +62,8 @@ impl Source {
         };
         self.check_not_lost(kept, &self.contents(&last, settings))?;
         let mut done = summary(&last, status);
-        let moment = if request.seal || last.is_unchanged() {
-            Ok((last, None))
-        } else {
-            self.pause(&last, budget, &standby, status)
-        };
-        let (passed, paused_seconds) = match moment {
-            Ok(moment) => moment,
+        let passed = match self.reach_moment(last, budget, request, &standby, status) {
+            Ok(passed) => passed,
             Err(error) => {
                 self.limit_journal(&done, status);
                 // A move needs only the passes, since it stops the workload.
@@ -81,6 +81,7 @@ impl Source {
             self.senders.iter().map(Sender::bytes_sent).sum::<u64>().saturating_sub(sent_before);
         let (moment, age_seconds) = (passed.began.0, passed.began.1.elapsed().as_secs_f64());
         let (bytes_sent, untracked) = (done.bytes_sent, done.untracked.clone());
+        let paused_seconds = self.host.longest_pause.take();
         let round = Round { number: 0, moment, age_seconds, paused_seconds, bytes_sent, untracked, folders };
         let commit = Word::Commit { round, checkpoints: passed.checkpoints, seal: request.seal };
         (self.is_filled, self.bytes_uncommitted) = (false, 0);
@@ -117,20 +118,38 @@ impl Source {
         self.commit_passes(began, found)
     }
 
-    /// `last` foretells how long the pause would be.
-    fn pause(
+    /// Returns a pass that shows one moment. `last` foretells how long its pause would be.
+    fn reach_moment(
         &mut self,
-        last: &Passed,
+        last: Passed,
         budget: Duration,
+        request: &Request,
         standby: &Answer,
         status: &Status,
-    ) -> Result<(Passed, Option<f64>)> {
+    ) -> Result<Passed> {
+        if request.seal || last.is_unchanged() {
+            return Ok(last);
+        }
         if last.took > budget {
             let (needed, allowed) = (last.took.as_secs_f64(), budget.as_secs_f64());
             let message =
                 format!("reading its changes takes about {needed:.1} s, and a pause may last {allowed} s");
             return Err(Error::new(FailureKind::NoMoment, message));
         }
+        let tries = if self.hopeful_rounds > 0 && budget > SHORT_PAUSE { SHORT_TRIES } else { 0 };
+        self.hopeful_rounds = self.hopeful_rounds.saturating_sub(1);
+        for _ in 0..tries {
+            match self.pause(SHORT_PAUSE, standby, status) {
+                Err(error) if error.kind == FailureKind::NoMoment => {
+                    self.catch_up(budget, standby, status)?
+                }
+                outcome => return outcome,
+            };
+        }
+        self.pause(budget, standby, status)
+    }
+
+    fn pause(&mut self, budget: Duration, standby: &Answer, status: &Status) -> Result<Passed> {
         status.check()?;
         let (targets, own) = (self.greet(standby, status)?, Status::default());
         // With no pod to pause, nothing else marks the moment.
@@ -140,7 +159,10 @@ impl Source {
             read(senders, Stage::Paused(writes), &targets, &own)
         };
         let (found, seconds) = self.host.in_one_moment(budget, reading, || own.preempt())?;
-        Ok((self.commit_passes(began, found)?, seconds))
+        if seconds.is_some_and(|seconds| seconds < SHORT_PAUSE.as_secs_f64()) {
+            self.hopeful_rounds = ROUNDS_OF_HOPE;
+        }
+        self.commit_passes(began, found)
     }
 
     fn greet(&mut self, standby: &Answer, status: &Status) -> Result<Vec<Welcome>> {

@@ -125,7 +125,7 @@ fn those_rounds_fail_if_an_event_is_withheld() {
 }
 
 #[test]
-fn only_what_was_written_is_read() {
+fn only_the_block_that_was_written_is_read_and_only_its_part_is_sent() {
     let kinds =
         ["ext4 without a journal", "ext4 with small blocks and inline data", "ext4 on a partition", "xfs"];
     for kind in kinds {
@@ -135,7 +135,7 @@ fn only_what_was_written_is_read() {
         let done = scene.sender.ask(SEAL).unwrap();
         // Each file's last block is always read, and a write that is not aligned on the disk counts for its neighbour too.
         assert!(done.bytes_read <= 5 << 15, "{kind}: {done:?}");
-        assert_eq!((done.untracked, done.bytes_changed), (None, 1 << 15), "{kind}");
+        assert_eq!((done.untracked, done.bytes_changed), (None, 1 << 13), "{kind}");
         scene.pair.assert_equal();
     }
 }

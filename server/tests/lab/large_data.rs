@@ -1,5 +1,7 @@
 //! The outage with much data, beside what the plan expects. `make bench-large-file` gives the nodes room for it.
 
+use serde_json::json;
+
 use crate::{kit::*, last_pass};
 
 /// Moves it, and prints the outage as the writer, the plan and the status have it.
@@ -63,4 +65,29 @@ fn bench_outage_forecast() {
         "rm pages; sleep 1; rm table; for n in $(seq 300); do mkdir $n; (cd $n; touch $(seq 1000)); done",
     );
     time_move(&app, "300,000 quiet files", SOURCE, false);
+}
+
+/// The second program renames all of its 896 MiB as it stops.
+#[test]
+#[ignore = "a benchmark: `make bench`"]
+fn bench_outage_with_renames() {
+    let lab = Lab::with_direct_disks();
+    let _engine = Engine::start();
+    let renames = "for file in segments-*/*; do mv $file $file.sealed; done; mv segments-* segments-$RANDOM";
+    for (what, at_stop) in [("No renames", "true"), ("Renames", renames)] {
+        let space = Space::new(&lab);
+        let script =
+            format!("cd /data/data; trap '{at_stop}; exit 0' TERM; while true; do sleep 1 & wait; done");
+        let app = App::start_with(&space, |pod| {
+            let mut store = pod["containers"][0].clone();
+            (store["name"], store["command"][2]) = (json!("store"), json!(script));
+            pod["containers"].as_array_mut().unwrap().push(store);
+        });
+        app.in_volume(
+            "mkdir segments-0; for n in $(seq 7); do head -c 128M /dev/urandom >segments-0/$n; done",
+        );
+        for to in [TARGET, SOURCE, TARGET] {
+            time_move(&app, what, to, false);
+        }
+    }
 }

@@ -11,7 +11,7 @@ use crate::threads::lock;
 
 /// On a busy disk the copy runs for `TURN` in each `PERIOD`.
 const PERIOD: Duration = Duration::from_millis(400);
-const TURN: Duration = Duration::from_millis(50);
+const TURN: Duration = Duration::from_millis(40);
 /// A disk is busy if it takes so many writes a second, and they wait for this share of the time.
 const BUSY_WRITES: f64 = 100.0;
 const BUSY_SHARE: f64 = 0.2;

@@ -15,8 +15,8 @@ const SUMS: &str = "SELECT sum(abalance) FROM pgbench_accounts UNION SELECT sum(
 struct Failover {
     /// From the last write that survived to the last that was acknowledged.
     seconds_lost: f64,
-    /// From the command to its end, which comes once the pod is Ready.
-    seconds_to_ready: f64,
+    /// From the command to the start of PostgreSQL, which then makes its own recovery.
+    seconds_to_start: f64,
     status: Value,
 }
 
@@ -42,13 +42,14 @@ fn fail_over(
     let lapse = json!({ "type": "Ready", "status": "Unknown", "lastTransitionTime": Timestamp::now() });
     let patch = json!({ "status": { "conditions": [lapse] } });
     space.lab.kubectl(&format!("patch node {node} --subresource status -p {patch}"));
-    let began = Instant::now();
+    let began = Timestamp::now().as_duration().as_secs_f64();
     let recovered = drover(&format!("nodes recover {node} --yes --wait -o json")).json();
-    let seconds_to_ready = began.elapsed().as_secs_f64();
     let name = text(&recovered["items"][0]["migration"]["metadata"]["name"]);
     let status = Move { space, name }.reaches("Succeeded");
 
     database.await_answer();
+    let started = database.sql("SELECT extract(epoch FROM pg_postmaster_start_time())");
+    let seconds_to_start = started.parse::<f64>().unwrap() - began;
     let log = std::fs::read_to_string(log).unwrap();
     let begun_at = Vec::from_iter(log.lines().filter_map(|line| line.parse::<f64>().ok()));
     let stored = database
@@ -60,7 +61,7 @@ fn fail_over(
     let is_as_told = begun_at.get(kept + 1).is_none_or(|next| *next > told.as_duration().as_secs_f64());
     assert!(is_as_told, "more is lost than the writes after {told}");
     let seconds_lost = (begun_at.last().unwrap() - told.as_duration().as_secs_f64()).max(0.0);
-    Failover { seconds_lost, seconds_to_ready, status }
+    Failover { seconds_lost, seconds_to_start, status }
 }
 
 fn spread(mut figures: Vec<f64>) -> String {
@@ -90,15 +91,16 @@ fn proof_of_failovers() {
         assert_eq!(database.sql(SUMS).lines().count(), 1, "the balances disagree");
         assert_eq!(database.run("pg_amcheck --install-missing --heapallindexed"), "");
         println!(
-            "{run}: lost {:.2} s, and was Ready after {:.1} s",
-            failover.seconds_lost, failover.seconds_to_ready
+            "{run}: lost {:.2} s, and started after {:.1} s",
+            failover.seconds_lost, failover.seconds_to_start
         );
         lab.run(&format!("start {home}"));
         readmit(&lab, home);
         failover
     }));
     let lost = spread(failovers.iter().map(|it| it.seconds_lost).collect());
-    println!("{} promoted databases are clean. Writes lost: {lost}", failovers.len());
+    let start = spread(failovers.iter().map(|it| it.seconds_to_start).collect());
+    println!("{} promoted databases are clean. Writes lost: {lost}. To its start: {start}", failovers.len());
     standby.delete("");
 }
 
@@ -140,16 +142,12 @@ fn bench_standby_of_postgres() {
     );
     println!("Ages: {}", spread(shown.iter().filter_map(|it| it["ageSeconds"].as_f64()).collect()));
     println!("The last round: {}", shown[29]["lastRound"]);
-    let Failover { seconds_lost, seconds_to_ready, status } =
+    let Failover { seconds_lost, seconds_to_start, status } =
         fail_over(&space, &database, SOURCE, (0, 10.0), load);
-    let pod = space.get("pods/db-0");
     println!(
-        "It lost {seconds_lost:.1} s of writes, and was Ready {seconds_to_ready:.1} s after the admin's word"
+        "It lost {seconds_lost:.1} s of writes, and started {seconds_to_start:.1} s after the admin's word"
     );
-    println!(
-        "The recovery's steps: {}\nThe pod: {}",
-        status["timeline"], pod["status"]["containerStatuses"][0]["state"]
-    );
+    println!("The recovery's steps: {}", status["timeline"]);
     println!("{}", space.kubectl("logs db-0 --tail 8"));
     lab.run("start worker-1");
     readmit(&lab, SOURCE);

@@ -139,8 +139,9 @@ impl Source {
         let tries = if self.hopeful_rounds > 0 && budget > SHORT_PAUSE { SHORT_TRIES } else { 0 };
         self.hopeful_rounds = self.hopeful_rounds.saturating_sub(1);
         for _ in 0..tries {
+            let began = Instant::now();
             match self.pause(SHORT_PAUSE, standby, status) {
-                Err(error) if error.kind == FailureKind::NoMoment => {
+                Err(error) if error.kind == FailureKind::NoMoment && began.elapsed() >= SHORT_PAUSE => {
                     self.catch_up(budget, standby, status)?
                 }
                 outcome => return outcome,

@@ -148,3 +148,17 @@ fn a_standby_that_something_else_has_changed_is_not_promoted() {
     assert!(ends.seal("receive").unwrap_err().message.contains("something else"));
     assert_eq!(ends.seal("receive").unwrap().round, None);
 }
+
+/// A receiver wrote the sample, and stopped after its commit. It has a rename, a removal, a new file and a part of a block.
+#[test]
+fn a_committed_round_of_format_1_is_applied() {
+    let mut ends = Ends::new(None);
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mover/standby/format-1");
+    sh(&ends.home, &format!("cp '{sample}'/* journal; mv journal/key .; head -c 2M /dev/zero >to/0/table"));
+    ends.start_receiver(1);
+    assert_eq!(
+        sh(ends.home.join("to"), "grep -r . --exclude table | sort; tail -c +40961 0/table | tr -d '\\0'"),
+        "0/renamed:first\n1/new:second\npage"
+    );
+    assert!(ends.standing().round.is_some_and(|round| round.number > 1));
+}

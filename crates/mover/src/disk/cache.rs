@@ -1,6 +1,7 @@
 //! Reading a workload's files without pushing its own pages out of memory.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::os::fd::AsFd;
 
 use rustix::fs::{Advice, fadvise};
@@ -14,10 +15,14 @@ pub const LEAST_UNCACHED_FILE: u64 = 128 << 10;
 
 /// Runs `read`, and then drops those pages of the segment that were not in the page cache before.
 pub fn leaving_cache_alone<T>(file: impl AsFd, segment: u64, read: impl FnOnce() -> T) -> T {
-    let start = segment * SEGMENT as u64;
+    leaving_segments_uncached(file, segment..segment + 1, read)
+}
+
+pub fn leaving_segments_uncached<T>(file: impl AsFd, segments: Range<u64>, read: impl FnOnce() -> T) -> T {
+    let (start, len) = (segments.start * SEGMENT as u64, segments.count() * SEGMENT);
     // Mapping a file has lasting costs on some other file systems, such as ZFS.
     let pages =
-        (FileSystem::of(&file) != FileSystem::Other).then(|| cached_pages(&file, start, SEGMENT).ok());
+        (FileSystem::of(&file) != FileSystem::Other).then(|| cached_pages(&file, start, len).ok());
     let Some(pages) = pages.flatten().filter(|pages| pages.contains(&false)) else { return read() };
     // What the kernel reads ahead would later pass for the workload's own.
     let _ = fadvise(&file, 0, None, Advice::Random);

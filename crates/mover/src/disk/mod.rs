@@ -13,7 +13,7 @@ mod segments;
 mod stat;
 mod walk;
 
-pub use cache::{LEAST_UNCACHED_FILE, cache_room, leaving_cache_alone};
+pub use cache::{LEAST_UNCACHED_FILE, cache_room, leaving_cache_alone, leaving_segments_uncached};
 pub use census::Census;
 pub use device::Device;
 pub use file_system::FileSystem;

@@ -12,8 +12,9 @@ const READ_BYTES_PER_SECOND: f64 = 1e9;
 /// A last pass walks the source to find what has changed, and again to see that it has stayed quiet. Beside the second
 /// walk runs one of the target, which adds up to another if the two share their cores or the target is slower.
 const WALKS: f64 = 2.5;
-/// What Kubernetes takes to stop a prompt pod, rebind a claim, start a pod and report it Ready.
-const RESTART_SECONDS: f64 = 2.0;
+/// What Kubernetes takes to stop a prompt pod, rebind a claim, start a pod and report it Ready. The kubelet looks at
+/// its pods once a second, so this is the middle of a range of that width.
+const RESTART_SECONDS: f64 = 1.65;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -88,7 +89,7 @@ mod tests {
     fn each_volume_is_read_at_the_rate_of_its_own_disk() {
         let busy = |rate| Size { busy_bytes: 1_000_000_000, read_bytes_per_second: rate, ..Size::default() };
         let estimate = Estimate::new(&[busy(Some(50_000_000)), busy(None)], None, true, false);
-        assert_eq!(estimate.outage_seconds, RESTART_SECONDS + 21.0);
+        assert_eq!(estimate.outage_seconds, expected_outage(21.0, true));
     }
 
     #[test]

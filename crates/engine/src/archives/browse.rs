@@ -49,6 +49,8 @@ pub struct FileDownload {
     /// A name to save it under.
     pub name: String,
     pub chunks: Chunks,
+    /// It resolves once the store is no longer read or locked, which dropping the chunks brings about.
+    pub ended: oneshot::Receiver<()>,
 }
 
 /// Lists a folder, or one file. The top of an archive has a folder for each claim.
@@ -92,11 +94,17 @@ pub async fn download(engine: &Engine, key: &Key, store: Option<&Store>, path: &
     } else {
         String::from_utf8_lossy(&part.path[parent_len..]).into()
     };
+    let (end, ended) = oneshot::channel();
     let mut chunks = piped(|pipe| async move {
-        client.read_part(&receipt, part, Saver { parent_len, output: Output::Undecided(pipe, found) }).await
+        let saver = Saver { parent_len, output: Output::Undecided(pipe, found) };
+        let outcome = client.read_part(&receipt, part, saver).await;
+        let _ = end.send(());
+        outcome
     });
     match is_tar.await {
-        Ok(is_tar) => Ok(FileDownload { name: if is_tar { format!("{own}.tar") } else { own }, chunks }),
+        Ok(is_tar) => {
+            Ok(FileDownload { name: if is_tar { format!("{own}.tar") } else { own }, chunks, ended })
+        }
         Err(_) => Err(chunks.recv().await.and_then(Result::err).unwrap_or(missing)),
     }
 }

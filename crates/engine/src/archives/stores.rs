@@ -175,7 +175,7 @@ pub fn choose_store(engine: &Engine, namespace: &str, given: Option<Store>) -> R
     let default = || engine.read(|cluster| Some(Store::named(&cluster.default_store(namespace)?.meta.name)));
     given.or_else(default).ok_or_else(|| {
         let remedy =
-            "Add --store with a name or a URL. An admin can make one the default with `drover stores`.";
+            "Add --store with a URL, or a name from `drover stores list`. An admin can give one --default.";
         Problem::new(Reason::Invalid, "No store was named.", remedy)
     })
 }

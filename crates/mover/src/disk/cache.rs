@@ -21,8 +21,7 @@ pub fn leaving_cache_alone<T>(file: impl AsFd, segment: u64, read: impl FnOnce()
 pub fn leaving_segments_uncached<T>(file: impl AsFd, segments: Range<u64>, read: impl FnOnce() -> T) -> T {
     let (start, len) = (segments.start * SEGMENT as u64, segments.count() * SEGMENT);
     // Mapping a file has lasting costs on some other file systems, such as ZFS.
-    let pages =
-        (FileSystem::of(&file) != FileSystem::Other).then(|| cached_pages(&file, start, len).ok());
+    let pages = (FileSystem::of(&file) != FileSystem::Other).then(|| cached_pages(&file, start, len).ok());
     let Some(pages) = pages.flatten().filter(|pages| pages.contains(&false)) else { return read() };
     // What the kernel reads ahead would later pass for the workload's own.
     let _ = fadvise(&file, 0, None, Advice::Random);

@@ -7,7 +7,7 @@ use std::{
 
 use drover_engine::{
     Result,
-    archives::{ArchivedFile, Chunks, FileKind},
+    archives::{ArchivedFile, Chunks, FileDownload, FileKind},
 };
 use drover_model::{Problem, Reason, units};
 use drover_service::archives;
@@ -84,22 +84,29 @@ pub(crate) fn print(session: &Session, files: &[ArchivedFile]) {
 
 pub(super) async fn get(session: &Session, Get { id, path, to, store }: Get) -> Result<()> {
     let Some(path) = path else { return super::show(session, &id).await };
-    let found =
+    let FileDownload { name, chunks, ended } =
         archives::download(&session.caller, &session.key(&id), store.given()?.as_ref(), &path).await?;
     let target = match to {
-        Some(folder) if folder.is_dir() => folder.join(found.name),
-        file => file.unwrap_or_else(|| found.name.into()),
+        Some(folder) if folder.is_dir() => folder.join(name),
+        file => file.unwrap_or_else(|| name.into()),
     };
+    let outcome = save(session, chunks, target).await;
+    // An earlier exit would leave a lock in the repository.
+    let _ = ended.await;
+    outcome
+}
+
+async fn save(session: &Session, chunks: Chunks, target: PathBuf) -> Result<()> {
     if target == Path::new("-") {
-        return copy(found.chunks, &mut io::stdout(), &target).await.map(drop);
+        return copy(chunks, &mut io::stdout(), &target).await.map(drop);
     }
     if target.symlink_metadata().is_ok() {
-        return Err(unwritable(&target, &io::ErrorKind::AlreadyExists.into()));
+        return Err(unwritable(&target, &io::Error::other("it exists")));
     }
     // The file gets its name only once it is whole.
     let folder = target.parent().unwrap_or(Path::new("."));
     let mut partial = tempfile::NamedTempFile::new_in(folder).map_err(|cause| unwritable(&target, &cause))?;
-    let bytes = copy(found.chunks, &mut partial, &target).await?;
+    let bytes = copy(chunks, &mut partial, &target).await?;
     partial.persist_noclobber(&target).map_err(|cause| unwritable(&target, &cause.error))?;
     let name = target.to_string_lossy();
     session.show(&json!({ "file": name, "bytes": bytes }), |_| {

@@ -50,7 +50,7 @@ async fn list(call: Call, place: Place) -> Result<Vec<ArchivedFile>, Refusal> {
 
 /// A failure on the way breaks the connection, so that no client takes a part for the whole.
 async fn download(call: Call, place: Place) -> Result<Response, Refusal> {
-    let FileDownload { name, mut chunks } =
+    let FileDownload { name, mut chunks, .. } =
         archives::download(&call.caller, &call.key(), place.store()?.as_ref(), &place.path).await?;
     let disposition =
         format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(&name, NON_ALPHANUMERIC));

@@ -59,6 +59,7 @@ fn a_named_store_is_encrypted_incremental_and_open_to_stock_restic() {
     space.drover(&format!("archive get {id} 'a folder' --to {folder}/folder.tar")).ok();
     assert_eq!(in_folder(&space, "tar -xOf folder.tar './a folder/nöte'").ok(), "top secret");
     space.drover(&format!("archive get {id} noise --to {folder}/folder.tar")).refused("exists");
+    assert_eq!(repository.shell("restic list locks --no-lock").ok(), "");
     space.drover(&format!("archive get {id} absent")).refused("has no");
 
     space.drover(&format!("archive restore pvc/data --archive {id} --to worker-2 --wait")).ok();

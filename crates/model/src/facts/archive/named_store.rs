@@ -105,7 +105,7 @@ impl NamedStore {
             Problem::new(
                 Reason::Store,
                 message,
-                format!("An admin can allow it with `drover stores set {name} --namespaces`."),
+                format!("An admin can allow it with `drover stores set {name} --namespaces`, followed by all that may use it."),
             )
         })
     }

@@ -77,7 +77,11 @@ fn crontab(typed: &str) -> Result<Crontab, Problem> {
         || {
             let remedy =
                 "Write minute, hour, day, month and weekday, as in \"30 3 * * *\", and give the zone apart.";
-            Problem::new(Reason::Invalid, format!("{typed:?} is not a cron time that ever comes."), remedy)
+            Problem::new(
+                Reason::Invalid,
+                format!("{typed:?} is no cron time, or one that never comes."),
+                remedy,
+            )
         },
     )
 }

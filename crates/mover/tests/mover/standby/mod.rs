@@ -154,7 +154,8 @@ fn a_standby_that_something_else_has_changed_is_not_promoted() {
 fn a_committed_round_of_format_1_is_applied() {
     let mut ends = Ends::new(None);
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mover/standby/format-1");
-    sh(&ends.home, &format!("cp '{sample}'/* journal; mv journal/key .; head -c 2M /dev/zero >to/0/table"));
+    sh(&ends.home, &format!("cp '{sample}'/* journal; mv journal/key ."));
+    sh(ends.home.join("to"), "echo first | tee {0,1}/kept; head -c 2M /dev/zero >0/table");
     ends.start_receiver(1);
     assert_eq!(
         sh(ends.home.join("to"), "grep -r . --exclude table | sort; tail -c +40961 0/table | tr -d '\\0'"),

@@ -161,7 +161,8 @@ fn pruning_by_either_program_harms_no_archive_and_neither_does_a_killed_engine()
         repository.shell("find repositories -path '*/data/*' -size +3M | wc -l").ok() != "0"
     });
     engine.freeze();
-    assert!(repository.shell("restic prune").stderr.contains("already locked"));
+    assert!(repository.shell("restic unlock; restic prune").stderr.contains("already locked"));
+    assert!(!engine.has_a_signal_pending(), "restic would have ended the engine");
     drop(engine);
     repository.shell("restic unlock --remove-all; restic prune").ok();
     let _engine = Engine::start();

@@ -155,9 +155,17 @@ impl Engine {
 
     /// The most memory that it has held.
     pub fn peak_bytes(&self) -> u64 {
+        self.status_field("VmHWM:").trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+    }
+
+    /// A frozen engine holds its signals until it is thawed.
+    pub fn has_a_signal_pending(&self) -> bool {
+        self.status_field("ShdPnd:").contains(|digit| digit != '0')
+    }
+
+    fn status_field(&self, name: &str) -> String {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-        kib.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+        status.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().into()
     }
 
     pub fn freeze(&self) {

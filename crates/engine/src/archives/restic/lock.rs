@@ -167,8 +167,9 @@ impl LockFile {
     }
 }
 
+/// It differs from the machine's name, since `restic unlock` sends SIGHUP to a lock's process on its own machine.
 fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
+    format!("{} (Drover)", rustix::system::uname().nodename().to_string_lossy())
 }
 
 impl Locked {

@@ -87,3 +87,31 @@ fn it_fails_over_by_itself_only_on_the_admins_own_taint() {
     readmit(&lab, SOURCE);
     standby.delete("");
 }
+
+#[test]
+fn the_manual_fails_over_with_kubectl_alone_and_a_later_engine_leaves_that_be() {
+    let lab = Lab::alone();
+    let space = Space::new(&lab);
+    let app = App::start(&space);
+    app.add_ballast(4);
+    let standby = Standby::keep(&space, "sts/db", "--every 1s");
+    let volume = text(&standby.await_round_on(TARGET)["volumes"][0]);
+
+    lab.run("stop worker-1");
+    space.kubectl("scale sts/db --replicas 0");
+    space.kubectl("delete pod db-0 --force --grace-period 0");
+    let names = [("STANDBY", "data-db-0"), ("CLAIM", "data-db-0"), ("VOLUME", &volume)];
+    space.follow_the_manual(&["seal", "bind"], &names);
+    space.kubectl("scale sts/db --replicas 1");
+    space.kubectl("rollout status sts/db");
+    app.in_volume("echo true >mark");
+
+    lab.boot(SOURCE);
+    let _engine = Engine::start();
+    eventually("the standby out of use", || standby.show()["phase"] != "Ready");
+    pause(5.0);
+    standby.delete("");
+    assert_eq!(app.volume(), volume);
+    assert_eq!(app.in_volume("cksum ballast | cmp - ballast.sum && cat mark"), "true");
+    assert_eq!(space.drover("copies list -o json").json()["items"], serde_json::json!([]));
+}

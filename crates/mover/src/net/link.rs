@@ -21,7 +21,8 @@ use crate::threads::lock;
 use crate::wire::{Header, MAX_FILES};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
-const HEARTBEAT: Duration = Duration::from_secs(2);
+/// Heartbeats are much of what a quiet standby costs.
+const HEARTBEAT: Duration = Duration::from_secs(6);
 const SILENCE: Duration = Duration::from_secs(20);
 /// Encrypted and written at once: few system calls, and still within the processor's cache.
 const PORTION: usize = 128 << 10;

@@ -132,7 +132,7 @@ fn bench_standby_of_postgres() {
     }
 
     let load = database.load(LOAD);
-    let shown = Vec::from_iter((0..30).map(|_| {
+    let shown = Vec::from_iter((0..90).map(|_| {
         pause(2.0);
         standby.show()
     }));
@@ -141,7 +141,13 @@ fn bench_standby_of_postgres() {
         spread(shown.iter().filter_map(|it| it["lastRound"]["pausedSeconds"].as_f64()).collect())
     );
     println!("Ages: {}", spread(shown.iter().filter_map(|it| it["ageSeconds"].as_f64()).collect()));
-    println!("The last round: {}", shown[29]["lastRound"]);
+    println!("The last round: {}", shown.last().unwrap()["lastRound"]);
+    let log = lab.kubectl(
+        "-n drover-system logs -l drover.internal/task=send --all-containers --timestamps --tail 1000",
+    );
+    log.lines()
+        .filter(|line| line.contains(r#""event":"error""#))
+        .for_each(|line| println!("A try failed: {line}"));
     let Failover { seconds_lost, seconds_to_start, status } =
         fail_over(&space, &database, SOURCE, (0, 10.0), load);
     println!(

@@ -18,7 +18,9 @@ use crate::events::{Event, FailureKind, PassDone, Request, Standing};
 use crate::send::{self, Sender, Status};
 
 const LEAST_REST: Duration = Duration::from_millis(200);
-/// A try that gives no round is followed by a rest of so many times its length, so that it cannot keep the disk busy.
+/// A burst of writes can spoil the tries for so long, and a rest would only leave the standby older.
+const BURST: Duration = Duration::from_secs(30);
+/// After that, a try is followed by a rest of so many times its length, so that it cannot keep the disk busy.
 const REST_AFTER_FAILURE: u32 = 3;
 const LONGEST_REST: Duration = Duration::from_secs(300);
 
@@ -29,6 +31,8 @@ struct Source {
     /// There is one for each folder.
     senders: Vec<Sender>,
     due: Option<Instant>,
+    /// What the tries since the last round have taken, unless they only waited.
+    spent_in_vain: Duration,
     /// The standby has been filled and read back since it last had no round.
     is_filled: bool,
     /// The source has looked emptied, and has not come back since.
@@ -38,6 +42,8 @@ struct Source {
     /// So many further rounds first try for a short pause.
     hopeful_rounds: u32,
     tracks_writes: bool,
+    /// Why a pass since the last round has read files in full.
+    untracked: Option<String>,
     trouble: Option<String>,
 }
 
@@ -63,11 +69,13 @@ pub fn send(end: End, pausing: Pausing, track_writes: bool) -> Result<()> {
         remote,
         senders,
         due: Some(Instant::now()),
+        spent_in_vain: Duration::ZERO,
         is_filled: false,
         was_lost: false,
         bytes_uncommitted: 0,
         hopeful_rounds: 0,
         tracks_writes: track_writes,
+        untracked: None,
         trouble: None,
     });
     Ok(())
@@ -85,8 +93,15 @@ impl Server for Source {
         let every = settings.as_ref().map_or(0.0, |settings| settings.every_seconds);
         let outcome = settings.and_then(|settings| self.round(&settings, request, status));
         let rest = match &outcome {
-            Err(error) if !is_cheap(error) => (began.elapsed() * REST_AFTER_FAILURE).min(LONGEST_REST),
-            _ => Duration::ZERO,
+            Ok(_) => {
+                self.spent_in_vain = Duration::ZERO;
+                Duration::ZERO
+            }
+            Err(error) if is_cheap(error) => Duration::ZERO,
+            Err(_) => {
+                self.spent_in_vain += began.elapsed();
+                rest_after(began.elapsed(), self.spent_in_vain)
+            }
         };
         self.tell_of(outcome.as_ref().err(), status);
         let due = (began + Duration::from_secs_f64(every.clamp(0.0, 1e6)))
@@ -138,7 +153,22 @@ impl Source {
     }
 }
 
+fn rest_after(failed_try: Duration, spent_in_vain: Duration) -> Duration {
+    if spent_in_vain > BURST { (failed_try * REST_AFTER_FAILURE).min(LONGEST_REST) } else { Duration::ZERO }
+}
+
 /// Whether the try spent its time waiting, and not reading.
 fn is_cheap(error: &Error) -> bool {
     matches!(error.kind, FailureKind::Unreachable | FailureKind::ConnectionLost | FailureKind::Preempted)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_failures_that_outlast_a_burst_are_followed_by_a_rest() {
+        let rest = |last, all| rest_after(Duration::from_secs(last), Duration::from_secs(all)).as_secs();
+        assert_eq!([rest(7, 7), rest(7, 28), rest(7, 35), rest(600, 600)], [0, 0, 21, 300]);
+    }
 }

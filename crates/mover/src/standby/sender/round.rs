@@ -80,7 +80,7 @@ impl Source {
         done.bytes_sent =
             self.senders.iter().map(Sender::bytes_sent).sum::<u64>().saturating_sub(sent_before);
         let (moment, age_seconds) = (passed.began.0, passed.began.1.elapsed().as_secs_f64());
-        let (bytes_sent, untracked) = (done.bytes_sent, done.untracked.clone());
+        let (bytes_sent, untracked) = (done.bytes_sent, self.untracked.take());
         let paused_seconds = self.host.longest_pause.take();
         let round = Round { number: 0, moment, age_seconds, paused_seconds, bytes_sent, untracked, folders };
         let commit = Word::Commit { round, checkpoints: passed.checkpoints, seal: request.seal };
@@ -176,6 +176,7 @@ impl Source {
     }
 
     fn commit_passes(&mut self, began: (i64, Instant), found: Vec<Found>) -> Result<Passed> {
+        self.untracked = self.untracked.take().or(found.iter().find_map(|it| it.done.untracked.clone()));
         let checkpoints = self.senders.iter_mut().map(Sender::commit_pass).collect::<Result<_>>()?;
         Ok(Passed { began, found, checkpoints, took: began.1.elapsed() })
     }
